@@ -1,0 +1,89 @@
+//! Refusals, as values.
+
+use std::fmt;
+
+/// The most frames that a message shows, so that it stays under twenty lines.
+const MAX_FRAMES: usize = 10;
+const MAX_NAME_LENGTH: usize = 160;
+
+/// A place in the user's source, from debug info.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+}
+
+/// One function on the way from a request to a fault.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame {
+    /// The demangled name.
+    pub function: String,
+    pub location: Option<Location>,
+}
+
+/// The broad reason for a refusal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The request does not fit the function.
+    BadRequest,
+    /// Active data reaches a function whose body is not in the module.
+    MissingBody,
+    /// The code does something that has no derivative here.
+    Unsupported,
+    /// The code is past the limit on size or nesting.
+    TooLarge,
+    /// A fault in adjoin itself.
+    Internal,
+}
+
+/// Why a derivative was refused, where, and what to do about it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct Diagnostic {
+    pub kind: Kind,
+    pub cause: String,
+    pub fix: String,
+    /// The call chain, innermost first.
+    pub chain: Vec<Frame>,
+}
+
+impl Diagnostic {
+    pub(crate) fn new(kind: Kind, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { kind, cause: cause.into(), fix: fix.into(), chain: Vec::new() }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.cause)?;
+        let hidden = MAX_FRAMES / 2..self.chain.len().saturating_sub(MAX_FRAMES / 2);
+        for (depth, frame) in self.chain.iter().enumerate() {
+            if hidden.contains(&depth) {
+                if depth == hidden.start {
+                    write!(f, "\n  ... {} more calls", hidden.len())?;
+                }
+                continue;
+            }
+            let relation = if depth == 0 { "in" } else { "called from" };
+            write!(f, "\n  {relation} {}", shortened(&frame.function))?;
+            if let Some(location) = &frame.location {
+                write!(f, " at {location}")?;
+            }
+        }
+        write!(f, "\n  fix: {}", self.fix)
+    }
+}
+
+/// Template names run to thousands of characters.
+pub(crate) fn shortened(name: &str) -> String {
+    match name.char_indices().nth(MAX_NAME_LENGTH) {
+        Some((end, _)) => format!("{}...", &name[..end]),
+        None => name.to_owned(),
+    }
+}
