@@ -1,0 +1,47 @@
+// flang's runtime: the elemental intrinsics that it does not leave to libm.
+#include <math.h>
+
+#include "fortran_descriptor.h"
+
+#define REAL_INTRINSICS(kind, Type, suffix)                                             \
+  Type FORTRAN(ModReal##kind)(Type a, Type p, POSITION) {                               \
+    if (p == 0) stop("MOD or MODULO with P equal to zero");                             \
+    return fmod##suffix(a, p);                                                          \
+  }                                                                                     \
+  Type FORTRAN(ModuloReal##kind)(Type a, Type p, POSITION) {                            \
+    Type rest = FORTRAN(ModReal##kind)(a, p, file, line);                               \
+    return rest != 0 && (rest < 0) != (p < 0) ? rest + p : rest;                        \
+  }                                                                                     \
+  int32_t FORTRAN(Exponent##kind##_4)(Type x) {                                         \
+    return x == 0 ? 0 : fabs##suffix(x) < INFINITY ? ilogb##suffix(x) + 1 : INT32_MAX;  \
+  }                                                                                     \
+  Type FORTRAN(Scale##kind)(Type x, int64_t exponent) {                                 \
+    const int far = 1 << 20;                                                            \
+    return scalbn##suffix(x, exponent < -far ? -far : exponent > far ? far : exponent); \
+  }                                                                                     \
+  Type FORTRAN(Fraction##kind)(Type x) {                                                \
+    if (fabs##suffix(x) == INFINITY) return NAN;                                        \
+    return scalbn##suffix(x, -FORTRAN(Exponent##kind##_4)(x));                          \
+  }                                                                                     \
+  Type FORTRAN(SetExponent##kind)(Type x, int64_t exponent) {                           \
+    return FORTRAN(Scale##kind)(FORTRAN(Fraction##kind)(x), exponent);                  \
+  }
+
+REAL_INTRINSICS(4, float, f)
+REAL_INTRINSICS(8, double, )
+
+// A complex number to an integer power, by repeated squaring.
+#define INTEGER_POWER(name, Type, Exponent)                                                          \
+  Type _Complex FORTRAN(name)(Type _Complex base, Exponent exponent) {                               \
+    Type _Complex power = 1;                                                                         \
+    for (uint64_t bits = exponent < 0 ? -(uint64_t)exponent : (uint64_t)exponent; bits; bits /= 2) { \
+      if (bits % 2) power *= base;                                                                   \
+      if (bits > 1) base *= base;                                                                    \
+    }                                                                                                \
+    return exponent < 0 ? 1 / power : power;                                                         \
+  }
+
+INTEGER_POWER(cpowi, float, int32_t)
+INTEGER_POWER(cpowk, float, int64_t)
+INTEGER_POWER(zpowi, double, int32_t)
+INTEGER_POWER(zpowk, double, int64_t)
