@@ -1,0 +1,156 @@
+// Thin calls into LLVM's dominators, loops, scalar evolution and value tracking.
+#include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/CFG.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ScalarEvolutionExpressions.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
+
+#include <numeric>
+
+using namespace llvm;
+
+namespace {
+
+struct Analyses {
+  DominatorTree dominators;
+  LoopInfo loops;
+  AssumptionCache assumptions;
+  TargetLibraryInfoImpl libraryFacts;
+  TargetLibraryInfo library;
+  ScalarEvolution evolution;
+
+  explicit Analyses(Function &f)
+      : dominators(f), loops(dominators), assumptions(f), libraryFacts(f.getParent()->getTargetTriple()),
+        library(libraryFacts), evolution(f, library, assumptions, dominators, loops) {}
+
+  Value *expandBefore(const SCEV *expression, Loop *loop) {
+    SCEVExpander expander(evolution, "adjoin");
+    Instruction *at = loop->getLoopPreheader()->getTerminator();
+    return expander.isSafeToExpandAt(expression, at) ? expander.expandCodeFor(expression, nullptr, at) : nullptr;
+  }
+
+  const SCEVAddRecExpr *affineIn(Value *value, Loop *loop) {
+    if (!evolution.isSCEVable(value->getType())) return nullptr;
+    auto *recurrence = dyn_cast<SCEVAddRecExpr>(evolution.getSCEV(value));
+    return recurrence && recurrence->isAffine() && recurrence->getLoop() == loop ? recurrence : nullptr;
+  }
+
+  // An index that wrapped would be out of bounds, so constant factors count even without no-wrap flags.
+  uint64_t multipleOf(const SCEV *term, unsigned depth = 0) {
+    if (auto *constant = dyn_cast<SCEVConstant>(term)) return constant->getAPInt().abs().getLimitedValue();
+    if (depth < 6 && isa<SCEVAddExpr, SCEVAddRecExpr>(term)) {
+      uint64_t common = 0;
+      for (const SCEV *operand : term->operands()) common = std::gcd(common, multipleOf(operand, depth + 1));
+      return common;
+    }
+    if (isa<SCEVMulExpr>(term) && isa<SCEVConstant>(term->operands()[0])) return multipleOf(term->operands()[0]);
+    return uint64_t(1) << std::min(evolution.getMinTrailingZeros(term), 20u);
+  }
+};
+
+} // namespace
+
+extern "C" {
+
+Analyses *adjoin_analyses_new(Function *function) { return new Analyses(*function); }
+void adjoin_analyses_free(Analyses *a) { delete a; }
+
+bool adjoin_is_irreducible(Analyses *a, Function *function) {
+  ReversePostOrderTraversal<Function *> order(function);
+  return containsIrreducibleCFG<BasicBlock *>(order, a->loops);
+}
+
+BasicBlock *adjoin_immediate_dominator(Analyses *a, BasicBlock *block) {
+  DomTreeNode *node = a->dominators.getNode(block);
+  return node && node->getIDom() ? node->getIDom()->getBlock() : nullptr;
+}
+
+bool adjoin_dominates(Analyses *a, BasicBlock *first, BasicBlock *second) {
+  return a->dominators.dominates(first, second);
+}
+
+bool adjoin_edge_dominates(Analyses *a, BasicBlock *from, BasicBlock *to, BasicBlock *block) {
+  return a->dominators.dominates(BasicBlockEdge(from, to), block);
+}
+
+// The header of the innermost loop around the block, after skipping `outward` loops.
+BasicBlock *adjoin_loop_header(Analyses *a, BasicBlock *block, unsigned outward) {
+  Loop *loop = a->loops.getLoopFor(block);
+  for (; loop && outward; outward--) loop = loop->getParentLoop();
+  return loop ? loop->getHeader() : nullptr;
+}
+
+unsigned adjoin_max_trip_count(Analyses *a, BasicBlock *header) {
+  return a->evolution.getSmallConstantMaxTripCount(a->loops.getLoopFor(header));
+}
+
+// Computes in the preheader, as an i64, how often the back edge is taken before `exiting` leaves.
+Value *adjoin_expand_exit_count(Analyses *a, BasicBlock *header, BasicBlock *exiting) {
+  Loop *loop = a->loops.getLoopFor(header);
+  if (a->loops.getLoopFor(exiting) != loop) return nullptr;
+  const SCEV *count = a->evolution.getExitCount(loop, exiting);
+  if (isa<SCEVCouldNotCompute>(count) || a->evolution.getTypeSizeInBits(count->getType()) > 64) return nullptr;
+  return a->expandBefore(a->evolution.getNoopOrZeroExtend(count, Type::getInt64Ty(header->getContext())), loop);
+}
+
+// Computes in the preheader what a header phi grows by in each iteration.
+Value *adjoin_expand_step(Analyses *a, PHINode *phi, bool *noSignedWrap) {
+  Loop *loop = a->loops.getLoopFor(phi->getParent());
+  const SCEVAddRecExpr *recurrence = a->affineIn(phi, loop);
+  if (!recurrence) return nullptr;
+  *noSignedWrap = recurrence->hasNoSignedWrap();
+  return a->expandBefore(recurrence->getStepRecurrence(a->evolution), loop);
+}
+
+// Zero unless the value grows by a constant in each iteration.
+int64_t adjoin_constant_step(Analyses *a, Value *value, BasicBlock *header) {
+  const SCEVAddRecExpr *recurrence = a->affineIn(value, a->loops.getLoopFor(header));
+  auto *step = recurrence ? dyn_cast<SCEVConstant>(recurrence->getStepRecurrence(a->evolution)) : nullptr;
+  return step ? step->getAPInt().trySExtValue().value_or(0) : 0;
+}
+
+struct IntegerFacts {
+  int64_t low, high, multiple, remainder;
+};
+
+// The value lies in [low, high], and is `remainder` plus some number of times `multiple`.
+void adjoin_integer_facts(Analyses *a, Value *value, IntegerFacts *facts) {
+  *facts = {INT64_MIN, INT64_MAX, 1, 0};
+  if (!value->getType()->isIntegerTy() || value->getType()->getIntegerBitWidth() > 64) return;
+  const SCEV *expression = a->evolution.getSCEV(value);
+  ConstantRange range = a->evolution.getSignedRange(expression);
+  if (!range.isEmptySet()) {
+    facts->low = range.getSignedMin().getSExtValue();
+    facts->high = range.getSignedMax().getSExtValue();
+  }
+  const SCEV *start = expression;
+  while (auto *recurrence = dyn_cast<SCEVAddRecExpr>(start)) start = recurrence->getStart();
+  if (auto *sum = dyn_cast<SCEVAddExpr>(start)) start = sum->getOperand(0);
+  if (auto *constant = dyn_cast<SCEVConstant>(start)) {
+    facts->remainder = constant->getAPInt().getSExtValue();
+    expression = a->evolution.getMinusSCEV(expression, constant);
+  }
+  uint64_t multiple = a->multipleOf(expression);
+  facts->multiple = multiple > 0 && multiple < (1u << 30) ? multiple : 1;
+}
+
+// Calls `term` for each variable index and its scale in bytes, and gives the constant part.
+bool adjoin_gep_offset(Value *gep, Module *module, int64_t *constant, void *context,
+                       void (*term)(void *, Value *, int64_t)) {
+  const DataLayout &layout = module->getDataLayout();
+  unsigned width = layout.getIndexTypeSizeInBits(gep->getType()->getScalarType());
+  SmallMapVector<Value *, APInt, 4> variable;
+  APInt fixed(width, 0);
+  if (!cast<GEPOperator>(gep)->collectOffset(layout, width, variable, fixed)) return false;
+  *constant = fixed.getSExtValue();
+  for (auto &[index, scale] : variable) term(context, index, scale.getSExtValue());
+  return true;
+}
+
+Value *adjoin_underlying_object(Value *pointer) { return getUnderlyingObject(pointer, 12); }
+}

@@ -1,0 +1,91 @@
+// Registration with a host's pipeline, and running LLVM's passes on one function.
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Plugins/PassPlugin.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace llvm;
+
+namespace {
+
+// Mirrors `Stage` in src/ir/host.rs.
+enum Stage { PipelineStart, BeforeLink, Final };
+using Callback = bool (*)(Module *, Stage);
+Callback callback;
+
+struct AdjoinPass : PassInfoMixin<AdjoinPass> {
+  Stage stage;
+  explicit AdjoinPass(Stage stage) : stage(stage) {}
+  PreservedAnalyses run(Module &module, ModuleAnalysisManager &) {
+    return callback(&module, stage) ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+  static bool isRequired() { return true; }
+};
+
+void registerCallbacks(PassBuilder &builder) {
+  builder.registerPipelineStartEPCallback(
+      [](ModulePassManager &passes, OptimizationLevel) { passes.addPass(AdjoinPass(PipelineStart)); });
+  builder.registerOptimizerEarlyEPCallback([](ModulePassManager &passes, OptimizationLevel, ThinOrFullLTOPhase phase) {
+    bool linkFollows = phase == ThinOrFullLTOPhase::FullLTOPreLink || phase == ThinOrFullLTOPhase::ThinLTOPreLink;
+    passes.addPass(AdjoinPass(linkFollows ? BeforeLink : Final));
+  });
+  builder.registerFullLinkTimeOptimizationEarlyEPCallback(
+      [](ModulePassManager &passes, OptimizationLevel) { passes.addPass(AdjoinPass(Final)); });
+  builder.registerPipelineParsingCallback(
+      [](StringRef name, ModulePassManager &passes, ArrayRef<PassBuilder::PipelineElement>) {
+        if (name == "adjoin") passes.addPass(AdjoinPass(Final));
+        return name == "adjoin";
+      });
+}
+
+struct Optimiser {
+  std::unique_ptr<TargetMachine> machine;
+  PassBuilder builder;
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager components;
+  ModuleAnalysisManager modules;
+
+  explicit Optimiser(TargetMachine *target) : machine(target), builder(target) {
+    builder.registerModuleAnalyses(modules);
+    builder.registerCGSCCAnalyses(components);
+    builder.registerFunctionAnalyses(functions);
+    builder.registerLoopAnalyses(loops);
+    builder.crossRegisterProxies(loops, functions, components, modules);
+  }
+};
+
+} // namespace
+
+extern "C" {
+
+void adjoin_plugin_info(Callback run, const char *version, PassPluginLibraryInfo *info) {
+  callback = run;
+  *info = {LLVM_PLUGIN_API_VERSION, "adjoin", version, registerCallbacks};
+}
+
+void adjoin_report_error(Module *module, const char *message) {
+  module->getContext().diagnose(DiagnosticInfoGeneric(Twine(message)));
+}
+
+// Without a target, passes assume a machine with no special instructions.
+Optimiser *adjoin_optimiser_new(Module *module, bool withTarget) {
+  std::string error;
+  const Triple &triple = module->getTargetTriple();
+  const Target *target = withTarget ? TargetRegistry::lookupTarget(triple, error) : nullptr;
+  return new Optimiser(target ? target->createTargetMachine(triple, "", "", {}, std::nullopt) : nullptr);
+}
+
+void adjoin_optimiser_free(Optimiser *optimiser) { delete optimiser; }
+
+bool adjoin_optimiser_run(Optimiser *optimiser, Function *function, const char *pipeline) {
+  FunctionPassManager passes;
+  if (errorToBool(optimiser->builder.parsePassPipeline(passes, pipeline))) return false;
+  passes.run(*function, optimiser->functions);
+  // The engine edits functions between runs, so nothing may stay cached.
+  optimiser->functions.clear();
+  return true;
+}
+}

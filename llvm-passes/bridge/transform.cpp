@@ -1,0 +1,147 @@
+// Thin calls into LLVM's cloning, inlining and block utilities.
+#include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/Local.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+using namespace llvm;
+
+namespace {
+
+using Kinds = ArrayRef<Attribute::AttrKind>;
+
+constexpr Attribute::AttrKind Passing[] = {Attribute::ZExt,        Attribute::SExt,      Attribute::InReg,
+                                           Attribute::ByVal,       Attribute::StructRet, Attribute::Nest,
+                                           Attribute::ElementType, Attribute::ImmArg,    Attribute::Alignment};
+
+constexpr Attribute::AttrKind CodeGeneration[] = {
+    Attribute::NoUnwind,        Attribute::UWTable,        Attribute::NoRedZone,      Attribute::NullPointerIsValid,
+    Attribute::SanitizeAddress, Attribute::SanitizeThread, Attribute::SanitizeMemory, Attribute::Convergent,
+    Attribute::StrictFP,        Attribute::NoReturn};
+
+AttributeSet keepOnly(LLVMContext &context, AttributeSet attributes, Kinds kinds) {
+  AttrBuilder kept(context);
+  for (Attribute attribute : attributes)
+    if (attribute.isStringAttribute() ? attribute.getKindAsString() != "alloc-family"
+                                      : is_contained(kinds, attribute.getKindAsEnum()))
+      kept.addAttribute(attribute);
+  return AttributeSet::get(context, kept);
+}
+
+AttributeList keepOnly(LLVMContext &context, AttributeList list, unsigned parameters, Kinds forValues) {
+  SmallVector<AttributeSet> each;
+  for (unsigned i = 0; i < parameters; i++) each.push_back(keepOnly(context, list.getParamAttrs(i), forValues));
+  return AttributeList::get(context, keepOnly(context, list.getFnAttrs(), CodeGeneration),
+                            keepOnly(context, list.getRetAttrs(), forValues), each);
+}
+
+} // namespace
+
+extern "C" {
+
+// An internal copy whose type may have more parameters, without debug records for variables.
+Function *adjoin_clone_function(Function *original, FunctionType *type, const char *name) {
+  Function *copy = Function::Create(type, GlobalValue::ExternalLinkage, name, original->getParent());
+  ValueToValueMapTy map;
+  for (Argument &argument : original->args()) map[&argument] = copy->getArg(argument.getArgNo());
+  SmallVector<ReturnInst *> returns;
+  CloneFunctionInto(copy, original, map, CloneFunctionChangeType::LocalChangesOnly, returns);
+  copy->setVisibility(GlobalValue::DefaultVisibility);
+  copy->setDLLStorageClass(GlobalValue::DefaultStorageClass);
+  copy->setLinkage(GlobalValue::InternalLinkage);
+  copy->setComdat(nullptr);
+  copy->setSection("");
+  for (Instruction &instruction : instructions(copy)) instruction.dropDbgRecords();
+  return copy;
+}
+
+// Keeps only attributes that stay true whatever a function is made to do. With `wholly`, also drops
+// those that pass a parameter in a special way, and must then be applied to each call too.
+void adjoin_scrub_attributes(Value *target, bool wholly) {
+  Kinds kept = wholly ? Kinds() : Kinds(Passing);
+  if (auto *function = dyn_cast<Function>(target))
+    function->setAttributes(keepOnly(target->getContext(), function->getAttributes(), function->arg_size(), kept));
+  else if (auto *call = dyn_cast<CallBase>(target))
+    call->setAttributes(keepOnly(target->getContext(), call->getAttributes(), call->arg_size(), kept));
+}
+
+void adjoin_copy_target_attributes(Function *to, Function *from) {
+  AttrBuilder kept(to->getContext(), keepOnly(to->getContext(), from->getAttributes().getFnAttrs(), CodeGeneration));
+  kept.removeAttribute(Attribute::NoUnwind).removeAttribute(Attribute::NoReturn);
+  to->addFnAttrs(kept);
+}
+
+// Index -1 is the result. The target is a function or a call.
+void adjoin_copy_convention(Value *to, int toIndex, Function *from, int fromIndex) {
+  LLVMContext &context = to->getContext();
+  AttrBuilder kept(context, keepOnly(context, from->getAttributes().getAttributes(fromIndex + 1), Passing));
+  if (auto *function = dyn_cast<Function>(to))
+    function->setAttributes(function->getAttributes().addAttributesAtIndex(context, toIndex + 1, kept));
+  else if (auto *call = dyn_cast<CallBase>(to))
+    call->setAttributes(call->getAttributes().addAttributesAtIndex(context, toIndex + 1, kept));
+}
+
+void adjoin_scrub_metadata(Instruction *instruction) {
+  instruction->dropUnknownNonDebugMetadata({LLVMContext::MD_tbaa, LLVMContext::MD_tbaa_struct, LLVMContext::MD_prof,
+                                            LLVMContext::MD_range, LLVMContext::MD_fpmath});
+  instruction->setMetadata(LLVMContext::MD_DIAssignID, nullptr);
+}
+
+// A library's flags, such as its PIC level, must not change those of the module that it joins.
+void adjoin_forget_module_flags(Module *module) {
+  cantFail(module->materializeMetadata());
+  for (const char *name : {"llvm.module.flags", "llvm.ident", "llvm.errno.tbaa"})
+    if (NamedMDNode *node = module->getNamedMetadata(name)) node->clearOperands();
+}
+
+void adjoin_drop_poison_flags(Instruction *instruction) { instruction->dropPoisonGeneratingAnnotations(); }
+void adjoin_strip_debug_info(Function *function) { stripDebugInfo(*function); }
+void adjoin_keep_global(GlobalValue *global) { appendToCompilerUsed(*global->getParent(), {global}); }
+
+bool adjoin_inline(CallBase *call) {
+  InlineFunctionInfo info;
+  return InlineFunction(*call, info, /*MergeAttributes=*/true, nullptr, /*InsertLifetime=*/false).isSuccess();
+}
+
+void adjoin_move_body(Function *to, Function *from) {
+  to->splice(to->end(), from);
+  for (Argument &argument : from->args()) argument.replaceAllUsesWith(to->getArg(argument.getArgNo()));
+  if (from->hasPersonalityFn()) to->setPersonalityFn(from->getPersonalityFn());
+}
+
+void adjoin_drop_body(Function *function) { function->deleteBody(); }
+
+// A call or invoke like the given one, placed before it.
+CallBase *adjoin_call_like(CallBase *old, Function *callee, Value **arguments, size_t count) {
+  ArrayRef<Value *> list(arguments, count);
+  CallBase *call;
+  if (auto *invoke = dyn_cast<InvokeInst>(old))
+    call = InvokeInst::Create(callee, invoke->getNormalDest(), invoke->getUnwindDest(), list, "", old->getIterator());
+  else
+    call = CallInst::Create(callee, list, "", old->getIterator());
+  call->setCallingConv(callee->getCallingConv());
+  call->setDebugLoc(old->getDebugLoc());
+  return call;
+}
+
+void adjoin_call_to_invoke(CallInst *call, BasicBlock *pad) { changeToInvokeAndSplitBasicBlock(call, pad); }
+CallInst *adjoin_invoke_to_call(InvokeInst *invoke) { return changeToCall(invoke); }
+void adjoin_cut_after(Instruction *instruction) { changeToUnreachable(instruction->getNextNode()); }
+void adjoin_remove_unreachable_blocks(Function *function) { EliminateUnreachableBlocks(*function); }
+
+// Puts a block of its own on each edge from one block to another.
+BasicBlock *adjoin_isolate_edge(BasicBlock *from, BasicBlock *to) {
+  SmallVector<BasicBlock *> edges(count(successors(from), to), from);
+  return SplitBlockPredecessors(to, edges, ".edge");
+}
+
+// Returns the terminator of a new block that runs before the instruction if the condition holds.
+Instruction *adjoin_insert_if(Value *condition, Instruction *before) {
+  return SplitBlockAndInsertIfThen(condition, before->getIterator(), false);
+}
+
+Instruction *adjoin_first_insertion_point(BasicBlock *block) { return &*block->getFirstInsertionPt(); }
+}

@@ -1,0 +1,191 @@
+// Derivatives and shadow pointers that have no place in a shadow, kept by the address of the data.
+//
+// A float's derivative belongs to its last byte, the one with the sign. So it travels with that
+// byte when the float is moved in pieces, and any store over that byte ends it.
+#include "tape.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Mirrors `FloatKind` and `Locator` in the engine.
+enum { HALF, BFLOAT, FLOAT, DOUBLE, EXTENDED, QUAD, POINTERS };
+enum { KIND = 7, ALWAYS_SIDE = 8, SIDE_IF_UNSHADOWED = 16, CHECK_ALIGNMENT = 32, ABSENT = 64 };
+
+enum { PAGE = 256, CELL = 16 };
+
+typedef struct {
+  unsigned char written, primal, shadow;
+} PointerByte;
+
+// An x87 float has ten bytes, and padding after them.
+static size_t width_of(unsigned kind) {
+  return kind <= BFLOAT ? 2 : kind == FLOAT ? 4 : kind == DOUBLE ? 8 : kind == EXTENDED ? 10 : 16;
+}
+
+static SidePage *probe(SidePage *pages, size_t capacity, uintptr_t key) {
+  size_t at = key * 0x9e3779b97f4a7c15u >> 32;
+  while (pages[at &= capacity - 1].bytes && pages[at].key != key) at++;
+  return &pages[at];
+}
+
+__attribute__((noinline)) static char *add_page(Tape *tape, uintptr_t key, size_t bytes) {
+  if (2 * ++tape->page_count > tape->page_capacity) {
+    size_t capacity = tape->page_capacity ? 2 * tape->page_capacity : 64;
+    SidePage *pages = __adjoin_zeros(capacity * sizeof *pages);
+    for (size_t i = 0; i < tape->page_capacity; i++)
+      if (tape->pages[i].bytes) *probe(pages, capacity, tape->pages[i].key) = tape->pages[i];
+    free(tape->pages);
+    tape->pages = pages, tape->page_capacity = capacity;
+  }
+  SidePage *page = probe(tape->pages, tape->page_capacity, key);
+  *page = (SidePage){key, __adjoin_zeros(bytes)};
+  return page->bytes;
+}
+
+__attribute__((noinline)) static void *entry(Tape *tape, unsigned plane, const char *address, bool create) {
+  size_t size = plane == POINTERS ? sizeof(PointerByte) : width_of(plane);
+  uintptr_t key = (uintptr_t)address / PAGE * 8 + plane;
+  char *page = tape->pages ? probe(tape->pages, tape->page_capacity, key)->bytes : NULL;
+  if (!page && create) page = add_page(tape, key, PAGE * size);
+  return page ? page + (uintptr_t)address % PAGE * size : NULL;
+}
+
+__attribute__((noinline)) void __adjoin_drop_side_pages(Tape *tape) {
+  for (size_t i = 0; i < tape->page_capacity; i++) free(tape->pages[i].bytes);
+  free(tape->pages);
+}
+
+__attribute__((noinline)) static char *find(Tape *tape, unsigned how, char *shadow, const char *primal, bool create) {
+  size_t width = width_of(how & KIND), alignment = width > 8 ? 16 : width;
+  if (how & ABSENT) return NULL;
+  if (how & ALWAYS_SIDE || (shadow == primal && how & SIDE_IF_UNSHADOWED)) return entry(tape, how & KIND, primal, create);
+  if (shadow == primal || (how & CHECK_ALIGNMENT && ((uintptr_t)primal + 1 - width) % alignment)) return NULL;
+  return shadow + 1 - width;
+}
+
+// The derivative of the float whose last byte is at `primal`.
+__attribute__((noinline)) void *__adjoin_locate(Tape *tape, unsigned how, char *shadow, const char *primal) {
+  char *cell = find(tape, how, shadow, primal, true);
+  return cell ? cell : memset(tape->nowhere, 0, sizeof tape->nowhere);
+}
+
+#define ADD(type)                                                                                                      \
+  {                                                                                                                    \
+    type sum = 0, term = 0;                                                                                            \
+    memcpy(&sum, to, width), memcpy(&term, amount, width);                                                             \
+    sum += term;                                                                                                       \
+    memcpy(to, &sum, width);                                                                                           \
+  }
+
+static const char zero[CELL];
+
+// The rarer formats are added in generated code, which keeps their support routines out of every program.
+static void add(unsigned kind, char *to, const char *amount, void (*add_other)(char *, const char *)) {
+  size_t width = width_of(kind);
+  if (kind == FLOAT) ADD(float)
+  else if (kind == DOUBLE) ADD(double)
+  else add_other(to, amount);
+}
+
+// Does to derivatives of one kind what a copy from `source` to `target` calls for: copies tangents,
+// or moves adjoints back. `ends` marks the bytes, within each `period`, at which a float may end.
+__attribute__((noinline)) void __adjoin_copy_derivatives(Tape *tape, int reverse, size_t bytes, const char *ends,
+                                                         size_t period, unsigned target_how, char *target_shadow,
+                                                         const char *target, unsigned source_how,
+                                                         char *source_shadow, const char *source,
+                                                         void (*add_other)(char *, const char *)) {
+  size_t width = width_of(target_how & KIND);
+  bool ascending = ((uintptr_t)target < (uintptr_t)source) != reverse;
+  for (size_t step = 0, phase = ascending ? 0 : (bytes + period - 1) % period; step < bytes; step++) {
+    size_t i = ascending ? step : bytes - 1 - step;
+    bool ends_here = ends[phase];
+    phase = ascending ? (phase + 1 == period ? 0 : phase + 1) : (phase ? phase : period) - 1;
+    if (!ends_here) continue;
+    char held[CELL] = {0};
+    if (reverse) {
+      char *to = find(tape, target_how, target_shadow + i, target + i, false);
+      if (!to || !memcmp(to, zero, width)) continue;
+      memcpy(held, to, width), memset(to, 0, width);
+      char *from = find(tape, source_how, source_shadow + i, source + i, true);
+      if (from) add(target_how & KIND, from, held, add_other);
+    } else {
+      char *from = find(tape, source_how, source_shadow + i, source + i, false);
+      if (from) memcpy(held, from, width);
+      char *to = find(tape, target_how, target_shadow + i, target + i, memcmp(held, zero, width));
+      if (to) memcpy(to, held, width);
+    }
+  }
+}
+
+// The common case of the above: every element is a float of one kind, and both sides have a shadow.
+#define MOVE_ADJOINTS(name, type)                                                                                      \
+  typedef type __attribute__((aligned(1))) loose_##type;                                                               \
+  __attribute__((always_inline)) void name##_apart(loose_##type *restrict target, loose_##type *restrict source,       \
+                                                   size_t bytes) {                                                     \
+    for (size_t i = 0; i < bytes / sizeof(type); i++) source[i] += target[i], target[i] = 0;                           \
+  }                                                                                                                    \
+  __attribute__((always_inline)) void name(loose_##type *target, loose_##type *source, size_t bytes) {                 \
+    if ((uintptr_t)target - (uintptr_t)source >= bytes && (uintptr_t)source - (uintptr_t)target >= bytes)              \
+      return name##_apart(target, source, bytes);                                                                      \
+    size_t count = bytes / sizeof(type);                                                                               \
+    for (size_t step = 0; step < count; step++) {                                                                      \
+      size_t i = (uintptr_t)target > (uintptr_t)source ? step : count - 1 - step;                                      \
+      type held = target[i];                                                                                           \
+      target[i] = 0;                                                                                                   \
+      source[i] += held;                                                                                               \
+    }                                                                                                                  \
+  }
+MOVE_ADJOINTS(__adjoin_move_float, float)
+MOVE_ADJOINTS(__adjoin_move_double, double)
+
+// Copies the bytes that `mask` marks within each `period`, or fills them if there is no source.
+__attribute__((noinline)) void __adjoin_copy_marked(char *target, const char *source, int fill, size_t bytes,
+                                                    const char *mask, size_t period) {
+  for (size_t step = 0; step < bytes; step++) {
+    size_t i = (uintptr_t)target < (uintptr_t)source ? step : bytes - 1 - step;
+    if (mask[i % period]) target[i] = source ? source[i] : (char)fill;
+  }
+}
+
+__attribute__((noinline)) void __adjoin_store_pointer(Tape *tape, const char *address, size_t bytes,
+                                                      const unsigned char *primal, const unsigned char *shadow) {
+  PointerByte *at = NULL;
+  for (size_t i = 0; i < bytes; i++, at++) {
+    if (!at || (uintptr_t)(address + i) % PAGE == 0) at = entry(tape, POINTERS, address + i, true);
+    *at = (PointerByte){1, primal[i], shadow[i]};
+  }
+}
+
+// Finds the shadow of bytes that were just loaded. An entry counts only if the data still matches
+// it, since stores of plain integers and library code leave entries behind. `fallback` is the
+// caller's shadow of the address, or null.
+__attribute__((noinline)) void __adjoin_load_pointer(Tape *tape, const char *address, size_t bytes,
+                                                     const unsigned char *primal, unsigned char *shadow,
+                                                     const char *fallback) {
+  for (size_t word = 0; word < bytes; word += sizeof(void *)) {
+    size_t size = bytes - word < sizeof(void *) ? bytes - word : sizeof(void *), i = word;
+    for (PointerByte *at = NULL; i < word + size; i++, at++) {
+      if (!at || (uintptr_t)(address + i) % PAGE == 0) at = entry(tape, POINTERS, address + i, false);
+      if (!at || !at->written || at->primal != primal[i]) break;
+      shadow[i] = at->shadow;
+    }
+    if (i == word + size) continue;
+    uintptr_t given = 0;
+    if (fallback && size == sizeof given) memcpy(&given, fallback + word, size);
+    memcpy(shadow + word, given ? (const unsigned char *)&given : primal + word, size);
+  }
+}
+
+// Runs before the data itself is copied.
+__attribute__((noinline)) void __adjoin_copy_pointers(Tape *tape, const char *target, const char *source, size_t bytes,
+                                                      const char *fallback) {
+  for (size_t step = 0; step < bytes; step++) {
+    size_t i = (uintptr_t)target < (uintptr_t)source ? step : bytes - 1 - step;
+    PointerByte *from = entry(tape, POINTERS, source + i, false), held = {0};
+    if (from && from->written) held = *from;
+    else if (fallback) held = (PointerByte){1, (unsigned char)source[i], (unsigned char)fallback[i]};
+    PointerByte *to = entry(tape, POINTERS, target + i, held.written);
+    if (to) *to = held;
+  }
+}

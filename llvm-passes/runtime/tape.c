@@ -1,0 +1,146 @@
+// The tape: a bump allocator over chunks that are kept between calls, since page faults cost more than stores.
+#include "tape.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FIRST_CHUNK = 1 << 16, LARGEST_GROWTH = 1 << 26, KEPT_BYTES = 1 << 29, IDLE_TAPES = 64 };
+
+// Not thread-local, which a JIT or an unloadable library could not clean up.
+_Atomic(Tape *) __adjoin_idle_tapes[IDLE_TAPES];
+atomic_size_t __adjoin_last_peak;
+
+__attribute__((cold, noinline)) _Noreturn void __adjoin_stop(const char *message) {
+  fprintf(stderr, "adjoin: %s\n", message);
+  abort();
+}
+
+static _Noreturn void out_of_memory(size_t bytes) {
+  char message[96];
+  snprintf(message, sizeof message, "out of memory: cannot allocate %zu bytes for the tape", bytes);
+  __adjoin_stop(message);
+}
+
+__attribute__((noinline)) void *__adjoin_zeros(size_t bytes) {
+  void *memory = calloc(bytes, 1);
+  if (!memory) out_of_memory(bytes);
+  return memory;
+}
+
+static void free_chunks(Chunk *chunk) {
+  for (Chunk *next; chunk; chunk = next) {
+    next = chunk->next;
+    free(chunk);
+  }
+}
+
+static size_t used_bytes(const Tape *tape) {
+  return tape->current ? tape->used_before_current + (size_t)(tape->next - tape->current->bytes) : 0;
+}
+
+// Moves on to a chunk that has room.
+__attribute__((cold, noinline)) void __adjoin_grow(Tape *tape, size_t bytes) {
+  size_t used = used_bytes(tape);
+  Chunk **link = tape->current ? &tape->current->next : &tape->first;
+  while (*link && (size_t)((*link)->end - (*link)->bytes) < bytes) {
+    Chunk *small = *link;
+    *link = small->next;
+    free(small);
+  }
+  if (!*link) {
+    size_t size = used < FIRST_CHUNK ? FIRST_CHUNK : used < LARGEST_GROWTH ? used : LARGEST_GROWTH;
+    if (size < bytes) size = bytes;
+    Chunk *chunk = size <= PTRDIFF_MAX - sizeof(Chunk) ? malloc(sizeof(Chunk) + size) : NULL;
+    if (!chunk) out_of_memory(size);
+    chunk->next = NULL;
+    chunk->end = chunk->bytes + size;
+    *link = chunk;
+  }
+  tape->used_before_current = used;
+  tape->current = *link;
+  tape->next = tape->current->bytes;
+  tape->end = tape->current->end;
+}
+
+// Aligned to 8 bytes, which `bytes` must be a multiple of.
+__attribute__((always_inline)) void *__adjoin_reserve(Tape *tape, size_t bytes) {
+  if (__builtin_expect((size_t)(tape->end - tape->next) < bytes, 0)) __adjoin_grow(tape, bytes);
+  char *start = tape->next;
+  tape->next = start + bytes;
+  return start;
+}
+
+// Room for `last + 1` records.
+__attribute__((always_inline)) void *__adjoin_reserve_records(Tape *tape, size_t last, size_t size) {
+  size_t most = PTRDIFF_MAX / 2 / size;
+  return __adjoin_reserve(tape, (((last < most ? last : most) + 1) * size + 7) & ~(size_t)7);
+}
+
+// A variable or a shadow that must outlive the forward sweep. No two share an address.
+__attribute__((always_inline)) void *__adjoin_reserve_object(Tape *tape, size_t bytes, size_t alignment) {
+  size_t padded = bytes <= PTRDIFF_MAX ? (bytes + alignment) & ~(size_t)7 : PTRDIFF_MAX;
+  char *start = __adjoin_reserve(tape, padded);
+  return start + (-(uintptr_t)start & (alignment - 1));
+}
+
+__attribute__((always_inline)) void __adjoin_defer_free(Tape *tape, void (*release)(void *, size_t, size_t),
+                                                        void *pointer, size_t first, size_t second) {
+  Deferred *entry = __adjoin_reserve(tape, sizeof *entry);
+  *entry = (Deferred){tape->deferred, release, pointer, first, second};
+  tape->deferred = entry;
+}
+
+// Frees a shadow along with its object, unless it is on the tape or is the object itself.
+__attribute__((noinline)) void __adjoin_defer_shadow_free(Tape *tape, void (*release)(void *, size_t, size_t),
+                                                          void *shadow, size_t first, size_t second, void *primal) {
+  if (shadow == primal) return;
+  for (Chunk *chunk = tape->first; chunk; chunk = chunk->next)
+    if ((uintptr_t)shadow - (uintptr_t)chunk->bytes < (uintptr_t)(chunk->end - chunk->bytes)) return;
+  __adjoin_defer_free(tape, release, shadow, first, second);
+}
+
+__attribute__((noinline)) Tape *__adjoin_begin(void) {
+  for (int i = 0; i < IDLE_TAPES; i++) {
+    if (!atomic_load_explicit(&__adjoin_idle_tapes[i], memory_order_relaxed)) continue;
+    Tape *tape = atomic_exchange(&__adjoin_idle_tapes[i], NULL);
+    if (tape) return tape;
+  }
+  return __adjoin_zeros(sizeof(Tape));
+}
+
+__attribute__((always_inline)) void __adjoin_record_peak(size_t bytes) {
+  atomic_store_explicit(&__adjoin_last_peak, bytes, memory_order_relaxed);
+}
+
+__attribute__((noinline)) void __adjoin_end(Tape *tape) {
+  __adjoin_record_peak(used_bytes(tape));
+  for (Deferred *entry = tape->deferred; entry; entry = entry->earlier)
+    if (entry->pointer) entry->release(entry->pointer, entry->first, entry->second);
+  if (tape->pages) __adjoin_drop_side_pages(tape);
+
+  size_t kept = 0;
+  Chunk **link = &tape->first;
+  while (*link && (kept += (size_t)((*link)->end - (*link)->bytes)) <= KEPT_BYTES) link = &(*link)->next;
+  free_chunks(*link);
+  *link = NULL;
+  *tape = (Tape){.first = tape->first};
+
+  for (int i = 0; i < IDLE_TAPES; i++) {
+    Tape *none = NULL;
+    if (atomic_compare_exchange_strong(&__adjoin_idle_tapes[i], &none, tape)) return;
+  }
+  free_chunks(tape->first);
+  free(tape);
+}
+
+size_t __adjoin_tape_peak(void) { return atomic_load_explicit(&__adjoin_last_peak, memory_order_relaxed); }
+
+void __adjoin_release_tapes(void) {
+  for (int i = 0; i < IDLE_TAPES; i++) {
+    Tape *tape = atomic_exchange(&__adjoin_idle_tapes[i], NULL);
+    if (tape) free_chunks(tape->first);
+    free(tape);
+  }
+}

@@ -1,0 +1,237 @@
+//! Functions and their blocks.
+
+use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMBasicBlockRef;
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, LLVMVisibility};
+
+use super::{Module, Op, Type, Value, c_string, ffi, text_from};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Function(pub(super) Value);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Block(pub(super) LLVMBasicBlockRef);
+
+pub(super) fn attribute_kind(name: &str) -> u32 {
+    unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
+}
+
+impl Function {
+    pub fn value(self) -> Value {
+        self.0
+    }
+
+    pub fn name(self) -> String {
+        self.0.name()
+    }
+
+    pub fn module(self) -> Module {
+        Module(unsafe { LLVMGetGlobalParent(self.0.0) })
+    }
+
+    pub fn signature(self) -> Type {
+        self.0.content_type()
+    }
+
+    pub fn has_body(self) -> bool {
+        unsafe { LLVMIsDeclaration(self.0.0) == 0 }
+    }
+
+    /// Whether the linker may choose a different body, as for a weak symbol.
+    pub fn is_interposable(self) -> bool {
+        unsafe { ffi::adjoin_is_interposable(self.0.0) }
+    }
+
+    pub fn address_is_taken(self) -> bool {
+        unsafe { ffi::adjoin_address_is_taken(self.0.0) }
+    }
+
+    pub fn parameters(self) -> Vec<Value> {
+        (0..unsafe { LLVMCountParams(self.0.0) }).map(|index| Value(unsafe { LLVMGetParam(self.0.0, index) })).collect()
+    }
+
+    pub fn entry(self) -> Block {
+        assert!(self.has_body(), "{} has no body", self.name());
+        Block(unsafe { LLVMGetEntryBasicBlock(self.0.0) })
+    }
+
+    pub fn blocks(self) -> Vec<Block> {
+        let first = Block::maybe(unsafe { LLVMGetFirstBasicBlock(self.0.0) });
+        std::iter::successors(first, |block| Block::maybe(unsafe { LLVMGetNextBasicBlock(block.0) })).collect()
+    }
+
+    pub fn instructions(self) -> Vec<Value> {
+        self.blocks().into_iter().flat_map(Block::instructions).collect()
+    }
+
+    pub fn add_block(self, name: &str) -> Block {
+        Block(unsafe { LLVMAppendBasicBlockInContext(self.module().context(), self.0.0, c_string(name).as_ptr()) })
+    }
+
+    /// The direct calls of this function.
+    pub fn calls(self) -> Vec<Value> {
+        let mut calls = self.0.users();
+        calls.retain(|user| user.is_instruction() && user.callee() == Some(self));
+        calls.dedup();
+        calls.reverse();
+        calls
+    }
+
+    pub fn has_attribute(self, name: &str) -> bool {
+        !unsafe { LLVMGetEnumAttributeAtIndex(self.0.0, LLVMAttributeFunctionIndex, attribute_kind(name)) }.is_null()
+    }
+
+    pub fn add_attribute(self, name: &str) {
+        unsafe {
+            let attribute = LLVMCreateEnumAttribute(self.module().context(), attribute_kind(name), 0);
+            LLVMAddAttributeAtIndex(self.0.0, LLVMAttributeFunctionIndex, attribute);
+        }
+    }
+
+    pub fn remove_attribute(self, name: &str) {
+        unsafe {
+            match attribute_kind(name) {
+                0 => LLVMRemoveStringAttributeAtIndex(
+                    self.0.0,
+                    LLVMAttributeFunctionIndex,
+                    name.as_ptr().cast(),
+                    name.len() as u32,
+                ),
+                kind => LLVMRemoveEnumAttributeAtIndex(self.0.0, LLVMAttributeFunctionIndex, kind),
+            }
+        }
+    }
+
+    pub fn text_attribute(self, key: &str) -> Option<String> {
+        unsafe {
+            let index = LLVMAttributeFunctionIndex;
+            let attribute = LLVMGetStringAttributeAtIndex(self.0.0, index, key.as_ptr().cast(), key.len() as u32);
+            let mut length = 0;
+            (!attribute.is_null()).then(|| text_from(LLVMGetStringAttributeValue(attribute, &mut length), length as usize))
+        }
+    }
+
+    pub fn set_text_attribute(self, key: &str, text: &str) {
+        let (key_length, length) = (key.len() as u32, text.len() as u32);
+        unsafe {
+            let context = self.module().context();
+            let attribute = LLVMCreateStringAttribute(context, key.as_ptr().cast(), key_length, text.as_ptr().cast(), length);
+            LLVMAddAttributeAtIndex(self.0.0, LLVMAttributeFunctionIndex, attribute);
+        }
+    }
+
+    pub fn parameter_has(self, index: usize, name: &str) -> bool {
+        !unsafe { LLVMGetEnumAttributeAtIndex(self.0.0, index as u32 + 1, attribute_kind(name)) }.is_null()
+    }
+
+    /// The type in an attribute such as `byval` or `sret`.
+    pub fn parameter_type_attribute(self, index: usize, name: &str) -> Option<Type> {
+        let attribute = unsafe { LLVMGetEnumAttributeAtIndex(self.0.0, index as u32 + 1, attribute_kind(name)) };
+        (!attribute.is_null()).then(|| Type(unsafe { LLVMGetTypeAttributeValue(attribute) }))
+    }
+
+    pub fn remove_parameter_attribute(self, index: usize, name: &str) {
+        unsafe { LLVMRemoveEnumAttributeAtIndex(self.0.0, index as u32 + 1, attribute_kind(name)) }
+    }
+
+    /// Takes on the other's target features, sanitisers and unwind tables.
+    pub fn copy_target_from(self, other: Function) {
+        unsafe { ffi::adjoin_copy_target_attributes(self.0.0, other.0.0) }
+    }
+
+    pub fn personality(self) -> Option<Value> {
+        unsafe { (LLVMHasPersonalityFn(self.0.0) != 0).then(|| Value(LLVMGetPersonalityFn(self.0.0))) }
+    }
+
+    pub fn set_personality(self, personality: Value) {
+        unsafe { LLVMSetPersonalityFn(self.0.0, personality.0) }
+    }
+
+    pub fn make_internal(self) {
+        unsafe { LLVMSetVisibility(self.0.0, LLVMVisibility::LLVMDefaultVisibility) };
+        unsafe { LLVMSetLinkage(self.0.0, LLVMLinkage::LLVMInternalLinkage) }
+    }
+
+    /// An internal copy, whose signature may have more parameters.
+    pub fn clone_as(self, signature: Type, name: &str) -> Function {
+        Function(Value(unsafe { ffi::adjoin_clone_function(self.0.0, signature.0, c_string(name).as_ptr()) }))
+    }
+
+    /// Takes the body of a function whose parameters begin this one's.
+    pub fn take_body_of(self, other: Function) {
+        unsafe { ffi::adjoin_move_body(self.0.0, other.0.0) }
+    }
+
+    pub fn drop_body(self) {
+        unsafe { ffi::adjoin_drop_body(self.0.0) }
+    }
+
+    pub fn erase(self) {
+        assert!(!self.0.is_used(), "{} is still used", self.name());
+        unsafe { LLVMDeleteFunction(self.0.0) }
+    }
+
+    pub fn strip_debug_info(self) {
+        unsafe { ffi::adjoin_strip_debug_info(self.0.0) }
+    }
+
+    pub fn remove_unreachable_blocks(self) {
+        unsafe { ffi::adjoin_remove_unreachable_blocks(self.0.0) }
+    }
+
+    pub fn verify(self) -> Result<(), String> {
+        let mut fault = String::new();
+        if unsafe { ffi::adjoin_verify(self.0.0, (&raw mut fault).cast(), ffi::assign_text) } { Ok(()) } else { Err(fault) }
+    }
+}
+
+impl Block {
+    pub(super) fn maybe(raw: LLVMBasicBlockRef) -> Option<Block> {
+        (!raw.is_null()).then_some(Block(raw))
+    }
+
+    pub fn function(self) -> Function {
+        Function(Value(unsafe { LLVMGetBasicBlockParent(self.0) }))
+    }
+
+    pub fn instructions(self) -> Vec<Value> {
+        std::iter::successors(Value::maybe(unsafe { LLVMGetFirstInstruction(self.0) }), |at| at.next()).collect()
+    }
+
+    pub fn phis(self) -> Vec<Value> {
+        let first = Value::maybe(unsafe { LLVMGetFirstInstruction(self.0) });
+        std::iter::successors(first, |at| at.next()).take_while(|at| at.op() == Op::Phi).collect()
+    }
+
+    /// The first instruction that others may be placed before.
+    pub fn start(self) -> Value {
+        Value(unsafe { ffi::adjoin_first_insertion_point(self.0) })
+    }
+
+    pub fn terminator(self) -> Value {
+        Value::maybe(unsafe { LLVMGetBasicBlockTerminator(self.0) }).expect("the block is finished")
+    }
+
+    /// One entry for each edge.
+    pub fn successors(self) -> Vec<Block> {
+        let last = self.terminator().0;
+        (0..unsafe { LLVMGetNumSuccessors(last) }).map(|index| Block(unsafe { LLVMGetSuccessor(last, index) })).collect()
+    }
+
+    /// One entry for each edge.
+    pub fn predecessors(self) -> Vec<Block> {
+        let users = Value(unsafe { LLVMBasicBlockAsValue(self.0) }).users();
+        users.into_iter().filter(|user| user.is_instruction()).map(Value::block).collect()
+    }
+
+    /// The condition of a two-way branch, which picks the first successor.
+    pub fn condition(self) -> Option<Value> {
+        let last = self.terminator();
+        unsafe { (last.op() == Op::Branch && LLVMIsConditional(last.0) != 0).then(|| Value(LLVMGetCondition(last.0))) }
+    }
+
+    /// Puts a block of its own on the edge to a successor.
+    pub fn isolate_edge_to(self, successor: Block) -> Option<Block> {
+        Block::maybe(unsafe { ffi::adjoin_isolate_edge(self.0, successor.0) })
+    }
+}

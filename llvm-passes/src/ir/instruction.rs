@@ -1,0 +1,324 @@
+//! What only instructions have.
+
+use llvm_sys::core::*;
+use llvm_sys::debuginfo::{LLVMInstructionGetDebugLoc, LLVMInstructionSetDebugLoc};
+use llvm_sys::prelude::LLVMValueRef;
+use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMTailCallKind};
+
+use super::ffi::{self, Opaque, Text};
+use super::function::attribute_kind;
+use super::{Block, FastMath, Function, Metadata, Module, Type, Value, demangle};
+use crate::diagnostic::{Frame, Location};
+
+macro_rules! opcodes {
+    ($($name:ident = $llvm:ident),* $(,)?) => {
+        /// An opcode. `Other` is any that the engine refuses, and `None` is not an operation.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Op { $($name,)* Other, None }
+
+        impl Op {
+            fn from_llvm(opcode: llvm_sys::LLVMOpcode) -> Op {
+                match opcode { $(llvm_sys::LLVMOpcode::$llvm => Op::$name,)* _ => Op::Other }
+            }
+
+            pub(super) fn to_llvm(self) -> llvm_sys::LLVMOpcode {
+                match self { $(Op::$name => llvm_sys::LLVMOpcode::$llvm,)* _ => unreachable!("{self:?} has no opcode") }
+            }
+        }
+    };
+}
+
+opcodes! {
+    Return = LLVMRet, Branch = LLVMBr, Switch = LLVMSwitch, Invoke = LLVMInvoke, Unreachable = LLVMUnreachable,
+    Resume = LLVMResume, LandingPad = LLVMLandingPad, Call = LLVMCall, Phi = LLVMPHI, Select = LLVMSelect,
+    FNeg = LLVMFNeg, FAdd = LLVMFAdd, FSub = LLVMFSub, FMul = LLVMFMul, FDiv = LLVMFDiv, FRem = LLVMFRem,
+    Add = LLVMAdd, Sub = LLVMSub, Mul = LLVMMul, UDiv = LLVMUDiv, SDiv = LLVMSDiv, URem = LLVMURem, SRem = LLVMSRem,
+    Shl = LLVMShl, LShr = LLVMLShr, AShr = LLVMAShr, And = LLVMAnd, Or = LLVMOr, Xor = LLVMXor,
+    Alloca = LLVMAlloca, Load = LLVMLoad, Store = LLVMStore, Gep = LLVMGetElementPtr,
+    Trunc = LLVMTrunc, ZExt = LLVMZExt, SExt = LLVMSExt, FPToUI = LLVMFPToUI, FPToSI = LLVMFPToSI,
+    UIToFP = LLVMUIToFP, SIToFP = LLVMSIToFP, FPTrunc = LLVMFPTrunc, FPExt = LLVMFPExt,
+    PtrToInt = LLVMPtrToInt, PtrToAddr = LLVMPtrToAddr, IntToPtr = LLVMIntToPtr, BitCast = LLVMBitCast,
+    AddrSpaceCast = LLVMAddrSpaceCast, ICmp = LLVMICmp, FCmp = LLVMFCmp, Freeze = LLVMFreeze,
+    ExtractElement = LLVMExtractElement, InsertElement = LLVMInsertElement, Shuffle = LLVMShuffleVector,
+    ExtractValue = LLVMExtractValue, InsertValue = LLVMInsertValue,
+    Fence = LLVMFence, CompareExchange = LLVMAtomicCmpXchg, AtomicUpdate = LLVMAtomicRMW,
+}
+
+/// The source type that TBAA gives some bytes of an access. A size of zero means all of them.
+pub struct TbaaField {
+    pub offset: u64,
+    pub size: u64,
+    pub name: String,
+}
+
+impl Value {
+    /// The opcode of an instruction or a constant expression.
+    pub fn op(self) -> Op {
+        if self.is_instruction() {
+            Op::from_llvm(unsafe { LLVMGetInstructionOpcode(self.0) })
+        } else if self.is_constant_expression() {
+            Op::from_llvm(unsafe { LLVMGetConstOpcode(self.0) })
+        } else {
+            Op::None
+        }
+    }
+
+    pub fn block(self) -> Block {
+        assert!(self.is_instruction(), "{self} is in no block");
+        Block(unsafe { LLVMGetInstructionParent(self.0) })
+    }
+
+    pub fn next(self) -> Option<Value> {
+        Value::maybe(unsafe { LLVMGetNextInstruction(self.0) })
+    }
+
+    pub fn erase(self) {
+        assert!(!self.is_used(), "{self} is still used");
+        unsafe { LLVMInstructionEraseFromParent(self.0) }
+    }
+
+    pub fn replace_with(self, other: Value) {
+        if self.is_used() {
+            self.replace_uses_with(other);
+        }
+        self.erase();
+    }
+
+    pub fn is_call(self) -> bool {
+        matches!(self.op(), Op::Call | Op::Invoke)
+    }
+
+    pub fn called(self) -> Value {
+        Value(unsafe { LLVMGetCalledValue(self.0) })
+    }
+
+    pub fn call_signature(self) -> Type {
+        Type(unsafe { LLVMGetCalledFunctionType(self.0) })
+    }
+
+    /// The function that a call names, through any alias.
+    pub fn callee(self) -> Option<Function> {
+        self.is_call().then(|| self.called().without_casts().as_function()).flatten()
+    }
+
+    pub fn set_callee(self, callee: Function) {
+        self.set_operand(self.operand_count() - 1, callee.value());
+        unsafe { LLVMSetInstructionCallConv(self.0, LLVMGetFunctionCallConv(callee.value().0)) };
+    }
+
+    /// The template of a call to inline assembly.
+    pub fn assembly(self) -> Option<String> {
+        let called = Value::maybe(unsafe { LLVMIsAInlineAsm(self.called().0) })?;
+        let mut length = 0;
+        Some(unsafe { super::text_from(LLVMGetInlineAsmAsmString(called.0, &mut length), length) })
+    }
+
+    pub fn arguments(self) -> Vec<Value> {
+        self.operands().take(unsafe { LLVMGetNumArgOperands(self.0) } as usize).collect()
+    }
+
+    /// The type in an attribute such as `byval` or `sret`, on one argument of a call.
+    pub fn argument_type_attribute(self, index: usize, name: &str) -> Option<Type> {
+        let attribute = unsafe { LLVMGetCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind(name)) };
+        (!attribute.is_null()).then(|| Type(unsafe { LLVMGetTypeAttributeValue(attribute) }))
+    }
+
+    pub fn remove_argument_attribute(self, index: usize, name: &str) {
+        unsafe { LLVMRemoveCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind(name)) }
+    }
+
+    /// A tail call may not be given the caller's stack memory, which shadows often are.
+    pub fn forbid_tail_call(self) {
+        if self.op() == Op::Call {
+            unsafe { LLVMSetTailCallKind(self.0, LLVMTailCallKind::LLVMTailCallKindNone) }
+        }
+    }
+
+    pub fn may_unwind(self) -> bool {
+        self.is_call() && unsafe { ffi::adjoin_may_unwind(self.0) }
+    }
+
+    pub fn may_write_memory(self) -> bool {
+        unsafe { ffi::adjoin_may_write_memory(self.0) }
+    }
+
+    pub fn only_reads_memory(self) -> bool {
+        unsafe { ffi::adjoin_only_reads_memory(self.0) }
+    }
+
+    pub fn only_touches_arguments(self) -> bool {
+        unsafe { ffi::adjoin_only_argument_memory(self.0) }
+    }
+
+    pub fn only_reads_argument(self, index: usize) -> bool {
+        unsafe { ffi::adjoin_only_reads_argument(self.0, index as u32) }
+    }
+
+    pub fn may_capture_argument(self, index: usize) -> bool {
+        unsafe { ffi::adjoin_may_capture_argument(self.0, index as u32) }
+    }
+
+    /// The size of the object that an argument refers to, where the call states it.
+    pub fn argument_extent(self, index: usize) -> Option<u64> {
+        Some(unsafe { ffi::adjoin_argument_extent(self.0, index as u32) }).filter(|&bytes| bytes > 0)
+    }
+
+    /// A call or invoke like this one, placed before it.
+    pub fn call_like(self, callee: Function, arguments: &[Value]) -> Value {
+        Value(unsafe { ffi::adjoin_call_like(self.0, callee.value().0, arguments.as_ptr().cast(), arguments.len()) })
+    }
+
+    pub fn guard_indirect_call(self, target: Function) -> Option<Value> {
+        Value::maybe(unsafe { ffi::adjoin_guard_indirect_call(self.0, target.value().0) })
+    }
+
+    pub fn inline(self) -> bool {
+        unsafe { ffi::adjoin_inline(self.0) }
+    }
+
+    pub fn into_invoke(self, pad: Block) {
+        unsafe { ffi::adjoin_call_to_invoke(self.0, pad.0) }
+    }
+
+    /// Turns an invoke into a call, and leaves a call as it is.
+    pub fn into_call(self) -> Value {
+        if self.op() == Op::Invoke { Value(unsafe { ffi::adjoin_invoke_to_call(self.0) }) } else { self }
+    }
+
+    /// Makes what follows a call unreachable.
+    pub fn cut_after(self) {
+        unsafe { ffi::adjoin_cut_after(self.0) }
+    }
+
+    /// Returns the terminator of a new block that runs before this instruction if the condition holds.
+    pub fn insert_if(self, condition: Value) -> Value {
+        Value(unsafe { ffi::adjoin_insert_if(condition.0, self.0) })
+    }
+
+    /// Drops attributes of a call or a function that new side effects would falsify.
+    pub fn scrub_attributes(self) {
+        unsafe { ffi::adjoin_scrub_attributes(self.0, false) }
+    }
+
+    /// Drops those that affect how arguments are passed too.
+    pub fn scrub_all_attributes(self) {
+        unsafe { ffi::adjoin_scrub_attributes(self.0, true) }
+    }
+
+    /// Makes a call or a function pass one parameter, or for `None` its result, as `from` passes another.
+    pub fn copy_convention(self, index: Option<usize>, from: Function, from_index: Option<usize>) {
+        let raw = |index: Option<usize>| index.map_or(-1, |index| index as i32);
+        unsafe { ffi::adjoin_copy_convention(self.0, raw(index), from.value().0, raw(from_index)) }
+    }
+
+    pub fn scrub_metadata(self) {
+        unsafe { ffi::adjoin_scrub_metadata(self.0) }
+    }
+
+    pub fn drop_poison_flags(self) {
+        if self.is_instruction() {
+            unsafe { ffi::adjoin_drop_poison_flags(self.0) }
+        }
+    }
+
+    pub fn set_metadata(self, kind: &str, node: Option<Metadata>) {
+        unsafe {
+            let context = LLVMGetTypeContext(self.ty().0);
+            let kind = LLVMGetMDKindIDInContext(context, kind.as_ptr().cast(), kind.len() as u32);
+            LLVMSetMetadata(self.0, kind, node.map_or(std::ptr::null_mut(), |node| LLVMMetadataAsValue(context, node.0)));
+        }
+    }
+
+    pub fn copy_location_from(self, other: Value) {
+        if self.is_instruction() {
+            unsafe { LLVMInstructionSetDebugLoc(self.0, LLVMInstructionGetDebugLoc(other.0)) }
+        }
+    }
+
+    pub fn incoming(self) -> Vec<(Value, Block)> {
+        let pair = |i| unsafe { (Value(LLVMGetIncomingValue(self.0, i)), Block(LLVMGetIncomingBlock(self.0, i))) };
+        (0..unsafe { LLVMCountIncoming(self.0) }).map(pair).collect()
+    }
+
+    pub fn incoming_from(self, block: Block) -> Value {
+        self.incoming().into_iter().find(|&(_, from)| from == block).expect("a phi covers each predecessor").0
+    }
+
+    pub fn add_incoming(self, mut value: Value, mut block: Block) {
+        unsafe { LLVMAddIncoming(self.0, &mut value.0, &mut block.0, 1) }
+    }
+
+    pub fn add_case(self, value: Value, target: Block) {
+        unsafe { LLVMAddCase(self.0, value.0, target.0) }
+    }
+
+    pub fn allocated_type(self) -> Type {
+        Type(unsafe { LLVMGetAllocatedType(self.0) })
+    }
+
+    /// Whether a load or a store is neither volatile nor atomic.
+    pub fn is_plain_access(self) -> bool {
+        unsafe { LLVMGetVolatile(self.0) == 0 && LLVMGetOrdering(self.0) == LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic }
+    }
+
+    pub fn is_atomic_exchange(self) -> bool {
+        self.op() == Op::CompareExchange
+            || unsafe { LLVMGetAtomicRMWBinOp(self.0) } == LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpXchg
+    }
+
+    pub fn indices(self) -> Vec<u32> {
+        unsafe { std::slice::from_raw_parts(LLVMGetIndices(self.0), LLVMGetNumIndices(self.0) as usize) }.to_vec()
+    }
+
+    pub fn shuffle_mask(self) -> Vec<Option<u32>> {
+        let lane = |index| u32::try_from(unsafe { LLVMGetMaskValue(self.0, index) }).ok();
+        (0..unsafe { LLVMGetNumMaskElements(self.0) }).map(lane).collect()
+    }
+
+    pub fn fast_math(self) -> FastMath {
+        let has_flags = self.is_instruction() && unsafe { LLVMCanValueUseFastMathFlags(self.0) } != 0;
+        if has_flags { FastMath::from_bits_truncate(unsafe { LLVMGetFastMathFlags(self.0) }) } else { FastMath::empty() }
+    }
+
+    pub fn set_fast_math(self, flags: FastMath) {
+        if self.is_instruction() && unsafe { LLVMCanValueUseFastMathFlags(self.0) } != 0 {
+            unsafe { LLVMSetFastMathFlags(self.0, flags.bits()) }
+        }
+    }
+
+    pub fn set_no_signed_wrap(self) {
+        if self.is_instruction() && matches!(self.op(), Op::Add | Op::Sub | Op::Mul) {
+            unsafe { LLVMSetNSW(self.0, 1) }
+        }
+    }
+
+    /// An address computation's constant offset, and each variable index with its scale, in bytes.
+    pub fn gep_offset(self, module: Module) -> Option<(i64, Vec<(Value, i64)>)> {
+        extern "C" fn term(terms: Opaque, index: LLVMValueRef, scale: i64) {
+            unsafe { &mut *terms.cast::<Vec<(Value, i64)>>() }.push((Value(index), scale));
+        }
+        let (mut constant, mut terms) = (0, Vec::<(Value, i64)>::new());
+        unsafe { ffi::adjoin_gep_offset(self.0, module.0, &mut constant, (&raw mut terms).cast(), term) }
+            .then_some((constant, terms))
+    }
+
+    pub fn tbaa_fields(self) -> Vec<TbaaField> {
+        extern "C" fn field(fields: Opaque, offset: u64, size: u64, name: Text) {
+            unsafe { &mut *fields.cast::<Vec<TbaaField>>() }.push(TbaaField { offset, size, name: name.owned() });
+        }
+        let mut fields = Vec::<TbaaField>::new();
+        unsafe { ffi::adjoin_tbaa_fields(self.0, (&raw mut fields).cast(), field) };
+        fields
+    }
+
+    /// The instruction's place in the source, then each call that it was inlined through.
+    pub fn source_frames(self) -> Vec<Frame> {
+        extern "C" fn frame(frames: Opaque, symbol: Text, file: Text, line: u32, column: u32) {
+            let location = (line > 0).then(|| Location { file: file.owned(), line, column });
+            unsafe { &mut *frames.cast::<Vec<Frame>>() }.push(Frame { function: demangle(&symbol.owned()), location });
+        }
+        let mut frames = Vec::<Frame>::new();
+        unsafe { ffi::adjoin_source_frames(self.0, (&raw mut frames).cast(), frame) };
+        frames
+    }
+}

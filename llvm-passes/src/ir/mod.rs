@@ -1,0 +1,42 @@
+//! A safe, typed view of LLVM, and the engine's only `unsafe`.
+//!
+//! Handles are plain copies of LLVM's pointers. They are sound under one rule, which the rest of
+//! the crate keeps: a handle is not used after what it names has been erased.
+#![allow(unsafe_code)]
+
+mod builder;
+mod ffi;
+mod function;
+mod host;
+mod instruction;
+mod module;
+mod passes;
+mod types;
+mod value;
+
+pub use builder::{Builder, FastMath};
+pub use function::{Block, Function};
+pub use host::Stage;
+pub use host::{PluginInfo, llvmGetPassPluginInfo};
+pub use instruction::{Op, TbaaField};
+pub use llvm_sys::{LLVMIntPredicate as IntTest, LLVMRealPredicate as FloatTest};
+pub use module::{Metadata, Module, demangle};
+pub use passes::{Analyses, Optimiser};
+pub use types::{FloatKind, Type};
+pub use value::Value;
+
+use std::ffi::{CString, c_char};
+
+/// LLVM's names cannot hold a zero byte where the C API takes no length.
+fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "")).unwrap_or_default()
+}
+
+/// # Safety
+/// `start` is null, or points to `length` readable bytes.
+unsafe fn text_from(start: *const c_char, length: usize) -> String {
+    if start.is_null() {
+        return String::new();
+    }
+    String::from_utf8_lossy(unsafe { std::slice::from_raw_parts(start.cast(), length) }).into_owned()
+}

@@ -1,0 +1,199 @@
+//! Modules: their globals, data layout and metadata.
+
+use llvm_sys::bit_reader::LLVMGetBitcodeModuleInContext2;
+use llvm_sys::comdat::{LLVMGetOrInsertComdat, LLVMSetComdat};
+use llvm_sys::core::*;
+use llvm_sys::linker::LLVMLinkModules2;
+use llvm_sys::prelude::{LLVMContextRef, LLVMMetadataRef, LLVMModuleRef};
+use llvm_sys::target::*;
+use llvm_sys::{LLVMLinkage, LLVMUnnamedAddr};
+use std::ffi::CStr;
+
+use super::{Function, Type, Value, c_string, ffi};
+
+#[derive(Clone, Copy)]
+pub struct Module(pub(super) LLVMModuleRef);
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Metadata(pub(super) LLVMMetadataRef);
+
+/// The source name of a C++ or Rust symbol, without Rust's hash. Other names come back unchanged.
+pub fn demangle(symbol: &str) -> String {
+    let has_rust_hash = symbol.rsplit_once("17h").is_some_and(|(_, hash)| hash.get(16..17) == Some("E"));
+    if (symbol.starts_with("_R") || has_rust_hash)
+        && let Ok(name) = rustc_demangle::try_demangle(symbol)
+    {
+        return format!("{name:#}");
+    }
+    let mut name = String::new();
+    unsafe { ffi::adjoin_demangle(c_string(symbol).as_ptr(), (&raw mut name).cast(), ffi::assign_text) };
+    name
+}
+
+impl Module {
+    pub fn of(module: &inkwell::module::Module) -> Module {
+        Module(module.as_mut_ptr())
+    }
+
+    pub(super) fn context(self) -> LLVMContextRef {
+        unsafe { LLVMGetModuleContext(self.0) }
+    }
+
+    pub fn triple(self) -> String {
+        unsafe { CStr::from_ptr(LLVMGetTarget(self.0)) }.to_string_lossy().into_owned()
+    }
+
+    pub fn void(self) -> Type {
+        Type(unsafe { LLVMVoidTypeInContext(self.context()) })
+    }
+
+    pub fn pointer(self) -> Type {
+        Type(unsafe { LLVMPointerTypeInContext(self.context(), 0) })
+    }
+
+    pub fn integer(self, bits: u32) -> Type {
+        Type(unsafe { LLVMIntTypeInContext(self.context(), bits) })
+    }
+
+    pub fn structure(self, members: &[Type]) -> Type {
+        let count = members.len() as u32;
+        Type(unsafe { LLVMStructTypeInContext(self.context(), members.as_ptr().cast_mut().cast(), count, 0) })
+    }
+
+    /// A 64-bit constant.
+    pub fn word(self, value: u64) -> Value {
+        self.integer(64).integer(value as i64)
+    }
+
+    /// The bytes that a value occupies in an array.
+    pub fn size(self, ty: Type) -> u64 {
+        if ty.is_sized() { unsafe { LLVMABISizeOfType(LLVMGetModuleDataLayout(self.0), ty.0) } } else { 0 }
+    }
+
+    /// The bytes that a store writes.
+    pub fn stored_size(self, ty: Type) -> u64 {
+        if ty.is_sized() { unsafe { LLVMStoreSizeOfType(LLVMGetModuleDataLayout(self.0), ty.0) } } else { 0 }
+    }
+
+    pub fn alignment(self, ty: Type) -> u64 {
+        u64::from(unsafe { LLVMABIAlignmentOfType(LLVMGetModuleDataLayout(self.0), ty.0) })
+    }
+
+    pub fn member_offset(self, ty: Type, index: u32) -> u64 {
+        if ty.is_struct() {
+            unsafe { LLVMOffsetOfElement(LLVMGetModuleDataLayout(self.0), ty.0, index) }
+        } else {
+            u64::from(index) * self.size(ty.member(0))
+        }
+    }
+
+    /// The members of a type that are not aggregates, with their offsets.
+    pub fn leaves(self, ty: Type) -> Vec<(u64, Type)> {
+        if !ty.is_aggregate() {
+            return vec![(0, ty)];
+        }
+        let within = |index| {
+            let start = self.member_offset(ty, index);
+            self.leaves(ty.member(index)).into_iter().map(move |(offset, leaf)| (start + offset, leaf))
+        };
+        (0..ty.member_count()).flat_map(within).collect()
+    }
+
+    pub fn function(self, name: &str) -> Option<Function> {
+        Value::maybe(unsafe { LLVMGetNamedFunction(self.0, c_string(name).as_ptr()) }).map(Function)
+    }
+
+    pub fn functions(self) -> Vec<Function> {
+        let first = Value::maybe(unsafe { LLVMGetFirstFunction(self.0) });
+        std::iter::successors(first, |at| Value::maybe(unsafe { LLVMGetNextFunction(at.0) })).map(Function).collect()
+    }
+
+    pub fn globals(self) -> Vec<Value> {
+        let first = Value::maybe(unsafe { LLVMGetFirstGlobal(self.0) });
+        std::iter::successors(first, |at| Value::maybe(unsafe { LLVMGetNextGlobal(at.0) })).collect()
+    }
+
+    /// An external function. A name that is taken gets a suffix.
+    pub fn add_function(self, name: &str, signature: Type) -> Function {
+        Function(Value(unsafe { LLVMAddFunction(self.0, c_string(name).as_ptr(), signature.0) }))
+    }
+
+    pub fn declare(self, name: &str, signature: Type) -> Function {
+        self.function(name).unwrap_or_else(|| self.add_function(name, signature))
+    }
+
+    pub fn intrinsic(self, name: &str, overloads: &[Type]) -> Function {
+        let id = unsafe { LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()) };
+        assert_ne!(id, 0, "{name} is no intrinsic");
+        let types = overloads.as_ptr().cast_mut().cast();
+        Function(Value(unsafe { LLVMGetIntrinsicDeclaration(self.0, id, types, overloads.len()) }))
+    }
+
+    /// A read-only global that holds the bytes and then a zero.
+    pub fn add_bytes(self, bytes: &[u8]) -> Value {
+        unsafe {
+            let text = LLVMConstStringInContext2(self.context(), bytes.as_ptr().cast(), bytes.len(), 0);
+            let global = LLVMAddGlobal(self.0, LLVMTypeOf(text), c"adjoin.bytes".as_ptr());
+            LLVMSetInitializer(global, text);
+            LLVMSetGlobalConstant(global, 1);
+            LLVMSetLinkage(global, LLVMLinkage::LLVMPrivateLinkage);
+            LLVMSetUnnamedAddress(global, LLVMUnnamedAddr::LLVMGlobalUnnamedAddr);
+            Value(global)
+        }
+    }
+
+    /// Links in the definitions from some bitcode that this module declares, and what they use.
+    /// Every module may hold a copy of them, and the final link keeps one.
+    pub fn link_declared(self, bitcode: &'static [u8]) -> Result<(), String> {
+        let mut library = Module(std::ptr::null_mut());
+        unsafe {
+            let buffer = LLVMCreateMemoryBufferWithMemoryRange(bitcode.as_ptr().cast(), bitcode.len(), c"".as_ptr(), 0);
+            if LLVMGetBitcodeModuleInContext2(self.context(), buffer, &mut library.0) != 0 {
+                return Err("the runtime's bitcode cannot be read".to_owned());
+            }
+            LLVMSetTarget(library.0, LLVMGetTarget(self.0));
+            LLVMSetDataLayout(library.0, LLVMGetDataLayoutStr(self.0));
+            ffi::adjoin_forget_module_flags(library.0);
+        }
+        let mut shared = Vec::new();
+        for global in library.functions().into_iter().map(Function::value).chain(library.globals()) {
+            if let Some(function) = global.as_function() {
+                ["target-cpu", "target-features", "tune-cpu"].iter().for_each(|key| function.remove_attribute(key));
+            }
+            if unsafe { LLVMIsDeclaration(global.0) } == 0 && !global.is_internal() {
+                unsafe { LLVMSetLinkage(global.0, LLVMLinkage::LLVMLinkOnceODRLinkage) };
+                shared.push(c_string(&global.name()));
+            }
+        }
+        if unsafe { LLVMLinkModules2(self.0, library.0) } != 0 {
+            return Err("the runtime cannot be linked into this module".to_owned());
+        }
+        if !self.triple().contains("apple") {
+            for name in shared {
+                let found = unsafe { [LLVMGetNamedFunction(self.0, name.as_ptr()), LLVMGetNamedGlobal(self.0, name.as_ptr())] };
+                for global in found.into_iter().filter(|&global| !global.is_null()) {
+                    if unsafe { LLVMGetLinkage(global) } == LLVMLinkage::LLVMLinkOnceODRLinkage {
+                        unsafe { LLVMSetComdat(global, LLVMGetOrInsertComdat(self.0, name.as_ptr())) };
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn metadata_list(self, members: &[Metadata]) -> Metadata {
+        Metadata(unsafe { LLVMMDNodeInContext2(self.context(), members.as_ptr().cast_mut().cast(), members.len()) })
+    }
+
+    pub fn metadata_text(self, text: &str) -> Metadata {
+        Metadata(unsafe { LLVMMDStringInContext2(self.context(), text.as_ptr().cast(), text.len()) })
+    }
+}
+
+impl Function {
+    /// Keeps a shared definition although nothing in the module calls it.
+    pub fn keep_exported(self) {
+        unsafe { LLVMSetLinkage(self.value().0, LLVMLinkage::LLVMWeakODRLinkage) }
+    }
+}

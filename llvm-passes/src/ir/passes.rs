@@ -1,0 +1,94 @@
+//! LLVM's own optimisations and analyses.
+
+use super::ffi::{self, IntegerFacts, Opaque};
+use super::{Block, Function, Module, Value, c_string};
+
+/// Runs pipelines of function passes.
+pub struct Optimiser(Opaque);
+
+impl Optimiser {
+    pub fn new(module: Module) -> Self {
+        Self(unsafe { ffi::adjoin_optimiser_new(module.0, true) })
+    }
+
+    /// For passes that should lower whatever a plain machine lacks.
+    pub fn for_plain_machine(module: Module) -> Self {
+        Self(unsafe { ffi::adjoin_optimiser_new(module.0, false) })
+    }
+
+    pub fn run(&self, function: Function, pipeline: &str) {
+        let parsed = unsafe { ffi::adjoin_optimiser_run(self.0, function.value().0, c_string(pipeline).as_ptr()) };
+        assert!(parsed, "LLVM does not know the pipeline {pipeline}");
+    }
+}
+
+impl Drop for Optimiser {
+    fn drop(&mut self) {
+        unsafe { ffi::adjoin_optimiser_free(self.0) }
+    }
+}
+
+/// Dominators, loops and scalar evolution of a function, valid while its edges stay as they are.
+pub struct Analyses {
+    raw: Opaque,
+    function: Function,
+}
+
+impl Analyses {
+    pub fn of(function: Function) -> Self {
+        Self { raw: unsafe { ffi::adjoin_analyses_new(function.value().0) }, function }
+    }
+
+    pub fn is_irreducible(&self) -> bool {
+        unsafe { ffi::adjoin_is_irreducible(self.raw, self.function.value().0) }
+    }
+
+    pub fn immediate_dominator(&self, block: Block) -> Option<Block> {
+        Block::maybe(unsafe { ffi::adjoin_immediate_dominator(self.raw, block.0) })
+    }
+
+    pub fn dominates(&self, first: Block, second: Block) -> bool {
+        unsafe { ffi::adjoin_dominates(self.raw, first.0, second.0) }
+    }
+
+    pub fn edge_dominates(&self, from: Block, to: Block, block: Block) -> bool {
+        unsafe { ffi::adjoin_edge_dominates(self.raw, from.0, to.0, block.0) }
+    }
+
+    /// The header of the innermost loop around a block, after skipping `outward` loops.
+    pub fn loop_header(&self, block: Block, outward: u32) -> Option<Block> {
+        Block::maybe(unsafe { ffi::adjoin_loop_header(self.raw, block.0, outward) })
+    }
+
+    pub fn max_trip_count(&self, header: Block) -> Option<u32> {
+        Some(unsafe { ffi::adjoin_max_trip_count(self.raw, header.0) }).filter(|&count| count > 0)
+    }
+
+    /// Computes in the preheader the index of the iteration in which `exiting` leaves the loop.
+    pub fn expand_exit_count(&self, header: Block, exiting: Block) -> Option<Value> {
+        Value::maybe(unsafe { ffi::adjoin_expand_exit_count(self.raw, header.0, exiting.0) })
+    }
+
+    /// Computes in the preheader what a header phi grows by, and says whether it never wraps.
+    pub fn expand_step(&self, phi: Value) -> Option<(Value, bool)> {
+        let mut no_signed_wrap = false;
+        let step = Value::maybe(unsafe { ffi::adjoin_expand_step(self.raw, phi.0, &mut no_signed_wrap) })?;
+        Some((step, no_signed_wrap))
+    }
+
+    pub fn constant_step(&self, value: Value, header: Block) -> Option<i64> {
+        Some(unsafe { ffi::adjoin_constant_step(self.raw, value.0, header.0) }).filter(|&step| step != 0)
+    }
+
+    pub fn integer_facts(&self, value: Value) -> IntegerFacts {
+        let mut facts = IntegerFacts::default();
+        unsafe { ffi::adjoin_integer_facts(self.raw, value.0, &mut facts) };
+        facts
+    }
+}
+
+impl Drop for Analyses {
+    fn drop(&mut self) {
+        unsafe { ffi::adjoin_analyses_free(self.raw) }
+    }
+}

@@ -1,0 +1,233 @@
+//! Values of any kind: constants, globals, arguments and instructions.
+
+use llvm_sys::LLVMLinkage::{LLVMInternalLinkage, LLVMPrivateLinkage};
+use llvm_sys::LLVMValueKind::{self, *};
+use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMValueRef;
+use std::ffi::{CStr, c_char};
+
+use super::{Function, Module, Type, ffi, text_from};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Value(pub(super) LLVMValueRef);
+
+pub(super) fn take_message(message: *mut c_char) -> String {
+    let text = unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned();
+    unsafe { LLVMDisposeMessage(message) };
+    text
+}
+
+impl Value {
+    pub(super) fn maybe(raw: LLVMValueRef) -> Option<Value> {
+        (!raw.is_null()).then_some(Value(raw))
+    }
+
+    fn kind(self) -> LLVMValueKind {
+        unsafe { LLVMGetValueKind(self.0) }
+    }
+
+    pub fn ty(self) -> Type {
+        Type(unsafe { LLVMTypeOf(self.0) })
+    }
+
+    pub fn name(self) -> String {
+        let mut length = 0;
+        unsafe { text_from(LLVMGetValueName2(self.0, &mut length), length) }
+    }
+
+    pub fn set_name(self, name: &str) {
+        unsafe { LLVMSetValueName2(self.0, name.as_ptr().cast(), name.len()) }
+    }
+
+    pub fn is_instruction(self) -> bool {
+        self.kind() == LLVMInstructionValueKind
+    }
+
+    pub fn is_argument(self) -> bool {
+        self.kind() == LLVMArgumentValueKind
+    }
+
+    /// An instruction or an argument: a value that differs from call to call.
+    pub fn is_local(self) -> bool {
+        self.is_instruction() || self.is_argument()
+    }
+
+    pub fn is_constant(self) -> bool {
+        unsafe { LLVMIsConstant(self.0) != 0 }
+    }
+
+    pub fn is_constant_expression(self) -> bool {
+        self.kind() == LLVMConstantExprValueKind
+    }
+
+    /// A constant struct, array or vector whose members are operands.
+    pub fn is_constant_aggregate(self) -> bool {
+        matches!(self.kind(), LLVMConstantStructValueKind | LLVMConstantArrayValueKind | LLVMConstantVectorValueKind)
+    }
+
+    pub fn is_global_variable(self) -> bool {
+        self.kind() == LLVMGlobalVariableValueKind
+    }
+
+    pub fn is_zero(self) -> bool {
+        self.is_constant() && unsafe { LLVMIsNull(self.0) != 0 }
+    }
+
+    pub fn is_undefined(self) -> bool {
+        matches!(self.kind(), LLVMUndefValueValueKind | LLVMPoisonValueKind)
+    }
+
+    pub fn as_function(self) -> Option<Function> {
+        (self.kind() == LLVMFunctionValueKind).then_some(Function(self))
+    }
+
+    /// The scalar that is in every lane of a constant.
+    fn splat(self) -> Option<Value> {
+        if !self.ty().is_vector() {
+            return Some(self);
+        }
+        let first = self.element(0)?;
+        (1..self.ty().lanes()).all(|lane| self.element(lane) == Some(first)).then_some(first)
+    }
+
+    pub fn as_integer(self) -> Option<i64> {
+        let scalar = self.splat()?;
+        if scalar.kind() != LLVMConstantIntValueKind {
+            return None;
+        }
+        if scalar.ty().integer_bits()? <= 64 {
+            return Some(unsafe { LLVMConstIntGetSExtValue(scalar.0) });
+        }
+        scalar.to_string().rsplit(' ').next()?.parse().ok()
+    }
+
+    pub fn as_float(self) -> Option<f64> {
+        let scalar = self.splat()?;
+        (scalar.kind() == LLVMConstantFPValueKind).then(|| unsafe { LLVMConstRealGetDouble(scalar.0, &mut 0) })
+    }
+
+    /// A member of a constant vector, array or struct.
+    pub fn element(self, index: u32) -> Option<Value> {
+        self.is_constant().then(|| Value::maybe(unsafe { LLVMGetAggregateElement(self.0, index) })).flatten()
+    }
+
+    pub fn constant_bytes(self, module: Module) -> Option<Vec<u8>> {
+        if !self.is_constant() {
+            return None;
+        }
+        let mut bytes = vec![0; module.stored_size(self.ty()) as usize];
+        unsafe { ffi::adjoin_constant_bytes(self.0, module.0, bytes.as_mut_ptr(), bytes.len()) }.then_some(bytes)
+    }
+
+    pub fn constant_vector(lanes: &[Value]) -> Value {
+        Value(unsafe { LLVMConstVector(lanes.as_ptr().cast_mut().cast(), lanes.len() as u32) })
+    }
+
+    /// The text of a metadata string, or of the C string in a global.
+    pub fn as_text(self) -> Option<String> {
+        if self.is_global_variable() {
+            let text = self.initializer().filter(|text| text.kind() == LLVMConstantDataArrayValueKind)?;
+            let mut length = 0;
+            let text = unsafe { text_from(LLVMGetRawDataValues(text.0, &mut length), length) };
+            return Some(text.trim_end_matches('\0').to_owned());
+        }
+        let mut length = 0;
+        let start = unsafe { LLVMGetMDString(self.0, &mut length) };
+        (!start.is_null()).then(|| unsafe { text_from(start, length as usize) })
+    }
+
+    pub fn operand_count(self) -> u32 {
+        if self.is_instruction() || self.is_constant() { unsafe { LLVMGetNumOperands(self.0) as u32 } } else { 0 }
+    }
+
+    pub fn operand(self, index: u32) -> Value {
+        assert!(index < self.operand_count(), "no operand {index} in {self}");
+        Value(unsafe { LLVMGetOperand(self.0, index) })
+    }
+
+    pub fn operands(self) -> impl Iterator<Item = Value> {
+        (0..self.operand_count()).map(move |index| Value(unsafe { LLVMGetOperand(self.0, index) }))
+    }
+
+    pub fn set_operand(self, index: u32, value: Value) {
+        assert!(index < self.operand_count(), "no operand {index} in {self}");
+        unsafe { LLVMSetOperand(self.0, index, value.0) }
+    }
+
+    /// One entry for each use.
+    pub fn users(self) -> Vec<Value> {
+        let first = unsafe { LLVMGetFirstUse(self.0) };
+        std::iter::successors(Some(first), |&at| (!at.is_null()).then(|| unsafe { LLVMGetNextUse(at) }))
+            .take_while(|at| !at.is_null())
+            .map(|at| Value(unsafe { LLVMGetUser(at) }))
+            .collect()
+    }
+
+    pub fn is_used(self) -> bool {
+        !unsafe { LLVMGetFirstUse(self.0) }.is_null()
+    }
+
+    pub fn replace_uses_with(self, other: Value) {
+        assert_eq!(self.ty(), other.ty(), "{self} cannot be replaced with {other}");
+        unsafe { LLVMReplaceAllUsesWith(self.0, other.0) }
+    }
+
+    pub fn without_casts(self) -> Value {
+        Value(unsafe { ffi::adjoin_strip_casts(self.0) })
+    }
+
+    /// The allocation, argument or other source that a pointer is an offset from.
+    pub fn underlying_object(self) -> Value {
+        Value(unsafe { ffi::adjoin_underlying_object(self.0) })
+    }
+
+    pub fn aliasee(self) -> Option<Value> {
+        (self.kind() == LLVMGlobalAliasValueKind).then(|| Value(unsafe { LLVMAliasGetAliasee(self.0) }))
+    }
+
+    pub fn initializer(self) -> Option<Value> {
+        self.is_global_variable().then(|| Value::maybe(unsafe { LLVMGetInitializer(self.0) })).flatten()
+    }
+
+    /// What a global holds, or the signature of a function.
+    pub fn content_type(self) -> Type {
+        Type(unsafe { LLVMGlobalGetValueType(self.0) })
+    }
+
+    pub fn is_read_only_global(self) -> bool {
+        self.is_global_variable() && unsafe { LLVMIsGlobalConstant(self.0) != 0 }
+    }
+
+    pub fn is_thread_local(self) -> bool {
+        self.is_global_variable() && unsafe { LLVMIsThreadLocal(self.0) != 0 }
+    }
+
+    /// Whether other modules cannot name this global.
+    pub fn is_internal(self) -> bool {
+        matches!(unsafe { LLVMGetLinkage(self.0) }, LLVMInternalLinkage | LLVMPrivateLinkage)
+    }
+
+    /// Keeps optimisations from removing a global or assuming what it holds.
+    pub fn protect_global(self) {
+        if self.initializer().is_some() {
+            unsafe { LLVMSetGlobalConstant(self.0, 0) };
+            unsafe { LLVMSetExternallyInitialized(self.0, 1) };
+        }
+        unsafe { ffi::adjoin_keep_global(self.0) }
+    }
+
+    pub fn alignment(self) -> u64 {
+        u64::from(unsafe { LLVMGetAlignment(self.0) })
+    }
+
+    pub fn set_alignment(self, bytes: u64) {
+        unsafe { LLVMSetAlignment(self.0, bytes as u32) }
+    }
+}
+
+impl std::fmt::Display for Value {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(take_message(unsafe { LLVMPrintValueToString(self.0) }).trim())
+    }
+}
