@@ -1,0 +1,41 @@
+# make demo    differentiate an ODE solver
+# make test    run the tests
+# make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ONLY=glob]
+# make lint    check formatting, clippy and the API docs
+#
+# Each target first installs the Debian or Ubuntu packages that it lacks.
+
+BUILD_PACKAGES := g++ llvm-22-dev clang-22 lld-22 libpolly-22-dev libzstd-dev
+TEST_PACKAGES := $(BUILD_PACKAGES) llvm-22 flang-22 libclang-rt-22-dev libeigen3-dev libboost-dev
+
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+ADJOIN := $(TARGET)/release/adjoin
+
+.PHONY: demo build test bench lint build-packages test-packages
+
+demo: build
+	clang-22 $$($(ADJOIN) flags clang) -O2 examples/predator_prey.c -lm -o $(TARGET)/predator_prey
+	$(TARGET)/predator_prey
+
+build: build-packages
+	cargo build --locked --release
+
+test: test-packages
+	cargo test --locked --no-fail-fast
+
+# The compile-time benchmark is left out when ONLY picks workloads.
+bench: build-packages
+	cargo bench --locked --bench workloads -- \
+	    $(if $(PEER),--peer '$(PEER)') $(if $(SCALE),--scale '$(SCALE)') $(if $(ONLY),--only '$(ONLY)')
+	$(if $(ONLY),,cargo bench --locked --bench compile_time)
+
+lint: build-packages
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --no-deps
+
+build-packages:
+	@scripts/install-packages $(BUILD_PACKAGES)
+
+test-packages:
+	@scripts/install-packages $(TEST_PACKAGES)

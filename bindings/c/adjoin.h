@@ -1,0 +1,65 @@
+/* Entry points and markers of the adjoin plugin, for C and C++.
+ *
+ *   double dx[3] = {0};
+ *   __adjoin_autodiff((void *)f, adjoin_const, 3, adjoin_dup, x, dx);
+ *
+ * No library defines these. The plugin replaces every use while the program is compiled, so an
+ * undefined reference to one of them means that the plugin was not loaded:
+ *
+ *   clang-22 $(adjoin flags clang) -O2 program.c
+ */
+#ifndef ADJOIN_H
+#define ADJOIN_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Reverse mode. Runs the function on the arguments that follow, seeds a float result with 1, and
+ * adds the gradient to the shadows. Returns the adjoint of the first `adjoin_out` argument.
+ *
+ * For another result, declare a variant with any suffix. Its fields are the function's own result,
+ * if `adjoin_primal_return` asks for it, and then the adjoints of the `adjoin_out` arguments:
+ *
+ *   typedef struct { double dx, dy; } Slopes;
+ *   Slopes __adjoin_autodiff_slopes(void *function, ...);
+ */
+double __adjoin_autodiff(void *function, ...);
+
+/* Forward mode. Each active argument is followed by its tangent. Returns the result's tangent. */
+double __adjoin_fwddiff(void *function, ...);
+
+/* The most bytes that the tape held during the last gradient that finished. */
+size_t __adjoin_tape_peak(void);
+
+/* Frees the tape memory that is kept between calls. */
+void __adjoin_release_tapes(void);
+
+/* Markers that go before an argument. */
+extern int adjoin_const;     /* x: inactive. The default for integers. */
+extern int adjoin_dup;       /* x, dx: with a shadow. The default for pointers. */
+extern int adjoin_dupnoneed; /* x, dx: the same, where the final contents of x do not matter. */
+extern int adjoin_out;       /* x: a float whose adjoint is returned. The default for floats. */
+
+/* Markers that stand alone. */
+extern int adjoin_primal_return;    /* Return the function's own result first. */
+extern int adjoin_const_return;     /* Do not seed the result. */
+extern int adjoin_active_return;    /* Seed the result with 1. The default for floats. */
+extern int adjoin_store_everything; /* Turn the tape optimisations off, to compare with them. */
+extern int adjoin_runtime_activity; /* No effect: adjoin does this wherever it is needed. */
+extern int adjoin_strong_zero;      /* No effect, likewise. */
+
+#ifdef __cplusplus
+}
+
+/* Typed forms, which take any function and name their result:
+ *
+ *   auto [dx, dy] = __adjoin_autodiff<Slopes>(f, 1.0, 2.0);
+ */
+template <typename Result, typename... Arguments> Result __adjoin_autodiff(Arguments...);
+template <typename Result, typename... Arguments> Result __adjoin_fwddiff(Arguments...);
+#endif
+
+#endif

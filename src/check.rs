@@ -1,0 +1,202 @@
+//! Compares a gradient with finite differences.
+
+use adjoin_passes::Element;
+
+use crate::error::{Error, Result};
+use crate::evaluate::Value;
+use crate::jit::{Compiled, Number};
+use crate::signature::Type;
+
+/// A fourth-order central difference: offsets in steps, and weights in twelfths.
+const STENCIL: [(f64, f64); 4] = [(-2.0, 1.0), (-1.0, -8.0), (1.0, 8.0), (2.0, -1.0)];
+/// The rounding error of an objective, in units in the last place of its terms.
+const ROUNDING_ULPS: f64 = 8.0;
+/// Cancellation inside the function blurs entries that are this much smaller than the largest.
+const SMALL_ENTRY: f64 = 1e-3;
+
+/// What can be asked of differences in one floating-point type.
+struct Precision {
+    epsilon: f64,
+    tolerance: f64,
+    /// The usual step comes first. The others suit functions that are noisy, or that bend sharply.
+    steps: &'static [f64],
+}
+
+const SINGLE: Precision = Precision { epsilon: f32::EPSILON as f64, tolerance: 1e-2, steps: &[1e-2, 1e-1, 1e-3] };
+const DOUBLE: Precision = Precision { epsilon: f64::EPSILON, tolerance: 1e-6, steps: &[1e-4, 1e-2, 1e-6, 1e-8] };
+
+/// One entry of a gradient beside its finite difference.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Comparison {
+    /// The parameter, counted from zero.
+    pub parameter: usize,
+    /// The position in its array, if it is one.
+    pub element: Option<usize>,
+    /// The entry that the gradient gave.
+    pub adjoint: f64,
+    /// The finite difference.
+    pub difference: f64,
+    /// Whether both are finite, and equal to within the tolerance and the difference's rounding error.
+    pub agrees: bool,
+}
+
+impl Comparison {
+    /// The gap between the two numbers, over the larger.
+    pub fn relative_error(&self) -> f64 {
+        let gap = (self.adjoint - self.difference).abs();
+        if gap == 0.0 { 0.0 } else { gap / self.adjoint.abs().max(self.difference.abs()) }
+    }
+}
+
+/// The outcome of [`Compiled::check`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Check {
+    /// One entry for each active float.
+    pub comparisons: Vec<Comparison>,
+    /// The relative tolerance that was applied.
+    pub tolerance: f64,
+}
+
+impl Check {
+    /// Whether every entry agrees.
+    pub fn passed(&self) -> bool {
+        self.comparisons.iter().all(|comparison| comparison.agrees)
+    }
+}
+
+/// The scalar whose gradient the reverse sweep gives: the result, plus each final argument times its shadow.
+struct Objective<'a> {
+    compiled: &'a Compiled,
+    at: &'a [Value],
+    weights: &'a [Option<Value>],
+    precision: &'a Precision,
+}
+
+/// A finite difference, and a bound on the rounding error in it.
+struct Estimate {
+    slope: f64,
+    noise: f64,
+}
+
+impl Compiled {
+    /// Compares each entry of the gradient at a point with central differences of the original function.
+    ///
+    /// `at` and `shadows` are those of [`evaluate`](Self::evaluate). If the function returns no float and
+    /// no shadows are given, the arrays that it writes are seeded with unequal weights. The tolerance is
+    /// relative: by default 1e-6, or 1e-2 if the signature has a `float` in it.
+    ///
+    /// ```
+    /// use adjoin::{Language, Module};
+    ///
+    /// let source = "double step(double x) { return x < 1 ? x * x : 3 * x; }";
+    /// let mut module = Module::from_source(source, Language::C)?;
+    /// let derivative = module.differentiate(&module.function("step")?.request())?;
+    /// let gradient = module.compile(&derivative)?;
+    /// assert!(gradient.check(&[0.5.into()], None, None)?.passed());
+    /// assert!(!gradient.check(&[1.0.into()], None, None)?.passed(), "the function jumps here");
+    /// # Ok::<(), adjoin::Error>(())
+    /// ```
+    pub fn check(&self, at: &[Value], shadows: Option<&[Option<Value>]>, tolerance: Option<f64>) -> Result<Check> {
+        self.derivative.primal.expect_arguments("values", at.len())?;
+        let weights = match shadows {
+            None if !self.derivative.request.active_result => self.output_weights(at)?,
+            _ => self.initial_adjoints(at, shadows)?,
+        };
+        let adjoints = self.evaluate(at, Some(&weights))?.adjoints;
+
+        let is_single = self.derivative.primal.result == Some(Type::Float)
+            || (0..at.len()).any(|index| self.element(index) == Element::Float { bits: 32 });
+        let precision = if is_single { &SINGLE } else { &DOUBLE };
+        let tolerance = tolerance.unwrap_or(precision.tolerance);
+        let objective = Objective { compiled: self, at, weights: &weights, precision };
+        let sizes = adjoints.iter().flatten().flat_map(Value::numbers).map(|adjoint| adjoint.as_f64().abs());
+        let floor = SMALL_ENTRY * sizes.filter(|size| size.is_finite()).fold(0.0, f64::max);
+
+        let mut comparisons = Vec::new();
+        for (parameter, adjoints) in adjoints.iter().enumerate() {
+            for (position, adjoint) in adjoints.iter().flat_map(Value::numbers).enumerate() {
+                let adjoint = adjoint.as_f64();
+                let allowance = tolerance * adjoint.abs().max(floor);
+                let (difference, agrees) = objective.compare(parameter, position, adjoint, allowance)?;
+                let element = matches!(at[parameter], Value::Array(_)).then_some(position);
+                comparisons.push(Comparison { parameter, element, adjoint, difference, agrees });
+            }
+        }
+        if comparisons.is_empty() {
+            return Err(Error::NothingToCheck);
+        }
+        Ok(Check { comparisons, tolerance })
+    }
+
+    /// With zero shadows, a function that returns nothing would pass whatever its gradient did.
+    fn output_weights(&self, at: &[Value]) -> Result<Vec<Option<Value>>> {
+        let (_, after) = self.evaluate_primal(at)?;
+        let floats = |value: &Value| value.numbers().iter().map(|number| number.as_f64() as f32).collect::<Vec<_>>();
+        let is_array = |&index: &usize| self.has_adjoint(index) && self.is_pointer(index);
+        let arrays: Vec<_> = (0..at.len()).filter(is_array).collect();
+        let written: Vec<_> = arrays.iter().copied().filter(|&i| floats(&after[i]) != floats(&at[i])).collect();
+
+        // Unequal weights, so that errors in two outputs do not cancel.
+        let mut sequence = (0..).map(|count: u32| Number::Float(1.0 + f64::from(count * 7 % 16) / 16.0));
+        let mut weights = vec![None; at.len()];
+        for index in if written.is_empty() { arrays } else { written } {
+            weights[index] = Some(at[index].refilled(&mut sequence));
+        }
+        self.initial_adjoints(at, Some(&weights))
+    }
+
+    fn is_pointer(&self, index: usize) -> bool {
+        self.derivative.primal.parameters[index].kind == Type::Pointer
+    }
+}
+
+impl Objective<'_> {
+    /// Tries steps until a difference agrees with `adjoint`. If none does, gives the first finite one.
+    fn compare(&self, parameter: usize, position: usize, adjoint: f64, allowance: f64) -> Result<(f64, bool)> {
+        let size = self.at[parameter].numbers()[position].as_f64().abs();
+        let scales = [Some(size.max(1.0)), (0.0 < size && size < 1.0).then_some(size)];
+        let mut first: Option<Estimate> = None;
+        for scale in scales.into_iter().flatten() {
+            for step in self.precision.steps {
+                let estimate = self.estimate(parameter, position, step * scale)?;
+                if !estimate.slope.is_finite() {
+                    continue;
+                }
+                // The bound comes from the first step, or a tiny step would be noisy enough to agree with anything.
+                let (slope, noise) = (estimate.slope, estimate.noise);
+                let bound = allowance + first.get_or_insert(estimate).noise;
+                if adjoint.is_finite() && noise <= bound && (slope - adjoint).abs() <= bound {
+                    return Ok((slope, true));
+                }
+            }
+        }
+        Ok((first.map_or(f64::NAN, |estimate| estimate.slope), false))
+    }
+
+    fn estimate(&self, parameter: usize, position: usize, step: f64) -> Result<Estimate> {
+        let mut point = self.at.to_vec();
+        let mut numbers = self.at[parameter].numbers().to_vec();
+        let centre = numbers[position].as_f64();
+        let (mut sum, mut largest) = (0.0, 0.0_f64);
+        for (offset, weight) in STENCIL {
+            numbers[position] = Number::Float(centre + offset * step);
+            point[parameter] = self.at[parameter].refilled(numbers.iter().copied());
+            let terms = self.terms(&point)?;
+            sum += weight * terms.iter().sum::<f64>();
+            largest = largest.max(terms.iter().map(|term| term.abs()).sum());
+        }
+        Ok(Estimate { slope: sum / (12.0 * step), noise: ROUNDING_ULPS * self.precision.epsilon * largest / step })
+    }
+
+    fn terms(&self, point: &[Value]) -> Result<Vec<f64>> {
+        let (value, after) = self.compiled.evaluate_primal(point)?;
+        let result = value.filter(|_| self.compiled.derivative.request.active_result).map(Number::as_f64);
+        let pairs = self.weights.iter().zip(&after).flat_map(|(weights, values)| {
+            let weights = weights.iter().flat_map(Value::numbers);
+            weights.zip(values.numbers()).map(|(weight, value)| (weight.as_f64(), value.as_f64()))
+        });
+        // An unweighted output does not count, even if it is NaN.
+        let weighted = pairs.filter(|&(weight, _)| weight != 0.0).map(|(weight, value)| weight * value);
+        Ok(result.into_iter().chain(weighted).collect())
+    }
+}

@@ -1,0 +1,146 @@
+//! The command line's grammar and help.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+const EXAMPLES: &str = "\
+Examples:
+  adjoin run loss.c --fn loss --at '[3, [1.0, 2.0, 3.0]]'
+  adjoin grad loss.c --fn loss --args const,dup --header loss_grad.h -o loss_grad.o
+  clang-22 $(adjoin flags clang) -O2 program.c";
+
+/// Automatic differentiation for LLVM IR, C, C++ and Fortran
+#[derive(Parser)]
+#[command(name = "adjoin", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Add a function's gradient, F_grad, to a module and write it out
+    Grad(Grad),
+    /// Compile a function's gradient and run it at a point
+    Run(Run),
+    /// Compare a function's gradient with finite differences; exit 1 if they disagree
+    Check(Check),
+    /// Print the path of the compiler plugin
+    Plugin,
+    /// Print the flags that load the plugin into a compiler or a linker
+    Flags {
+        /// The program that is to load the plugin
+        host: Host,
+    },
+}
+
+/// What to differentiate.
+#[derive(Args)]
+pub struct Input {
+    /// LLVM IR (.ll or .bc, or - for standard input), or a C, C++ or Fortran source
+    pub file: PathBuf,
+    /// The function: its symbol, or its name in the source
+    #[arg(long = "fn", value_name = "F")]
+    pub function: Option<String>,
+    /// Each parameter's activity, between commas [default: floats out, pointers dup, integers const]
+    #[arg(long = "args", value_name = "LIST", value_delimiter = ',', requires = "function")]
+    #[arg(value_parser = activity)]
+    pub activities: Option<Vec<adjoin::Activity>>,
+    /// Turn the tape optimisations off, to compare with them
+    #[arg(long)]
+    pub store_everything: bool,
+    /// More flags for the compiler of a source, such as -I, -D or -march
+    #[arg(last = true, value_name = "COMPILER_FLAGS")]
+    pub compiler_flags: Vec<OsString>,
+}
+
+#[derive(Args)]
+#[command(after_help = "Without --fn, serves the __adjoin_* and __enzyme_* calls in the file.")]
+pub struct Grad {
+    #[command(flatten)]
+    pub input: Input,
+    /// The file to write, or - for standard output
+    #[arg(short, long, value_name = "OUT")]
+    pub output: PathBuf,
+    /// The kind of output [default: by the extension of OUT, or else ll]
+    #[arg(long, value_name = "KIND")]
+    pub emit: Option<Emit>,
+    /// Also write a C header that declares the gradient
+    #[arg(long, value_name = "OUT.h", requires = "function")]
+    pub header: Option<PathBuf>,
+    /// The gradient's symbol [default: F_grad]
+    #[arg(long, value_name = "SYMBOL", requires = "function", value_parser = symbol)]
+    pub name: Option<String>,
+}
+
+#[derive(Args)]
+#[command(mut_arg("function", |function| function.required(true)))]
+pub struct Run {
+    #[command(flatten)]
+    pub input: Input,
+    /// One entry for each parameter, with arrays for pointers: '[3, [1.0, 2.0, 3.0]]', or @FILE
+    #[arg(long, value_name = "JSON")]
+    pub at: String,
+    /// The adjoints before the call, shaped like --at, with null for a constant [default: zeros]
+    #[arg(long, value_name = "JSON")]
+    pub shadows: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    pub run: Run,
+    /// The relative error to accept [default: 1e-6, or 1e-2 if the signature has a float]
+    #[arg(long, value_name = "ERROR", value_parser = tolerance)]
+    pub tolerance: Option<f64>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Emit {
+    /// Textual IR
+    Ll,
+    /// Bitcode
+    Bc,
+    /// Optimised assembly
+    Asm,
+    /// An optimised object file
+    Obj,
+    /// An optimised shared library
+    So,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Host {
+    /// clang-22 or flang-22, for functions in the same file as the request
+    Clang,
+    /// clang-22 with link-time optimisation, for functions in other files; give them to every step
+    Lld,
+    /// opt-22
+    Opt,
+    /// Stable rustc, as RUSTFLAGS, with lto = "fat" in the profile
+    Rustc,
+}
+
+fn activity(text: &str) -> Result<adjoin::Activity, &'static str> {
+    match text.trim() {
+        "const" => Ok(adjoin::Activity::Const),
+        "dup" => Ok(adjoin::Activity::Dup),
+        "out" => Ok(adjoin::Activity::Out),
+        _ => Err("expected const, dup or out"),
+    }
+}
+
+fn symbol(text: &str) -> Result<String, &'static str> {
+    let is_identifier =
+        text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_identifier.then(|| text.to_owned()).ok_or("expected a C identifier")
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|error: &f64| error.is_finite() && *error >= 0.0).ok_or("expected a number such as 1e-4")
+}

@@ -1,0 +1,72 @@
+//! `adjoin check`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use adjoin::{Check, Comparison, Function, Number};
+use anyhow::Result;
+use serde_json::{Value as Json, json};
+
+use crate::run::{Prepared, prepare};
+use crate::{arguments, json};
+
+/// A longer table shows only its worst rows.
+const MAX_ROWS: usize = 40;
+
+pub fn check(arguments: &arguments::Check) -> Result<ExitCode> {
+    let Prepared { derivative, compiled, at, shadows, mut output, .. } = prepare(&arguments.run)?;
+    let check = compiled.check(&at, shadows.as_deref(), arguments.tolerance)?;
+    if arguments.run.json {
+        writeln!(output, "{}", to_json(&check))?;
+    } else {
+        print_table(&mut output, &check, derivative.primal())?;
+    }
+    output.flush()?;
+    Ok(if check.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn to_json(check: &Check) -> Json {
+    let entry = |row: &Comparison| {
+        json!({
+            "parameter": row.parameter,
+            "element": row.element,
+            "adjoint": json::from_number(Number::Float(row.adjoint)),
+            "difference": json::from_number(Number::Float(row.difference)),
+            "agrees": row.agrees,
+        })
+    };
+    let entries: Vec<_> = check.comparisons.iter().map(entry).collect();
+    json!({ "agrees": check.passed(), "tolerance": check.tolerance, "entries": entries })
+}
+
+fn print_table(output: &mut impl Write, check: &Check, function: &Function) -> io::Result<()> {
+    let mut rows = check.comparisons.clone();
+    rows.sort_by(|a, b| a.agrees.cmp(&b.agrees).then(b.relative_error().total_cmp(&a.relative_error())));
+    rows.truncate(MAX_ROWS);
+    rows.sort_by_key(|row| (row.parameter, row.element));
+
+    let label = |row: &Comparison| {
+        function.parameter_name(row.parameter) + &row.element.map(|index| format!("[{index}]")).unwrap_or_default()
+    };
+    let width = rows.iter().map(|row| label(row).len()).fold("input".len(), usize::max);
+    writeln!(output, "{:width$}  {:>18}  {:>18}  {:>10}", "input", "adjoint", "finite difference", "rel. error")?;
+    for row in &rows {
+        let (label, error, verdict) = (label(row), row.relative_error(), if row.agrees { "ok" } else { "MISMATCH" });
+        let Comparison { adjoint, difference, .. } = row;
+        writeln!(output, "{label:width$}  {adjoint:>18.9e}  {difference:>18.9e}  {error:>10.1e}  {verdict}")?;
+    }
+
+    let total = check.comparisons.len();
+    if total > rows.len() {
+        writeln!(output, "... and {} closer entries", total - rows.len())?;
+    }
+    let agreeing = check.comparisons.iter().filter(|row| row.agrees).count();
+    writeln!(output, "{agreeing} of {total} entries agree with finite differences (tolerance {:e})", check.tolerance)?;
+    if !check.passed() {
+        writeln!(
+            output,
+            "Differences are unreliable at a kink or a jump, and for noisy functions: try a nearby point."
+        )?;
+    }
+    Ok(())
+}

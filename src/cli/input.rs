@@ -1,0 +1,48 @@
+//! Turns the options that the commands share into a module and a derivative.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use adjoin::{Derivative, Language, Module, Options};
+use anyhow::{Context, Result, ensure};
+
+use crate::arguments::Input;
+use crate::process::{Stage, enter};
+
+impl Input {
+    pub fn load(&self) -> Result<Module> {
+        ensure!(
+            self.compiler_flags.is_empty() || Language::of(&self.file).is_some(),
+            "the flags after -- are for a compiler, but {} is not a C, C++ or Fortran source",
+            self.file.display()
+        );
+        enter(Stage::Reading);
+        let module = if self.file == Path::new("-") {
+            let mut ir = Vec::new();
+            io::stdin().read_to_end(&mut ir).context("cannot read standard input")?;
+            Module::from_ir(ir, "<stdin>")?
+        } else {
+            Module::load_with_flags(&self.file, &self.compiler_flags)?
+        };
+        enter(Stage::Compiling);
+        Ok(module)
+    }
+
+    pub fn options(&self) -> Options {
+        if self.store_everything { Options::STORE_EVERYTHING } else { Options::default() }
+    }
+
+    /// Adds the gradient of `--fn`, as `name` if that is given.
+    pub fn differentiate(&self, module: &mut Module, name: Option<&str>) -> Result<Derivative> {
+        let function = self.function.as_deref().context("name a function with --fn")?;
+        let mut request = module.function(function)?.request();
+        request.options = self.options();
+        if let Some(activities) = &self.activities {
+            request.activities.clone_from(activities);
+        }
+        if let Some(name) = name {
+            name.clone_into(&mut request.name);
+        }
+        Ok(module.differentiate(&request)?)
+    }
+}

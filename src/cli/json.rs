@@ -1,0 +1,72 @@
+//! Points and gradients as JSON.
+
+use std::fs;
+
+use adjoin::{Number, Value, decode_text};
+use anyhow::{Context, Result, bail};
+use serde_json::Value as Json;
+
+/// Reads the list that an option gives, in place or as `@file`.
+pub fn read_list(option: &str, text: &str) -> Result<Vec<Json>> {
+    let bytes = match text.strip_prefix('@') {
+        Some(path) => fs::read(path).with_context(|| format!("cannot read {path}"))?,
+        None => text.as_bytes().to_vec(),
+    };
+    let text = quote_non_finite(&String::from_utf8_lossy(&decode_text(&bytes)));
+    match serde_json::from_str(&text).with_context(|| format!("{option} is not valid JSON"))? {
+        Json::Array(entries) => Ok(entries),
+        _ => bail!("{option} must be a list with one entry for each parameter, such as '[3, [1.0, 2.0, 3.0]]'"),
+    }
+}
+
+/// Python writes `NaN` and `Infinity` bare, though JSON has no such words.
+fn quote_non_finite(text: &str) -> String {
+    let quote = |piece: &str| {
+        let word = piece.trim_end_matches([',', ']']).trim();
+        let is_non_finite = ["NaN", "Infinity", "-Infinity"].contains(&word);
+        if is_non_finite { piece.replace(word, &format!("\"{word}\"")) } else { piece.to_owned() }
+    };
+    text.split_inclusive(['[', ',', ']']).map(quote).collect()
+}
+
+/// Nested arrays are laid out one after another, as C does.
+pub fn to_value(entry: &Json) -> Result<Value> {
+    let Json::Array(items) = entry else { return to_number(entry).map(Value::Scalar) };
+    let mut numbers = Vec::with_capacity(items.len());
+    for item in items {
+        numbers.extend_from_slice(to_value(item)?.numbers());
+    }
+    Ok(Value::Array(numbers))
+}
+
+fn to_number(entry: &Json) -> Result<Number> {
+    let number = match entry {
+        Json::Bool(flag) => Some(Number::Integer((*flag).into())),
+        Json::Number(number) => number.as_i64().map(Number::Integer).or(number.as_f64().map(Number::Float)),
+        Json::String(word) => word.parse().ok().filter(|float: &f64| !float.is_finite()).map(Number::Float),
+        _ => None,
+    };
+    number.with_context(|| format!("expected a number or an array of numbers, but got {:.40}", entry.to_string()))
+}
+
+/// Writes `value` with the nesting of `shape`, the entry that it was read from.
+pub fn from_value(value: &Value, shape: &Json) -> Json {
+    fn fill(shape: &Json, numbers: &mut dyn Iterator<Item = &Number>) -> Json {
+        match shape {
+            Json::Array(items) => items.iter().map(|item| fill(item, numbers)).collect(),
+            _ => numbers.next().copied().map_or(Json::Null, from_number),
+        }
+    }
+    fill(shape, &mut value.numbers().iter())
+}
+
+/// Non-finite floats become strings, since null means a constant.
+pub fn from_number(number: Number) -> Json {
+    match number {
+        Number::Integer(integer) => integer.into(),
+        Number::Float(float) if float.is_nan() => "NaN".into(),
+        Number::Float(f64::INFINITY) => "Infinity".into(),
+        Number::Float(f64::NEG_INFINITY) => "-Infinity".into(),
+        Number::Float(float) => float.into(),
+    }
+}

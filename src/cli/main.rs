@@ -1,0 +1,52 @@
+//! The `adjoin` command.
+
+mod arguments;
+mod check;
+mod grad;
+mod hosts;
+mod input;
+mod json;
+mod output;
+#[allow(unsafe_code)]
+mod process;
+mod run;
+
+use std::io::{self, ErrorKind};
+use std::process::ExitCode;
+use std::thread;
+
+use anyhow::Result;
+use arguments::{Cli, Command};
+use clap::Parser;
+
+/// The status of every failure but a gradient that `check` finds wrong, which is 1.
+const FAILURE: u8 = 2;
+/// A gradient recurses as deeply as its function, with larger frames. Untouched pages cost nothing.
+const STACK_BYTES: usize = 512 << 20;
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let outcome = thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(|| execute(command))
+        .map_err(anyhow::Error::from)
+        .and_then(|worker| worker.join().unwrap_or(Ok(ExitCode::from(FAILURE))));
+    outcome.unwrap_or_else(|error| {
+        // A reader such as `head` has seen all that it wants.
+        if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
+            eprintln!("error: {error:#}");
+        }
+        ExitCode::from(FAILURE)
+    })
+}
+
+fn execute(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Grad(arguments) => grad::grad(&arguments)?,
+        Command::Run(arguments) => run::run(&arguments)?,
+        Command::Check(arguments) => return check::check(&arguments),
+        Command::Plugin => hosts::print_plugin()?,
+        Command::Flags { host } => hosts::print_flags(host)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,82 @@
+//! Writes a module out, as IR or as machine code.
+
+use std::ffi::OsStr;
+use std::fs;
+
+use inkwell::module::Module as Ir;
+use inkwell::targets::FileType;
+
+use crate::error::{Error, Result};
+use crate::llvm::{self, Machine};
+use crate::module::Module;
+use crate::toolchain::{CLANG, FLANG};
+
+/// A kind of output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// Textual IR, left for a later tool to optimise.
+    Ir,
+    /// Bitcode, left for a later tool to optimise.
+    Bitcode,
+    /// Optimised assembly.
+    Assembly,
+    /// An optimised, position-independent object file.
+    Object,
+    /// An optimised shared library. Linking it takes clang, or flang for code that uses Fortran's runtime.
+    SharedLibrary,
+}
+
+impl Module {
+    /// The contents of a file that holds the whole module, with its derivatives.
+    ///
+    /// ```
+    /// use adjoin::{Format, Language, Module};
+    ///
+    /// let mut module = Module::from_source("double square(double x) { return x * x; }", Language::C)?;
+    /// module.differentiate(&module.function("square")?.request())?;
+    /// let ir = module.emit(Format::Ir)?;
+    /// assert!(Module::from_ir(ir, "square.ll")?.function("square_grad").is_ok());
+    /// # Ok::<(), adjoin::Error>(())
+    /// ```
+    pub fn emit(&self, format: Format) -> Result<Vec<u8>> {
+        self.ir.with_dependent(|_, module| {
+            let module = module.clone();
+            let generate = |kind| {
+                let machine = Machine::for_module(&module)?;
+                machine.run_passes(&module, "default<O3>")?;
+                machine.generate(&module, kind)
+            };
+            if self.is_from_source {
+                Machine::for_module(&module)?.run_passes(&module, "globaldce")?;
+            }
+            match format {
+                Format::Ir => Ok(module.print_to_string().to_bytes().to_vec()),
+                Format::Bitcode => Ok(module.write_bitcode_to_memory().as_slice().to_vec()),
+                Format::Assembly => generate(FileType::Assembly),
+                Format::Object => generate(FileType::Object),
+                Format::SharedLibrary => link_shared(&generate(FileType::Object)?, &module),
+            }
+        })
+    }
+}
+
+/// The routines of flang's runtime that a module calls.
+pub(crate) fn fortran_routines(module: &Ir) -> Vec<String> {
+    let declared = llvm::function_symbols(module).into_iter().filter(|&(_, function)| !llvm::is_defined(function));
+    declared.map(|(symbol, _)| symbol).filter(|symbol| symbol.starts_with("_Fortran")).collect()
+}
+
+fn link_shared(object: &[u8], module: &Ir) -> Result<Vec<u8>> {
+    let scratch = tempfile::tempdir().map_err(Error::Scratch)?;
+    let (input, output) = (scratch.path().join("module.o"), scratch.path().join("module.so"));
+    fs::write(&input, object).map_err(Error::Scratch)?;
+    // IR that was compiled for a program addresses its own symbols directly, which needs -Bsymbolic.
+    let flags = ["-shared", "-Wl,-Bsymbolic", "-Wl,--as-needed", "-o"].map(OsStr::new);
+    let arguments = flags.into_iter().chain([output.as_os_str(), input.as_os_str()]);
+    if fortran_routines(module).is_empty() {
+        CLANG.run([OsStr::new("--driver-mode=g++")].into_iter().chain(arguments))?;
+    } else {
+        FLANG.run(arguments)?;
+    }
+    fs::read(output).map_err(Error::Scratch)
+}

@@ -1,0 +1,204 @@
+//! Runs a gradient on values whose types are known only at run time.
+
+use std::slice;
+
+use adjoin_passes::{Activity, Element, Mode};
+
+use crate::error::{Error, Result};
+use crate::jit::{Argument, Compiled, GuardedArray, Number};
+use crate::module::Role;
+use crate::signature::Type;
+
+/// The value of one parameter. Its numbers are converted to the type that the function uses.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    /// A number. For a pointer, such as a Fortran scalar, it stands for an array of one.
+    Scalar(Number),
+    /// What a pointer points to.
+    Array(Vec<Number>),
+}
+
+/// The outcome of [`Compiled::evaluate`]. Both lists have one entry for each parameter.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Evaluation {
+    /// What the function returned, unless that is `void`.
+    pub value: Option<Number>,
+    /// The arguments after the call.
+    pub arguments: Vec<Value>,
+    /// The adjoints after the call, with `None` for constants and for arrays of integers.
+    pub adjoints: Vec<Option<Value>>,
+}
+
+impl Value {
+    /// The numbers, of which a scalar has one.
+    pub fn numbers(&self) -> &[Number] {
+        match self {
+            Self::Scalar(number) => slice::from_ref(number),
+            Self::Array(numbers) => numbers,
+        }
+    }
+
+    /// A value of the same shape that holds `numbers`.
+    pub(crate) fn refilled(&self, numbers: impl IntoIterator<Item = Number>) -> Self {
+        let mut numbers = numbers.into_iter().take(self.numbers().len());
+        match self {
+            Self::Scalar(old) => Self::Scalar(numbers.next().unwrap_or(*old)),
+            Self::Array(_) => Self::Array(numbers.collect()),
+        }
+    }
+}
+
+impl<T: Into<Number>> From<T> for Value {
+    fn from(number: T) -> Self {
+        Self::Scalar(number.into())
+    }
+}
+
+impl<T: Into<Number>> FromIterator<T> for Value {
+    fn from_iter<I: IntoIterator<Item = T>>(numbers: I) -> Self {
+        Self::Array(numbers.into_iter().map(Into::into).collect())
+    }
+}
+
+/// An argument in the form that the code takes it.
+enum Storage {
+    Number(Number),
+    Array(GuardedArray),
+}
+
+impl Storage {
+    fn argument(&mut self) -> Argument<'_> {
+        match self {
+            Self::Number(number) => (*number).into(),
+            Self::Array(array) => array.argument(),
+        }
+    }
+
+    fn read_as(&mut self, shape: &Value) -> Value {
+        match self {
+            Self::Number(number) => Value::Scalar(*number),
+            Self::Array(array) => shape.refilled(array.numbers()),
+        }
+    }
+}
+
+impl Compiled {
+    /// Runs the gradient at a point, with a seed of 1.
+    ///
+    /// `at` has one entry for each parameter. So has `shadows`, if it is given: the adjoints before the
+    /// call, which seed the function's outputs. They are zero by default. Each array is copied to just
+    /// before an inaccessible page, so a function that runs past its end kills the process with `SIGSEGV`.
+    ///
+    /// ```
+    /// use adjoin::{Language, Module, Value};
+    ///
+    /// let source = "float dot(const float *x, const int *k) { return x[0] * k[0] + x[1] * k[1]; }";
+    /// let mut module = Module::from_source(source, Language::C)?;
+    /// let derivative = module.differentiate(&module.function("dot")?.request())?;
+    /// let at = [Value::from_iter([0.5, 2.0]), Value::from_iter([3, 4])];
+    /// let evaluation = module.compile(&derivative)?.evaluate(&at, None)?;
+    /// assert_eq!(evaluation.adjoints, [Some(Value::from_iter([3.0, 4.0])), None]);
+    /// # Ok::<(), adjoin::Error>(())
+    /// ```
+    pub fn evaluate(&self, at: &[Value], shadows: Option<&[Option<Value>]>) -> Result<Evaluation> {
+        let derivative = &self.derivative;
+        if derivative.request.mode != Mode::Reverse {
+            return Err(Error::NotReverse { name: derivative.function.symbol.clone() });
+        }
+        derivative.primal.expect_arguments("values", at.len())?;
+        let shadows = self.initial_adjoints(at, shadows)?;
+
+        let roles = derivative.roles();
+        let store = |role: &Role| match *role {
+            Role::Primal(index) => self.store(index, &at[index]),
+            // Integers have no adjoints, and their shadow mirrors them.
+            Role::Shadow(index) => self.store(index, shadows[index].as_ref().unwrap_or(&at[index])),
+            Role::Adjoint(index) => self.store_array(index, shadows[index].as_ref().unwrap_or(&at[index])),
+            Role::Result => Ok(Storage::Number(Number::Float(1.0))),
+        };
+        let mut storage = roles.iter().map(store).collect::<Result<Vec<_>>>()?;
+        let value = self.call(&mut storage.iter_mut().map(Storage::argument).collect::<Vec<_>>())?;
+
+        let mut evaluation = Evaluation { value, arguments: Vec::new(), adjoints: vec![None; at.len()] };
+        for (role, stored) in roles.into_iter().zip(&mut storage) {
+            match role {
+                Role::Primal(index) => evaluation.arguments.push(stored.read_as(&at[index])),
+                Role::Shadow(index) | Role::Adjoint(index) if self.has_adjoint(index) => {
+                    evaluation.adjoints[index] = Some(stored.read_as(&at[index]));
+                }
+                _ => {}
+            }
+        }
+        Ok(evaluation)
+    }
+
+    /// Runs the original function, and returns its result and the arguments after the call.
+    pub(crate) fn evaluate_primal(&self, at: &[Value]) -> Result<(Option<Number>, Vec<Value>)> {
+        self.derivative.primal.expect_arguments("values", at.len())?;
+        let storage = at.iter().enumerate().map(|(index, value)| self.store(index, value));
+        let mut storage = storage.collect::<Result<Vec<_>>>()?;
+        let value = self.call_primal(&mut storage.iter_mut().map(Storage::argument).collect::<Vec<_>>())?;
+        Ok((value, storage.iter_mut().zip(at).map(|(stored, shape)| stored.read_as(shape)).collect()))
+    }
+
+    /// The type of a parameter's numbers, whether they come by value or through a pointer.
+    pub(crate) fn element(&self, index: usize) -> Element {
+        match self.derivative.primal.parameters[index].kind {
+            Type::Integer { bits, .. } => Element::Integer { bits },
+            Type::Float => Element::Float { bits: 32 },
+            Type::Double => Element::Float { bits: 64 },
+            Type::Pointer | Type::Other { .. } => self.derivative.report.elements[index],
+        }
+    }
+
+    pub(crate) fn has_adjoint(&self, index: usize) -> bool {
+        self.derivative.request.activities[index] != Activity::Const
+            && !matches!(self.element(index), Element::Integer { .. })
+    }
+
+    /// Checks the given shadows, and fills in zeros. The result has an entry just where there is an adjoint.
+    pub(crate) fn initial_adjoints(
+        &self,
+        at: &[Value],
+        shadows: Option<&[Option<Value>]>,
+    ) -> Result<Vec<Option<Value>>> {
+        self.derivative.primal.expect_arguments("shadows", shadows.map_or(at.len(), <[_]>::len))?;
+        let initial = |(index, value): (usize, &Value)| {
+            let length = value.numbers().len();
+            let problem = match (shadows.and_then(|shadows| shadows[index].as_ref()), self.has_adjoint(index)) {
+                (None, true) => return Ok(Some(value.refilled(vec![Number::Float(0.0); length]))),
+                (Some(shadow), true) if shadow.numbers().len() == length => {
+                    return Ok(Some(value.refilled(shadow.numbers().iter().copied())));
+                }
+                (Some(shadow), true) => format!("has {length} elements, but its shadow has {}", shadow.numbers().len()),
+                (Some(shadow), false) if shadow.numbers().iter().any(|number| number.as_f64() != 0.0) => {
+                    "is constant, so it takes no shadow".to_owned()
+                }
+                (_, false) => return Ok(None),
+            };
+            Err(self.unsuitable(index, problem))
+        };
+        at.iter().enumerate().map(initial).collect()
+    }
+
+    fn store(&self, index: usize, value: &Value) -> Result<Storage> {
+        match (&self.derivative.primal.parameters[index].kind, value) {
+            (Type::Pointer, _) => self.store_array(index, value),
+            (_, Value::Array(_)) => Err(self.unsuitable(index, "takes a number, but got an array".to_owned())),
+            (&Type::Integer { bits, .. }, Value::Scalar(number)) => {
+                let integer = number.as_integer(bits).map_err(|problem| self.unsuitable(index, problem))?;
+                Ok(Storage::Number(Number::Integer(integer)))
+            }
+            (_, Value::Scalar(number)) => Ok(Storage::Number(Number::Float(number.as_f64()))),
+        }
+    }
+
+    fn store_array(&self, index: usize, value: &Value) -> Result<Storage> {
+        let array = GuardedArray::new(value.numbers(), self.element(index));
+        array.map(Storage::Array).map_err(|problem| self.unsuitable(index, problem))
+    }
+
+    fn unsuitable(&self, index: usize, problem: String) -> Error {
+        Error::Argument { parameter: self.derivative.primal.describe_parameter(index), problem }
+    }
+}

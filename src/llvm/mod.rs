@@ -1,0 +1,81 @@
+//! The parts of LLVM's C interface that inkwell leaves out, behind safe functions.
+
+mod parse;
+mod symbols;
+mod target;
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr;
+use std::sync::Once;
+
+use inkwell::context::Context;
+use inkwell::module::Module;
+use inkwell::targets::{InitializationConfig, Target};
+use llvm_sys::LLVMDiagnosticSeverity;
+use llvm_sys::core::{LLVMContextSetDiagnosticHandler, LLVMDisposeMessage};
+use llvm_sys::core::{LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity};
+use llvm_sys::prelude::LLVMDiagnosticInfoRef;
+use llvm_sys::support::LLVMParseCommandLineOptions;
+
+pub(crate) use parse::parse;
+pub(crate) use symbols::{
+    attribute, function_symbols, is_defined, keep_only, remove_thread_local_storage, take_constructors,
+};
+pub(crate) use target::{Machine, is_read_only};
+
+self_cell::self_cell!(
+    /// A module together with its context.
+    pub(crate) struct OwnedModule {
+        owner: Context,
+        #[not_covariant]
+        dependent: Module,
+    }
+);
+
+fn initialize() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        Target::initialize_all(&InitializationConfig::default());
+        // That upgrade runs the verifier, and aborts the process if it fails. `parse` does its work instead.
+        let options = [c"adjoin".as_ptr(), c"-disable-auto-upgrade-debug-info".as_ptr()];
+        // SAFETY: the count is that of the array, whose strings are static.
+        unsafe { LLVMParseCommandLineOptions(2, options.as_ptr(), c"".as_ptr()) };
+    });
+}
+
+/// Copies and frees a message.
+///
+/// # Safety
+///
+/// `message` is a string that LLVM has handed over, to be freed by `LLVMDisposeMessage`.
+unsafe fn take_message(message: *mut c_char) -> String {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeMessage(message);
+        text
+    }
+}
+
+/// Runs `work`, and returns the errors that LLVM reported meanwhile. By default it would exit at the first.
+fn collecting_errors<T>(module: &Module, work: impl FnOnce() -> T) -> (T, Vec<String>) {
+    extern "C" fn collect(diagnostic: LLVMDiagnosticInfoRef, errors: *mut c_void) {
+        // SAFETY: LLVM passes a live diagnostic, and the vector below, which nothing else is using.
+        unsafe {
+            if LLVMGetDiagInfoSeverity(diagnostic) == LLVMDiagnosticSeverity::LLVMDSError {
+                (*errors.cast::<Vec<String>>()).push(take_message(LLVMGetDiagInfoDescription(diagnostic)));
+            }
+        }
+    }
+
+    let context = module.get_context().raw();
+    // On the heap, so that a panic in `work` leaks the vector and leaves no dangling handler.
+    let errors = Box::into_raw(Box::new(Vec::<String>::new()));
+    // SAFETY: the context outlives its module, and the handler is removed before its vector is taken back.
+    unsafe {
+        LLVMContextSetDiagnosticHandler(context, Some(collect), errors.cast());
+        let result = work();
+        LLVMContextSetDiagnosticHandler(context, None, ptr::null_mut());
+        (result, *Box::from_raw(errors))
+    }
+}

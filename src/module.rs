@@ -1,0 +1,198 @@
+//! Loads a module, and hands requests to the engine.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+
+use adjoin_passes::{Activity, Options, Report, Request};
+use inkwell::context::Context;
+use inkwell::module::Linkage;
+
+use crate::error::{Error, Result};
+use crate::llvm::{self, OwnedModule};
+use crate::names;
+use crate::signature::Function;
+use crate::source::{self, Language};
+use crate::text::decode_text;
+
+/// A verified LLVM module, to which derivatives are added.
+pub struct Module {
+    pub(crate) ir: OwnedModule,
+    /// Compiled with every unused function of its headers, which nobody wants to see in the output.
+    pub(crate) is_from_source: bool,
+}
+
+/// A derivative that has been added to a [`Module`].
+#[derive(Clone, Debug)]
+pub struct Derivative {
+    pub(crate) request: Request,
+    pub(crate) report: Report,
+    pub(crate) primal: Function,
+    pub(crate) function: Function,
+}
+
+/// What one parameter of a derivative is for. An index counts the original's parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Primal(usize),
+    Shadow(usize),
+    /// Points to the adjoint of an `Out` parameter.
+    Adjoint(usize),
+    /// The seed in reverse mode, and a pointer to the result's tangent in forward mode.
+    Result,
+}
+
+impl Module {
+    /// Loads textual IR or bitcode, or compiles a file whose extension names a [`Language`].
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::load_with_flags(path, &[])
+    }
+
+    /// Like [`load`](Self::load), with more flags for the compiler if one runs, such as `-I` or `-D`.
+    pub fn load_with_flags(path: impl AsRef<Path>, flags: &[OsString]) -> Result<Self> {
+        let path = path.as_ref();
+        let name = path.display().to_string();
+        let unreadable = |source| Error::Read { path: path.to_owned(), source };
+        match Language::of(path) {
+            Some(language) => {
+                fs::File::open(path).map_err(unreadable)?;
+                Self::parse(&source::compile_file(path, language, flags)?, &name, true)
+            }
+            None => Self::from_ir(fs::read(path).map_err(unreadable)?, &name),
+        }
+    }
+
+    /// Compiles source text.
+    pub fn from_source(text: &str, language: Language) -> Result<Self> {
+        Self::parse(&source::compile_text(text, language)?, "source", true)
+    }
+
+    /// Reads textual IR or bitcode, of LLVM 22 or older. `name` stands for it in messages.
+    ///
+    /// ```
+    /// use adjoin::{Error, Module};
+    ///
+    /// let module = Module::from_ir("define double @same(double %x) { ret double %x }", "same.ll")?;
+    /// assert_eq!(module.function("same")?.to_string(), "same(double x)");
+    /// assert!(matches!(Module::from_ir("define", "cut.ll"), Err(Error::Malformed { .. })));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn from_ir(ir: impl AsRef<[u8]>, name: &str) -> Result<Self> {
+        Self::parse(&decode_text(ir.as_ref()), name, false)
+    }
+
+    fn parse(bytes: &[u8], name: &str, is_from_source: bool) -> Result<Self> {
+        let ir = OwnedModule::try_new(Context::create(), |context| llvm::parse(context, bytes, name))?;
+        Ok(Self { ir, is_from_source })
+    }
+
+    /// Finds a function by its symbol, or by as much of its name in the source as tells it from the others.
+    ///
+    /// ```
+    /// use adjoin::{Error, Language, Module};
+    ///
+    /// let source = "namespace shape {
+    ///     double area(double side) { return side * side; }
+    ///     double area(double width, double height) { return width * height; }
+    /// }";
+    /// let module = Module::from_source(source, Language::Cpp)?;
+    /// assert_eq!(module.function("area(double)")?.symbol, "_ZN5shape4areaEd");
+    /// assert!(matches!(module.function("shape::area"), Err(Error::AmbiguousFunction { .. })));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn function(&self, name: &str) -> Result<Function> {
+        self.ir.with_dependent(|_, module| {
+            let (mut defined, declared): (Vec<_>, Vec<_>) =
+                llvm::function_symbols(module).into_iter().partition(|&(_, function)| llvm::is_defined(function));
+            // Inline functions come mostly from headers, so they are the last to be suggested.
+            defined.sort_by_key(|(_, function)| function.get_linkage() == Linkage::LinkOnceODR);
+            let resolve = |among: &[(String, _)]| {
+                names::resolve(name, &among.iter().map(|(symbol, _)| symbol.as_str()).collect::<Vec<_>>())
+            };
+            let no_body = Error::NoBody { name: name.to_owned() };
+            if declared.iter().any(|(symbol, _)| symbol == name) {
+                return Err(no_body);
+            }
+            match resolve(&defined) {
+                Ok(index) => Ok(Function::new(name, defined[index].1)),
+                Err(Error::UnknownFunction { .. }) if resolve(&declared).is_ok() => Err(no_body),
+                Err(error) => Err(error),
+            }
+        })
+    }
+
+    /// Adds the derivative that `request` describes. [`Function::request`] makes the usual one.
+    pub fn differentiate(&mut self, request: &Request) -> Result<Derivative> {
+        let primal = self.function(&request.function)?;
+        primal.validate(request)?;
+        let request = Request { function: primal.symbol.clone(), ..request.clone() };
+        self.ir.with_dependent(|_, module| {
+            let name = &request.name;
+            if module.get_function(name).is_some_and(llvm::is_defined) || module.get_global(name).is_some() {
+                return Err(Error::NameTaken { name: name.clone() });
+            }
+            let report = adjoin_passes::differentiate(module, &request).map_err(|why| Error::Refused(vec![why]))?;
+            let added = module.get_function(&report.name).expect("the engine adds the function that it reports");
+            let mut derivative = Derivative { function: Function::new(&report.name, added), request, report, primal };
+            derivative.name_parameters();
+            Ok(derivative)
+        })
+    }
+
+    /// Serves every `__adjoin_*` and `__enzyme_*` call in the module, as the plugin does.
+    pub fn resolve_requests(&mut self, options: Options) -> Result<Vec<Report>> {
+        self.ir.with_dependent(|_, module| adjoin_passes::resolve_requests(module, options).map_err(Error::Refused))
+    }
+}
+
+impl Derivative {
+    /// What was asked for.
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    /// What the engine found and planned.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    /// The function that was differentiated.
+    pub fn primal(&self) -> &Function {
+        &self.primal
+    }
+
+    /// The function that was added.
+    pub fn function(&self) -> &Function {
+        &self.function
+    }
+
+    /// One entry for each parameter of the added function.
+    pub(crate) fn roles(&self) -> Vec<Role> {
+        let mut roles = Vec::new();
+        for (index, activity) in self.request.activities.iter().enumerate() {
+            roles.push(Role::Primal(index));
+            match activity {
+                Activity::Const => {}
+                Activity::Dup => roles.push(Role::Shadow(index)),
+                Activity::Out => roles.push(Role::Adjoint(index)),
+            }
+        }
+        roles.resize(self.function.parameters.len(), Role::Result);
+        roles
+    }
+
+    /// The error for using this with a module that it was not added to.
+    pub(crate) fn missing(&self) -> Error {
+        Error::UnknownFunction { name: self.function.symbol.clone(), suggestions: Vec::new() }
+    }
+
+    fn name_parameters(&mut self) {
+        for (role, parameter) in self.roles().into_iter().zip(&mut self.function.parameters) {
+            parameter.name = match role {
+                Role::Primal(index) => self.primal.parameter_name(index),
+                Role::Shadow(index) | Role::Adjoint(index) => format!("d_{}", self.primal.parameter_name(index)),
+                Role::Result => "d_result".to_owned(),
+            };
+        }
+    }
+}

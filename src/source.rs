@@ -1,0 +1,82 @@
+//! Compiles C, C++ and Fortran to bitcode.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+
+use crate::error::{Error, Result};
+use crate::header::ADJOIN_H;
+use crate::toolchain::{CLANG, FLANG};
+
+/// Line tables give refusals their source lines. Warnings would crowd out a compiler's errors.
+const COMMON_FLAGS: &[&str] = &["-c", "-emit-llvm", "-O2", "-gline-tables-only", "-fPIC", "-w"];
+/// IR with type-based alias information, but as yet with no function inlined or specialised away.
+const CLANG_FLAGS: &[&str] = &["-Xclang", "-disable-llvm-passes", "-fno-discard-value-names"];
+/// flang cannot leave its passes out, and needs `-O2` to expand intrinsics such as `sum` in line.
+const FLANG_FLAGS: &[&str] = &["-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"];
+
+/// A language that adjoin compiles by itself, with clang or flang.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    /// C.
+    C,
+    /// C++.
+    Cpp,
+    /// Fortran, whose arguments are pointers unless they are declared `value`.
+    Fortran,
+}
+
+impl Language {
+    /// The language that a file's extension names, if any.
+    pub fn of(path: &Path) -> Option<Self> {
+        let extension = path.extension()?.to_str()?;
+        match extension.to_ascii_lowercase().as_str() {
+            "c" if extension == "c" => Some(Self::C),
+            "c" | "cc" | "cpp" | "cxx" | "c++" => Some(Self::Cpp),
+            "f" | "for" | "f77" | "f90" | "f95" | "f03" | "f08" => Some(Self::Fortran),
+            _ => None,
+        }
+    }
+
+    fn extension(self) -> &'static str {
+        match self {
+            Self::C => "c",
+            Self::Cpp => "cpp",
+            Self::Fortran => "f90",
+        }
+    }
+}
+
+pub(crate) fn compile_text(text: &str, language: Language) -> Result<Vec<u8>> {
+    let scratch = tempfile::tempdir().map_err(Error::Scratch)?;
+    let path = scratch.path().join("source").with_extension(language.extension());
+    fs::write(&path, text).map_err(Error::Scratch)?;
+    compile_file(&path, language, &[])
+}
+
+pub(crate) fn compile_file(path: &Path, language: Language, user_flags: &[OsString]) -> Result<Vec<u8>> {
+    let scratch = tempfile::tempdir().map_err(Error::Scratch)?;
+    let bitcode = scratch.path().join("module.bc");
+    let command_line = |flags: &[&str], folder_flag: &str| {
+        let mut arguments: Vec<OsString> = COMMON_FLAGS.iter().chain(flags).map(OsString::from).collect();
+        arguments.extend_from_slice(user_flags);
+        arguments.extend([folder_flag.into(), scratch.path().into(), "-o".into(), bitcode.clone().into()]);
+        // A name that starts with a dash would be read as an option.
+        let is_dashed = path.as_os_str().as_encoded_bytes().starts_with(b"-");
+        arguments.push(if is_dashed { Path::new(".").join(path).into() } else { path.into() });
+        arguments
+    };
+
+    if language == Language::Fortran {
+        // Keeps .mod files out of the current folder.
+        FLANG.run(command_line(FLANG_FLAGS, "-module-dir"))?;
+    } else {
+        fs::write(scratch.path().join("adjoin.h"), ADJOIN_H).map_err(Error::Scratch)?;
+        let arguments = command_line(CLANG_FLAGS, "-I");
+        // Static and inline functions that nothing calls must be there to be named. A header can hold
+        // one that does not compile, though, and then the file has to do without them.
+        let keep_unused = OsString::from("-femit-all-decls");
+        CLANG.run(arguments.iter().chain([&keep_unused])).or_else(|_| CLANG.run(&arguments))?;
+    }
+    fs::read(bitcode).map_err(Error::Scratch)
+}
