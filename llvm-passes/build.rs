@@ -51,6 +51,9 @@ fn build() -> Result<(), String> {
     build_bitcode(&tools, "runtime", &["-O2", "-fno-strict-aliasing"], &out.join("runtime.bc"))?;
     let model_flags = ["-O1", "-fno-builtin", "-fno-strict-aliasing", "-fno-math-errno"];
     build_bitcode(&tools, "runtime/models", &model_flags, &out.join("models.bc"))?;
+    let mut list = Command::new(tools.join("llvm-nm"));
+    let symbols = output_of(list.args(["--defined-only", "--just-symbol-name"]).arg(out.join("models.bc")))?;
+    fs::write(out.join("models.txt"), symbols).map_err(|error| error.to_string())?;
 
     let mut bridge = cc::Build::new();
     bridge.cpp(true).std("c++17").opt_level(1).debug(false).flag("-fno-rtti").flag("-fno-exceptions");

@@ -97,6 +97,12 @@ void adjoin_forget_module_flags(Module *module) {
     if (NamedMDNode *node = module->getNamedMetadata(name)) node->clearOperands();
 }
 
+void adjoin_mark_pure(CallBase *call) {
+  call->setDoesNotAccessMemory();
+  call->setDoesNotThrow();
+  call->addFnAttr(Attribute::WillReturn);
+}
+
 void adjoin_drop_poison_flags(Instruction *instruction) { instruction->dropPoisonGeneratingAnnotations(); }
 void adjoin_strip_debug_info(Function *function) { stripDebugInfo(*function); }
 void adjoin_keep_global(GlobalValue *global) { appendToCompilerUsed(*global->getParent(), {global}); }

@@ -10,7 +10,7 @@
 
 // Mirrors `FloatKind` and `Locator` in the engine.
 enum { HALF, BFLOAT, FLOAT, DOUBLE, EXTENDED, QUAD, POINTERS };
-enum { KIND = 7, ALWAYS_SIDE = 8, SIDE_IF_UNSHADOWED = 16, CHECK_ALIGNMENT = 32, ABSENT = 64 };
+enum { KIND = 7, SIDE_IF_UNSHADOWED = 8, CHECK_ALIGNMENT = 16, ABSENT = 32 };
 
 enum { PAGE = 256, CELL = 16 };
 
@@ -59,7 +59,7 @@ __attribute__((noinline)) void __adjoin_drop_side_pages(Tape *tape) {
 __attribute__((noinline)) static char *find(Tape *tape, unsigned how, char *shadow, const char *primal, bool create) {
   size_t width = width_of(how & KIND), alignment = width > 8 ? 16 : width;
   if (how & ABSENT) return NULL;
-  if (how & ALWAYS_SIDE || (shadow == primal && how & SIDE_IF_UNSHADOWED)) return entry(tape, how & KIND, primal, create);
+  if (shadow == primal && how & SIDE_IF_UNSHADOWED) return entry(tape, how & KIND, primal, create);
   if (shadow == primal || (how & CHECK_ALIGNMENT && ((uintptr_t)primal + 1 - width) % alignment)) return NULL;
   return shadow + 1 - width;
 }
@@ -139,17 +139,13 @@ __attribute__((noinline)) void __adjoin_copy_derivatives(Tape *tape, int reverse
 MOVE_ADJOINTS(__adjoin_move_float, float)
 MOVE_ADJOINTS(__adjoin_move_double, double)
 
-// Copies the bytes that `mask` marks within each `period`, or fills them if there is no source.
-__attribute__((noinline)) void __adjoin_copy_marked(char *target, const char *source, int fill, size_t bytes,
-                                                    const char *mask, size_t period) {
-  for (size_t step = 0; step < bytes; step++) {
-    size_t i = (uintptr_t)target < (uintptr_t)source ? step : bytes - 1 - step;
-    if (mask[i % period]) target[i] = source ? source[i] : (char)fill;
-  }
-}
+enum { WORD = sizeof(void *) };
 
-__attribute__((noinline)) void __adjoin_store_pointer(Tape *tape, const char *address, size_t bytes,
-                                                      const unsigned char *primal, const unsigned char *shadow) {
+// Records `shadow` as the shadow of the bytes `primal`, which are about to be stored at `address`.
+__attribute__((noinline)) void __adjoin_store_pointer(Tape *tape, char *shadow_address, const char *address,
+                                                      size_t bytes, const unsigned char *primal,
+                                                      const unsigned char *shadow) {
+  if (shadow_address != address) return (void)memcpy(shadow_address, shadow, bytes);
   PointerByte *at = NULL;
   for (size_t i = 0; i < bytes; i++, at++) {
     if (!at || (uintptr_t)(address + i) % PAGE == 0) at = entry(tape, POINTERS, address + i, true);
@@ -157,35 +153,40 @@ __attribute__((noinline)) void __adjoin_store_pointer(Tape *tape, const char *ad
   }
 }
 
-// Finds the shadow of bytes that were just loaded. An entry counts only if the data still matches
-// it, since stores of plain integers and library code leave entries behind. `fallback` is the
-// caller's shadow of the address, or null.
-__attribute__((noinline)) void __adjoin_load_pointer(Tape *tape, const char *address, size_t bytes,
-                                                     const unsigned char *primal, unsigned char *shadow,
-                                                     const char *fallback) {
-  for (size_t word = 0; word < bytes; word += sizeof(void *)) {
-    size_t size = bytes - word < sizeof(void *) ? bytes - word : sizeof(void *), i = word;
+// Finds the shadow of the bytes at `address`. An entry counts only if the data still matches it,
+// since library code overwrites pointers without a word.
+__attribute__((noinline)) void __adjoin_load_pointer(Tape *tape, const char *shadow_address, const char *address,
+                                                     size_t bytes, unsigned char *shadow) {
+  if (shadow_address != address) return (void)memcpy(shadow, shadow_address, bytes);
+  for (size_t word = 0; word < bytes; word += WORD) {
+    size_t size = bytes - word < WORD ? bytes - word : WORD, i = word;
     for (PointerByte *at = NULL; i < word + size; i++, at++) {
       if (!at || (uintptr_t)(address + i) % PAGE == 0) at = entry(tape, POINTERS, address + i, false);
-      if (!at || !at->written || at->primal != primal[i]) break;
+      if (!at || !at->written || at->primal != (unsigned char)address[i]) break;
       shadow[i] = at->shadow;
     }
-    if (i == word + size) continue;
-    uintptr_t given = 0;
-    if (fallback && size == sizeof given) memcpy(&given, fallback + word, size);
-    memcpy(shadow + word, given ? (const unsigned char *)&given : primal + word, size);
+    if (i < word + size) memcpy(shadow + word, address + word, size);
   }
 }
 
-// Runs before the data itself is copied.
-__attribute__((noinline)) void __adjoin_copy_pointers(Tape *tape, const char *target, const char *source, size_t bytes,
-                                                      const char *fallback) {
-  for (size_t step = 0; step < bytes; step++) {
-    size_t i = (uintptr_t)target < (uintptr_t)source ? step : bytes - 1 - step;
-    PointerByte *from = entry(tape, POINTERS, source + i, false), held = {0};
-    if (from && from->written) held = *from;
-    else if (fallback) held = (PointerByte){1, (unsigned char)source[i], (unsigned char)fallback[i]};
-    PointerByte *to = entry(tape, POINTERS, target + i, held.written);
-    if (to) *to = held;
+// Copies the shadows of the bytes that `mask` marks within each `period`, or zeroes them if there is
+// no source. Runs before the data itself is copied.
+__attribute__((noinline)) void __adjoin_copy_pointers(Tape *tape, size_t bytes, const char *mask, size_t period,
+                                                      char *target_shadow, const char *target,
+                                                      const char *source_shadow, const char *source) {
+  size_t lead = (uintptr_t)source % WORD, words = (lead + bytes + WORD - 1) / WORD;
+  for (size_t step = 0; step < words; step++) {
+    size_t word = (uintptr_t)target < (uintptr_t)source ? step : words - 1 - step;
+    size_t start = word ? word * WORD - lead : 0, end = (word + 1) * WORD - lead;
+    if (end > bytes) end = bytes;
+    while (start < end && !mask[start % period]) start++;
+    while (start < end && !mask[(end - 1) % period]) end--;
+    if (start == end) continue;
+    unsigned char primal[WORD] = {0}, shadow[WORD] = {0};
+    if (source) {
+      memcpy(primal, source + start, end - start);
+      __adjoin_load_pointer(tape, source_shadow + start, source + start, end - start, shadow);
+    }
+    __adjoin_store_pointer(tape, target_shadow + start, target + start, end - start, primal, shadow);
   }
 }

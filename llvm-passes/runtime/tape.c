@@ -92,6 +92,21 @@ __attribute__((always_inline)) void __adjoin_defer_free(Tape *tape, void (*relea
   tape->deferred = entry;
 }
 
+__attribute__((always_inline)) void __adjoin_reserve_globals(Tape *tape, size_t bytes) {
+  tape->globals = memset(__adjoin_reserve_object(tape, bytes, 16), 0, bytes);
+}
+
+__attribute__((always_inline)) char *__adjoin_globals(Tape *tape) { return tape->globals; }
+
+static void redo(void *address, size_t saved, size_t bytes) { memcpy(address, (const void *)saved, bytes); }
+
+// Called before a write that the caller can see is undone, so that it is made again at the end.
+__attribute__((noinline)) void __adjoin_redo_later(Tape *tape, void *address, size_t bytes) {
+  if (!bytes) return;
+  void *saved = memcpy(__adjoin_reserve_object(tape, bytes, 8), address, bytes);
+  __adjoin_defer_free(tape, redo, address, (size_t)saved, bytes);
+}
+
 // Frees a shadow along with its object, unless it is on the tape or is the object itself.
 __attribute__((noinline)) void __adjoin_defer_shadow_free(Tape *tape, void (*release)(void *, size_t, size_t),
                                                           void *shadow, size_t first, size_t second, void *primal) {

@@ -29,6 +29,8 @@ typedef struct Tape {
   Chunk *first, *current;
   size_t used_before_current;
   Deferred *deferred;
+  // The shadows of globals, one after another.
+  char *globals;
   // An open-addressed table of the pages that side.c keeps.
   SidePage *pages;
   size_t page_capacity, page_count;

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::ir::Value;
+
 /// The most frames that a message shows, so that it stays under twenty lines.
 const MAX_FRAMES: usize = 10;
 const MAX_NAME_LENGTH: usize = 160;
@@ -51,6 +53,21 @@ impl Diagnostic {
     pub(crate) fn new(kind: Kind, cause: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { kind, cause: cause.into(), fix: fix.into(), chain: Vec::new() }
     }
+
+    /// Adds to the call chain an instruction of the named function.
+    pub(crate) fn through(mut self, instruction: Value, function: &str) -> Self {
+        let frames = instruction.source_frames();
+        if frames.is_empty() {
+            self.chain.push(Frame { function: function.to_owned(), location: None });
+        }
+        self.chain.extend(frames);
+        self
+    }
+}
+
+pub(crate) fn jump(call: Value, callee: &str, function: &str) -> Diagnostic {
+    let cause = format!("`{callee}` jumps between functions, which cannot be reversed");
+    Diagnostic::new(Kind::Unsupported, cause, "return an error code, or throw a C++ exception").through(call, function)
 }
 
 impl fmt::Display for Location {

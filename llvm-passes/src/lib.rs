@@ -1,3 +1,37 @@
+//! The engine of adjoin: activity analysis and derivative generation for LLVM IR.
+//!
+//! It links no LLVM, does no I/O and prints nothing. `docs/architecture.md` maps its phases.
+#![deny(unsafe_code)]
+
+mod analysis;
 mod api;
 mod diagnostic;
+mod emit;
+mod engine;
 mod ir;
+mod linear;
+mod plan;
+mod prepare;
+mod request;
+mod rules;
+mod runtime;
+
+pub use api::{Activity, Element, Mode, Options, Report, Request};
+pub use diagnostic::{Diagnostic, Frame, Kind, Location};
+pub use ir::demangle;
+
+/// What a compiler that loads the engine as a pass plugin looks for.
+pub mod plugin {
+    pub use crate::ir::{PluginInfo, llvmGetPassPluginInfo};
+}
+
+/// Adds one derivative to a module. After a refusal the module has no new function.
+pub fn differentiate(module: &inkwell::module::Module, request: &Request) -> Result<Report, Diagnostic> {
+    engine::differentiate(ir::Module::of(module), request)
+}
+
+/// Replaces each call of an `__adjoin_*` or `__enzyme_*` entry point with a call of its derivative.
+pub fn resolve_requests(module: &inkwell::module::Module, options: Options) -> Result<Vec<Report>, Vec<Diagnostic>> {
+    let outcome = request::resolve(ir::Module::of(module), options, false);
+    if outcome.refusals.is_empty() { Ok(outcome.reports) } else { Err(outcome.refusals) }
+}

@@ -64,6 +64,8 @@ unsafe extern "C" {
     pub fn adjoin_copy_target_attributes(to: V, from: V);
     pub fn adjoin_copy_convention(to: V, to_index: i32, from: V, from_index: i32);
     pub fn adjoin_scrub_metadata(instruction: V);
+    pub fn adjoin_mark_pure(call: V);
+    pub fn adjoin_forget_module_flags(module: M);
     pub fn adjoin_drop_poison_flags(instruction: V);
     pub fn adjoin_strip_debug_info(function: V);
     pub fn adjoin_keep_global(global: V);

@@ -42,6 +42,11 @@ impl Function {
         unsafe { ffi::adjoin_is_interposable(self.0.0) }
     }
 
+    /// Whether any other module that calls it has a copy of its own.
+    pub fn is_discardable(self) -> bool {
+        self.0.is_internal() || unsafe { LLVMGetLinkage(self.0.0) } == LLVMLinkage::LLVMLinkOnceODRLinkage
+    }
+
     pub fn address_is_taken(self) -> bool {
         unsafe { ffi::adjoin_address_is_taken(self.0.0) }
     }
@@ -145,6 +150,16 @@ impl Function {
 
     pub fn set_personality(self, personality: Value) {
         unsafe { LLVMSetPersonalityFn(self.0.0, personality.0) }
+    }
+
+    /// Borrows the module's way of unwinding, or else C's.
+    pub fn ensure_personality(self) {
+        if self.personality().is_none() {
+            let module = self.module();
+            let known = ["__gxx_personality_v0", "rust_eh_personality"].iter().find_map(|name| module.function(name));
+            let plain = || module.declare("__gcc_personality_v0", module.integer(32).function(&[]));
+            self.set_personality(known.unwrap_or_else(plain).value());
+        }
     }
 
     pub fn make_internal(self) {

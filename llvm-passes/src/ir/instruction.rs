@@ -123,6 +123,11 @@ impl Value {
         (!attribute.is_null()).then(|| Type(unsafe { LLVMGetTypeAttributeValue(attribute) }))
     }
 
+    pub fn argument_alignment(self, index: usize) -> u64 {
+        let attribute = unsafe { LLVMGetCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind("align")) };
+        if attribute.is_null() { 1 } else { unsafe { LLVMGetEnumAttributeValue(attribute) } }
+    }
+
     pub fn remove_argument_attribute(self, index: usize, name: &str) {
         unsafe { LLVMRemoveCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind(name)) }
     }
@@ -185,6 +190,16 @@ impl Value {
         if self.op() == Op::Invoke { Value(unsafe { ffi::adjoin_invoke_to_call(self.0) }) } else { self }
     }
 
+    /// Gives an invoke a normal successor of its own, without phis, where its result can be worked on.
+    pub fn isolate_result(self) {
+        if self.op() == Op::Invoke {
+            let next = self.block().successors()[0];
+            if next.predecessors().len() > 1 || !next.phis().is_empty() {
+                self.block().isolate_edge_to(next);
+            }
+        }
+    }
+
     /// Makes what follows a call unreachable.
     pub fn cut_after(self) {
         unsafe { ffi::adjoin_cut_after(self.0) }
@@ -213,6 +228,11 @@ impl Value {
 
     pub fn scrub_metadata(self) {
         unsafe { ffi::adjoin_scrub_metadata(self.0) }
+    }
+
+    /// Lets a call be removed if its result is not used.
+    pub fn mark_pure(self) {
+        unsafe { ffi::adjoin_mark_pure(self.0) }
     }
 
     pub fn drop_poison_flags(self) {

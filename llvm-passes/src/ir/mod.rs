@@ -18,7 +18,7 @@ pub use builder::{Builder, FastMath};
 pub use function::{Block, Function};
 pub use host::Stage;
 pub use host::{PluginInfo, llvmGetPassPluginInfo};
-pub use instruction::{Op, TbaaField};
+pub use instruction::Op;
 pub use llvm_sys::{LLVMIntPredicate as IntTest, LLVMRealPredicate as FloatTest};
 pub use module::{Metadata, Module, demangle};
 pub use passes::{Analyses, Optimiser};

@@ -182,6 +182,10 @@ impl Module {
         Ok(())
     }
 
+    pub fn global(self, name: &str) -> Option<Value> {
+        Value::maybe(unsafe { LLVMGetNamedGlobal(self.0, c_string(name).as_ptr()) })
+    }
+
     pub fn metadata_list(self, members: &[Metadata]) -> Metadata {
         Metadata(unsafe { LLVMMDNodeInContext2(self.context(), members.as_ptr().cast_mut().cast(), members.len()) })
     }

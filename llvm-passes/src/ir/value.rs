@@ -128,8 +128,11 @@ impl Value {
     pub fn as_text(self) -> Option<String> {
         if self.is_global_variable() {
             let text = self.initializer().filter(|text| text.kind() == LLVMConstantDataArrayValueKind)?;
+            if unsafe { LLVMIsConstantString(text.0) } == 0 {
+                return None;
+            }
             let mut length = 0;
-            let text = unsafe { text_from(LLVMGetRawDataValues(text.0, &mut length), length) };
+            let text = unsafe { text_from(LLVMGetAsString(text.0, &mut length), length) };
             return Some(text.trim_end_matches('\0').to_owned());
         }
         let mut length = 0;

@@ -1,0 +1,108 @@
+//! What each instruction does to the data that it is given. Every later phase reads this, not opcodes.
+
+use super::bytes;
+use crate::ir::{Op, Value};
+use crate::prepare::Program;
+use crate::rules::library::{Effect, effect_of};
+use crate::rules::math::{Rule, intrinsic_name};
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    /// Passes on nothing that has a derivative or a shadow, and changes no memory.
+    Inert,
+    Phi,
+    /// See `bytes::sources`.
+    Rearrange,
+    /// `and`, `or` or `xor`.
+    Bitwise,
+    /// Other work on integers, which makes nonsense of a float's bits.
+    Scramble,
+    Math(&'static Rule),
+    /// Touches no memory, and has no rule.
+    Unruled,
+    Offset,
+    Stack,
+    Load,
+    Store,
+    Atomic,
+    /// A call of one of the program's bodies.
+    Call(usize),
+    Library(Effect),
+    /// A call of code that cannot be seen.
+    Unknown,
+}
+
+/// Vector instructions that compare or round to integers.
+fn yields_no_float(intrinsic: &str) -> bool {
+    let parts = ["cmp", "comi", "movmsk", "test", "2si", "2usi", "2dq", "fpclass"];
+    intrinsic.starts_with("x86.") && parts.iter().any(|part| intrinsic.contains(part))
+}
+
+fn drops_fraction(shift: Value) -> bool {
+    let fraction_bits = if shift.ty().integer_bits() == Some(64) { 52 } else { 23 };
+    shift.op() != Op::Shl && shift.operand(1).as_integer().is_some_and(|bits| bits >= fraction_bits)
+}
+
+impl Action {
+    pub fn of(program: &Program, instruction: Value) -> Self {
+        if let Some(rule) = Rule::of(instruction) {
+            return Self::Math(rule);
+        }
+        if bytes::sources(program.module, instruction).is_some() {
+            return Self::Rearrange;
+        }
+        let is_flag = instruction.ty().integer_bits().is_some_and(|bits| bits % 8 != 0);
+        match instruction.op() {
+            Op::Call | Op::Invoke => Self::of_call(program, instruction),
+            Op::Load => Self::Load,
+            Op::Store => Self::Store,
+            Op::AtomicUpdate | Op::CompareExchange => Self::Atomic,
+            Op::Alloca => Self::Stack,
+            Op::Gep => Self::Offset,
+            Op::Phi => Self::Phi,
+            Op::Other | Op::None => Self::Unknown,
+            Op::Return | Op::Branch | Op::Switch | Op::Unreachable | Op::Resume | Op::LandingPad | Op::Fence => Self::Inert,
+            Op::FPToSI | Op::FPToUI | Op::SIToFP | Op::UIToFP => Self::Inert,
+            _ if is_flag => Self::Inert,
+            Op::And | Op::Or | Op::Xor => Self::Bitwise,
+            Op::Shl | Op::LShr | Op::AShr if drops_fraction(instruction) => Self::Inert,
+            Op::Add | Op::Sub | Op::Mul | Op::UDiv | Op::SDiv | Op::URem | Op::SRem => Self::Scramble,
+            Op::Shl | Op::LShr | Op::AShr => Self::Scramble,
+            Op::BitCast => Self::Inert,
+            _ => Self::Unruled,
+        }
+    }
+
+    fn of_call(program: &Program, call: Value) -> Self {
+        if let Some(body) = program.callee_of(call) {
+            return Self::Call(body);
+        }
+        let Some(callee) = call.callee() else {
+            let is_pure_assembly = call.assembly().is_some() && !call.may_write_memory() && !reads_through_pointer(call);
+            return if is_pure_assembly { Self::Unruled } else { Self::Unknown };
+        };
+        if crate::request::is_inactive(callee) {
+            return Self::Library(Effect::Bookkeeping { changes: usize::MAX });
+        }
+        if let Some(effect) = effect_of(callee) {
+            return Self::Library(effect);
+        }
+        let symbol = callee.name();
+        match intrinsic_name(&symbol) {
+            _ if call.may_write_memory() || reads_through_pointer(call) => Self::Unknown,
+            Some(name) if yields_no_float(name) || call.ty().is_aggregate() => Self::Inert,
+            Some(_) if call.ty().integer_bits().is_some() && call.arguments().iter().all(|x| x.ty().integer_bits().is_some()) => Self::Scramble,
+            Some(_) => Self::Unruled,
+            None => Self::Unknown,
+        }
+    }
+}
+
+fn reads_through_pointer(call: Value) -> bool {
+    call.arguments().iter().any(|argument| argument.ty().scalar().is_pointer())
+}
+
+/// The operands of an instruction, without a call's callee or destinations.
+pub fn inputs(instruction: Value) -> Vec<Value> {
+    if instruction.is_call() { instruction.arguments() } else { instruction.operands().collect() }
+}

@@ -1,0 +1,226 @@
+//! What points where, what carries a derivative, and where that derivative is kept.
+
+pub mod action;
+pub mod bytes;
+mod flow;
+pub mod layout;
+mod objects;
+mod offsets;
+mod points_to;
+mod refusals;
+mod storage;
+mod typing;
+
+use rustc_hash::FxHashSet;
+
+pub use action::Action;
+pub use flow::Channels;
+use flow::{Direction, Facts, Graph};
+pub use objects::{Access, Declared, ObjectId, Origin, WORLD};
+pub use offsets::{Span, UNBOUNDED};
+pub use points_to::{PointsTo, Step, carriers};
+pub use storage::Reach;
+use typing::Typing;
+
+use crate::api::{Activity, Element, Mode};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Function, Value};
+use crate::prepare::{Instances, Program};
+use crate::rules::library::Effect;
+
+/// The most functions that a pointer of unknown origin is compared with.
+const MOST_CANDIDATES: usize = 64;
+
+/// A request, in terms of the prepared root function.
+pub struct Goal {
+    pub mode: Mode,
+    pub activities: Vec<Activity>,
+    pub active_result: bool,
+}
+
+pub struct Analysis {
+    pub program: Program,
+    pub steps: Vec<Step>,
+    pub points_to: PointsTo,
+    /// Depends on an active input.
+    varied: Facts,
+    /// Is needed for an active output. For values, only what is also varied.
+    useful: Facts,
+    /// Pointers whose shadows are needed.
+    demanded: Facts,
+    /// The program's own objects that end up behind a parameter with a shadow.
+    given: FxHashSet<ObjectId>,
+    /// Objects whose derivatives are kept by address, in the tape's side table.
+    unshadowed: FxHashSet<ObjectId>,
+    /// Objects that may be seen after the request.
+    pub escaped: FxHashSet<ObjectId>,
+    pub elements: Vec<Element>,
+}
+
+fn steps_of(program: &Program) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for (body, known) in program.bodies.iter().enumerate() {
+        let step = |instruction| Step { instruction, body, action: Action::of(program, instruction) };
+        steps.extend(known.cfg.instructions().into_iter().map(step));
+    }
+    steps
+}
+
+fn is_indirect(step: &Step) -> bool {
+    step.instruction.is_call() && step.instruction.callee().is_none() && step.instruction.assembly().is_none()
+}
+
+/// The functions that a call through a pointer may reach, and whether there may be others.
+fn callees(call: Value, points_to: &PointsTo, users_functions: &[Function]) -> (Vec<Function>, bool) {
+    let function = |object| if let Origin::Function(function) = points_to.origin(object) { Some(function) } else { None };
+    let mut found: Vec<_> = points_to.objects_of(call.called()).filter_map(function).collect();
+    let is_open = points_to.objects_of(call.called()).any(|object| object == WORLD || points_to.origin(object).is_behind_pointer() || points_to.origin(object).parameter().is_some());
+    if is_open {
+        let fits = |function: &&Function| function.signature() == call.call_signature() && function.address_is_taken();
+        found.extend(users_functions.iter().filter(fits).take(MOST_CANDIDATES));
+    }
+    (found, is_open)
+}
+
+impl Analysis {
+    /// Also resolves calls through pointers, which adds to the instances.
+    pub fn of(instances: &mut Instances, goal: &Goal, users_functions: &[Function]) -> Result<Self, Diagnostic> {
+        loop {
+            let program = instances.program()?;
+            let steps = steps_of(&program);
+            let points_to = PointsTo::solve(&program, &steps, &goal.activities);
+            let (mut changed, mut resolved) = (false, Vec::new());
+            for step in steps.iter().filter(|step| is_indirect(step)) {
+                let (targets, is_open) = callees(step.instruction, &points_to, users_functions);
+                resolved.extend((!is_open).then_some(*step));
+                for target in targets {
+                    changed |= instances.guard(step.body, step.instruction, target)?;
+                }
+            }
+            if changed {
+                continue;
+            }
+            if resolved.is_empty() {
+                let analysis = Self::of_program(program, steps, points_to, goal)?;
+                resolved = analysis.refuse_unknown_code(&|call| instances.has_guards(call))?;
+                if resolved.is_empty() {
+                    analysis.refuse_unruled()?;
+                    return Ok(analysis);
+                }
+            }
+            resolved.into_iter().for_each(|step| instances.close(step.body, step.instruction));
+        }
+    }
+
+    fn of_program(program: Program, steps: Vec<Step>, points_to: PointsTo, goal: &Goal) -> Result<Self, Diagnostic> {
+        let graph = Graph::of(&program, &steps, &points_to);
+        let (root, all) = (&program.bodies[0], 0..points_to.objects.len());
+        let mut given = points_to.reachable_from(all.clone().filter(|&object| points_to.origin(object).is_shadowed_by_caller()));
+        given.retain(|&object| points_to.origin(object).is_own() || points_to.origin(object).is_shadowed_by_caller());
+        let is_outside = |&object: &ObjectId| !points_to.origin(object).is_own() || !points_to.objects[object].exposed.is_empty();
+        let returned = root.result().into_iter().flat_map(|result| points_to.objects_of(result));
+        let escaped = points_to.reachable_from(all.filter(is_outside).chain(returned));
+
+        let typing = Typing { steps: &steps, points_to: &points_to, graph: &graph, is_given: &|object| given.contains(&object) };
+        let evidence = typing.evidence().map_err(|copy| program.locate(refusals::untyped_copy(), copy))?;
+        let parameters = root.function.parameters();
+        let elements = parameters.iter().map(|&parameter| typing.element(parameter, &evidence)).collect();
+        let seeded = |wanted: Channels| {
+            let mut facts = Facts::default();
+            for &object in evidence.objects.keys() {
+                let cells = evidence.cells(object).filter(|&(_, channel)| channel.intersects(wanted));
+                cells.for_each(|(span, channel)| _ = facts.add_cell(object, span, channel));
+            }
+            facts
+        };
+
+        let mut varied = seeded(Channels::FLOATS);
+        for (&parameter, _) in parameters.iter().zip(&goal.activities).filter(|(_, activity)| **activity != Activity::Const) {
+            varied.add(parameter, Channels::native(parameter));
+        }
+        graph.solve(Direction::Forward, &mut varied, &|_, channels| channels);
+        varied.objects.retain(|&object, _| !points_to.origin(object).is_read_only());
+
+        let mut useful = seeded(Channels::FLOATS);
+        if let Some(result) = root.result().filter(|_| goal.active_result) {
+            useful.add(result, Channels::native(result) & varied.of(result));
+        }
+        let only_varied = |value, channels: Channels| varied.of(value) & ((channels & Channels::FLOATS) | channels.pieces());
+        graph.solve(Direction::Backward, &mut useful, &only_varied);
+
+        let (demanded, unshadowed) = (seeded(Channels::POINTER), FxHashSet::default());
+        let mut analysis = Self { program, steps, points_to, varied, useful, demanded, given, unshadowed, escaped, elements };
+        analysis.demand_shadows(&graph, goal.mode);
+        analysis.choose_storage()?;
+        Ok(analysis)
+    }
+
+    /// Finds the pointers whose shadows derivative code needs.
+    fn demand_shadows(&mut self, graph: &Graph, mode: Mode) {
+        let mut demanded = std::mem::take(&mut self.demanded);
+        let admit = |value, channels: Channels| if self.points_to.of(value).is_some() { channels } else { Channels::empty() };
+        loop {
+            graph.solve(Direction::Backward, &mut demanded, &admit);
+            let mut needed = Vec::new();
+            for &step in &self.steps {
+                let (at, (read, written)) = (step.instruction, self.points_to.accesses(step));
+                if let Some(written) = written {
+                    let is_mirrored = !demanded.at(&written).is_empty() || self.mirrors_sizes(&written, &demanded);
+                    if is_mirrored || !self.active_at(&written).is_empty() {
+                        needed.extend([written.pointer].into_iter().chain(read.map(|read| read.pointer)));
+                    }
+                } else if read.is_some() && !(demanded.of(at) | self.active(at)).is_empty() {
+                    needed.push(at.operand(0));
+                } else if matches!(step.action, Action::Library(Effect::Free)) {
+                    let has_real_shadow = |object| match self.points_to.origin(object) {
+                        Origin::Heap(site) if mode == Mode::Forward => !demanded.of(site).is_empty(),
+                        _ => self.given.contains(&object),
+                    };
+                    needed.extend(self.points_to.objects_of(at.operand(0)).any(has_real_shadow).then(|| at.operand(0)));
+                }
+            }
+            if needed.into_iter().filter(|&pointer| demanded.add(pointer, Channels::POINTER)).count() == 0 {
+                break;
+            }
+        }
+        self.demanded = demanded;
+    }
+
+    /// The formats in which a value has a derivative, and which of those are in pieces.
+    pub fn active(&self, value: Value) -> Channels {
+        let floats = self.useful.of(value) & Channels::FLOATS;
+        floats | (self.varied.of(value) & floats.pieces())
+    }
+
+    /// The formats in which memory may hold a derivative that matters.
+    pub fn active_at(&self, access: &Access) -> Channels {
+        self.useful.at(access) & self.varied_at(access)
+    }
+
+    pub fn useful_at(&self, access: &Access) -> Channels {
+        self.useful.at(access)
+    }
+
+    pub fn varied_at(&self, access: &Access) -> Channels {
+        self.varied.at(access) & Channels::FLOATS
+    }
+
+    pub fn needs_shadow(&self, value: Value) -> bool {
+        !self.demanded.of(value).is_empty()
+    }
+
+    /// Whether a write must be repeated in the shadow, for the pointers there.
+    pub fn is_mirrored(&self, access: &Access) -> bool {
+        !self.demanded.at(access).is_empty() || self.mirrors_sizes(access, &self.demanded)
+    }
+
+    /// The caller's shadow of a container needs its lengths as well as its pointers.
+    fn mirrors_sizes(&self, access: &Access, demanded: &Facts) -> bool {
+        let is_container = |object| self.given.contains(&object) && demanded.cells(object).next().is_some();
+        access.size <= 8 && access.objects().any(is_container) && self.varied.at(access).is_empty()
+    }
+
+    pub fn is_given(&self, object: ObjectId) -> bool {
+        self.given.contains(&object)
+    }
+}

@@ -1,0 +1,147 @@
+//! What cannot be differentiated, and how to say so.
+
+use super::action::inputs;
+use super::{Action, Analysis, Channels, Origin, Step, WORLD, carriers, is_indirect};
+use crate::diagnostic::{Diagnostic, Kind, shortened};
+use crate::ir::{Op, Value, demangle};
+use crate::rules::library::Effect;
+
+fn unsupported(cause: impl Into<String>, fix: &str) -> Diagnostic {
+    Diagnostic::new(Kind::Unsupported, cause, fix)
+}
+
+pub fn untyped_copy() -> Diagnostic {
+    let cause = "bytes are copied between arguments with shadows, and nothing says whether they are floats";
+    unsupported(cause, "copy them with a loop over their real type")
+}
+
+pub fn mixed_bytes() -> Diagnostic {
+    let cause = "bytes of an argument with a shadow are moved without a type, and are used as several types";
+    unsupported(cause, "copy the fields one by one, or pass the floats in an array of their own")
+}
+
+fn unseen_code(instruction: Value) -> Diagnostic {
+    if !instruction.is_call() {
+        return unsupported(format!("there is no rule for `{}`", shortened(&instruction.to_string())), "write it with plain arithmetic");
+    }
+    if instruction.assembly().is_some() {
+        return unsupported("active data reaches inline assembly", "write it in the source language, or with intrinsics");
+    }
+    let Some(callee) = instruction.callee() else {
+        let cause = "active data reaches a call through a pointer, and no function that it could call has a body here";
+        return Diagnostic::new(Kind::MissingBody, cause, "define the function in this file, or compile and link with -flto");
+    };
+    let name = shortened(&demangle(&callee.name()));
+    if name.starts_with("llvm.") {
+        unsupported(format!("there is no rule for the intrinsic `{name}`"), "write it with plain arithmetic")
+    } else if callee.has_body() && callee.is_interposable() {
+        let cause = format!("active data reaches `{name}`, whose body the linker may replace");
+        Diagnostic::new(Kind::MissingBody, cause, "do not make it weak, or compile and link with -flto")
+    } else if callee.has_body() {
+        unsupported(format!("the call of `{name}` does not match its definition"), "declare it with its real parameter types")
+    } else {
+        let fix = "define it in this file, or compile and link with -flto; if it has no derivative, mark it inactive";
+        Diagnostic::new(Kind::MissingBody, format!("active data reaches `{name}`, which has no body here"), fix)
+    }
+}
+
+/// Whether an address was mixed into this integer in a way that cannot be followed.
+fn hides_address(value: Value, depth: u32, is_hidden: bool) -> bool {
+    match value.op() {
+        Op::PtrToInt => is_hidden,
+        _ if depth == 0 || !value.is_instruction() => false,
+        Op::Xor | Op::Mul | Op::Shl | Op::LShr | Op::AShr | Op::Add | Op::And | Op::Or => {
+            let carried = carriers(value);
+            let is_lost = |operand| matches!(value.op(), Op::Xor | Op::Mul | Op::Shl | Op::LShr | Op::AShr) && !carried.iter().any(|pair| pair.0 == operand);
+            value.operands().any(|operand| hides_address(operand, depth - 1, is_hidden || is_lost(operand)))
+        }
+        _ => false,
+    }
+}
+
+impl Analysis {
+    fn is_varied(&self, value: Value) -> bool {
+        self.varied.of(value).intersects(Channels::FLOATS)
+    }
+
+    fn reaches_active_data(&self, call: Value, varied_globals: &[Value]) -> bool {
+        let arguments = inputs(call);
+        // An integer counts only if it is plainly a float's bits, since lengths often share cells with floats.
+        let is_float = |value: &&Value| value.ty().integer_bits().is_none() || value.op() == Op::BitCast;
+        if arguments.iter().filter(is_float).any(|&argument| !argument.ty().is_pointer() && self.is_varied(argument)) {
+            return true;
+        }
+        let pointers = arguments.iter().filter(|argument| argument.ty().scalar().is_pointer() || argument.op() == Op::PtrToInt);
+        let reached = self.points_to.reachable_from(pointers.flat_map(|&pointer| self.points_to.objects_of(pointer)).chain(call.ty().is_pointer().then_some(WORLD)));
+        let is_active = |&object: &usize| match self.points_to.origin(object) {
+            Origin::Shadowed { .. } => true,
+            Origin::Function(function) => function.has_body() && !varied_globals.is_empty() && !function.name().starts_with("_Z"),
+            _ => self.varied.objects.contains_key(&object),
+        };
+        let may_read_globals = call.ty().float_kind().is_some() && varied_globals.iter().any(|global| !global.is_internal());
+        reached.iter().any(is_active) || may_read_globals
+    }
+
+    /// Returns the calls through pointers that active data reaches, but whose likely targets are covered.
+    pub(super) fn refuse_unknown_code(&self, has_guards: &dyn Fn(Value) -> bool) -> Result<Vec<Step>, Diagnostic> {
+        let global = |&object: &usize| if let Origin::Global(global) = self.points_to.origin(object) { Some(global) } else { None };
+        let varied_globals: Vec<_> = self.varied.objects.keys().filter_map(global).collect();
+        let mut covered = Vec::new();
+        for step in self.steps.iter().filter(|step| matches!(step.action, Action::Unknown)) {
+            if self.reaches_active_data(step.instruction, &varied_globals) {
+                if !(is_indirect(step) && has_guards(step.instruction)) {
+                    return Err(self.program.locate(unseen_code(step.instruction), step.instruction));
+                }
+                covered.push(*step);
+            }
+        }
+        Ok(covered)
+    }
+
+    pub(super) fn refuse_unruled(&self) -> Result<(), Diagnostic> {
+        for step in &self.steps {
+            let at = step.instruction;
+            let is_active = !self.active(at).is_empty();
+            let is_active_float = |value: Value| value.op() == Op::BitCast && self.active(value).intersects(Channels::native(value.operand(0)));
+            let refusal = match step.action {
+                Action::Unruled if is_active => unseen_code(at),
+                Action::Unruled if at.ty().is_aggregate() && inputs(at).into_iter().any(|value| self.is_varied(value)) => unseen_code(at),
+                Action::Scramble if is_active && inputs(at).into_iter().any(is_active_float) => unsupported(
+                    "integer arithmetic on the bits of an active float is turned back into a float",
+                    "use floating-point operations, such as ldexp, frexp or sqrt",
+                ),
+                Action::Atomic if self.is_active_atomic(at) => {
+                    unsupported("an atomic operation changes active data", "use a plain load and store in the differentiated code")
+                }
+                Action::Rearrange if at.op() == Op::IntToPtr && at.is_used() && self.points_to.of(at).is_none() && hides_address(at.operand(0), 8, false) => unsupported(
+                    "a pointer is rebuilt from an integer in a way that hides where it points",
+                    "keep it as a pointer, or as an offset from one",
+                ),
+                Action::Library(Effect::Bookkeeping { .. }) if self.copies_floats_into_text(at) => unsupported(
+                    "active floats are copied into a std::string as bytes",
+                    "keep the bytes in a std::vector<char>",
+                ),
+                _ => continue,
+            };
+            return Err(self.program.locate(refusal, at));
+        }
+        Ok(())
+    }
+
+    fn is_active_atomic(&self, atomic: Value) -> bool {
+        let operand = atomic.operand(atomic.operand_count() - 1);
+        let access = self.points_to.access(atomic.operand(0), self.program.module.stored_size(operand.ty()), 1);
+        let moves_floats = operand.ty().float_kind().is_some() || atomic.is_atomic_exchange();
+        let is_given = operand.ty().float_kind().is_some() && access.objects().any(|object| self.is_given(object));
+        moves_floats && (self.is_varied(operand) || is_given || !self.active_at(&access).is_empty())
+    }
+
+    fn copies_floats_into_text(&self, call: Value) -> bool {
+        let starts_with_float = |pointer: Value| {
+            let places = self.points_to.access(pointer, 1, 1).places;
+            !places.is_empty() && places.iter().all(|&(object, span)| span.at.exact().is_some() && !self.varied.within(object, span).is_empty())
+        };
+        let is_string = call.callee().is_some_and(|callee| callee.name().starts_with("_ZNSt7__cxx1112basic_string"));
+        is_string && call.arguments().into_iter().skip(1).any(starts_with_float)
+    }
+}

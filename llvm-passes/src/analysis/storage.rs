@@ -1,0 +1,116 @@
+//! Decides which objects get a shadow.
+//!
+//! A shadow holds derivatives and shadow pointers at the offsets of their data, so it needs bytes
+//! with one meaning. Any other object is its own shadow, and the runtime keeps those by address.
+
+use super::flow::Channels;
+use super::objects::{Access, ObjectId, Origin};
+use super::{Action, Analysis, Span, refusals};
+use crate::diagnostic::Diagnostic;
+use crate::ir::Value;
+
+/// How generated code finds the derivatives behind a pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// In the shadow.
+    Direct,
+    /// In the shadow, unless the pointer is its own shadow. Then there are none.
+    Guarded,
+    /// In the shadow, unless the pointer is its own shadow. Then they are in the side table.
+    Side,
+}
+
+fn meaning(channel: Channels) -> Channels {
+    channel - Channels::PIECES
+}
+
+impl Analysis {
+    pub(super) fn choose_storage(&mut self) -> Result<(), Diagnostic> {
+        let globals = self.points_to.objects.iter().filter(|object| matches!(object.origin, Origin::Global(_)));
+        let named_by_globals: Vec<_> = globals.flat_map(|object| object.cells.iter()).flat_map(|cell| cell.fact.objects()).collect();
+        for (id, object) in self.points_to.objects.iter().enumerate() {
+            let has_pointers = self.demanded.cells(id).next().is_some();
+            let is_unshadowed = match object.origin {
+                Origin::Shadowed { .. } => false,
+                _ if self.given.contains(&id) => false,
+                Origin::Stack(site) | Origin::Heap(site) => {
+                    let is_exposed = |span: &Span| !self.demanded.within(id, *span).is_empty();
+                    !self.needs_shadow(site) || self.is_mixed(id, Span::EVERYTHING) || object.exposed.iter().any(is_exposed)
+                }
+                Origin::Global(global) => {
+                    let is_plain = object.size.is_some() && !global.is_thread_local() && !named_by_globals.contains(&id);
+                    !is_plain || has_pointers || !self.holds_derivatives(id) || self.is_mixed(id, Span::EVERYTHING)
+                }
+                _ => true,
+            };
+            self.unshadowed.extend(is_unshadowed.then_some(id));
+        }
+        for &step in &self.steps {
+            let (read, written) = self.points_to.accesses(step);
+            let (is_raw, is_irregular) = match (step.action, &written) {
+                (Action::Load, _) => self.rawness(step.instruction),
+                (Action::Store, _) => self.rawness(step.instruction.operand(0)),
+                (_, Some(target)) if read.is_some() && !self.active_at(target).is_empty() => (true, self.is_irregular(target)),
+                _ => continue,
+            };
+            for &(object, span) in read.iter().chain(&written).flat_map(|access| &access.places) {
+                if !self.given.contains(&object) {
+                    self.unshadowed.extend(is_irregular.then_some(object));
+                } else if is_raw && self.is_mixed(object, span) {
+                    return Err(self.program.locate(refusals::mixed_bytes(), step.instruction));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a value has a derivative that its type does not show, and whether that is in pieces.
+    fn rawness(&self, value: Value) -> (bool, bool) {
+        let foreign = self.active(value) - Channels::native(value);
+        (!foreign.is_empty(), foreign.intersects(Channels::PIECES) || self.active(value).kinds().count() > 1)
+    }
+
+    /// Whether some of these bytes may mean two things.
+    fn is_mixed(&self, object: ObjectId, within: Span) -> bool {
+        let cells: Vec<_> = self.useful.cells(object).chain(self.demanded.cells(object)).filter(|cell| cell.0.overlaps(within)).collect();
+        let clash = |a: &(Span, Channels), b: &(Span, Channels)| meaning(a.1) != meaning(b.1) && a.0.overlaps(b.0);
+        cells.iter().enumerate().any(|(index, a)| cells[..index].iter().any(|b| clash(a, b)))
+    }
+
+    pub fn holds_derivatives(&self, object: ObjectId) -> bool {
+        self.useful.cells(object).any(|(span, channel)| self.varied.within(object, span).intersects(channel))
+    }
+
+    pub fn is_shadowed(&self, object: ObjectId) -> bool {
+        !self.unshadowed.contains(&object)
+    }
+
+    /// Whether every object that a value may point to is its own shadow.
+    pub fn is_own_shadow(&self, value: Value) -> bool {
+        !self.points_to.objects_of(value).any(|object| self.is_shadowed(object))
+    }
+
+    /// The formats in which the side table may gather derivatives for an object.
+    pub fn side_channels(&self, object: ObjectId) -> Channels {
+        let all: Channels = self.useful.cells(object).map(|(_, channel)| channel).collect();
+        if self.is_shadowed(object) { Channels::empty() } else { all & Channels::FLOATS }
+    }
+
+    pub fn reach(&self, access: &Access) -> Reach {
+        let mut reach = Reach::Direct;
+        for &(object, span) in &access.places {
+            if !self.is_shadowed(object) && self.varied.within(object, span).intersects(self.useful.within(object, span)) {
+                return Reach::Side;
+            }
+            if !self.is_shadowed(object) || self.points_to.origin(object).is_behind_pointer() {
+                reach = Reach::Guarded;
+            }
+        }
+        reach
+    }
+
+    /// Whether shadow pointers here are always in a shadow.
+    pub fn has_plain_shadow(&self, access: &Access) -> bool {
+        access.objects().all(|object| self.is_shadowed(object))
+    }
+}

@@ -1,0 +1,71 @@
+//! Arithmetic on tangents and adjoints. Its order is free, unlike that of the original computation.
+
+use crate::ir::{Builder, FastMath, FloatTest, Op, Type, Value};
+use crate::linear::{Factor, Term};
+
+fn loosely(value: Value) -> Value {
+    value.set_fast_math(FastMath::REASSOCIATE | FastMath::CONTRACT | FastMath::NO_SIGNED_ZEROS | FastMath::RECIPROCAL);
+    value
+}
+
+pub fn add(builder: &Builder, left: Value, right: Value) -> Value {
+    loosely(builder.binary(Op::FAdd, left, right))
+}
+
+pub fn sum(builder: &Builder, terms: impl IntoIterator<Item = Value>) -> Option<Value> {
+    terms.into_iter().reduce(|left, right| add(builder, left, right))
+}
+
+/// Applies a term's factor and mask, which are their own transposes. Both have been looked up.
+fn scale(builder: &Builder, derivative: Value, factor: Factor, mask: Option<(Value, bool)>) -> Value {
+    let zero = derivative.ty().zero();
+    let scaled = match factor {
+        Factor::One => derivative,
+        Factor::MinusOne => loosely(builder.negate(derivative)),
+        Factor::Finite(factor) => loosely(builder.binary(Op::FMul, derivative, factor)),
+        Factor::Any(factor) => {
+            let is_zero = builder.compare_floats(FloatTest::LLVMRealOEQ, derivative, zero);
+            loosely(builder.binary(Op::FMul, derivative, builder.select(is_zero, zero, factor)))
+        }
+    };
+    match mask {
+        Some((condition, true)) => builder.select(condition, scaled, zero),
+        Some((condition, false)) => builder.select(condition, zero, scaled),
+        None => scaled,
+    }
+}
+
+impl Term {
+    /// The same term, in terms of other values.
+    pub(super) fn map(&self, mut map: impl FnMut(Value) -> Value) -> Self {
+        let factor = match self.factor {
+            Factor::Finite(factor) => Factor::Finite(map(factor)),
+            Factor::Any(factor) => Factor::Any(map(factor)),
+            constant => constant,
+        };
+        Self { factor, mask: self.mask.map(|(condition, holds)| (map(condition), holds)), ..self.clone() }
+    }
+
+    /// What the source's tangent adds to that of a result of type `ty`.
+    pub(super) fn forward(&self, builder: &Builder, tangent: Value, ty: Type) -> Value {
+        let placed = match &self.lanes {
+            Some(lanes) => builder.pick_lanes(tangent, lanes, ty),
+            None => builder.resize_float(tangent, ty),
+        };
+        scale(builder, placed, self.factor, self.mask)
+    }
+
+    /// What the result's adjoint adds to the source's.
+    pub(super) fn backward(&self, builder: &Builder, adjoint: Value) -> Value {
+        let (scaled, ty) = (scale(builder, adjoint, self.factor, self.mask), self.source.shape.ty);
+        let Some(lanes) = &self.lanes else { return builder.resize_float(scaled, ty) };
+        // A lane that was copied several times gathers its adjoints in as many rounds.
+        let mut rounds: Vec<Vec<Option<u32>>> = Vec::new();
+        for (lane, from) in (0..).zip(lanes).filter_map(|(lane, from)| Some((lane, (*from)? as usize))) {
+            let free = rounds.iter().position(|round| round[from].is_none()).unwrap_or(rounds.len());
+            rounds.resize(rounds.len().max(free + 1), vec![None; ty.lanes() as usize]);
+            rounds[free][from] = Some(lane);
+        }
+        sum(builder, rounds.iter().map(|round| builder.pick_lanes(scaled, round, ty))).unwrap_or(ty.zero())
+    }
+}

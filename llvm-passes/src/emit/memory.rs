@@ -1,0 +1,169 @@
+//! Reading and writing derivatives in memory. New code goes before a given instruction.
+
+use super::aliasing::Scopes;
+use super::arithmetic;
+use crate::analysis::layout::Pattern;
+use crate::analysis::{Analysis, Reach};
+use crate::api::Mode;
+use crate::ir::{Builder, FloatKind, Function, Module, Op, Value};
+use crate::linear::{Place, Shape};
+use crate::runtime;
+
+/// Flags of the runtime's `how`.
+const SIDE_IF_UNSHADOWED: u64 = 8;
+const CHECK_ALIGNMENT: u64 = 16;
+const ABSENT: u64 = 32;
+
+pub struct Memory<'a> {
+    pub analysis: &'a Analysis,
+    pub scopes: &'a Scopes<'a>,
+}
+
+/// Where code goes, and the tape there if a place needs it.
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub before: Value,
+    pub tape: Option<Value>,
+}
+
+fn how(module: Module, place: &Place, kind: FloatKind, is_uncertain: bool) -> Value {
+    let side = if place.reach == Reach::Side { SIDE_IF_UNSHADOWED } else { 0 };
+    module.word(kind as u64 | side | if is_uncertain { CHECK_ALIGNMENT } else { 0 })
+}
+
+fn guarded(before: Value, guard: Option<Value>) -> Builder {
+    Builder::before(guard.map_or(before, |guard| before.insert_if(guard)))
+}
+
+/// Adds one derivative of a rare format to another, for the runtime.
+fn adder(module: Module, kind: FloatKind) -> Function {
+    let name = format!("adjoin.add.{kind:?}");
+    module.function(&name).unwrap_or_else(|| {
+        let function = module.add_function(&name, module.void().function(&[module.pointer(); 2]));
+        function.make_internal();
+        let (builder, addresses) = (Builder::at_end(function.add_block("")), function.parameters());
+        let [sum, term] = [0, 1].map(|at| builder.load_aligned(kind.ty(module), addresses[at], 1));
+        builder.store_aligned(builder.binary(Op::FAdd, sum, term), addresses[0], 1);
+        builder.finish(None);
+        function
+    })
+}
+
+/// The derivatives behind one address: all the lanes, or one.
+struct Cell<'a> {
+    memory: &'a Memory<'a>,
+    builder: &'a Builder,
+    place: &'a Place,
+    address: Value,
+    shape: Shape,
+    lane: Option<u32>,
+}
+
+impl Cell<'_> {
+    fn tag(&self, access: Value) -> Value {
+        if self.lane.is_none() {
+            access.set_alignment(self.place.alignment.min(self.shape.kind.width()).min(8));
+            self.memory.scopes.tag_shadow(access, &self.place.objects);
+        }
+        access
+    }
+
+    fn part(&self, value: Value) -> Value {
+        self.lane.map_or(value, |lane| self.builder.lane(value, lane))
+    }
+
+    fn load(&self) -> Value {
+        self.tag(self.builder.load_aligned(if self.lane.is_some() { self.shape.ty.scalar() } else { self.shape.ty }, self.address, 1))
+    }
+
+    fn store(&self, value: Value) {
+        self.tag(self.builder.store_aligned(value, self.address, 1));
+    }
+}
+
+impl Memory<'_> {
+    fn each_cell(&self, site: Site, place: &Place, shape: Shape, mut act: impl FnMut(&Cell)) {
+        let builder = guarded(site.before, place.guard);
+        let mut cell = |address, lane| act(&Cell { memory: self, builder: &builder, place, address, shape, lane });
+        let (Some(primal), Some(tape)) = (place.primal, site.tape) else { return cell(builder.offset_by(place.shadow, place.offset), None) };
+        for lane in 0..shape.ty.lanes() {
+            let [shadow, primal] = [place.shadow, primal].map(|start| builder.offset_by(start, place.offset + shape.byte_of(lane)));
+            cell(runtime::call(&builder, "locate", &[tape, how(builder.module, place, shape.kind, shape.in_pieces), shadow, primal]), Some(lane));
+        }
+    }
+
+    /// With `consumes`, leaves zeros behind.
+    pub fn read(&self, site: Site, place: &Place, shape: Shape, consumes: bool) -> Value {
+        let mut whole = shape.ty.zero();
+        let merged = place.guard.map(|_| Builder::before(site.before).variable(shape.ty));
+        merged.into_iter().for_each(|slot| _ = Builder::before(site.before).store(whole, slot));
+        self.each_cell(site, place, shape, |cell| {
+            let part = cell.load();
+            if consumes {
+                cell.store(part.ty().zero());
+            }
+            whole = cell.lane.map_or(part, |lane| cell.builder.with_lane(whole, lane, part));
+            merged.into_iter().for_each(|slot| _ = cell.builder.store(whole, slot));
+        });
+        merged.map_or(whole, |slot| Builder::before(site.before).load(shape.ty, slot))
+    }
+
+    pub fn accumulate(&self, site: Site, place: &Place, shape: Shape, adjoint: Value) {
+        self.each_cell(site, place, shape, |cell| cell.store(arithmetic::add(cell.builder, cell.load(), cell.part(adjoint))));
+    }
+
+    pub fn write(&self, site: Site, place: &Place, shape: Shape, tangent: Value) {
+        self.each_cell(site, place, shape, |cell| cell.store(cell.part(tangent)));
+    }
+
+    pub fn clear(&self, site: Site, place: &Place, shape: Shape) {
+        if shape.in_pieces && place.primal.is_none() {
+            let builder = guarded(site.before, place.guard);
+            builder.clear(place.shadow, builder.module.word(shape.ty.lanes().into()));
+        } else {
+            self.write(site, place, shape, shape.ty.zero());
+        }
+    }
+
+    /// Active data that is stored where the caller gave no shadow would be lost.
+    pub fn require_shadow(&self, site: Site, place: &Place) {
+        if let Some(guard) = place.guard.filter(|_| place.objects.iter().all(|&object| self.analysis.is_shadowed(object))) {
+            let is_missing = Builder::before(site.before).binary(Op::Xor, guard, guard.ty().integer(1));
+            let message = "active data is stored through a pointer whose shadow is null or the pointer itself; give it a shadow of its own";
+            runtime::stop(&guarded(site.before, Some(is_missing)), message);
+        }
+    }
+
+    /// Copies tangents from `source` to `target`, or moves adjoints back.
+    pub fn block(&self, site: Site, mode: Mode, (kind, ends): (FloatKind, &Pattern), target: &Place, source: Option<&Place>, bytes: Value) {
+        if let (Some(primal), Some(tape)) = (target.primal, site.tape) {
+            let builder = Builder::before(site.before);
+            let (module, is_uncertain) = (builder.module, !ends.is_separate(kind));
+            let null = module.pointer().zero();
+            let from = source.map_or([module.word(ABSENT), null, null], |source| [how(module, source, kind, is_uncertain), source.shadow, source.primal.unwrap_or(null)]);
+            let add = if matches!(kind, FloatKind::Float | FloatKind::Double) { null } else { adder(module, kind).value() };
+            let pattern = [module.add_bytes(&ends.bytes()), module.word(ends.0.len() as u64)];
+            let to = [how(module, target, kind, is_uncertain), target.shadow, primal];
+            let start = [tape, module.word((mode == Mode::Reverse).into()), bytes];
+            runtime::call(&builder, "copy_derivatives", &[&start[..], &pattern, &to, &from, &[add]].concat());
+            return;
+        }
+        let before = target.guard.map_or(site.before, |guard| site.before.insert_if(guard));
+        if let Some(source) = source {
+            let builder = guarded(before, source.guard);
+            if mode == Mode::Forward {
+                builder.move_bytes(target.shadow, source.shadow, bytes);
+            } else {
+                let is_given = |object| self.analysis.is_given(object);
+                let may_overlap = source.objects.iter().any(|&a| target.objects.iter().any(|&b| a == b || (is_given(a) && is_given(b))));
+                let name = format!("move_{}{}", if kind == FloatKind::Float { "float" } else { "double" }, if may_overlap { "" } else { "_apart" });
+                runtime::call(&builder, &name, &[target.shadow, source.shadow, bytes]);
+            }
+        }
+        match source.map(|source| source.guard) {
+            None => _ = Builder::before(before).clear(target.shadow, bytes),
+            Some(Some(guard)) => _ = guarded(before, Some(Builder::before(before).binary(Op::Xor, guard, guard.ty().integer(1)))).clear(target.shadow, bytes),
+            Some(None) => {}
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Forward mode: each linear operation runs beside the instruction that it came from.
+
+use rustc_hash::FxHashMap;
+
+use super::arithmetic;
+use super::memory::{Memory, Site};
+use super::signatures::Edits;
+use crate::api::Mode;
+use crate::ir::{Builder, IntTest, Type, Value};
+use crate::linear::{Entry, Linear, Linearised, Operation, Slot, Term};
+
+struct Sweep<'a> {
+    memory: &'a Memory<'a>,
+    linearised: &'a Linearised,
+    linear: &'a Linear,
+    tangents: FxHashMap<Slot, Value>,
+}
+
+pub fn emit(memory: &Memory, linearised: &Linearised, edits: &mut Edits) {
+    for (index, (body, linear)) in memory.analysis.program.bodies.iter().zip(&linearised.bodies).enumerate() {
+        let mut sweep = Sweep { memory, linearised, linear, tangents: FxHashMap::default() };
+        let prologue = Builder::before(linear.prologue_end);
+        for &(_, slot) in &linear.parameter_slots {
+            sweep.tangents.insert(slot, prologue.placeholder(slot.shape.ty));
+            edits.parameters[index].push(sweep.tangents[&slot]);
+        }
+        let outputs: Vec<_> = linear.result_slots.iter().map(|_| prologue.placeholder(prologue.module.pointer())).collect();
+        edits.parameters[index].extend(&outputs);
+        let exit = body.cfg.exit.terminator();
+        for phi in linear.phis.values().flatten() {
+            sweep.tangents.insert(phi.result, Builder::phi(phi.result.value.block(), phi.result.shape.ty));
+        }
+        body.cfg.blocks.iter().filter_map(|block| linear.entries.get(block)).flatten().for_each(|entry| sweep.emit(entry, edits));
+        sweep.finish_phis();
+        linear.result_slots.iter().zip(outputs).for_each(|(&slot, output)| _ = Builder::before(exit).store(sweep.tangent(slot), output));
+        for &(free, shadow) in &linear.shadow_frees {
+            let is_apart = Builder::before(free).compare(IntTest::LLVMIntNE, shadow, free.operand(0));
+            let arguments: Vec<_> = [shadow].into_iter().chain(free.arguments().into_iter().skip(1)).collect();
+            Builder::before(free.insert_if(is_apart)).call(free.callee().expect("a free is a direct call"), &arguments);
+        }
+    }
+}
+
+impl Sweep<'_> {
+    fn tangent(&self, slot: Slot) -> Value {
+        self.tangents.get(&slot).copied().unwrap_or(slot.shape.ty.zero())
+    }
+
+    fn apply(&self, builder: &Builder, term: Option<&Term>, ty: Type) -> Value {
+        term.map_or(ty.zero(), |term| term.forward(builder, self.tangent(term.source), ty))
+    }
+
+    fn emit(&mut self, entry: &Entry, edits: &mut Edits) {
+        let (builder, site) = (Builder::before(entry.before), Site { before: entry.before, tape: Some(self.linear.tape()) });
+        match &entry.operation {
+            Operation::Combine { result, terms } => {
+                let sum = arithmetic::sum(&builder, terms.iter().map(|term| self.apply(&builder, Some(term), result.shape.ty)));
+                self.tangents.extend(sum.map(|sum| (*result, sum)));
+            }
+            Operation::Load { result, place } => _ = self.tangents.insert(*result, self.memory.read(site, place, result.shape, false)),
+            Operation::Store { source: None, shape, place } => self.memory.clear(site, place, *shape),
+            Operation::Store { source: Some(source), shape, place } => {
+                self.memory.require_shadow(site, place);
+                self.memory.write(site, place, *shape, self.tangent(*source));
+            }
+            Operation::Block { kind, target, source, bytes, ends } => {
+                self.memory.block(site, Mode::Forward, (*kind, ends), target, source.as_ref(), *bytes);
+            }
+            Operation::Call { call, callee, arguments, results } => {
+                let callee = &self.linearised.bodies[*callee];
+                let argument = |(term, (_, slot)): (&Option<Term>, &(usize, Slot))| self.apply(&builder, term.as_ref(), slot.shape.ty);
+                let mut extras: Vec<_> = arguments.iter().zip(&callee.parameter_slots).map(argument).collect();
+                for (result, slot) in results.iter().zip(&callee.result_slots) {
+                    let output = builder.variable(slot.shape.ty);
+                    self.tangents.extend(result.map(|result| (result, Builder::after(*call).load(slot.shape.ty, output))));
+                    extras.push(output);
+                }
+                edits.arguments.insert(*call, extras);
+            }
+            Operation::Restore { .. } => unreachable!("only reverse mode logs"),
+        }
+    }
+
+    fn finish_phis(&self) {
+        for phi in self.linear.phis.values().flatten() {
+            // Edges from one block must bring the same value.
+            let mut brought = FxHashMap::default();
+            for ((_, from), term) in phi.result.value.incoming().into_iter().zip(&phi.terms) {
+                let tangent = brought.entry(from).or_insert_with(|| self.apply(&Builder::before(from.terminator()), term.as_ref(), phi.result.shape.ty));
+                self.tangents[&phi.result].add_incoming(*tangent, from);
+            }
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The function that a request asks for: it takes the caller's arguments and runs the sweeps.
+
+use crate::analysis::Goal;
+use crate::api::{Activity, Mode, Request};
+use crate::ir::{Builder, Function, Op, Type, Value};
+use crate::linear::Linearised;
+use crate::plan::FunctionPlan;
+use crate::prepare::passed_in_memory;
+use crate::runtime;
+
+pub struct Interface<'a> {
+    pub original: Function,
+    pub request: &'a Request,
+    pub name: String,
+    /// For each parameter of the prepared root, whether it promises not to alias.
+    pub restricted: Vec<bool>,
+}
+
+pub struct Root<'a> {
+    pub forward: Function,
+    pub reverse: Option<Function>,
+    pub linearised: &'a Linearised,
+    pub plan: Option<&'a FunctionPlan>,
+    pub uses_tape: bool,
+}
+
+/// What the prepared root is given for one parameter: its value, and its shadow, tangent or adjoint's address.
+type Argument = (Value, Option<Value>);
+
+pub fn holds_floats(function: Function, ty: Type) -> bool {
+    function.module().leaves(ty).iter().any(|(_, leaf)| leaf.float_kind().is_some())
+}
+
+impl<'a> Interface<'a> {
+    pub fn new(original: Function, request: &'a Request) -> Self {
+        let is_private = |at, ty| original.parameter_has(at, "noalias") || original.parameter_has(at, "byval") || passed_in_memory(ty);
+        let mut restricted: Vec<_> = original.signature().parameters().into_iter().enumerate().map(|(at, ty)| is_private(at, ty)).collect();
+        restricted.extend(passed_in_memory(original.signature().result()).then_some(true));
+        Self { original, request, name: request.name.clone(), restricted }
+    }
+
+    fn result(&self) -> Type {
+        self.original.signature().result()
+    }
+
+    fn has_active_result(&self) -> bool {
+        self.request.active_result && holds_floats(self.original, self.result())
+    }
+
+    /// Structs reach the prepared root through memory, so their derivatives are shadows there.
+    pub fn goal(&self) -> Goal {
+        let plain = |(ty, &activity): (Type, &Activity)| if passed_in_memory(ty) && activity == Activity::Out { Activity::Dup } else { activity };
+        let mut activities: Vec<_> = self.original.signature().parameters().into_iter().zip(&self.request.activities).map(plain).collect();
+        activities.extend(passed_in_memory(self.result()).then_some(if self.has_active_result() { Activity::Dup } else { Activity::Const }));
+        Goal { mode: self.request.mode, activities, active_result: self.has_active_result() }
+    }
+
+    fn declare(&self) -> Function {
+        let (module, mut types, mut positions) = (self.original.module(), Vec::new(), Vec::new());
+        for (ty, activity) in self.original.signature().parameters().into_iter().zip(&self.request.activities) {
+            positions.push(types.len());
+            types.push(ty);
+            types.extend(match activity {
+                Activity::Const => None,
+                Activity::Dup => Some(ty),
+                Activity::Out => Some(module.pointer()),
+            });
+        }
+        types.extend(self.has_active_result().then(|| if self.request.mode == Mode::Reverse { self.result() } else { module.pointer() }));
+        let function = module.add_function(&self.name, self.result().function(&types));
+        function.copy_target_from(self.original);
+        function.value().copy_convention(None, self.original, None);
+        positions.into_iter().enumerate().for_each(|(from, to)| function.value().copy_convention(Some(to), self.original, Some(from)));
+        function
+    }
+
+    /// One for each parameter of the prepared root, and then the seed or the address for the tangent.
+    fn arguments(&self, builder: &Builder, function: Function) -> (Vec<Argument>, Option<Value>) {
+        let in_memory = |value: Value| {
+            if !passed_in_memory(value.ty()) {
+                return value;
+            }
+            let slot = builder.variable(value.ty());
+            builder.store(value, slot);
+            slot
+        };
+        let mut given = function.parameters().into_iter().map(in_memory);
+        let mut arguments = Vec::new();
+        for &activity in &self.request.activities {
+            arguments.push((given.next().expect("each parameter was declared"), if activity == Activity::Const { None } else { given.next() }));
+        }
+        let seed = given.next();
+        arguments.extend(passed_in_memory(self.result()).then(|| (builder.variable(self.result()), seed)));
+        (arguments, seed)
+    }
+
+    pub fn wrap(&self, root: &Root) -> Function {
+        let (function, linear) = (self.declare(), &root.linearised.bodies[0]);
+        let builder = Builder::at_end(function.add_block("entry"));
+        let (module, null) = (builder.module, builder.module.pointer().zero());
+        let (arguments, seed) = self.arguments(&builder, function);
+        if let Some(output) = seed.filter(|_| self.request.mode == Mode::Forward) {
+            builder.store(self.result().zero(), output);
+        }
+        let tape = (root.uses_tape || root.reverse.is_some() && root.plan.is_some_and(|plan| plan.inputs.contains(&arguments.len()))).then(|| runtime::call(&builder, "begin", &[]));
+        if let Some(tape) = tape.filter(|_| root.linearised.global_bytes > 0) {
+            runtime::call(&builder, "reserve_globals", &[tape, module.word(root.linearised.global_bytes)]);
+        }
+        let frame = root.plan.and_then(|plan| plan.records.get(&None)).map(|frame| builder.variable(module.integer(8).array(frame.size)));
+        let mut inputs: Vec<_> = arguments.iter().map(|argument| argument.0).chain([tape.unwrap_or(null), frame.unwrap_or(null)]).collect();
+        inputs.extend(linear.shadowed_parameters.iter().map(|&at| arguments[at].1.unwrap_or(arguments[at].0)));
+        inputs.extend(linear.result_shadow.map(|_| builder.variable(self.result())));
+        if self.request.mode == Mode::Forward {
+            inputs.extend(linear.parameter_slots.iter().filter_map(|&(at, _)| arguments[at].1));
+            inputs.extend(linear.result_slots.iter().filter_map(|_| seed));
+        }
+        let forward = builder.call(root.forward, &inputs);
+        let reverse = root.reverse.zip(root.plan).map(|(reverse, plan)| {
+            let seeds = linear.result_slots.iter().filter_map(|_| seed);
+            builder.call(reverse, &plan.inputs.iter().map(|&at| inputs[at]).chain(seeds).collect::<Vec<_>>())
+        });
+        for (index, &(at, slot)) in (0..).zip(&linear.parameter_slots) {
+            if let (Some(adjoints), Some(output)) = (reverse, arguments[at].1) {
+                builder.store(builder.binary(Op::FAdd, builder.load(slot.shape.ty, output), builder.member(adjoints, index)), output);
+            }
+        }
+        match tape {
+            Some(tape) => runtime::call(&builder, "end", &[tape]),
+            None => runtime::call(&builder, "record_peak", &[module.word(0)]),
+        };
+        builder.finish(match self.result() {
+            ty if passed_in_memory(ty) => Some(builder.load(ty, arguments[arguments.len() - 1].0)),
+            ty => (!ty.is_void()).then_some(forward),
+        });
+
+        root.forward.personality().into_iter().for_each(|personality| function.set_personality(personality));
+        if let Some(tape) = tape.filter(|_| forward.may_unwind()) {
+            release_on_unwind(forward, tape);
+        }
+        // Their variables then last through both sweeps, and the frame becomes registers.
+        for sweep in root.reverse.into_iter().chain([root.forward]) {
+            assert!(sweep.calls().into_iter().all(Value::inline), "a sweep cannot be inlined");
+        }
+        function
+    }
+}
+
+fn release_on_unwind(call: Value, tape: Value) {
+    let function = call.block().function();
+    function.ensure_personality();
+    let pad = function.add_block("unwind");
+    let builder = Builder::at_end(pad);
+    let exception = builder.cleanup_pad();
+    runtime::call(&builder, "end", &[tape]);
+    builder.resume(exception);
+    call.into_invoke(pad);
+}

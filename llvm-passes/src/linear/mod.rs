@@ -1,0 +1,197 @@
+//! The derivative of the program as a list of linear operations, which both modes are emitted from.
+//!
+//! Whatever those operations read, such as partial derivatives and shadow pointers, is added to the
+//! prepared functions as ordinary instructions. So the planner treats it like any other value.
+//! No block is added or split here.
+
+mod memory;
+mod operation;
+mod shadow;
+mod values;
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
+pub use operation::{Factor, Operation, Place, Shape, Slot, Term};
+
+use crate::analysis::{Access, Action, Analysis, ObjectId, Step};
+use crate::api::Mode;
+use crate::ir::{Block, Builder, Module, Op, Value};
+
+/// Indices of the extra inputs that every function has, after its own parameters.
+pub const TAPE: usize = 0;
+pub const FRAME: usize = 1;
+
+/// An operation, and the instruction that it comes just before.
+pub struct Entry {
+    pub before: Value,
+    pub operation: Operation,
+}
+
+pub struct ActivePhi {
+    pub result: Slot,
+    /// One for each incoming value of the phi.
+    pub terms: Vec<Option<Term>>,
+}
+
+/// The linear form of one function.
+pub struct Linear {
+    /// Placeholders for the parameters that derivative code adds: the tape, the frame, and shadows.
+    pub extras: Vec<Value>,
+    /// The parameters whose shadows are among the extras, in order.
+    pub shadowed_parameters: Vec<usize>,
+    /// The last extra, through which the result's shadow is returned.
+    pub result_shadow: Option<Value>,
+    pub parameter_slots: Vec<(usize, Slot)>,
+    pub result_slots: Vec<Slot>,
+    pub entries: IndexMap<Block, Vec<Entry>>,
+    pub phis: IndexMap<Block, Vec<ActivePhi>>,
+    /// Each call of another body, with its values for the callee's extras.
+    pub calls: IndexMap<Value, Vec<Value>>,
+    /// Frees, each with a shadow that must be freed too.
+    pub shadow_frees: Vec<(Value, Value)>,
+    /// What is computed once for the function comes before this placeholder.
+    pub prologue_end: Value,
+}
+
+pub struct Linearised {
+    pub bodies: Vec<Linear>,
+    /// Loads and stores of shadow pointers, each with the access that it follows.
+    pub shadow_accesses: IndexMap<Value, (Value, Access)>,
+    /// For each mirrored write, the first instruction of the mirror.
+    pub mirrors: FxHashMap<Value, Value>,
+    /// The bytes of shadow that globals need.
+    pub global_bytes: u64,
+}
+
+struct Lineariser<'a> {
+    analysis: &'a Analysis,
+    module: Module,
+    mode: Mode,
+    output: Linearised,
+    /// Keyed by body too, since constants belong to none.
+    shadows: FxHashMap<(usize, Value), Value>,
+    guards: FxHashMap<(usize, Value), Value>,
+    global_offsets: FxHashMap<ObjectId, u64>,
+    actions: FxHashMap<Value, Action>,
+    /// A `realloc` copies all the bytes that a block can hold, so its shadow must hold as many.
+    uses_spare_bytes: bool,
+}
+
+impl Linear {
+    pub fn tape(&self) -> Value {
+        self.extras[TAPE]
+    }
+
+    pub fn operations(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.values().flatten()
+    }
+}
+
+pub fn linearise(analysis: &Analysis, mode: Mode) -> Linearised {
+    let (shadow_accesses, mirrors, shadows, guards, global_offsets) = Default::default();
+    let asks_size = |step: &Step| step.instruction.callee().is_some_and(|callee| callee.name() == "malloc_usable_size");
+    let mut lineariser = Lineariser {
+        analysis,
+        module: analysis.program.module,
+        mode,
+        output: Linearised { bodies: Vec::new(), shadow_accesses, mirrors, global_bytes: 0 },
+        shadows,
+        guards,
+        global_offsets,
+        actions: analysis.steps.iter().map(|step| (step.instruction, step.action)).collect(),
+        uses_spare_bytes: analysis.steps.iter().any(asks_size),
+    };
+    // Taken before anything is added, so that each step's additions stay between it and the next.
+    let successor = |step: &Step| match step.instruction.op() {
+        Op::Phi => Some(step.instruction.block().start()),
+        Op::Invoke => Some(step.instruction.block().successors()[0].start()),
+        _ => step.instruction.next(),
+    };
+    let successors: Vec<_> = analysis.steps.iter().map(successor).collect();
+    (0..analysis.program.bodies.len()).for_each(|body| lineariser.begin(body));
+    analysis.steps.iter().filter(|step| matches!(step.action, Action::Call(_))).for_each(|&step| lineariser.prepare_call(step));
+    for (&step, next) in analysis.steps.iter().zip(successors) {
+        next.into_iter().for_each(|next| lineariser.add_step(step, next));
+    }
+    (0..analysis.program.bodies.len()).for_each(|body| lineariser.end(body));
+    lineariser.output
+}
+
+impl Lineariser<'_> {
+    fn begin(&mut self, index: usize) {
+        let body = &self.analysis.program.bodies[index];
+        let prologue_end = Builder::before(body.function.entry().start()).placeholder(self.module.pointer());
+        let builder = Builder::before(prologue_end);
+        let parameters = body.function.parameters();
+        let mut extras = vec![builder.placeholder(self.module.pointer()), builder.placeholder(self.module.pointer())];
+        let shadowed_parameters: Vec<_> = (0..parameters.len()).filter(|&at| self.has_shadow(parameters[at])).collect();
+        for &at in &shadowed_parameters {
+            extras.push(builder.placeholder(parameters[at].ty()));
+            self.shadows.insert((index, parameters[at]), extras[extras.len() - 1]);
+        }
+        let result_shadow = body.result().filter(|&result| self.has_shadow(result)).map(|_| builder.placeholder(self.module.pointer()));
+        extras.extend(result_shadow);
+        let parameter_slots = (0..).zip(parameters).flat_map(|(at, value)| self.slots(value).into_iter().map(move |slot| (at, slot))).collect();
+        let result_slots = body.result().map_or(Vec::new(), |result| self.slots(result));
+        let (entries, phis, calls, shadow_frees) = Default::default();
+        self.output.bodies.push(Linear { extras, shadowed_parameters, result_shadow, parameter_slots, result_slots, entries, phis, calls, shadow_frees, prologue_end });
+    }
+
+    fn end(&mut self, index: usize) {
+        let body = &self.analysis.program.bodies[index];
+        if let (Some(slot), Some(result)) = (self.output.bodies[index].result_shadow, body.result()) {
+            let shadow = self.shadow(index, result);
+            Builder::before(body.cfg.exit.terminator()).store(shadow, slot);
+        }
+    }
+
+    /// A result's shadow may be asked for before its call is reached, by a phi.
+    fn prepare_call(&mut self, step: Step) {
+        let (Action::Call(callee), call) = (step.action, step.instruction) else { return };
+        let builder = Builder::before(call);
+        let mut extras = vec![self.output.bodies[step.body].tape(), builder.placeholder(self.module.pointer())];
+        if self.output.bodies[callee].result_shadow.is_some() {
+            let slot = builder.variable(call.ty());
+            self.shadows.insert((step.body, call), Builder::after(call).load(call.ty(), slot));
+            extras.push(slot);
+        }
+        self.output.bodies[step.body].calls.insert(call, extras);
+    }
+
+    fn push(&mut self, body: usize, before: Value, operation: Operation) {
+        self.output.bodies[body].entries.entry(before.block()).or_default().push(Entry { before, operation });
+    }
+
+    fn add_step(&mut self, step: Step, next: Value) {
+        match step.action {
+            Action::Call(callee) => self.add_call(step, callee),
+            Action::Phi if step.instruction.operand_count() > 1 => self.add_phi(step),
+            Action::Load | Action::Store | Action::Stack | Action::Library(_) => self.add_memory_step(step, next),
+            _ => {}
+        }
+        for result in self.slots(step.instruction) {
+            if let Some(terms) = self.terms(step, result, &Builder::before(next)) {
+                self.push(step.body, next, Operation::Combine { result, terms });
+            }
+        }
+    }
+
+    fn add_phi(&mut self, step: Step) {
+        for result in self.slots(step.instruction) {
+            let terms = step.instruction.operands().map(|value| self.same_bytes(value, result)).collect();
+            self.output.bodies[step.body].phis.entry(step.instruction.block()).or_default().push(ActivePhi { result, terms });
+        }
+    }
+
+    fn add_call(&mut self, step: Step, callee: usize) {
+        let (call, arguments) = (step.instruction, step.instruction.arguments());
+        let shadowed = self.output.bodies[callee].shadowed_parameters.clone();
+        let shadows: Vec<_> = shadowed.into_iter().map(|at| self.shadow(step.body, arguments[at])).collect();
+        self.output.bodies[step.body].calls[&call].splice(FRAME + 1..FRAME + 1, shadows);
+        let known = &self.output.bodies[callee];
+        let arguments = known.parameter_slots.iter().map(|&(at, slot)| self.same_bytes(arguments[at], slot)).collect();
+        let results = known.result_slots.iter().map(|slot| self.slot(call, slot.shape.kind)).collect();
+        self.push(step.body, call, Operation::Call { call, callee, arguments, results });
+    }
+}

@@ -1,0 +1,120 @@
+//! Linear operations on derivatives.
+
+use crate::analysis::bytes::last_byte;
+use crate::analysis::layout::Pattern;
+use crate::analysis::{ObjectId, Reach};
+use crate::ir::{FloatKind, Type, Value};
+
+/// How the derivative of some bytes is held: a lane for each float, or for each byte if they are in pieces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shape {
+    pub kind: FloatKind,
+    pub ty: Type,
+    pub in_pieces: bool,
+}
+
+impl Shape {
+    /// The byte that a lane's derivative belongs to.
+    pub fn byte_of(self, lane: u32) -> u64 {
+        if self.in_pieces { lane.into() } else { u64::from(lane) * self.kind.width() + last_byte(self.kind) }
+    }
+
+    pub fn lane_of(self, byte: u32) -> Option<u32> {
+        let width = self.kind.width() as u32;
+        if self.in_pieces { Some(byte) } else { (u64::from(byte % width) == last_byte(self.kind)).then_some(byte / width) }
+    }
+}
+
+/// The tangent or adjoint of a value, in one float format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Slot {
+    pub value: Value,
+    pub shape: Shape,
+}
+
+#[derive(Clone, Copy)]
+pub enum Factor {
+    One,
+    MinusOne,
+    Finite(Value),
+    /// May be infinite or NaN, and still gives zero when multiplied by zero.
+    Any(Value),
+}
+
+/// A source's lanes, rearranged, scaled and masked.
+#[derive(Clone)]
+pub struct Term {
+    pub source: Slot,
+    /// For each lane of the result, a lane of the source. `None` if they are in place.
+    pub lanes: Option<Vec<Option<u32>>>,
+    pub factor: Factor,
+    /// The term counts where the condition has this value.
+    pub mask: Option<(Value, bool)>,
+}
+
+/// Where the derivatives of some memory are.
+#[derive(Clone)]
+pub struct Place {
+    pub reach: Reach,
+    pub shadow: Value,
+    /// The address of the data, where the runtime has to look the derivative up.
+    pub primal: Option<Value>,
+    /// Whether there is a shadow, for `Reach::Guarded`.
+    pub guard: Option<Value>,
+    pub offset: u64,
+    pub alignment: u64,
+    pub objects: Vec<ObjectId>,
+}
+
+#[derive(Clone)]
+pub enum Operation {
+    Combine { result: Slot, terms: Vec<Term> },
+    Load { result: Slot, place: Place },
+    /// With no source, ends the derivative that was there.
+    Store { source: Option<Slot>, shape: Shape, place: Place },
+    /// A copy or, with no source, a fill. `ends` marks the last byte of each float.
+    Block { kind: FloatKind, target: Place, source: Option<Place>, bytes: Value, ends: Pattern },
+    /// A term for each of the callee's parameter slots, and a slot for each of its result slots.
+    Call { call: Value, callee: usize, arguments: Vec<Option<Term>>, results: Vec<Option<Slot>> },
+    /// Puts back what a write replaced. `old` is the value, or with `bytes` the address of a copy.
+    Restore { write: Value, address: Value, old: Value, bytes: Option<Value>, is_seen_by_caller: bool },
+}
+
+impl Term {
+    pub fn of(source: Slot) -> Self {
+        Self { source, lanes: None, factor: Factor::One, mask: None }
+    }
+
+    fn reads(&self) -> impl Iterator<Item = Value> {
+        let factor = if let Factor::Finite(factor) | Factor::Any(factor) = self.factor { Some(factor) } else { None };
+        factor.into_iter().chain(self.mask.map(|(condition, _)| condition))
+    }
+}
+
+impl Place {
+    fn reads(&self, tape: Value) -> impl Iterator<Item = Value> {
+        [Some(self.shadow), self.primal, self.primal.map(|_| tape), self.guard].into_iter().flatten()
+    }
+
+    /// The same place, in terms of other values.
+    pub fn map(&self, mut map: impl FnMut(Value) -> Value) -> Self {
+        Self { shadow: map(self.shadow), primal: self.primal.map(&mut map), guard: self.guard.map(&mut map), ..self.clone() }
+    }
+}
+
+impl Operation {
+    /// The values of the forward sweep that it reads, apart from those that a callee reads.
+    pub fn reads(&self, tape: Value) -> Vec<Value> {
+        match self {
+            Self::Combine { terms, .. } => terms.iter().flat_map(Term::reads).collect(),
+            Self::Load { place, .. } | Self::Store { place, .. } => place.reads(tape).collect(),
+            Self::Block { target, source, bytes, .. } => {
+                source.iter().chain([target]).flat_map(|place| place.reads(tape)).chain([*bytes]).collect()
+            }
+            Self::Call { .. } => Vec::new(),
+            Self::Restore { address, old, bytes, is_seen_by_caller, .. } => {
+                [*address, *old].into_iter().chain(*bytes).chain(is_seen_by_caller.then_some(tape)).collect()
+            }
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! Shadow pointers: computed beside their pointers, and kept beside them in memory.
+
+use super::Lineariser;
+use crate::analysis::{Access, Action, Origin, Step, bytes, carriers};
+use crate::api::Mode;
+use crate::ir::{Builder, IntTest, Op, Value};
+use crate::rules::library::Effect;
+use crate::runtime;
+
+const SHADOW_ALIGNMENT: u64 = 16;
+/// Larger shadows of variables go on the tape.
+const LARGEST_ON_STACK: u64 = 1 << 16;
+
+/// What a pointer is an offset from, through address computations and loops that step it.
+pub fn base_of(mut pointer: Value) -> Value {
+    let before_offsets = |mut pointer: Value| {
+        while pointer.op() == Op::Gep && pointer.operand(0).ty() == pointer.ty() && !pointer.operand(0).is_zero() {
+            pointer = pointer.operand(0);
+        }
+        pointer
+    };
+    loop {
+        pointer = before_offsets(pointer);
+        let starts: Vec<_> = pointer.operands().filter(|&incoming| before_offsets(incoming) != pointer).collect();
+        match starts[..] {
+            [start] if pointer.op() == Op::Phi && pointer.operand_count() == 2 => pointer = start,
+            _ => return pointer,
+        }
+    }
+}
+
+impl Lineariser<'_> {
+    pub(super) fn has_shadow(&self, value: Value) -> bool {
+        (self.analysis.needs_shadow(value) || value.is_constant()) && !self.analysis.is_own_shadow(value)
+    }
+
+    /// The first place where something can be computed from a value.
+    fn after(&self, body: usize, value: Value) -> Builder {
+        let linear = &self.output.bodies[body];
+        if value.is_instruction() && !linear.extras.contains(&value) { Builder::after(value) } else { Builder::before(linear.prologue_end) }
+    }
+
+    /// A value that holds no pointer to shadowed memory is its own shadow.
+    pub(super) fn shadow(&mut self, body: usize, value: Value) -> Value {
+        if let Some(&known) = self.shadows.get(&(body, value)) {
+            return known;
+        }
+        if !self.has_shadow(value) {
+            return value;
+        }
+        let shadow = match self.actions.get(&value) {
+            Some(&action) => self.shadow_of_step(Step { instruction: value, body, action }),
+            None if value.is_constant() => self.shadow_of_constant(body, value),
+            None => value,
+        };
+        self.shadows.insert((body, value), shadow);
+        shadow
+    }
+
+    /// Whether a pointer has a shadow apart from itself.
+    pub(super) fn guard(&mut self, body: usize, pointer: Value) -> Value {
+        let base = base_of(pointer);
+        if let Some(&known) = self.guards.get(&(body, base)) {
+            return known;
+        }
+        let shadow = self.shadow(body, base);
+        let guard = self.after(body, shadow).compare(IntTest::LLVMIntNE, shadow, base);
+        self.guards.insert((body, base), guard);
+        guard
+    }
+
+    fn shadow_of_constant(&mut self, body: usize, constant: Value) -> Value {
+        let builder = self.after(body, constant);
+        if let Some(object) = self.analysis.points_to.find(Origin::Global(constant)) {
+            let size = self.module.size(constant.content_type()).next_multiple_of(SHADOW_ALIGNMENT);
+            let offset = *self.global_offsets.entry(object).or_insert_with(|| {
+                self.output.global_bytes += size;
+                self.output.global_bytes - size
+            });
+            return builder.offset_by(runtime::call(&builder, "globals", &[self.output.bodies[body].tape()]), offset);
+        }
+        if constant.is_constant_aggregate() {
+            let lanes: Vec<_> = constant.operands().map(|lane| self.shadow(body, lane)).collect();
+            return (0..).zip(lanes).fold(constant, |vector, (at, lane)| builder.with_lane(vector, at, lane));
+        }
+        let moved = constant.operands().find(|&operand| self.has_shadow(operand)).expect("a pointer comes from somewhere");
+        let shadow = self.shadow(body, moved);
+        self.displaced(&builder, constant, &[(moved, shadow)])
+    }
+
+    /// A value, moved by as much as the shadows of some operands are from those operands.
+    fn displaced(&self, builder: &Builder, value: Value, operands: &[(Value, Value)]) -> Value {
+        let integers = if value.ty().scalar().is_pointer() { value.ty().with_scalar(self.module.integer(64)) } else { value.ty() };
+        let bits = |value: Value| if value.ty().scalar().is_pointer() { builder.cast(Op::PtrToInt, value, integers) } else { value };
+        if let ([(primal, shadow)], true) = (operands, value.ty().is_pointer() && operands[0].0.ty().is_pointer()) {
+            return builder.offset(*shadow, builder.binary(Op::Sub, bits(value), bits(*primal)));
+        }
+        let add = |sum, &(primal, shadow): &(Value, Value)| builder.binary(Op::Add, sum, builder.binary(Op::Sub, bits(shadow), bits(primal)));
+        let sum = operands.iter().fold(bits(value), add);
+        if value.ty() == integers { sum } else { builder.cast(Op::IntToPtr, sum, value.ty()) }
+    }
+
+    /// A copy of an instruction that works on the shadows of the given operands.
+    fn parallel(&mut self, step: Step, operands: &[Value]) -> Value {
+        let shadows: Vec<_> = operands.iter().map(|&operand| (operand, self.shadow(step.body, operand))).collect();
+        let replace = |_, operand| shadows.iter().find(|pair| pair.0 == operand).map_or(operand, |pair| pair.1);
+        let copy = Builder::after(step.instruction).copy(step.instruction, replace);
+        if step.instruction.op() != Op::Gep {
+            copy.drop_poison_flags();
+        }
+        copy
+    }
+
+    fn shadow_of_step(&mut self, step: Step) -> Value {
+        let (at, body) = (step.instruction, step.body);
+        let is_alignment_mask = |mask: Value| mask.as_integer().is_none_or(|mask| mask < 0 && mask.trailing_zeros() % 8 != 0);
+        match step.action {
+            Action::Phi if at.operand(0).op() == Op::Invoke && at.operand_count() == 1 && at.operand(0).block() == at.incoming()[0].1 => {
+                self.shadow(body, at.operand(0))
+            }
+            Action::Phi => {
+                let phi = Builder::phi(at.block(), at.ty());
+                self.shadows.insert((body, at), phi);
+                let incoming: Vec<_> = at.incoming().into_iter().map(|(value, from)| (self.shadow(body, value), from)).collect();
+                incoming.into_iter().for_each(|(shadow, from)| phi.add_incoming(shadow, from));
+                phi
+            }
+            Action::Offset if at.operand(0).is_zero() => self.parallel(step, &at.operands().collect::<Vec<_>>()),
+            Action::Offset => self.parallel(step, &[at.operand(0)]),
+            Action::Rearrange => {
+                let sources = bytes::sources(self.module, at).into_iter().flatten();
+                self.parallel(step, &sources.map(|source| source.value).collect::<Vec<_>>())
+            }
+            Action::Bitwise if at.op() == Op::And && !is_alignment_mask(at.operand(1)) => self.parallel(step, &[at.operand(0)]),
+            Action::Bitwise | Action::Scramble => {
+                let pairs: Vec<_> = carriers(at).into_iter().map(|(operand, _)| (operand, self.shadow(body, operand))).collect();
+                self.displaced(&Builder::after(at), at, &pairs)
+            }
+            Action::Library(Effect::Identity) => self.shadow(body, at.operand(0)),
+            Action::Library(Effect::Derive) => {
+                let shadow = self.shadow(body, at.operand(0));
+                self.displaced(&Builder::after(at), at, &[(at.operand(0), shadow)])
+            }
+            Action::Load => self.load_shadow(step),
+            Action::Stack | Action::Library(Effect::Allocate { .. }) => self.allocate_shadow(step),
+            _ => at,
+        }
+    }
+
+    /// The bytes that an instruction allocates.
+    pub(super) fn allocated_bytes(&self, builder: &Builder, step: Step) -> Value {
+        let (at, word) = (step.instruction, self.module.integer(64));
+        let Action::Library(Effect::Allocate { size }) = step.action else {
+            return builder.binary(Op::Mul, builder.resize_unsigned(at.operand(0), word), self.module.word(self.module.size(at.allocated_type())));
+        };
+        if self.has_spare_bytes(at) {
+            return builder.call(self.module.declare("malloc_usable_size", word.function(&[at.ty()])), &[at]);
+        }
+        let factors = size.iter().map(|&index| builder.resize_unsigned(at.operand(index as u32), word));
+        let bytes = factors.reduce(|a, b| builder.binary(Op::Mul, a, b)).expect("an allocator takes a size");
+        builder.select(builder.compare(IntTest::LLVMIntEQ, at, at.ty().zero()), word.zero(), bytes)
+    }
+
+    fn has_spare_bytes(&self, allocation: Value) -> bool {
+        self.uses_spare_bytes && allocation.callee().is_some_and(|callee| !callee.name().starts_with('_'))
+    }
+
+    fn allocate_shadow(&mut self, step: Step) -> Value {
+        let (at, builder) = (step.instruction, Builder::after(step.instruction));
+        let bytes = self.allocated_bytes(&builder, step);
+        let is_given = self.analysis.points_to.objects_of(at).any(|object| self.analysis.is_given(object));
+        let is_small = bytes.as_integer().is_some_and(|bytes| bytes as u64 <= LARGEST_ON_STACK);
+        let lasts = step.body == 0 && at.block() == at.block().function().entry() && is_small;
+        let shadow = match at.callee() {
+            None if self.mode == Mode::Forward || lasts => builder.copy(at, |_, operand| operand),
+            Some(_) if (self.mode == Mode::Forward || is_given) && self.has_spare_bytes(at) => {
+                builder.call(self.module.declare("malloc", at.ty().function(&[bytes.ty()])), &[bytes])
+            }
+            Some(allocator) if self.mode == Mode::Forward || is_given => builder.call(allocator, &at.arguments()),
+            _ => runtime::call(&builder, "reserve_object", &[self.output.bodies[step.body].tape(), bytes, self.module.word(SHADOW_ALIGNMENT)]),
+        };
+        builder.clear(shadow, bytes);
+        shadow
+    }
+
+    fn load_shadow(&mut self, step: Step) -> Value {
+        let (load, access) = (step.instruction, self.analysis.points_to.accesses(step).0.expect("a load reads"));
+        let address = self.shadow(step.body, access.pointer);
+        let builder = Builder::after(load);
+        let shadow = if self.analysis.has_plain_shadow(&access) {
+            let shadow = builder.load_aligned(load.ty(), address, load.alignment().min(8));
+            self.output.shadow_accesses.insert(shadow, (load, access));
+            shadow
+        } else {
+            let (slot, tape) = (builder.variable(load.ty()), self.output.bodies[step.body].tape());
+            runtime::call(&builder, "load_pointer", &[tape, address, access.pointer, self.module.word(access.size), slot]);
+            builder.load(load.ty(), slot)
+        };
+        let points_to = &self.analysis.points_to;
+        if load.ty().float_kind().is_some() || !points_to.objects_of(load).any(|object| points_to.origin(object).is_behind_pointer()) {
+            return shadow;
+        }
+        // The caller may leave null in the shadow of a pointer to constants.
+        builder.select(builder.compare(IntTest::LLVMIntEQ, shadow, shadow.ty().zero()), load, shadow)
+    }
+
+    /// Repeats a store in the shadow. It goes first, so that a shadow which is the data itself is mended.
+    pub(super) fn mirror_store(&mut self, step: Step, access: &Access) {
+        let (store, value) = (step.instruction, step.instruction.operand(0));
+        let (shadow, address) = (self.shadow(step.body, value), self.shadow(step.body, access.pointer));
+        let builder = Builder::before(store);
+        if self.analysis.has_plain_shadow(access) {
+            let mirror = builder.store_aligned(shadow, address, store.alignment().min(8));
+            self.output.mirrors.insert(store, mirror);
+            self.output.shadow_accesses.insert(mirror, (store, access.clone()));
+        } else if shadow != value || address != access.pointer {
+            let [value, shadow] = [value, shadow].map(|value| {
+                let slot = builder.variable(value.ty());
+                builder.store(value, slot);
+                slot
+            });
+            let arguments = [self.output.bodies[step.body].tape(), address, access.pointer, self.module.word(access.size), value, shadow];
+            self.output.mirrors.insert(store, runtime::call(&builder, "store_pointer", &arguments));
+        }
+    }
+
+    pub(super) fn mirror_block(&mut self, step: Step, target: &Access, source: Option<&Access>) {
+        const MOST_RUNS: usize = 8;
+        let (call, pattern) = (step.instruction, self.analysis.pointer_bytes(target));
+        let to = self.shadow(step.body, target.pointer);
+        let from = source.map(|source| self.shadow(step.body, source.pointer));
+        let builder = Builder::before(call);
+        let is_plain = source.into_iter().chain([target]).all(|access| self.analysis.has_plain_shadow(access));
+        let repeat = |start: u64, bytes: Value| match from {
+            Some(from) => builder.move_bytes(builder.offset_by(to, start), builder.offset_by(from, start), bytes),
+            None => builder.fill(builder.offset_by(to, start), call.operand(1), bytes),
+        };
+        let mut runs: Vec<std::ops::Range<u64>> = Vec::new();
+        for at in pattern.marked() {
+            match runs.last_mut().filter(|run| run.end == at) {
+                Some(run) => run.end += 1,
+                None => runs.push(at..at + 1),
+            }
+        }
+        let has_floats = source.into_iter().chain([target]).any(|access| !self.analysis.varied_at(access).is_empty());
+        let may_overlap = source.is_some_and(|source| source.objects().any(|object| target.objects().any(|other| other == object)));
+        let first = if is_plain && (pattern.is_full() || !has_floats) {
+            Some(repeat(0, call.operand(2)))
+        } else if is_plain && pattern.0.len() as u64 == target.size && runs.len() <= if may_overlap { 1 } else { MOST_RUNS } {
+            runs.iter().map(|run| repeat(run.start, self.module.word(run.end - run.start))).collect::<Vec<_>>().first().copied()
+        } else {
+            let (tape, null) = (self.output.bodies[step.body].tape(), self.module.pointer().zero());
+            let (mask, period) = (self.module.add_bytes(&pattern.bytes()), self.module.word(pattern.0.len() as u64));
+            let arguments = [tape, call.operand(2), mask, period, to, target.pointer, from.unwrap_or(null), source.map_or(null, |source| source.pointer)];
+            Some(runtime::call(&builder, "copy_pointers", &arguments))
+        };
+        self.output.mirrors.extend(first.map(|first| (call, first)));
+    }
+}

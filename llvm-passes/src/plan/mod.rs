@@ -1,0 +1,222 @@
+//! Decides how the reverse sweep gets each value that it reads: stored, read again or computed again.
+
+mod cut;
+mod describe;
+mod logging;
+mod max_flow;
+mod order;
+mod overwrites;
+mod records;
+mod route;
+mod timeline;
+
+use std::cell::RefCell;
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use cut::Need;
+pub use describe::describe;
+use overwrites::Overwrites;
+pub use records::Record;
+use route::Router;
+pub use route::{Route, Way};
+use timeline::Timeline;
+
+use crate::analysis::{Action, Analysis, ObjectId, Origin};
+use crate::api::Options;
+use crate::ir::{Block, Value};
+use crate::linear::{Entry, FRAME, Linearised, Operation};
+use crate::prepare::LoopId;
+use crate::rules::library::Effect;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    /// A parameter, which the caller's reverse passes again.
+    Input,
+    Stored,
+    Recomputed,
+    Reloaded,
+    /// `start + step * iteration`.
+    Induction { id: LoopId, start: Value, step: Value, never_wraps: bool },
+}
+
+#[derive(Default)]
+pub struct FunctionPlan {
+    /// Whether it has anything to reverse.
+    pub is_reversed: bool,
+    pub route: Route,
+    pub fates: IndexMap<Value, Fate>,
+    pub records: IndexMap<Option<LoopId>, Record>,
+    /// The inputs that its reverse takes, as indices into its parameters followed by its extras.
+    pub inputs: IndexSet<usize>,
+    /// Loops whose reverse runs in the forward order.
+    pub ascending: FxHashSet<LoopId>,
+}
+
+pub struct Plan {
+    pub functions: Vec<FunctionPlan>,
+    /// Frees that wait for the reverse sweep.
+    pub deferred_frees: Vec<(usize, Value)>,
+    /// Variables that must outlive their function.
+    pub moved_variables: Vec<(usize, Value)>,
+}
+
+struct Planner<'a> {
+    analysis: &'a Analysis,
+    linearised: &'a Linearised,
+    options: Options,
+    timeline: &'a Timeline<'a>,
+    overwrites: &'a Overwrites<'a>,
+    restores: IndexMap<Block, Vec<Entry>>,
+    steps: RefCell<FxHashMap<Value, Option<(Value, bool)>>>,
+}
+
+/// Also adds to the linear form the operations that undo logged writes.
+pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options, restricted: &[bool]) -> Plan {
+    let timeline = Timeline::of(&analysis.program);
+    let overwrites = Overwrites::of(analysis, &timeline, restricted);
+    let (restores, steps) = Default::default();
+    let mut planner = Planner { analysis, linearised, options, timeline: &timeline, overwrites: &overwrites, restores, steps };
+    let logged = if options.log && options.reload && options.recompute { planner.choose_logged_writes() } else { FxHashSet::default() };
+    let mut in_order: Vec<_> = logged.iter().copied().collect();
+    in_order.sort_unstable();
+    let mut kept = FxHashSet::default();
+    for id in in_order {
+        let entry = planner.log(id);
+        planner.restores.entry(entry.before.block()).or_default().push(entry);
+        kept.extend(overwrites.writes[id].access.objects());
+    }
+
+    let mut functions = planner.routes();
+    let mut pending: IndexSet<_> = (0..functions.len()).filter(|&body| functions[body].is_reversed).collect();
+    while let Some(body) = pending.pop() {
+        let needs = planner.all_needs(body, &functions);
+        if planner.settle(body, planner.cut(body, &needs, &logged).fates, &mut functions[body]) {
+            pending.extend(timeline.callers(body));
+        }
+    }
+    let reloaded = functions.iter().flat_map(|function| &function.fates).filter(|(_, fate)| **fate == Fate::Reloaded);
+    let primal_loads = reloaded.map(|(&load, _)| linearised.shadow_accesses.get(&load).map_or(load, |&(followed, _)| followed));
+    kept.extend(primal_loads.flat_map(|load| overwrites.objects_read_by(load)));
+    let plan = planner.keep_alive(functions, &kept);
+
+    for (block, restores) in planner.restores {
+        let entries = linearised.bodies[analysis.program.body_of(block.terminator())].entries.entry(block).or_default();
+        entries.extend(restores);
+        // Stable, so that what belongs to the instruction before a write stays before its log.
+        entries.sort_by_cached_key(|entry| timeline.time_before(entry.before));
+    }
+    plan
+}
+
+impl Planner<'_> {
+    fn entries(&self, body: usize) -> impl Iterator<Item = &Entry> {
+        let restores = self.analysis.program.bodies[body].cfg.blocks.iter().filter_map(|block| self.restores.get(block)).flatten();
+        self.linearised.bodies[body].operations().chain(restores)
+    }
+
+    fn routes(&self) -> Vec<FunctionPlan> {
+        let is_own_work = |entry: &Entry| !matches!(entry.operation, Operation::Call { .. });
+        let has_work = |&body: &usize| {
+            let linear = &self.linearised.bodies[body];
+            let has_slots = !linear.result_slots.is_empty() || !linear.parameter_slots.is_empty();
+            self.analysis.program.bodies[body].cfg.blocks.first().is_some() && (has_slots || self.entries(body).any(is_own_work))
+        };
+        let mut reversed: IndexSet<_> = (0..self.linearised.bodies.len()).filter(has_work).collect();
+        let mut next = 0;
+        while let Some(&body) = reversed.get_index(next) {
+            reversed.extend(self.timeline.callers(body));
+            next += 1;
+        }
+        let route = |(body, linear): (usize, &crate::linear::Linear)| {
+            if !reversed.contains(&body) {
+                return FunctionPlan::default();
+            }
+            let counts = |entry: &&Entry| if let Operation::Call { callee, .. } = entry.operation { reversed.contains(&callee) } else { true };
+            let busy: FxHashSet<_> = self.entries(body).filter(counts).map(|entry| entry.before.block()).collect();
+            let router = Router {
+                cfg: &self.analysis.program.bodies[body].cfg,
+                has_operations: &|block| busy.contains(&block),
+                has_active_phis: &|block| linear.phis.contains_key(&block),
+                reuses_conditions: self.options.recompute,
+                counts_loops: self.options.tune_loops,
+            };
+            let route = router.route();
+            let counted = route.loops.iter().filter(|(_, iterations)| iterations.last.is_some()).map(|(&id, _)| id);
+            let ascending = counted.filter(|&id| self.has_independent_iterations(body, id)).collect();
+            FunctionPlan { is_reversed: true, route, ascending, ..FunctionPlan::default() }
+        };
+        self.linearised.bodies.iter().enumerate().map(route).collect()
+    }
+
+    fn need(&self, value: Value, before: Value) -> Need {
+        Need { value, block: before.block(), time: self.timeline.time_before(before) }
+    }
+
+    fn operation_needs(&self, body: usize) -> Vec<Need> {
+        let tape = self.linearised.bodies[body].tape();
+        let needs = |entry: &Entry| {
+            // What undoes a write reads its operands while memory is still as the write left it.
+            let at = if let Operation::Restore { write, .. } = entry.operation { write.next().unwrap_or(write) } else { entry.before };
+            entry.operation.reads(tape).into_iter().map(move |value| self.need(value, at))
+        };
+        self.entries(body).flat_map(needs).collect()
+    }
+
+    fn all_needs(&self, body: usize, functions: &[FunctionPlan]) -> Vec<Need> {
+        let (mut needs, route) = (self.operation_needs(body), &functions[body].route);
+        for (&call, extras) in &self.linearised.bodies[body].calls {
+            let Some(callee) = self.analysis.program.callee_of(call) else { continue };
+            let inputs = [call.arguments(), extras.clone()].concat();
+            // The callee's writes are undone after its inputs are read.
+            let time = self.timeline.end_of(call);
+            needs.extend(functions[callee].inputs.iter().map(|&index| Need { value: inputs[index], block: call.block(), time }));
+        }
+        let on_entry = |value, block| Need { value, block, time: self.timeline.block(block).first - 1 };
+        for (&block, way) in &route.ways {
+            if let Way::Choose { selector, .. } = way {
+                needs.push(on_entry(*selector, block));
+            }
+        }
+        for (&id, iterations) in &route.loops {
+            let exits = self.analysis.program.bodies[body].cfg.loops[id].exits.iter().map(|exit| exit.1).filter(|&exit| route.enters_loops_at(exit));
+            needs.extend(exits.map(|exit| on_entry(iterations.last.unwrap_or_else(|| iterations.at_exit[&exit].0), exit)));
+        }
+        let cfg = &self.analysis.program.bodies[body].cfg;
+        let is_in_scope = |need: &Need| cfg.scope_of(need.value).is_none_or(|id| cfg.contains(id, need.block));
+        assert!(needs.iter().all(is_in_scope), "a value is needed outside its loop");
+        needs
+    }
+
+    /// Records the choices for a function, and says whether its callers must pass it more.
+    fn settle(&self, body: usize, mut fates: IndexMap<Value, Fate>, plan: &mut FunctionPlan) -> bool {
+        let known = &self.analysis.program.bodies[body];
+        let (parameters, extras) = (known.function.parameters(), &self.linearised.bodies[body].extras);
+        plan.records = records::lay_out(self.analysis.program.module, &known.cfg, &plan.route, &mut fates);
+        fates.extend(plan.records.contains_key(&None).then_some((extras[FRAME], Fate::Input)));
+        let before = plan.inputs.len();
+        plan.inputs.extend((0..).zip(parameters.iter().chain(extras)).filter(|(_, input)| fates.contains_key(*input)).map(|(index, _)| index));
+        plan.fates = fates;
+        plan.inputs.len() > before
+    }
+
+    fn keep_alive(&self, functions: Vec<FunctionPlan>, kept: &FxHashSet<ObjectId>) -> Plan {
+        let mut plan = Plan { functions, deferred_frees: Vec::new(), moved_variables: Vec::new() };
+        let points_to = &self.analysis.points_to;
+        let outside: Vec<_> = kept.iter().copied().filter(|object| self.analysis.escaped.contains(object)).collect();
+        let is_kept = |object| kept.contains(&object) || outside.iter().any(|&other| self.overwrites.may_alias(object, other));
+        for step in &self.analysis.steps {
+            let at = step.instruction;
+            match step.action {
+                Action::Library(Effect::Free) if points_to.objects_of(at.operand(0)).any(is_kept) => plan.deferred_frees.push((step.body, at)),
+                Action::Stack if points_to.find(Origin::Stack(at)).is_some_and(is_kept) => {
+                    let lasts = step.body == 0 && at.block() == at.block().function().entry() && at.operand(0).is_constant();
+                    plan.moved_variables.extend((!lasts).then_some((step.body, at)));
+                }
+                _ => {}
+            }
+        }
+        plan
+    }
+}

@@ -1,0 +1,174 @@
+//! Which writes may replace what a load has read.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::timeline::{Interval, Time, Timeline};
+use crate::analysis::{Access, Action, Analysis, Declared, ObjectId, Origin, Step, WORLD};
+use crate::ir::{Op, Value};
+use crate::rules::library::Effect;
+
+/// A load that more writes than this may follow is simply stored.
+const MOST_CONSIDERED: usize = 1000;
+
+pub type WriteId = usize;
+
+pub struct Write {
+    pub step: Step,
+    pub access: Access,
+    declared: Declared,
+    last: Time,
+    /// For a write to an object that this call of the function made: while that may happen.
+    while_fresh: Option<Interval>,
+}
+
+pub struct Overwrites<'a> {
+    analysis: &'a Analysis,
+    timeline: &'a Timeline<'a>,
+    /// The parameters of the root that promise not to alias.
+    restricted: &'a [bool],
+    pub writes: Vec<Write>,
+    /// Latest first.
+    by_object: FxHashMap<ObjectId, Vec<WriteId>>,
+    to_outside: Vec<WriteId>,
+    /// When library code may last change what it owns, and when unknown code may last change anything.
+    last_library_call: Time,
+    last_unknown_call: Time,
+    loads: FxHashMap<Value, Step>,
+    known: RefCell<FxHashMap<Value, Option<Rc<[WriteId]>>>>,
+}
+
+impl<'a> Overwrites<'a> {
+    pub fn of(analysis: &'a Analysis, timeline: &'a Timeline<'a>, restricted: &'a [bool]) -> Self {
+        let (writes, by_object, to_outside, loads, known) = Default::default();
+        let mut all = Self { analysis, timeline, restricted, writes, by_object, to_outside, last_library_call: 0, last_unknown_call: 0, loads, known };
+        for &step in &analysis.steps {
+            let last = timeline.interval(step.body, step.instruction).last;
+            match (step.action, analysis.points_to.accesses(step).1) {
+                (_, Some(access)) => {
+                    let (declared, while_fresh) = (Declared::of(step.instruction), all.freshness(step, access.pointer));
+                    all.writes.push(Write { step, access, declared, last, while_fresh });
+                }
+                (Action::Load, _) => _ = all.loads.insert(step.instruction, step),
+                (Action::Unknown, _) => all.last_unknown_call = all.last_unknown_call.max(last),
+                (Action::Atomic | Action::Library(Effect::Bookkeeping { .. }), _) => all.last_library_call = all.last_library_call.max(last),
+                // These change `errno`, and the state of streams.
+                (Action::Library(Effect::Inspect), _) if step.instruction.ty().is_pointer() => all.last_library_call = Time::MAX,
+                _ => {}
+            }
+        }
+        all.writes.sort_by_key(|write| std::cmp::Reverse(write.last));
+        for (id, write) in all.writes.iter().enumerate() {
+            write.access.objects().for_each(|object| all.by_object.entry(object).or_default().push(id));
+            all.to_outside.extend(write.access.objects().any(|object| analysis.escaped.contains(&object)).then_some(id));
+        }
+        all
+    }
+
+    /// The one allocation that a pointer comes from, without passing round a loop that repeats it.
+    fn freshness(&self, write: Step, pointer: Value) -> Option<Interval> {
+        const LONGEST_CHAIN: usize = 32;
+        let cfg = &self.analysis.program.bodies[write.body].cfg;
+        let (mut pending, mut seen, mut roots, mut loops) = (vec![pointer], FxHashSet::default(), Vec::new(), Vec::new());
+        while let Some(value) = pending.pop() {
+            match value.op() {
+                _ if value.is_zero() || value.is_undefined() || !seen.insert(value) => {}
+                _ if seen.len() > LONGEST_CHAIN || (value.is_instruction() && !cfg.is_live(value.block())) => return None,
+                Op::Gep => pending.push(value.operand(0)),
+                Op::Select => pending.extend(value.operands().skip(1)),
+                Op::Phi => {
+                    loops.extend(cfg.loop_headed_by(value.block()));
+                    pending.extend(value.operands());
+                }
+                _ => roots.push(value),
+            }
+        }
+        let [root] = roots[..] else { return None };
+        let is_allocation = [Origin::Stack(root), Origin::Heap(root)].into_iter().any(|origin| self.analysis.points_to.find(origin).is_some());
+        let at = write.instruction;
+        // A write after the allocating loop is to its last object, which any load since may have read.
+        if !is_allocation || loops.iter().any(|&id| cfg.contains(id, root.block())) || !cfg.loops_left(root.block(), at.block()).is_empty() {
+            return None;
+        }
+        let last = self.timeline.extend(write.body, self.timeline.time(at), at.block(), root.block());
+        Some(Interval { first: self.timeline.time(root), last })
+    }
+
+    /// Whether two different objects may be the same memory.
+    pub fn may_alias(&self, first: ObjectId, second: ObjectId) -> bool {
+        let [a, b] = [first, second].map(|object| self.analysis.points_to.origin(object));
+        let is_named = |origin: Origin| origin.is_own() || matches!(origin, Origin::Global(_) | Origin::Exception);
+        let is_older = |a: Origin, b: Origin| a.parameter().is_some() && b.is_own();
+        let is_apart = |origin: Origin| origin.is_read_only() || origin.parameter().is_some_and(|at| self.restricted[at]);
+        [first, second].iter().all(|object| self.analysis.escaped.contains(object))
+            && !((is_named(a) && is_named(b)) || is_older(a, b) || is_older(b, a) || is_apart(a) || is_apart(b))
+    }
+
+    fn may_hit(&self, write: &Write, load: Step, access: &Access) -> bool {
+        let declared = Declared::of(load.instruction);
+        let may_share_type = declared == write.declared || declared == Declared::Anything || write.declared == Declared::Anything;
+        let overlaps = access.places.iter().any(|&(object, span)| {
+            let is_collapsed = !self.analysis.points_to.origin(object).is_own() && self.analysis.points_to.origin(object).is_behind_pointer();
+            write.access.places.iter().any(|&(other, at)| match object == other {
+                true => span.overlaps(at) || (is_collapsed && may_share_type),
+                false => may_share_type && self.may_alias(object, other),
+            })
+        });
+        overlaps && write.while_fresh.is_none_or(|window| self.timeline.may_run_within(load.body, load.instruction, write.step.body, window))
+    }
+
+    /// Whether code that cannot be seen may change or free these bytes after `time`.
+    fn is_changed_unseen(&self, access: &Access, time: Time) -> bool {
+        access.places.iter().any(|&(object, span)| {
+            let known = &self.analysis.points_to.objects[object];
+            let is_exposed = object == WORLD || known.origin == Origin::Exception || known.exposed.iter().any(|exposed| exposed.overlaps(span));
+            let is_restricted = known.origin.parameter().is_some_and(|at| self.restricted[at]);
+            let is_reachable = self.analysis.escaped.contains(&object) && !is_restricted && !known.origin.is_read_only();
+            known.origin == Origin::Exception
+                || (is_exposed && self.last_library_call > time)
+                || ((is_exposed || is_reachable) && self.last_unknown_call > time)
+        })
+    }
+
+    /// The writes that may replace a load's value later. `None` if it can never be read again.
+    pub fn after(&self, load: Value) -> Option<Rc<[WriteId]>> {
+        self.known.borrow_mut().entry(load).or_insert_with(|| self.find(load)).clone()
+    }
+
+    fn find(&self, load: Value) -> Option<Rc<[WriteId]>> {
+        let step = *self.loads.get(&load).filter(|_| load.is_plain_access())?;
+        let access = self.analysis.points_to.accesses(step).0?;
+        let first = self.timeline.interval(step.body, load).first;
+        if access.places.is_empty() || self.is_changed_unseen(&access, first) {
+            return None;
+        }
+        let is_outside = access.objects().any(|object| self.analysis.escaped.contains(&object));
+        let lists = access.objects().filter_map(|object| self.by_object.get(&object)).chain(is_outside.then_some(&self.to_outside));
+        let later = lists.flat_map(|list| list.iter().copied().take_while(|&id| self.writes[id].last > first));
+        let mut found: Vec<_> = later.take(MOST_CONSIDERED).collect();
+        if found.len() == MOST_CONSIDERED {
+            return None;
+        }
+        found.sort_unstable();
+        found.dedup();
+        found.retain(|&id| self.may_hit(&self.writes[id], step, &access));
+        Some(found.into())
+    }
+
+    pub fn objects_read_by(&self, load: Value) -> Vec<ObjectId> {
+        self.analysis.points_to.accesses(self.loads[&load]).0.map_or(Vec::new(), |access| access.objects().collect())
+    }
+
+    pub fn can_be_undone(&self, id: WriteId) -> bool {
+        let write = &self.writes[id];
+        let at = write.step.instruction;
+        let is_plain = if at.op() == Op::Store { at.is_plain_access() } else { at.operand(3).is_zero() };
+        is_plain && !self.is_changed_unseen(&write.access, self.timeline.interval(write.step.body, at).first)
+    }
+
+    pub fn is_seen_by_caller(&self, id: WriteId) -> bool {
+        self.writes[id].access.objects().any(|object| self.analysis.escaped.contains(&object))
+    }
+}

@@ -1,0 +1,151 @@
+//! The blocks and loops from which a function can finish.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::ir::{Analyses, Block, Function, Value};
+
+pub type LoopId = usize;
+
+pub struct Loop {
+    pub header: Block,
+    pub preheader: Block,
+    pub latch: Block,
+    pub parent: Option<LoopId>,
+    /// Its blocks, as indices into `Cfg::blocks`.
+    pub blocks: std::ops::Range<usize>,
+    /// Edges that leave the loop for a live block.
+    pub exits: Vec<(Block, Block)>,
+    pub is_innermost: bool,
+}
+
+pub struct Cfg {
+    /// Each block comes after those that reach it without a back edge, and a loop's are together.
+    pub blocks: Vec<Block>,
+    /// Outer loops come before inner ones.
+    pub loops: Vec<Loop>,
+    pub exit: Block,
+    pub analyses: Analyses,
+    places: FxHashMap<Block, (usize, Option<LoopId>)>,
+}
+
+/// The given blocks, and all that lead to them.
+pub fn reaching(mut pending: Vec<Block>) -> FxHashSet<Block> {
+    let mut found: FxHashSet<_> = pending.iter().copied().collect();
+    while let Some(block) = pending.pop() {
+        pending.extend(block.predecessors().into_iter().filter(|&earlier| found.insert(earlier)));
+    }
+    found
+}
+
+fn reverse_post_order(entry: Block, live: &FxHashSet<Block>) -> Vec<Block> {
+    let (mut order, mut seen) = (Vec::new(), FxHashSet::from_iter([entry]));
+    let mut path = vec![(entry, entry.successors())];
+    while let Some((block, successors)) = path.last_mut() {
+        match successors.pop() {
+            Some(next) if live.contains(&next) && seen.insert(next) => path.push((next, next.successors())),
+            Some(_) => {}
+            None => {
+                order.push(*block);
+                path.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
+}
+
+impl Cfg {
+    pub fn of(function: Function, exit: Block) -> Self {
+        let (live, analyses) = (reaching(vec![exit]), Analyses::of(function));
+        let mut blocks = if live.contains(&function.entry()) { reverse_post_order(function.entry(), &live) } else { vec![] };
+        let rank: FxHashMap<_, _> = blocks.iter().copied().zip(0..).collect();
+        blocks.sort_by_cached_key(|&block| {
+            let mut key: Vec<usize> = (0..).map_while(|outward| analyses.loop_header(block, outward)).map(|h| rank[&h]).collect();
+            key.reverse();
+            key.push(rank[&block]);
+            key
+        });
+        let mut cfg = Self { blocks, loops: Vec::new(), exit, analyses, places: FxHashMap::default() };
+        cfg.find_loops();
+        cfg
+    }
+
+    fn find_loops(&mut self) {
+        for (index, block) in self.blocks.clone().into_iter().enumerate() {
+            let header = self.analyses.loop_header(block, 0);
+            let within = if header == Some(block) { Some(self.add_loop(block, index)) } else { header.and_then(|h| self.loop_of(h)) };
+            self.places.insert(block, (index, within));
+            for around in self.nest(within).collect::<Vec<_>>() {
+                self.loops[around].blocks.end = index + 1;
+            }
+        }
+        for from in self.blocks.clone() {
+            for to in from.successors().into_iter().filter(|to| self.places.contains_key(to)) {
+                for left in self.loops_left(from, to) {
+                    if !self.loops[left].exits.contains(&(from, to)) {
+                        self.loops[left].exits.push((from, to));
+                    }
+                }
+            }
+        }
+    }
+
+    fn add_loop(&mut self, header: Block, index: usize) -> LoopId {
+        let (outside, inside): (Vec<_>, Vec<_>) = header.predecessors().into_iter().partition(|from| self.places.contains_key(from));
+        assert!(outside.len() == 1 && inside.iter().all(|&latch| latch == inside[0]), "a loop could not be simplified");
+        let parent = self.analyses.loop_header(header, 1).and_then(|outer| self.loop_of(outer));
+        parent.into_iter().for_each(|parent| self.loops[parent].is_innermost = false);
+        let (preheader, latch) = (outside[0], inside[0]);
+        self.loops.push(Loop { header, preheader, latch, parent, blocks: index..index, exits: Vec::new(), is_innermost: true });
+        self.loops.len() - 1
+    }
+
+    pub fn is_live(&self, block: Block) -> bool {
+        self.places.contains_key(&block)
+    }
+
+    pub fn index_of(&self, block: Block) -> usize {
+        self.places[&block].0
+    }
+
+    pub fn loop_of(&self, block: Block) -> Option<LoopId> {
+        self.places[&block].1
+    }
+
+    /// The innermost loop in which a value may change.
+    pub fn scope_of(&self, value: Value) -> Option<LoopId> {
+        if value.is_instruction() { self.loop_of(value.block()) } else { None }
+    }
+
+    /// The loop that starts at a block.
+    pub fn loop_headed_by(&self, block: Block) -> Option<LoopId> {
+        self.loop_of(block).filter(|&id| self.loops[id].header == block)
+    }
+
+    /// A loop and those around it, from the inside out.
+    pub fn nest(&self, innermost: Option<LoopId>) -> impl Iterator<Item = LoopId> {
+        std::iter::successors(innermost, |&id| self.loops[id].parent)
+    }
+
+    pub fn contains(&self, id: LoopId, block: Block) -> bool {
+        self.loops[id].blocks.contains(&self.index_of(block))
+    }
+
+    /// The loops around `from` that are not around `to`, from the inside out.
+    pub fn loops_left(&self, from: Block, to: Block) -> Vec<LoopId> {
+        self.nest(self.loop_of(from)).take_while(|&id| !self.contains(id, to)).collect()
+    }
+
+    /// Each predecessor once, in order.
+    pub fn predecessors(&self, block: Block) -> Vec<Block> {
+        let mut found = block.predecessors();
+        found.retain(|&from| self.is_live(from));
+        found.sort_by_key(|&from| self.index_of(from));
+        found.dedup();
+        found
+    }
+
+    pub fn instructions(&self) -> Vec<Value> {
+        self.blocks.iter().flat_map(|block| block.instructions()).collect()
+    }
+}

@@ -1,0 +1,183 @@
+//! Gives call sites their own copies of templates, and resolves calls through pointers.
+
+use indexmap::IndexSet;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::cfg::{Cfg, reaching};
+use super::template::Templates;
+use super::{aggregates, canonical};
+use crate::diagnostic::{Diagnostic, Kind};
+use crate::ir::{Block, Builder, Function, Module, Op, Value};
+use crate::runtime;
+
+/// Copies may add this many instructions, and as many again as the templates have. Then call sites share.
+const SPARE_INSTRUCTIONS: usize = 40_000;
+const DEEPEST_LOOP: usize = 200;
+
+struct Instance {
+    function: Function,
+    template: Function,
+    exit: Block,
+    /// The instance that first called this one, and the call.
+    caller: Option<(usize, Value)>,
+}
+
+pub struct Instances {
+    templates: Templates,
+    list: Vec<Instance>,
+    latest: FxHashMap<Function, usize>,
+    size: usize,
+    changed: IndexSet<usize>,
+    /// The functions that each call through a pointer has been tested for.
+    guarded: FxHashMap<Value, FxHashSet<Function>>,
+}
+
+/// One function of the prepared program.
+pub struct Body {
+    pub function: Function,
+    pub name: String,
+    pub caller: Option<(usize, Value)>,
+    pub cfg: Cfg,
+}
+
+/// The first body is the root, which nothing calls. A caller comes before the callees made for it.
+pub struct Program {
+    pub module: Module,
+    pub bodies: Vec<Body>,
+    index: FxHashMap<Function, usize>,
+}
+
+impl Instances {
+    pub fn of(root: Function, inlines: bool) -> Result<Self, Diagnostic> {
+        let mut templates = Templates::new(root.module(), inlines);
+        let template = templates.template_of(root, false)?;
+        let (latest, guarded) = Default::default();
+        let mut instances = Self { templates, list: Vec::new(), latest, size: 0, changed: IndexSet::new(), guarded };
+        instances.add(template, None);
+        instances.latest.clear();
+        instances.specialise_from(0);
+        Ok(instances)
+    }
+
+    fn add(&mut self, template: Function, caller: Option<(usize, Value)>) -> usize {
+        let function = template.clone_as(template.signature(), &template.name());
+        let exit = canonical::join_exits(function, self.templates.known[&template].is_caught);
+        self.size += self.templates.known[&template].size;
+        self.list.push(Instance { function, template, exit, caller });
+        self.latest.insert(template, self.list.len() - 1);
+        self.changed.insert(self.list.len() - 1);
+        self.list.len() - 1
+    }
+
+    fn specialise_from(&mut self, mut next: usize) {
+        while let Some(instance) = self.list.get(next) {
+            let live = reaching(vec![instance.exit]);
+            for call in instance.function.instructions().into_iter().filter(|call| live.contains(&call.block())) {
+                self.specialise(next, call);
+            }
+            next += 1;
+        }
+    }
+
+    fn specialise(&mut self, caller: usize, call: Value) {
+        let Some(template) = call.callee().filter(|callee| self.templates.known.contains_key(callee)) else { return };
+        let known = self.latest.get(&template).map(|&latest| {
+            let ancestors = std::iter::successors(Some(caller), |&at| self.list[at].caller.map(|(above, _)| above));
+            let recursive = ancestors.take_while(|&at| at > 0).find(|&at| self.list[at].template == template);
+            recursive.or((self.size > SPARE_INSTRUCTIONS + self.templates.total_size).then_some(latest))
+        });
+        let index = known.flatten().unwrap_or_else(|| self.add(template, Some((caller, call))));
+        call.set_callee(self.list[index].function);
+    }
+
+    /// Makes a call through a pointer call `target` directly when it points there. False if it already does.
+    pub fn guard(&mut self, body: usize, call: Value, target: Function) -> Result<bool, Diagnostic> {
+        if !self.guarded.entry(call).or_default().insert(target) || target.signature() != call.call_signature() {
+            return Ok(false);
+        }
+        let live = reaching(vec![self.list[body].exit]);
+        let is_caught = call.op() == Op::Invoke && live.contains(&call.block().successors()[1]);
+        let Some(direct) = call.guard_indirect_call(target) else { return Ok(false) };
+        self.changed.insert(body);
+        if let Some(direct) = self.templates.call_template(direct, is_caught)? {
+            let first_new = self.list.len();
+            self.specialise(body, direct);
+            self.specialise_from(first_new);
+        }
+        if call.ty().is_aggregate() || call.arguments().iter().any(|argument| argument.ty().is_aggregate()) {
+            aggregates::split(self.list[body].function);
+            self.templates.optimiser.run(self.list[body].function, "adce");
+        }
+        Ok(true)
+    }
+
+    pub fn has_guards(&self, call: Value) -> bool {
+        let fits = |target: &Function| target.signature() == call.call_signature();
+        self.guarded.get(&call).is_some_and(|targets| targets.iter().any(fits))
+    }
+
+    /// Replaces what is left of a call through a pointer, once its targets have been tested for.
+    pub fn close(&mut self, body: usize, call: Value) {
+        let message = "differentiated code called a function through a pointer, and that function's body was not compiled with it";
+        runtime::stop(&Builder::before(call), message);
+        self.guarded.remove(&call);
+        let unused = if call.ty().is_void() { call } else { call.ty().poison() };
+        call.into_call().replace_with(unused);
+        self.changed.insert(body);
+    }
+
+    pub fn program(&mut self) -> Result<Program, Diagnostic> {
+        for index in std::mem::take(&mut self.changed) {
+            let Instance { function, exit, .. } = self.list[index];
+            if let Some(jump) = function.blocks().into_iter().map(Block::terminator).find(|last| last.op() == Op::Other) {
+                let refusal = Diagnostic::new(Kind::Unsupported, "a computed goto cannot be reversed", "use a switch");
+                return Err(refusal.through(jump, &self.templates.known[&self.list[index].template].name));
+            }
+            if !exit.predecessors().is_empty() {
+                canonical::simplify_loops(function, exit, &self.templates.optimiser);
+            }
+        }
+        let body = |instance: &Instance| Body {
+            function: instance.function,
+            name: self.templates.known[&instance.template].name.clone(),
+            caller: instance.caller,
+            cfg: Cfg::of(instance.function, instance.exit),
+        };
+        let bodies: Vec<_> = self.list.iter().map(body).collect();
+        if bodies.iter().any(|body| (0..body.cfg.loops.len()).any(|id| body.cfg.nest(Some(id)).count() > DEEPEST_LOOP)) {
+            let cause = format!("loops are nested over {DEEPEST_LOOP} deep");
+            return Err(Diagnostic::new(Kind::TooLarge, cause, "move inner loops into functions of their own"));
+        }
+        let index = bodies.iter().map(|body| body.function).zip(0..).collect();
+        Ok(Program { module: self.list[0].function.module(), bodies, index })
+    }
+}
+
+impl Body {
+    /// What the function returns.
+    pub fn result(&self) -> Option<Value> {
+        let exit = self.cfg.exit;
+        let last = exit.successors().first().unwrap_or(&exit).terminator();
+        last.operands().next().filter(|_| self.cfg.is_live(exit))
+    }
+}
+
+impl Program {
+    pub fn callee_of(&self, call: Value) -> Option<usize> {
+        self.index.get(&call.callee()?).copied()
+    }
+
+    pub fn body_of(&self, instruction: Value) -> usize {
+        self.index[&instruction.block().function()]
+    }
+
+    /// Adds the call chain from the request to an instruction.
+    pub fn locate(&self, mut refusal: Diagnostic, instruction: Value) -> Diagnostic {
+        let mut place = Some((self.body_of(instruction), instruction));
+        while let Some((body, instruction)) = place {
+            refusal = refusal.through(instruction, &self.bodies[body].name);
+            place = self.bodies[body].caller;
+        }
+        refusal
+    }
+}

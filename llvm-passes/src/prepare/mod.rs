@@ -1,0 +1,18 @@
+//! A private copy of everything that a request reaches, simplified and in canonical form.
+//!
+//! Each function is first made into a *template*: copied, lowered, inlined into and optimised. Each
+//! call site then gets its own *instance* of the template, so that the analyses tell callers apart.
+//! Paths that can only abort, or unwind out of the request, are left calling the original code.
+
+mod aggregates;
+mod canonical;
+mod cfg;
+mod instances;
+mod lower;
+mod signature;
+mod template;
+mod x86;
+
+pub use cfg::{Cfg, LoopId};
+pub use instances::{Body, Instances, Program};
+pub use signature::passed_in_memory;

@@ -1,0 +1,185 @@
+//! Copies each function that a request reaches, lowers it, inlines into it and optimises it.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::cfg::reaching;
+use super::{aggregates, lower, signature};
+use crate::diagnostic::{Diagnostic, Kind};
+use crate::ir::{Block, Function, Module, Op, Optimiser, Value, demangle};
+use crate::rules::library::{Effect, effect_of};
+use crate::runtime;
+
+const TIDY: &str = "sroa<modify-cfg>,early-cse,instsimplify,simplifycfg";
+const SIMPLIFY: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,\
+    loop-mssa(loop-rotate,licm),simplifycfg,instcombine<no-verify-fixpoint>,loop(indvars,loop-deletion,loop-unroll-full),\
+    sroa<modify-cfg>,gvn,sccp,instcombine<no-verify-fixpoint>,loop-mssa(licm),adce,simplifycfg";
+
+/// Sizes in instructions.
+const LARGEST_INLINED: usize = 250;
+const LARGEST_INLINED_INTO: usize = 10_000;
+const LARGEST_SIMPLIFIED: usize = 30_000;
+const LARGEST_PROGRAM: usize = 5_000_000;
+const DEEPEST_CALL: usize = 10_000;
+
+#[derive(Clone)]
+pub struct Template {
+    /// The demangled name of the original.
+    pub name: String,
+    /// Whether an exception that leaves the function may be caught inside the request.
+    pub is_caught: bool,
+    /// Zero until the template is finished.
+    pub size: usize,
+    never_returns: bool,
+}
+
+pub struct Templates {
+    pub optimiser: Optimiser,
+    plain_optimiser: Optimiser,
+    inlines: bool,
+    by_original: FxHashMap<(Function, bool), Function>,
+    pub known: FxHashMap<Function, Template>,
+    pub total_size: usize,
+    depth: usize,
+}
+
+/// The blocks from which the request may still finish.
+pub fn live_blocks(function: Function, is_caught: bool) -> FxHashSet<Block> {
+    let unwinds = |at: &Value| at.op() == Op::Resume || (at.op() == Op::Call && at.may_unwind());
+    let leaves = |block: &Block| block.terminator().op() == Op::Return || (is_caught && block.instructions().iter().any(unwinds));
+    reaching(function.blocks().into_iter().filter(leaves).collect())
+}
+
+fn too_large(what: String) -> Diagnostic {
+    Diagnostic::new(Kind::TooLarge, what, "differentiate a smaller part, or wrap inactive calls in __adjoin_call_inactive")
+}
+
+/// Inlining must not move instructions into a function that is compiled without them.
+fn may_hold(caller: Function, callee: Function) -> bool {
+    let features = |function: Function| function.text_attribute("target-features").unwrap_or_default();
+    let available = features(caller);
+    features(callee).split(',').all(|needed| !needed.starts_with('+') || available.split(',').any(|has| has == needed))
+}
+
+impl Templates {
+    pub fn new(module: Module, inlines: bool) -> Self {
+        Self {
+            optimiser: Optimiser::new(module),
+            plain_optimiser: Optimiser::for_plain_machine(module),
+            inlines,
+            by_original: FxHashMap::default(),
+            known: FxHashMap::default(),
+            total_size: 0,
+            depth: 0,
+        }
+    }
+
+    pub fn template_of(&mut self, original: Function, is_caught: bool) -> Result<Function, Diagnostic> {
+        let is_caught = is_caught && !original.has_attribute("nounwind");
+        if let Some(&known) = self.by_original.get(&(original, is_caught)) {
+            return Ok(known);
+        }
+        self.total_size += original.instructions().len();
+        if self.total_size > LARGEST_PROGRAM {
+            return Err(too_large(format!("the function and its callees have over {LARGEST_PROGRAM} instructions")));
+        }
+        if self.depth == DEEPEST_CALL {
+            return Err(too_large(format!("calls are nested over {DEEPEST_CALL} deep")));
+        }
+        let copy = signature::plain_copy(original);
+        let name = demangle(original.name().trim_start_matches("__adjoin_model_"));
+        self.by_original.insert((original, is_caught), copy);
+        self.known.insert(copy, Template { name, is_caught, size: 0, never_returns: false });
+        self.depth += 1;
+        self.finish(copy, is_caught)?;
+        self.depth -= 1;
+        let never_returns = live_blocks(copy, is_caught).is_empty();
+        self.known.entry(copy).and_modify(|known| (known.size, known.never_returns) = (copy.instructions().len(), never_returns));
+        Ok(copy)
+    }
+
+    fn finish(&mut self, function: Function, is_caught: bool) -> Result<(), Diagnostic> {
+        const ROUNDS: usize = 4;
+        for instruction in function.instructions() {
+            instruction.scrub_metadata();
+            instruction.forbid_tail_call();
+        }
+        lower::lower_calls(function);
+        self.optimiser.run(function, TIDY);
+        let mut passed_over = FxHashSet::default();
+        // Inlining turns calls through pointers into direct ones, which the next round takes up.
+        for round in 0.. {
+            let calls = self.call_templates(function, is_caught, &mut passed_over)?;
+            if round > 0 && calls.is_empty() {
+                break;
+            }
+            if round < ROUNDS {
+                self.inline(function, calls);
+                self.optimiser.run(function, if function.instructions().len() < LARGEST_SIMPLIFIED { SIMPLIFY } else { TIDY });
+            }
+            lower::lower_calls(function);
+        }
+        if function.instructions().iter().any(|call| call.callee().is_some_and(|f| f.name().starts_with("llvm.masked."))) {
+            let features = function.text_attribute("target-features");
+            function.remove_attribute("target-features");
+            self.plain_optimiser.run(function, "scalarize-masked-mem-intrin");
+            features.into_iter().for_each(|features| function.set_text_attribute("target-features", &features));
+        }
+        function.remove_unreachable_blocks();
+        aggregates::split(function);
+        self.optimiser.run(function, "adce");
+        Ok(())
+    }
+
+    /// The body to use for a call, unless the callee is known by name or has none.
+    fn body_for(&self, call: Value) -> Option<Function> {
+        let callee = call.callee().filter(|callee| !self.known.contains_key(callee) && effect_of(*callee).is_none())?;
+        if crate::request::is_inactive(callee) {
+            return None;
+        }
+        let body = if callee.has_body() { Some(callee) } else { runtime::model(callee.module(), &callee.name()) };
+        body.filter(|&body| !body.is_interposable() && signature::call_fits(call, body))
+    }
+
+    /// Makes a direct call use its callee's template, and returns the new call.
+    pub fn call_template(&mut self, call: Value, is_caught: bool) -> Result<Option<Value>, Diagnostic> {
+        let Some(original) = self.body_for(call) else { return Ok(None) };
+        let template = self.template_of(original, is_caught)?;
+        Ok(Some(signature::call_plain_copy(call, original, template)))
+    }
+
+    fn call_templates(&mut self, function: Function, is_caught: bool, passed_over: &mut FxHashSet<Function>) -> Result<Vec<Value>, Diagnostic> {
+        let live = live_blocks(function, is_caught);
+        let mut calls = Vec::new();
+        for call in function.instructions().into_iter().filter(|call| call.is_call()) {
+            if let Some(callee) = call.callee().filter(|&callee| effect_of(callee) == Some(Effect::Jump)) {
+                return Err(crate::diagnostic::jump(call, &callee.name(), &self.known[&function].name));
+            }
+            if live.contains(&call.block()) && call.callee().is_some_and(|callee| !passed_over.contains(&callee)) {
+                let reaches_handler = call.op() == Op::Invoke && live.contains(&call.block().successors()[1]);
+                calls.push((call, reaches_handler || (is_caught && call.op() == Op::Call)));
+            }
+        }
+        let mut replaced = Vec::new();
+        for (call, is_caught) in calls {
+            let name = self.known[&function].name.clone();
+            match self.call_template(call, is_caught).map_err(|refusal| refusal.through(call, &name))? {
+                Some(new) => replaced.push(new),
+                None => passed_over.extend(call.callee().filter(|callee| !callee.has_body())),
+            }
+        }
+        Ok(replaced)
+    }
+
+    fn inline(&self, function: Function, calls: Vec<Value>) {
+        let mut size = function.instructions().len();
+        for call in calls.into_iter().rev() {
+            let Some(callee) = call.callee() else { continue };
+            let template = &self.known[&callee];
+            let fits = (1..=LARGEST_INLINED).contains(&template.size) && size < LARGEST_INLINED_INTO;
+            // Inlining a function that never returns is what shows that the path is a dead end.
+            if (template.never_returns || (self.inlines && fits)) && may_hold(function, callee) && call.inline() {
+                size += template.size;
+            }
+        }
+    }
+}

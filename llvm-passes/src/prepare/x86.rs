@@ -1,0 +1,87 @@
+//! x86 vector intrinsics, as the plain operations that they stand for.
+
+use crate::ir::{Builder, FloatTest, IntTest, Op, Type, Value};
+
+/// The bytes within which horizontal operations work.
+const GROUP_BYTES: u64 = 16;
+
+fn integer_twin(builder: &Builder, ty: Type) -> Type {
+    ty.with_scalar(builder.module.integer(8 * builder.module.size(ty.scalar()) as u32))
+}
+
+fn has_sign(builder: &Builder, mask: Value) -> Value {
+    let bits = builder.cast(Op::BitCast, mask, integer_twin(builder, mask.ty()));
+    builder.compare(IntTest::LLVMIntSLT, bits, bits.ty().zero())
+}
+
+fn horizontal(builder: &Builder, op: Op, first: Value, second: Value) -> Value {
+    let (lanes, group) = (first.ty().lanes(), (GROUP_BYTES / builder.module.size(first.ty().scalar())) as u32);
+    let pick = |odd| {
+        let source = |lane: u32| lane / group * group + 2 * lane % group + odd + if lane % group < group / 2 { 0 } else { lanes };
+        builder.shuffle(first, second, &(0..lanes).map(source).collect::<Vec<_>>())
+    };
+    builder.binary(op, pick(0), pick(1))
+}
+
+fn dot_product(builder: &Builder, first: Value, second: Value, control: i64) -> Value {
+    let (ty, products) = (first.ty(), builder.binary(Op::FMul, first, second));
+    let group = (GROUP_BYTES / builder.module.size(ty.scalar())) as u32;
+    (0..ty.lanes()).filter(|lane| control >> (lane % group) & 1 == 1).fold(ty.zero(), |result, lane| {
+        let terms = (0..group).filter(|term| control >> (4 + term) & 1 == 1);
+        let terms = terms.map(|term| builder.lane(products, lane / group * group + term));
+        builder.with_lane(result, lane, terms.fold(ty.scalar().zero(), |sum, term| builder.binary(Op::FAdd, sum, term)))
+    })
+}
+
+/// Each lane whose mask has its sign set is loaded, and the rest come from `otherwise`.
+fn masked_lanes(builder: &Builder, mask: Value, otherwise: Value, address: impl Fn(u32) -> Value) -> Value {
+    let (wanted, ty) = (has_sign(builder, mask), otherwise.ty());
+    let spare = builder.variable(ty.scalar());
+    (0..ty.lanes().min(mask.ty().lanes())).fold(ty.zero(), |result, lane| {
+        builder.store(builder.lane(otherwise, lane), spare);
+        let at = builder.select(builder.lane(wanted, lane), address(lane), spare);
+        builder.with_lane(result, lane, builder.load_aligned(ty.scalar(), at, 1))
+    })
+}
+
+/// `name` is the part after `llvm.x86.`. Estimates such as `rcp` become the exact operation.
+pub fn lower(builder: &Builder, call: Value, name: &str) -> Option<Value> {
+    let (module, x, ty) = (builder.module, call.arguments(), call.ty());
+    let name = name.replace("blendvp", "blendv.p").replace("dpp", "dp.p");
+    let parts: Vec<_> = name.split('.').skip(1).collect();
+    let format = *parts.iter().find(|part| ["ps", "pd", "ss", "sd"].contains(part))?;
+    let generic = |name: &str, operands: &[Value]| builder.call(module.intrinsic(name, &[ty]), operands);
+    let alternate = |even, odd| builder.shuffle(even, odd, &(0..ty.lanes()).map(|lane| lane + lane % 2 * ty.lanes()).collect::<Vec<_>>());
+    let whole = match parts[0] {
+        "max" => builder.select(builder.compare_floats(FloatTest::LLVMRealOGT, x[0], x[1]), x[0], x[1]),
+        "min" => builder.select(builder.compare_floats(FloatTest::LLVMRealOLT, x[0], x[1]), x[0], x[1]),
+        "hadd" => horizontal(builder, Op::FAdd, x[0], x[1]),
+        "hsub" => horizontal(builder, Op::FSub, x[0], x[1]),
+        "addsub" => alternate(builder.binary(Op::FSub, x[0], x[1]), builder.binary(Op::FAdd, x[0], x[1])),
+        "vfmaddsub" => alternate(generic("llvm.fma", &[x[0], x[1], builder.negate(x[2])]), generic("llvm.fma", &x[..3])),
+        "rcp" => builder.binary(Op::FDiv, ty.float(1.0), x[0]),
+        "rsqrt" => builder.binary(Op::FDiv, ty.float(1.0), generic("llvm.sqrt", &x[..1])),
+        "blendv" => builder.select(has_sign(builder, x[2]), x[1], x[0]),
+        "dp" => dot_product(builder, x[0], x[1], x[2].as_integer()?),
+        "round" => {
+            let control = x[x.len() - 1].as_integer()?;
+            let mode = ["roundeven", "floor", "ceil", "trunc", "nearbyint"][(control & 7).min(4) as usize];
+            generic(&format!("llvm.{mode}"), &[x[x.len() - 2]])
+        }
+        "maskload" => masked_lanes(builder, x[1], ty.zero(), |lane| builder.offset_by(x[0], u64::from(lane) * module.size(ty.scalar()))),
+        "maskstore" => {
+            let (wanted, element) = (has_sign(builder, x[1]), x[2].ty().scalar());
+            let spare = builder.variable(element);
+            return (0..x[2].ty().lanes()).fold(None, |_, lane| {
+                let at = builder.offset_by(x[0], u64::from(lane) * module.size(element));
+                Some(builder.store_aligned(builder.lane(x[2], lane), builder.select(builder.lane(wanted, lane), at, spare), 1))
+            });
+        }
+        "gather" if x[2].ty().lanes() >= ty.lanes() => masked_lanes(builder, x[3], x[0], |lane| {
+            let index = builder.resize_signed(builder.lane(x[2], lane), module.integer(64));
+            builder.offset(x[1], builder.binary(Op::Mul, index, builder.resize_unsigned(x[4], index.ty())))
+        }),
+        _ => return None,
+    };
+    Some(if format.starts_with('s') { builder.with_lane(x[0], 0, builder.lane(whole, 0)) } else { whole })
+}

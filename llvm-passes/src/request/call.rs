@@ -1,0 +1,211 @@
+//! Reads one call of an entry point, and replaces it with a call of the derivative.
+
+use std::collections::VecDeque;
+
+use super::markers::Marker;
+use crate::api::{Activity, Mode, Options, Request};
+use crate::diagnostic::{Diagnostic, Kind, shortened};
+use crate::emit::holds_floats;
+use crate::ir::{Builder, Function, Op, Type, Value, demangle};
+
+struct Argument {
+    activity: Activity,
+    value: Value,
+    shadow: Option<Value>,
+    /// What a pointer stands for, if the caller asked for the adjoint of a struct that is passed in memory.
+    returned_as: Option<Type>,
+}
+
+pub struct Call {
+    call: Value,
+    pub function: Function,
+    mode: Mode,
+    arguments: Vec<Argument>,
+    returns_primal: bool,
+    active_result: bool,
+    options: Options,
+}
+
+fn bad(cause: String, fix: &str) -> Diagnostic {
+    Diagnostic::new(Kind::BadRequest, cause, fix)
+}
+
+fn result_address(call: Value) -> Option<(Value, Type)> {
+    call.argument_type_attribute(0, "sret").map(|ty| (call.operand(0), ty))
+}
+
+/// The operand that says what to differentiate.
+pub fn function_operand(call: Value) -> Option<Value> {
+    call.arguments().get(usize::from(result_address(call).is_some())).copied()
+}
+
+fn can_become(value: Value, ty: Type) -> bool {
+    let is_word = |ty: Type| ty.is_pointer() || ty.is_integer();
+    let is_float = |ty: Type| ty.float_kind().is_some() && !ty.is_vector();
+    value.ty() == ty || (is_word(value.ty()) && is_word(ty)) || (is_float(ty) && (is_float(value.ty()) || value.as_integer().is_some()))
+}
+
+/// Undoes the promotions of a variadic call.
+fn converted(builder: &Builder, value: Value, ty: Type) -> Value {
+    match (value.ty(), ty) {
+        (from, to) if from == to => value,
+        (from, _) if from.is_pointer() => builder.cast(if ty.is_pointer() { Op::AddrSpaceCast } else { Op::PtrToInt }, value, ty),
+        (_, to) if to.is_pointer() => builder.cast(Op::IntToPtr, value, ty),
+        (from, to) if from.is_integer() && to.is_integer() => builder.resize_signed(value, ty),
+        (from, _) if from.is_integer() => builder.cast(Op::SIToFP, value, ty),
+        _ => builder.resize_float(value, ty),
+    }
+}
+
+impl Call {
+    pub fn read(call: Value, function: Function, mode: Mode, options: Options) -> Result<Self, Diagnostic> {
+        let mut read = Self { call, function, mode, arguments: Vec::new(), returns_primal: false, active_result: true, options };
+        // Each group is a marker, if there is one, and the values up to the next.
+        let mut groups: VecDeque<(Option<Activity>, Vec<Value>)> = VecDeque::from([(None, Vec::new())]);
+        for operand in call.arguments().into_iter().skip(1 + usize::from(result_address(call).is_some())) {
+            match Marker::of(operand) {
+                Some(Marker::Activity(activity)) => groups.push_back((Some(activity), Vec::new())),
+                Some(Marker::PrimalReturn) => read.returns_primal = true,
+                Some(Marker::ActiveResult(is_active)) => read.active_result = is_active,
+                Some(Marker::StoreEverything) => read.options = Options::STORE_EVERYTHING,
+                Some(Marker::NoEffect) => {}
+                Some(Marker::Unserved(word)) => {
+                    return Err(Diagnostic::new(Kind::Unsupported, format!("the marker `{word}` is not supported"), "make one plain call for each derivative"));
+                }
+                None => groups.back_mut().into_iter().for_each(|group| group.1.push(operand)),
+            }
+        }
+        if function.parameter_has(0, "sret") && !read.read_arguments(groups.clone(), 0).is_ok() {
+            return Err(bad(format!("`{}` returns a struct through memory", read.name()), "return a float, or write the result through a pointer"));
+        }
+        read.read_arguments(groups.clone(), 0).or_else(|fault| read.read_split_structs(groups).ok_or(fault))?;
+        Ok(read)
+    }
+
+    fn name(&self) -> String {
+        shortened(&demangle(&self.function.name()))
+    }
+
+    fn default_activity(&self, ty: Type) -> Activity {
+        match (ty.is_pointer(), holds_floats(self.function, ty), self.mode) {
+            (true, ..) | (_, true, Mode::Forward) => Activity::Dup,
+            (_, true, Mode::Reverse) => Activity::Out,
+            _ => Activity::Const,
+        }
+    }
+
+    /// A struct in two registers is two parameters, and its shadow follows both.
+    fn read_split_structs(&mut self, groups: VecDeque<(Option<Activity>, Vec<Value>)>) -> Option<()> {
+        let splittable = groups.iter().filter(|(marker, values)| *marker == Some(Activity::Dup) && values.len() >= 4).count();
+        (1..1u32 << splittable.min(8)).find_map(|choice| self.read_arguments(groups.clone(), choice).ok())
+    }
+
+    fn read_arguments(&mut self, mut groups: VecDeque<(Option<Activity>, Vec<Value>)>, mut split: u32) -> Result<(), Diagnostic> {
+        let (types, name) = (self.function.signature().parameters(), self.name());
+        let count_fault = |how: &str| {
+            let fix = "pass each argument once, and a shadow after each one that is dup; pointers are dup unless marked const";
+            bad(format!("too {how} arguments for `{name}`, which has {} parameters", types.len()), fix)
+        };
+        self.arguments.clear();
+        while let Some((mut marker, mut values)) = groups.pop_front() {
+            let mut marked = 1;
+            if marker == Some(Activity::Dup) && values.len() >= 4 {
+                if split & 1 == 1 {
+                    values.swap(1, 2);
+                    marked = 2;
+                }
+                split >>= 1;
+            }
+            let mut values = values.into_iter();
+            while let Some(value) = values.next() {
+                let index = self.arguments.len();
+                let &ty = types.get(index).ok_or_else(|| count_fault("many"))?;
+                let by_value = self.function.parameter_type_attribute(index, "byval");
+                let activity = marker.unwrap_or_else(|| self.default_activity(ty));
+                marked -= 1;
+                // The halves of a struct are loaded from one place, or are named after it.
+                let continues = index + 1 < types.len() && is_same_struct(self.function, index);
+                marker = marker.filter(|&activity| marked > 0 || (continues && activity != Activity::Dup));
+                let shadow = if activity == Activity::Dup { Some(values.next().ok_or_else(|| count_fault("few"))?) } else { None };
+                if let Some(&wrong) = [value].iter().chain(&shadow).find(|&&given| !can_become(given, ty)) {
+                    let cause = format!("argument {} of `{name}` has type {ty}, but is given {}", index + 1, wrong.ty());
+                    return Err(bad(cause, "pass a value of the parameter's type, and check the markers before it"));
+                }
+                let returned_as = by_value.filter(|_| activity == Activity::Out);
+                self.arguments.push(Argument { activity: if returned_as.is_some() { Activity::Dup } else { activity }, value, shadow, returned_as });
+            }
+        }
+        if self.arguments.len() < types.len() { Err(count_fault("few")) } else { Ok(()) }
+    }
+
+    /// With an empty name.
+    pub fn request(&self) -> Request {
+        Request {
+            function: self.function.name(),
+            name: String::new(),
+            mode: self.mode,
+            activities: self.arguments.iter().map(|argument| argument.activity).collect(),
+            active_result: self.active_result && holds_floats(self.function, self.function.signature().result()),
+            options: self.options,
+        }
+    }
+
+    pub fn replace_with_call_of(&self, derivative: Function) {
+        let (call, builder) = (self.call, Builder::before(self.call));
+        let (module, returned) = (builder.module, self.function.signature().result());
+        let mut outputs = Vec::new();
+        let mut output = |ty: Type| {
+            let slot = builder.variable(ty);
+            builder.store(ty.zero(), slot);
+            outputs.push((slot, ty));
+            slot
+        };
+        let (mut passed, mut positions) = (Vec::new(), Vec::new());
+        for (argument, ty) in self.arguments.iter().zip(self.function.signature().parameters()) {
+            positions.push(passed.len());
+            passed.extend([argument.value].iter().chain(&argument.shadow).map(|&value| converted(&builder, value, ty)));
+            passed.extend(argument.returned_as.or((argument.activity == Activity::Out).then_some(ty)).map(&mut output));
+        }
+        if self.request().active_result {
+            passed.push(if self.mode == Mode::Forward { output(returned) } else { ones(&builder, returned) });
+        }
+        call.isolate_result();
+        let result = call.call_like(derivative, &passed);
+        result.copy_convention(None, self.function, None);
+        positions.into_iter().enumerate().for_each(|(from, to)| result.copy_convention(Some(to), self.function, Some(from)));
+
+        let builder = Builder::after(call);
+        let primal = (self.returns_primal && !returned.is_void()).then_some(result);
+        let parts: Vec<_> = primal.into_iter().chain(outputs.iter().map(|&(slot, ty)| builder.load(ty, slot))).collect();
+        let fitted = |ty: Type| fit(&builder, &parts, ty);
+        if let Some((address, ty)) = result_address(call) {
+            builder.store(fitted(ty), address);
+        }
+        call.replace_with(if call.ty() == module.void() { call } else { fitted(call.ty()) });
+    }
+}
+
+/// Whether a parameter and the next are the two halves of one struct, which clang names alike.
+fn is_same_struct(function: Function, index: usize) -> bool {
+    function.parameters()[index].name().ends_with(".coerce0") || (!function.parameter_has(index, "noundef") && !function.parameter_has(index + 1, "noundef") && function.parameters().iter().enumerate().take(index).rev().take_while(|(at, _)| !function.parameter_has(*at, "noundef")).count() % 2 == 0 && function.text_attribute("no-trapping-math").is_some())
+}
+
+fn ones(builder: &Builder, ty: Type) -> Value {
+    if ty.is_aggregate() {
+        return (0..ty.member_count()).fold(ty.zero(), |all, index| builder.with_member(all, index, ones(builder, ty.member(index))));
+    }
+    if ty.float_kind().is_some() { ty.float(1.0) } else { ty.zero() }
+}
+
+/// The parts of a result as the declared type, which the ABI may have packed into registers.
+fn fit(builder: &Builder, parts: &[Value], ty: Type) -> Value {
+    let is_float = |ty: Type| ty.float_kind().is_some() && !ty.is_vector();
+    match parts.first() {
+        None => ty.zero(),
+        Some(&first) if is_float(ty) && is_float(first.ty()) => builder.resize_float(first, ty),
+        Some(_) => {
+            let all = builder.module.structure(&parts.iter().map(|part| part.ty()).collect::<Vec<_>>());
+            builder.reinterpret((0..).zip(parts).fold(all.zero(), |all, (index, &part)| builder.with_member(all, index, part)), ty)
+        }
+    }
+}

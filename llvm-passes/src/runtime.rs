@@ -1,0 +1,62 @@
+//! The C runtime and the models of library routines, linked into a module when it first needs them.
+
+use crate::ir::{Builder, Function, Module, Type, Value};
+
+static RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.bc"));
+static MODELS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/models.bc"));
+static MODEL_SYMBOLS: &str = include_str!(concat!(env!("OUT_DIR"), "/models.txt"));
+
+const PREFIX: &str = "__adjoin_";
+const MODEL_PREFIX: &str = "__adjoin_model_";
+
+/// What users' programs may call.
+const PUBLIC: [&str; 2] = ["__adjoin_tape_peak", "__adjoin_release_tapes"];
+
+fn linked(module: Module, symbol: &str, bitcode: &'static [u8]) -> Function {
+    if !module.declare(symbol, module.void().function(&[])).has_body() {
+        module.link_declared(bitcode).unwrap_or_else(|fault| panic!("{fault}"));
+    }
+    module.function(symbol).filter(|function| function.has_body()).unwrap_or_else(|| panic!("{symbol} is not defined"))
+}
+
+pub fn function(module: Module, name: &str) -> Function {
+    linked(module, &format!("{PREFIX}{name}"), RUNTIME)
+}
+
+/// A body for a library routine that has none.
+pub fn model(module: Module, routine: &str) -> Option<Function> {
+    let exists = MODEL_SYMBOLS.lines().any(|symbol| symbol.strip_prefix(MODEL_PREFIX) == Some(routine));
+    exists.then(|| linked(module, &format!("{MODEL_PREFIX}{routine}"), MODELS))
+}
+
+/// Calls a runtime function, widening or narrowing integers to fit it.
+pub fn call(builder: &Builder, name: &str, arguments: &[Value]) -> Value {
+    let callee = function(builder.module, name);
+    let fit = |(&argument, ty): (&Value, Type)| if argument.ty() == ty { argument } else { builder.resize_unsigned(argument, ty) };
+    builder.call(callee, &arguments.iter().zip(callee.signature().parameters()).map(fit).collect::<Vec<_>>())
+}
+
+/// Ends the program with a message.
+pub fn stop(builder: &Builder, message: &str) -> Value {
+    call(builder, "stop", &[builder.module.add_bytes(message.as_bytes())])
+}
+
+/// Defines the public functions that the module declares, and says whether there were any.
+pub fn define_public(module: Module) -> bool {
+    let declared: Vec<_> = PUBLIC.iter().filter(|name| module.function(name).is_some_and(|f| !f.has_body())).collect();
+    declared.iter().for_each(|name| linked(module, name, RUNTIME).keep_exported());
+    !declared.is_empty()
+}
+
+/// Inlines the runtime's fast paths, since the host's inliner has already run.
+pub fn inline_into(function: Function) {
+    let is_fast_path = |callee: Function| callee.has_attribute("alwaysinline") && callee.name().starts_with(PREFIX);
+    loop {
+        let mut calls = function.instructions();
+        calls.retain(|call| call.callee().is_some_and(is_fast_path));
+        // From the end, so that each splits off a short block.
+        if calls.into_iter().rev().filter(|call| call.inline()).count() == 0 {
+            return;
+        }
+    }
+}
