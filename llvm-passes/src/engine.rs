@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
 use crate::analysis::Analysis;
@@ -109,10 +110,10 @@ fn internal(fault: &str) -> Diagnostic {
 
 /// Erases the functions that are new and that no older code uses, apart from `wanted`.
 fn sweep(module: Module, old: &FxHashSet<String>, wanted: Option<&str>) {
-    let new: FxHashSet<_> = module.functions().into_iter().filter(|function| !old.contains(&function.name())).collect();
+    let new: IndexSet<_> = module.functions().into_iter().filter(|function| !old.contains(&function.name())).collect();
     let is_used_outside = |function: &Function| function.value().users().iter().any(|user| !user.is_instruction() || !new.contains(&user.block().function()));
     let mut pending: Vec<_> = new.iter().copied().filter(|function| Some(function.name().as_str()) == wanted || is_used_outside(function)).collect();
-    let mut kept: FxHashSet<_> = pending.iter().copied().collect();
+    let mut kept: IndexSet<_> = pending.iter().copied().collect();
     while let Some(function) = pending.pop() {
         function.strip_debug_info();
         let named = function.instructions().into_iter().flat_map(Value::operands).chain(function.personality()).filter_map(Value::as_function);

@@ -27,7 +27,8 @@ pub mod plugin {
 
 /// Adds one derivative to a module. After a refusal the module has no new function.
 pub fn differentiate(module: &inkwell::module::Module, request: &Request) -> Result<Report, Diagnostic> {
-    engine::differentiate(ir::Module::of(module), request)
+    let module = ir::Module::of(module);
+    engine::differentiate(module, request).inspect(|_| runtime::export_public(module))
 }
 
 /// Replaces each call of an `__adjoin_*` or `__enzyme_*` entry point with a call of its derivative.

@@ -48,6 +48,13 @@ pub fn define_public(module: Module) -> bool {
     !declared.is_empty()
 }
 
+/// Lets code that is not in the module yet, such as a JIT's host, manage the module's tapes.
+pub fn export_public(module: Module) {
+    if module.function("__adjoin_begin").is_some() {
+        PUBLIC.iter().for_each(|name| linked(module, name, RUNTIME).keep_exported());
+    }
+}
+
 /// Inlines the runtime's fast paths, since the host's inliner has already run.
 pub fn inline_into(function: Function) {
     let is_fast_path = |callee: Function| callee.has_attribute("alwaysinline") && callee.name().starts_with(PREFIX);

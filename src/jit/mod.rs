@@ -95,6 +95,7 @@ impl Compiled {
         roots.push(entry::add_entry(module, CALL_DERIVATIVE, added, &derivative.function));
         let runtime = [RELEASE_TAPES, TAPE_PEAK].into_iter().filter_map(|name| module.get_function(name));
         roots.extend(runtime.filter(|&function| llvm::is_defined(function)));
+        module.strip_debug_info();
         llvm::keep_only(module, &roots);
         // ORC has no thread-local storage without its own runtime, and this code has one thread.
         llvm::remove_thread_local_storage(module);

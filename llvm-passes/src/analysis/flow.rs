@@ -131,6 +131,18 @@ impl Facts {
         self.objects.get(&object).into_iter().flat_map(Cells::iter).map(|cell| (cell.span, cell.fact))
     }
 
+    /// Whether these bytes are known to hold something, and never this.
+    pub fn contradicts(&self, object: ObjectId, span: Span, channel: Channels) -> bool {
+        let is_covered = self.cells(object).any(|(cell, _)| cell.at.covers(span.at));
+        is_covered && !self.within(object, span).intersects(channel - Channels::PIECES)
+    }
+
+    pub fn drop_contradicted(&mut self, evidence: &Facts) {
+        for (&object, cells) in &mut self.objects {
+            cells.retain(|cell| !evidence.contradicts(object, cell.span, cell.fact));
+        }
+    }
+
     /// What a value made of these bytes would hold.
     pub fn within(&self, object: ObjectId, span: Span) -> Channels {
         let mut found = Channels::empty();

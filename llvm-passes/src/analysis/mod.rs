@@ -147,10 +147,12 @@ impl Analysis {
         }
         let only_varied = |value, channels: Channels| varied.of(value) & ((channels & Channels::FLOATS) | channels.pieces());
         graph.solve(Direction::Backward, &mut useful, &only_varied);
+        useful.drop_contradicted(&evidence);
 
         let (demanded, unshadowed) = (seeded(Channels::POINTER), FxHashSet::default());
         let mut analysis = Self { program, steps, points_to, varied, useful, demanded, given, unshadowed, escaped, elements };
         analysis.demand_shadows(&graph, goal.mode);
+        analysis.demanded.drop_contradicted(&evidence);
         analysis.choose_storage()?;
         Ok(analysis)
     }

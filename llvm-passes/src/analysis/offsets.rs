@@ -164,6 +164,10 @@ impl<T: Fact> Cells<T> {
         self.0.iter().filter(move |cell| cell.span.overlaps(span))
     }
 
+    pub fn retain(&mut self, keep: impl FnMut(&Cell<T>) -> bool) {
+        self.0.retain(keep);
+    }
+
     /// Says whether anything was added.
     pub fn add(&mut self, span: Span, fact: &T) -> bool {
         if self.0.iter().any(|cell| cell.span.size == span.size && cell.span.at.covers(span.at) && cell.fact.includes(fact)) {

@@ -13,7 +13,7 @@ use super::objects::{Access, Declared, EXCEPTION, ObjectId, Origin, Targets, WOR
 use super::offsets::{Cells, Fact, Offsets, Span, UNBOUNDED};
 use crate::api::Activity;
 use crate::ir::{Module, Op, Value};
-use crate::prepare::Program;
+use crate::prepare::{Program, WAS_FLOAT};
 use crate::rules::library::Effect;
 
 const WORD: u64 = 8;
@@ -378,7 +378,8 @@ impl Solver<'_> {
         }
         let (read, written) = self.facts.accesses(step);
         let width = self.program.module.stored_size(value.ty().scalar());
-        let has_words = value.ty().float_kind().is_none() && width >= WORD;
+        let was_float = at.tbaa_fields().iter().any(|field| field.name == WAS_FLOAT) && !value.ty().is_pointer();
+        let has_words = value.ty().float_kind().is_none() && !was_float && width >= WORD;
         for (object, span) in written.into_iter().flat_map(|access| access.places) {
             let targets = self.read(value);
             self.put(object, span, &targets);

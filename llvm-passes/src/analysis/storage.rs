@@ -35,11 +35,11 @@ impl Analysis {
                 _ if self.given.contains(&id) => false,
                 Origin::Stack(site) | Origin::Heap(site) => {
                     let is_exposed = |span: &Span| !self.demanded.within(id, *span).is_empty();
-                    !self.needs_shadow(site) || self.is_mixed(id, Span::EVERYTHING) || object.exposed.iter().any(is_exposed)
+                    !self.needs_shadow(site) || self.is_mixed(id, Span::EVERYTHING, Channels::all()) || object.exposed.iter().any(is_exposed)
                 }
                 Origin::Global(global) => {
                     let is_plain = object.size.is_some() && !global.is_thread_local() && !named_by_globals.contains(&id);
-                    !is_plain || has_pointers || !self.holds_derivatives(id) || self.is_mixed(id, Span::EVERYTHING)
+                    !is_plain || has_pointers || !self.holds_derivatives(id) || self.is_mixed(id, Span::EVERYTHING, Channels::all())
                 }
                 _ => true,
             };
@@ -50,13 +50,16 @@ impl Analysis {
             let (is_raw, is_irregular) = match (step.action, &written) {
                 (Action::Load, _) => self.rawness(step.instruction),
                 (Action::Store, _) => self.rawness(step.instruction.operand(0)),
-                (_, Some(target)) if read.is_some() && !self.active_at(target).is_empty() => (true, self.is_irregular(target)),
+                (_, Some(target)) if !self.active_at(target).is_empty() => (true, read.is_some() && self.is_irregular(target)),
                 _ => continue,
             };
-            for &(object, span) in read.iter().chain(&written).flat_map(|access| &access.places) {
+            // Reading a pointer as a float only adds zero to its shadow, and the other way round is never followed.
+            let is_untyped = is_raw || (written.is_some() && step.instruction.operand(0).ty().integer_bits().is_some());
+            let sides = read.iter().map(|access| (access, Channels::FLOATS)).chain(written.iter().map(|access| (access, Channels::all())));
+            for (&(object, span), matters) in sides.flat_map(|(access, matters)| access.places.iter().map(move |place| (place, matters))) {
                 if !self.given.contains(&object) {
                     self.unshadowed.extend(is_irregular.then_some(object));
-                } else if is_raw && self.is_mixed(object, span) {
+                } else if is_untyped && self.is_mixed(object, span, matters) {
                     return Err(self.program.locate(refusals::mixed_bytes(), step.instruction));
                 }
             }
@@ -71,8 +74,8 @@ impl Analysis {
     }
 
     /// Whether some of these bytes may mean two things.
-    fn is_mixed(&self, object: ObjectId, within: Span) -> bool {
-        let cells: Vec<_> = self.useful.cells(object).chain(self.demanded.cells(object)).filter(|cell| cell.0.overlaps(within)).collect();
+    fn is_mixed(&self, object: ObjectId, within: Span, among: Channels) -> bool {
+        let cells: Vec<_> = self.useful.cells(object).chain(self.demanded.cells(object)).filter(|cell| cell.0.overlaps(within) && cell.1.intersects(among)).collect();
         let clash = |a: &(Span, Channels), b: &(Span, Channels)| meaning(a.1) != meaning(b.1) && a.0.overlaps(b.0);
         cells.iter().enumerate().any(|(index, a)| cells[..index].iter().any(|b| clash(a, b)))
     }

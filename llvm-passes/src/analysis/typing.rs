@@ -23,7 +23,8 @@ fn own_type(value: Value) -> Channels {
 impl Typing<'_> {
     /// The cells of given memory. The error is a copy between such memory that nothing gives a type.
     pub fn evidence(&self) -> Result<Facts, Value> {
-        let mut evidence = self.spread(self.declared());
+        let direct = self.declared();
+        let mut evidence = self.spread(self.declared(), &direct);
         let untyped = self.untyped_moves(&evidence);
         if let Some(&(instruction, ..)) = untyped.first() {
             let used: Channels = self.steps.iter().map(|step| Channels::native(step.instruction)).collect();
@@ -32,17 +33,20 @@ impl Typing<'_> {
             for (_, access) in untyped.iter().filter(|(_, access)| access.size >= kind.width()) {
                 access.places.iter().for_each(|&(object, span)| _ = evidence.mark(object, whole(span, kind), Channels::of(kind)));
             }
-            evidence = self.spread(evidence);
+            evidence = self.spread(evidence, &direct);
         }
         Ok(evidence)
     }
 
-    /// The fields that TBAA names.
+    /// The types of loads and stores, and the fields that TBAA names.
     fn declared(&self) -> Facts {
         let mut facts = Facts::default();
         for &step in self.steps {
             let (read, written) = self.points_to.accesses(step);
             for (object, span) in read.iter().chain(&written).flat_map(|access| access.places.iter().copied()) {
+                if (self.is_given)(object) && matches!(step.action, Action::Load | Action::Store) {
+                    facts.mark(object, span, own_type(if read.is_some() { step.instruction } else { step.instruction.operand(0) }));
+                }
                 for field in step.instruction.tbaa_fields().into_iter().filter(|_| (self.is_given)(object)) {
                     let size = if field.size == 0 { span.size } else { field.size };
                     let span = Span { at: span.at.plus(Offsets::exactly(field.offset as i64)), size };
@@ -57,8 +61,9 @@ impl Typing<'_> {
         facts
     }
 
-    /// Adds what values made from, or stored in, given memory say about it.
-    fn spread(&self, mut evidence: Facts) -> Facts {
+    /// Adds what values made from, or stored in, given memory say about it. That may have come
+    /// through a union, so direct evidence overrules it.
+    fn spread(&self, mut evidence: Facts, direct: &Facts) -> Facts {
         let mut passes = [Direction::Forward, Direction::Backward].map(|direction| (direction, Facts::default()));
         for (_, facts) in &mut passes {
             for value in self.steps.iter().flat_map(|step| step.instruction.operands().chain([step.instruction])) {
@@ -76,7 +81,8 @@ impl Typing<'_> {
                 }
                 self.graph.solve(*direction, facts, &admit);
                 for &object in facts.objects.keys().filter(|&&object| (self.is_given)(object)) {
-                    facts.cells(object).for_each(|(span, channel)| changed |= evidence.add_cell(object, span, channel));
+                    let credible = facts.cells(object).filter(|&(span, channel)| !direct.contradicts(object, span, channel));
+                    credible.for_each(|(span, channel)| changed |= evidence.add_cell(object, span, channel));
                 }
             }
             if !changed {

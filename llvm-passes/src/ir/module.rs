@@ -190,6 +190,14 @@ impl Module {
         Metadata(unsafe { LLVMMDNodeInContext2(self.context(), members.as_ptr().cast_mut().cast(), members.len()) })
     }
 
+    /// A TBAA tag that names a type, in a tree of its own so that it rules out no aliasing.
+    pub fn type_label(self, name: &str) -> Metadata {
+        let zero = Metadata(unsafe { LLVMValueAsMetadata(self.word(0).0) });
+        let root = self.metadata_list(&[self.metadata_text(name)]);
+        let ty = self.metadata_list(&[self.metadata_text(name), root, zero]);
+        self.metadata_list(&[ty, ty, zero])
+    }
+
     pub fn metadata_text(self, text: &str) -> Metadata {
         Metadata(unsafe { LLVMMDStringInContext2(self.context(), text.as_ptr().cast(), text.len()) })
     }

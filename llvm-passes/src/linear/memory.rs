@@ -53,7 +53,8 @@ impl Lineariser<'_> {
 
     fn add_store(&mut self, step: Step, access: &Access, next: Value) {
         let (store, value) = (step.instruction, step.instruction.operand(0));
-        if self.analysis.is_mirrored(access) {
+        let overwrites_seeds = value.ty().float_kind().is_some() && access.objects().any(|object| self.analysis.is_given(object));
+        if self.analysis.is_mirrored(access) && !overwrites_seeds {
             self.mirror_store(step, access);
         }
         // Formats that are only ended go first, since in a shadow they share their bytes with the rest.

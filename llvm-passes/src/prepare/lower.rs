@@ -17,6 +17,8 @@ pub fn lower_calls(function: Function) {
         }
         if instruction.assembly().is_some_and(|text| text.trim().is_empty()) {
             lower_barrier(instruction);
+        } else if let Some(value) = instruction.assembly().and_then(|text| x86::lower_assembly(instruction, &text)) {
+            instruction.into_call().replace_with(value);
         } else if let Some(callee) = instruction.callee() {
             let symbol = callee.name();
             match intrinsic_name(&symbol) {

@@ -14,6 +14,9 @@ const SIMPLIFY: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombi
     loop-mssa(loop-rotate,licm),simplifycfg,instcombine<no-verify-fixpoint>,loop(indvars,loop-deletion,loop-unroll-full),\
     sroa<modify-cfg>,gvn,sccp,instcombine<no-verify-fixpoint>,loop-mssa(licm),adce,simplifycfg";
 
+/// The TBAA name of a load that had a float type and no other name.
+pub const WAS_FLOAT: &str = "adjoin float";
+
 /// Sizes in instructions.
 const LARGEST_INLINED: usize = 250;
 const LARGEST_INLINED_INTO: usize = 10_000;
@@ -102,6 +105,10 @@ impl Templates {
         for instruction in function.instructions() {
             instruction.scrub_metadata();
             instruction.forbid_tail_call();
+            // The optimiser may turn the load into one of an integer.
+            if instruction.op() == Op::Load && instruction.ty().float_kind().is_some() && instruction.tbaa_fields().is_empty() {
+                instruction.set_metadata("tbaa", Some(function.module().type_label(WAS_FLOAT)));
+            }
         }
         lower::lower_calls(function);
         self.optimiser.run(function, TIDY);

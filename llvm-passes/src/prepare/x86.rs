@@ -44,6 +44,24 @@ fn masked_lanes(builder: &Builder, mask: Value, otherwise: Value, address: impl 
     })
 }
 
+/// Single instructions that Eigen writes as inline assembly, to steer the register allocator.
+pub fn lower_assembly(call: Value, text: &str) -> Option<Value> {
+    let (mnemonic, operands) = text.trim().split_once(' ')?;
+    let operation = mnemonic.strip_suffix("ps").or(mnemonic.strip_suffix("pd"))?;
+    let (builder, x) = (Builder::before(call), call.arguments());
+    if x.iter().any(|operand| operand.ty() != call.ty()) {
+        return None;
+    }
+    // A tied result is the last argument.
+    let pick = |test, first, second| builder.select(builder.compare_floats(test, first, second), first, second);
+    Some(match (operation, operands, &x[..]) {
+        ("vfmadd231", "$1, $2, $0", [_, _, _]) => builder.call(builder.module.intrinsic("llvm.fma", &[call.ty()]), &x),
+        ("vmin", "$1, $2, $0", &[a, b]) | ("min", "$1, $0", &[a, b]) => pick(FloatTest::LLVMRealOLT, b, a),
+        ("vmax", "$1, $2, $0", &[a, b]) | ("max", "$1, $0", &[a, b]) => pick(FloatTest::LLVMRealOGT, b, a),
+        _ => return None,
+    })
+}
+
 /// `name` is the part after `llvm.x86.`. Estimates such as `rcp` become the exact operation.
 pub fn lower(builder: &Builder, call: Value, name: &str) -> Option<Value> {
     let (module, x, ty) = (builder.module, call.arguments(), call.ty());
