@@ -87,11 +87,11 @@ int main(void) {
   // Gradient descent with momentum.
   printf("\n");
   double velocity[RATES] = {0};
-  for (int iteration = 0; iteration <= 1000; iteration++) {
+  for (int iteration = 0; iteration <= 3000; iteration++) {
     memset(gradient, 0, sizeof gradient);
     double value = misfit_and_gradient(rate, gradient, observed);
-    if (iteration % 250 == 0) printf("step %4d: misfit %.1e\n", iteration, value);
-    for (int i = 0; i < RATES; i++) rate[i] += velocity[i] = 0.9 * velocity[i] - 0.001 * gradient[i];
+    if (iteration % 750 == 0) printf("step %4d: misfit %.1e\n", iteration, value);
+    for (int i = 0; i < RATES; i++) rate[i] += velocity[i] = 0.99 * velocity[i] - 0.0008 * gradient[i];
   }
 
   printf("\n%-16s %12s %18s\n", "rate", "fitted", "true");

@@ -70,8 +70,12 @@ pub struct Request {
 /// What a pointer parameter points to, where every access agrees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Element {
-    Float { bits: u32 },
-    Integer { bits: u32 },
+    Float {
+        bits: u32,
+    },
+    Integer {
+        bits: u32,
+    },
     Pointer,
     /// Accessed as several types.
     Mixed,

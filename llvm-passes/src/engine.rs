@@ -34,33 +34,46 @@ fn bad_request(cause: String, fix: &str) -> Diagnostic {
 
 fn check(module: Module, request: &Request) -> Result<Function, Diagnostic> {
     let name = shortened(&demangle(&request.function));
-    let function = module.function(&request.function).ok_or_else(|| bad_request(format!("there is no function `{name}`"), "check its name"))?;
+    let function = module
+        .function(&request.function)
+        .ok_or_else(|| bad_request(format!("there is no function `{name}`"), "check its name"))?;
     if !function.has_body() {
         let fix = "define it in this file, or compile and link with -flto";
         return Err(Diagnostic::new(Kind::MissingBody, format!("`{name}` has no body here"), fix));
     }
     if module.function(&request.name).is_some() {
-        return Err(bad_request(format!("`{}` is already in the module", request.name), "choose another name for the derivative"));
+        return Err(bad_request(
+            format!("`{}` is already in the module", request.name),
+            "choose another name for the derivative",
+        ));
     }
     if function.signature().is_variadic() {
         return Err(bad_request(format!("`{name}` is variadic"), "differentiate a function that calls it"));
     }
     let types = function.signature().parameters();
     if types.len() != request.activities.len() {
-        let cause = format!("`{name}` has {} parameters, but {} activities are given", types.len(), request.activities.len());
+        let cause =
+            format!("`{name}` has {} parameters, but {} activities are given", types.len(), request.activities.len());
         return Err(bad_request(cause, "give one for each parameter"));
     }
     for (number, (ty, activity)) in (1..).zip(types.into_iter().zip(&request.activities)) {
         let is_address = ty.is_pointer() || ty.is_aggregate() || ty == module.integer(64);
         let fix = match (activity, request.mode) {
             (Activity::Out, Mode::Forward) => "use dup in forward mode",
-            (Activity::Out, _) if !holds_floats(function, ty) => "use out for floats, dup for pointers and const for integers",
-            (Activity::Dup, Mode::Reverse) if ty.float_kind().is_some() => "use out for a float that is passed by value",
+            (Activity::Out, _) if !holds_floats(function, ty) => {
+                "use out for floats, dup for pointers and const for integers"
+            }
+            (Activity::Dup, Mode::Reverse) if ty.float_kind().is_some() => {
+                "use out for a float that is passed by value"
+            }
             (Activity::Dup, _) if !is_address && ty.float_kind().is_none() => "use const for an integer",
             _ => continue,
         };
         let activity = format!("{activity:?}").to_lowercase();
-        return Err(bad_request(format!("parameter {number} of `{name}` has type {ty}, and cannot be {activity}"), fix));
+        return Err(bad_request(
+            format!("parameter {number} of `{name}` has type {ty}, and cannot be {activity}"),
+            fix,
+        ));
     }
     Ok(function)
 }
@@ -75,13 +88,20 @@ fn generate(original: Function, request: &Request, users_functions: &[Function])
     let analysis = analyse(&interface, request.options.recompute, users_functions).map_err(|refusal| {
         // Without debug info, only calls that were not inlined show in the chain.
         let has_lines = refusal.chain.iter().any(|frame| frame.location.is_some());
-        let again = (!has_lines && refusal.kind != Kind::TooLarge).then(|| analyse(&interface, false, users_functions).err());
+        let again =
+            (!has_lines && refusal.kind != Kind::TooLarge).then(|| analyse(&interface, false, users_functions).err());
         again.flatten().filter(|again| again.cause == refusal.cause).unwrap_or(refusal)
     })?;
     let mut linearised = linearise(&analysis, request.mode);
     let is_arithmetic = |operation: &Operation| matches!(operation, Operation::Combine { result, .. } if result.value.op() != crate::ir::Op::Phi);
-    let active_operations = linearised.bodies.iter().flat_map(|linear| linear.operations()).filter(|entry| is_arithmetic(&entry.operation)).count();
-    let plan = (request.mode == Mode::Reverse).then(|| plan(&analysis, &mut linearised, request.options, &interface.restricted));
+    let active_operations = linearised
+        .bodies
+        .iter()
+        .flat_map(|linear| linear.operations())
+        .filter(|entry| is_arithmetic(&entry.operation))
+        .count();
+    let plan = (request.mode == Mode::Reverse)
+        .then(|| plan(&analysis, &mut linearised, request.options, &interface.restricted));
     let records = plan.iter().flat_map(|plan| &plan.functions).flat_map(|function| function.records.values());
     let report = Report {
         name: request.name.clone(),
@@ -98,25 +118,41 @@ fn generate(original: Function, request: &Request, users_functions: &[Function])
     for function in functions {
         function.verify().map_err(|fault| internal(&fault))?;
         runtime::inline_into(function);
-        optimiser.run(function, if function.instructions().len() < LARGEST_CLEANED { CLEAN_UP } else { QUICK_CLEAN_UP });
+        optimiser
+            .run(function, if function.instructions().len() < LARGEST_CLEANED { CLEAN_UP } else { QUICK_CLEAN_UP });
     }
     Ok(report)
 }
 
 fn internal(fault: &str) -> Diagnostic {
     let fault: Vec<_> = fault.lines().take(4).map(shortened).collect();
-    Diagnostic::new(Kind::Internal, format!("internal error: {}", fault.join("\n  ")), "report this as a bug, with the program")
+    Diagnostic::new(
+        Kind::Internal,
+        format!("internal error: {}", fault.join("\n  ")),
+        "report this as a bug, with the program",
+    )
 }
 
 /// Erases the functions that are new and that no older code uses, apart from `wanted`.
 fn sweep(module: Module, old: &FxHashSet<String>, wanted: Option<&str>) {
     let new: IndexSet<_> = module.functions().into_iter().filter(|function| !old.contains(&function.name())).collect();
-    let is_used_outside = |function: &Function| function.value().users().iter().any(|user| !user.is_instruction() || !new.contains(&user.block().function()));
-    let mut pending: Vec<_> = new.iter().copied().filter(|function| Some(function.name().as_str()) == wanted || is_used_outside(function)).collect();
+    let is_used_outside = |function: &Function| {
+        function.value().users().iter().any(|user| !user.is_instruction() || !new.contains(&user.block().function()))
+    };
+    let mut pending: Vec<_> = new
+        .iter()
+        .copied()
+        .filter(|function| Some(function.name().as_str()) == wanted || is_used_outside(function))
+        .collect();
     let mut kept: IndexSet<_> = pending.iter().copied().collect();
     while let Some(function) = pending.pop() {
         function.strip_debug_info();
-        let named = function.instructions().into_iter().flat_map(Value::operands).chain(function.personality()).filter_map(Value::as_function);
+        let named = function
+            .instructions()
+            .into_iter()
+            .flat_map(Value::operands)
+            .chain(function.personality())
+            .filter_map(Value::as_function);
         pending.extend(named.filter(|&other| new.contains(&other) && kept.insert(other)));
     }
     new.difference(&kept).for_each(|function| function.drop_body());
@@ -130,9 +166,16 @@ pub fn differentiate(module: Module, request: &Request) -> Result<Report, Diagno
     let old = users_functions.iter().map(|function| function.name()).collect();
     users_functions.retain(|function| function.has_body() && !function.name().starts_with("adjoin."));
     stacker::grow(STACK_BYTES, || {
-        let outcome = catch_unwind(AssertUnwindSafe(|| generate(original, request, &users_functions))).unwrap_or_else(|panic| {
-            Err(internal(panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic")))
-        });
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| generate(original, request, &users_functions))).unwrap_or_else(|panic| {
+                Err(internal(
+                    panic
+                        .downcast_ref::<String>()
+                        .map(String::as_str)
+                        .or(panic.downcast_ref::<&str>().copied())
+                        .unwrap_or("a panic"),
+                ))
+            });
         sweep(module, &old, outcome.is_ok().then_some(&request.name));
         outcome
     })

@@ -32,7 +32,9 @@ pub fn model(module: Module, routine: &str) -> Option<Function> {
 /// Calls a runtime function, widening or narrowing integers to fit it.
 pub fn call(builder: &Builder, name: &str, arguments: &[Value]) -> Value {
     let callee = function(builder.module, name);
-    let fit = |(&argument, ty): (&Value, Type)| if argument.ty() == ty { argument } else { builder.resize_unsigned(argument, ty) };
+    let fit = |(&argument, ty): (&Value, Type)| {
+        if argument.ty() == ty { argument } else { builder.resize_unsigned(argument, ty) }
+    };
     builder.call(callee, &arguments.iter().zip(callee.signature().parameters()).map(fit).collect::<Vec<_>>())
 }
 

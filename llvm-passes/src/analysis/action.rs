@@ -61,7 +61,9 @@ impl Action {
             Op::Gep => Self::Offset,
             Op::Phi => Self::Phi,
             Op::Other | Op::None => Self::Unknown,
-            Op::Return | Op::Branch | Op::Switch | Op::Unreachable | Op::Resume | Op::LandingPad | Op::Fence => Self::Inert,
+            Op::Return | Op::Branch | Op::Switch | Op::Unreachable | Op::Resume | Op::LandingPad | Op::Fence => {
+                Self::Inert
+            }
             Op::FPToSI | Op::FPToUI | Op::SIToFP | Op::UIToFP => Self::Inert,
             _ if is_flag => Self::Inert,
             Op::And | Op::Or | Op::Xor => Self::Bitwise,
@@ -78,7 +80,8 @@ impl Action {
             return Self::Call(body);
         }
         let Some(callee) = call.callee() else {
-            let is_pure_assembly = call.assembly().is_some() && !call.may_write_memory() && !reads_through_pointer(call);
+            let is_pure_assembly =
+                call.assembly().is_some() && !call.may_write_memory() && !reads_through_pointer(call);
             return if is_pure_assembly { Self::Unruled } else { Self::Unknown };
         };
         if crate::request::is_inactive(callee) {
@@ -91,7 +94,12 @@ impl Action {
         match intrinsic_name(&symbol) {
             _ if call.may_write_memory() || reads_through_pointer(call) => Self::Unknown,
             Some(name) if yields_no_float(name) || call.ty().is_aggregate() => Self::Inert,
-            Some(_) if call.ty().integer_bits().is_some() && call.arguments().iter().all(|x| x.ty().integer_bits().is_some()) => Self::Scramble,
+            Some(_)
+                if call.ty().integer_bits().is_some()
+                    && call.arguments().iter().all(|x| x.ty().integer_bits().is_some()) =>
+            {
+                Self::Scramble
+            }
             Some(_) => Self::Unruled,
             None => Self::Unknown,
         }

@@ -32,7 +32,8 @@ pub fn holds_whole_floats(bytes: u64, kind: FloatKind) -> bool {
 
 impl Source {
     fn signs(&self, kind: FloatKind) -> impl Iterator<Item = u64> {
-        let is_sign = move |byte: &Option<u32>| byte.is_some_and(|byte| u64::from(byte) % kind.width() == last_byte(kind));
+        let is_sign =
+            move |byte: &Option<u32>| byte.is_some_and(|byte| u64::from(byte) % kind.width() == last_byte(kind));
         (0..).zip(&self.bytes).filter(move |(_, byte)| is_sign(byte)).map(|(at, _)| at)
     }
 
@@ -43,7 +44,8 @@ impl Source {
 
     /// Whether whole floats in the source become pieces, or land between the result's own floats.
     pub fn splits(&self, kind: FloatKind) -> bool {
-        !holds_whole_floats(self.bytes.len() as u64, kind) || self.signs(kind).any(|at| at % kind.width() != last_byte(kind))
+        !holds_whole_floats(self.bytes.len() as u64, kind)
+            || self.signs(kind).any(|at| at % kind.width() != last_byte(kind))
     }
 }
 
@@ -98,15 +100,20 @@ pub fn sources(module: Module, instruction: Value) -> Option<Vec<Source>> {
                 sources.push(source(operand(1), when, &|lane, byte| (lane == at).then_some(byte)));
                 sources.push(match when {
                     When::Always => source(operand(0), when, &|lane, byte| in_place(lane, byte).filter(|_| lane != at)),
-                    _ => source(operand(0), When::Index(operand(2), at, false), &|lane, byte| in_place(lane, byte).filter(|_| lane == at)),
+                    _ => source(operand(0), When::Index(operand(2), at, false), &|lane, byte| {
+                        in_place(lane, byte).filter(|_| lane == at)
+                    }),
                 });
             }
             sources
         }
         Op::Shuffle => {
             let (mask, lanes) = (instruction.shuffle_mask(), operand(0).ty().lanes());
-            let pick = |side: u32, lane: u32| mask[lane as usize].filter(|from| from / lanes == side).map(|from| from % lanes);
-            [0, 1].map(|side| source(operand(side), When::Always, &|lane, byte| in_place(pick(side, lane)?, byte))).into()
+            let pick =
+                |side: u32, lane: u32| mask[lane as usize].filter(|from| from / lanes == side).map(|from| from % lanes);
+            [0, 1]
+                .map(|side| source(operand(side), When::Always, &|lane, byte| in_place(pick(side, lane)?, byte)))
+                .into()
         }
         Op::Call => match intrinsic_name(&instruction.callee()?.name())? {
             "bswap" => vec![source(operand(0), When::Always, &|lane, byte| in_place(lane, width - 1 - byte))],

@@ -82,11 +82,31 @@ impl Fact for Channels {
 
 enum Edge {
     /// `passes` and `splits` say what becomes of whole floats.
-    Move { from: Value, to: Value, passes: Channels, splits: Channels, carries_pointer: bool },
-    Compute { from: Value, to: Value },
-    Load { from: Access, to: Value, allows: Channels },
-    Store { from: Value, to: Access, allows: Channels },
-    Copy { from: Access, to: Access },
+    Move {
+        from: Value,
+        to: Value,
+        passes: Channels,
+        splits: Channels,
+        carries_pointer: bool,
+    },
+    Compute {
+        from: Value,
+        to: Value,
+    },
+    Load {
+        from: Access,
+        to: Value,
+        allows: Channels,
+    },
+    Store {
+        from: Value,
+        to: Access,
+        allows: Channels,
+    },
+    Copy {
+        from: Access,
+        to: Access,
+    },
 }
 
 #[derive(Default)]
@@ -148,7 +168,8 @@ impl Facts {
         let mut found = Channels::empty();
         for (cell, channel) in self.cells(object) {
             let Some(start) = cell.relative_to(span) else { continue };
-            let is_cut = |kind: FloatKind| !holds_whole_floats(span.size, kind) || !start.are_multiples_of(kind.width());
+            let is_cut =
+                |kind: FloatKind| !holds_whole_floats(span.size, kind) || !start.are_multiples_of(kind.width());
             found |= channel | if channel.kinds().any(is_cut) { channel.pieces() } else { Channels::empty() };
         }
         found
@@ -170,7 +191,9 @@ impl Facts {
                 self.add_cell(object, Span { at, size: last_byte(kind) + 1 }, channel)
             };
         }
-        for channel in [Channels::POINTER, Channels::FROM_CALLER].into_iter().filter(|&channel| channels.contains(channel)) {
+        for channel in
+            [Channels::POINTER, Channels::FROM_CALLER].into_iter().filter(|&channel| channels.contains(channel))
+        {
             changed |= self.add_cell(object, span, channel);
         }
         changed
@@ -191,7 +214,12 @@ impl Facts {
 
 impl Graph {
     pub fn of(program: &Program, steps: &[Step], points_to: &PointsTo) -> Self {
-        let mut graph = Self { module: program.module, edges: Vec::new(), by_source: Index::default(), by_target: Index::default() };
+        let mut graph = Self {
+            module: program.module,
+            edges: Vec::new(),
+            by_source: Index::default(),
+            by_target: Index::default(),
+        };
         steps.iter().for_each(|&step| graph.add_step(program, step, points_to));
         graph
     }
@@ -199,9 +227,13 @@ impl Graph {
     fn add(&mut self, edge: Edge) {
         let id = self.edges.len();
         let value = |index: &mut Index, value: &Value| index.values.entry(*value).or_default().push(id);
-        let memory = |index: &mut Index, access: &Access| access.objects().for_each(|object| index.objects.entry(object).or_default().push(id));
+        let memory = |index: &mut Index, access: &Access| {
+            access.objects().for_each(|object| index.objects.entry(object).or_default().push(id))
+        };
         match &edge {
-            Edge::Move { from, .. } | Edge::Compute { from, .. } | Edge::Store { from, .. } => value(&mut self.by_source, from),
+            Edge::Move { from, .. } | Edge::Compute { from, .. } | Edge::Store { from, .. } => {
+                value(&mut self.by_source, from)
+            }
             Edge::Load { from, .. } | Edge::Copy { from, .. } => memory(&mut self.by_source, from),
         }
         match &edge {
@@ -216,21 +248,33 @@ impl Graph {
             return;
         }
         let size = self.module.stored_size(to.ty());
-        self.add(Edge::Move { from, to, passes, splits: Channels::such_that(|kind| !holds_whole_floats(size, kind)), carries_pointer });
+        self.add(Edge::Move {
+            from,
+            to,
+            passes,
+            splits: Channels::such_that(|kind| !holds_whole_floats(size, kind)),
+            carries_pointer,
+        });
     }
 
     fn add_step(&mut self, program: &Program, step: Step, points_to: &PointsTo) {
         let (at, all) = (step.instruction, Channels::FLOATS);
         let allows = || Channels::allowed_by(Declared::of(at));
-        let by_type = |value: Value| if value.ty().scalar().is_pointer() { Channels::POINTER } else { Channels::native(value) };
+        let by_type =
+            |value: Value| if value.ty().scalar().is_pointer() { Channels::POINTER } else { Channels::native(value) };
         match (step.action, points_to.accesses(step)) {
             (Action::Load, (Some(from), _)) => self.add(Edge::Load { from, to: at, allows: allows() | by_type(at) }),
-            (Action::Store, (_, Some(to))) => self.add(Edge::Store { from: at.operand(0), to, allows: allows() | by_type(at.operand(0)) }),
+            (Action::Store, (_, Some(to))) => {
+                self.add(Edge::Store { from: at.operand(0), to, allows: allows() | by_type(at.operand(0)) })
+            }
             (_, (Some(from), Some(to))) => self.add(Edge::Copy { from, to }),
             (Action::Phi, _) => at.operands().for_each(|from| self.add_move(from, at, all, true)),
             (Action::Rearrange, _) => {
                 for source in bytes::sources(self.module, at).into_iter().flatten() {
-                    let (passes, splits) = (Channels::such_that(|kind| source.passes(kind)), Channels::such_that(|kind| source.splits(kind)));
+                    let (passes, splits) = (
+                        Channels::such_that(|kind| source.passes(kind)),
+                        Channels::such_that(|kind| source.splits(kind)),
+                    );
                     self.add(Edge::Move { from: source.value, to: at, passes, splits, carries_pointer: true });
                 }
             }
@@ -244,14 +288,24 @@ impl Graph {
                 }
             }
             (Action::Math(rule), _) if rule.has_derivative() => {
-                rule.operands(at).into_iter().filter(|from| from.is_local()).for_each(|from| self.add(Edge::Compute { from, to: at }));
+                rule.operands(at)
+                    .into_iter()
+                    .filter(|from| from.is_local())
+                    .for_each(|from| self.add(Edge::Compute { from, to: at }));
             }
-            (Action::Offset, _) if at.operand(0).is_zero() => at.operands().for_each(|from| self.add_move(from, at, all, true)),
-            (Action::Offset | Action::Library(Effect::Derive), _) => self.add_move(at.operand(0), at, Channels::empty(), true),
+            (Action::Offset, _) if at.operand(0).is_zero() => {
+                at.operands().for_each(|from| self.add_move(from, at, all, true))
+            }
+            (Action::Offset | Action::Library(Effect::Derive), _) => {
+                self.add_move(at.operand(0), at, Channels::empty(), true)
+            }
             (Action::Library(Effect::Identity), _) => self.add_move(at.operand(0), at, all, true),
             (Action::Call(callee), _) => {
                 let body = &program.bodies[callee];
-                at.arguments().into_iter().zip(body.function.parameters()).for_each(|(from, to)| self.add_move(from, to, all, true));
+                at.arguments()
+                    .into_iter()
+                    .zip(body.function.parameters())
+                    .for_each(|(from, to)| self.add_move(from, to, all, true));
                 body.result().into_iter().for_each(|result| self.add_move(result, at, all, true));
             }
             _ => {}
@@ -262,7 +316,8 @@ impl Graph {
     pub fn solve(&self, direction: Direction, facts: &mut Facts, admit: &dyn Fn(Value, Channels) -> Channels) {
         let forward = direction == Direction::Forward;
         let index = if forward { &self.by_source } else { &self.by_target };
-        let mut queue: VecDeque<_> = if forward { (0..self.edges.len()).collect() } else { (0..self.edges.len()).rev().collect() };
+        let mut queue: VecDeque<_> =
+            if forward { (0..self.edges.len()).collect() } else { (0..self.edges.len()).rev().collect() };
         let mut is_queued = vec![true; self.edges.len()];
         while let Some(edge) = queue.pop_front() {
             is_queued[edge] = false;
@@ -290,7 +345,11 @@ impl Graph {
             Edge::Move { from, to, passes, splits, carries_pointer } => {
                 let (start, end) = ends(from, to);
                 let held = facts.of(start);
-                let passes = if passes.is_empty() && !self.may_cut(*to) { *passes } else { *passes | held.broken() | if forward { Channels::empty() } else { Channels::FLOATS } };
+                let passes = if passes.is_empty() && !self.may_cut(*to) {
+                    *passes
+                } else {
+                    *passes | held.broken() | if forward { Channels::empty() } else { Channels::FLOATS }
+                };
                 let floats = held & passes & Channels::FLOATS;
                 let others = held & (Channels::POINTER | Channels::FROM_CALLER);
                 let pieces = if forward { (floats & (*splits | held.broken())).pieces() } else { Channels::empty() };
@@ -306,14 +365,23 @@ impl Graph {
                     return Transfer::Value(*value, facts.at(memory) & *allows);
                 }
                 let held = facts.of(*value) & *allows;
-                Transfer::Objects(memory.places.iter().filter(|&&(object, span)| facts.mark(object, span, held)).map(|place| place.0).collect())
+                Transfer::Objects(
+                    memory
+                        .places
+                        .iter()
+                        .filter(|&&(object, span)| facts.mark(object, span, held))
+                        .map(|place| place.0)
+                        .collect(),
+                )
             }
             Edge::Copy { from, to } => {
                 let (start, end) = if forward { (from, to) } else { (to, from) };
                 let cells = facts.relative_to(start);
                 let mut add_all = |&(object, span): &(ObjectId, Span)| {
                     let inside = |cell: &Span| cell.at.within(1 - cell.size as i64, span.size as i64 - 1);
-                    let placed = cells.iter().filter_map(|(cell, channel)| Some((Span { at: span.at.plus(inside(cell)?), ..*cell }, *channel)));
+                    let placed = cells.iter().filter_map(|(cell, channel)| {
+                        Some((Span { at: span.at.plus(inside(cell)?), ..*cell }, *channel))
+                    });
                     placed.filter(|&(cell, channel)| facts.add_cell(object, cell, channel)).count() > 0
                 };
                 Transfer::Objects(end.places.iter().filter(|place| add_all(place)).map(|place| place.0).collect())

@@ -2,11 +2,11 @@
 
 use num_integer::Integer;
 
+use super::Analysis;
 use super::bytes::last_byte;
 use super::flow::Channels;
 use super::objects::Access;
 use super::offsets::{Offsets, Span};
-use super::Analysis;
 use crate::ir::FloatKind;
 
 const LONGEST_PERIOD: u64 = 1 << 14;
@@ -19,14 +19,22 @@ impl Pattern {
     fn of(sets: &[Offsets], size: u64, unit: u64) -> Self {
         if size <= LONGEST_PERIOD {
             let mut marks = vec![false; size as usize];
-            sets.iter().filter_map(|set| set.within(0, size as i64 - 1)).flat_map(Offsets::iter).for_each(|at| marks[at as usize] = true);
+            sets.iter()
+                .filter_map(|set| set.within(0, size as i64 - 1))
+                .flat_map(Offsets::iter)
+                .for_each(|at| marks[at as usize] = true);
             return Self(marks);
         }
         // Single fields repeat with the array that they are the first element of.
         let strides = sets.iter().map(|set| set.stride as u64).filter(|&stride| stride > 0);
-        let period = strides.fold(0, |period: u64, stride| if period == 0 { stride } else { period.lcm(&stride).min(LONGEST_PERIOD + 1) });
+        let period = strides.fold(
+            0,
+            |period: u64, stride| if period == 0 { stride } else { period.lcm(&stride).min(LONGEST_PERIOD + 1) },
+        );
         let span = sets.iter().map(|set| set.high.max(0) as u64 + 1).max().unwrap_or(1).next_multiple_of(unit);
-        let period = Some(if period == 0 { span } else { period.lcm(&unit) }).filter(|&period| period <= LONGEST_PERIOD).unwrap_or(unit);
+        let period = Some(if period == 0 { span } else { period.lcm(&unit) })
+            .filter(|&period| period <= LONGEST_PERIOD)
+            .unwrap_or(unit);
         let step = |set: &Offsets| (set.stride as u64).gcd(&period) as i64;
         Self((0..period as i64).map(|at| sets.iter().any(|set| (at - set.residue) % step(set) == 0)).collect())
     }
@@ -75,13 +83,20 @@ impl Analysis {
             true => vec![span.at.plus(Offsets::exactly(last_byte(kind) as i64))],
             false => every_byte(span),
         };
-        let sets: Vec<_> = self.useful.relative_to(target).into_iter().filter(|cell| cell.1.contains(channel)).flat_map(ends).collect();
+        let sets: Vec<_> = self
+            .useful
+            .relative_to(target)
+            .into_iter()
+            .filter(|cell| cell.1.contains(channel))
+            .flat_map(ends)
+            .collect();
         Pattern::of(&sets, target.size, kind.width())
     }
 
     /// The bytes of a written block whose shadows must be copied with them.
     pub fn pointer_bytes(&self, target: &Access) -> Pattern {
-        let sets: Vec<_> = self.demanded.relative_to(target).into_iter().flat_map(|(span, _)| every_byte(span)).collect();
+        let sets: Vec<_> =
+            self.demanded.relative_to(target).into_iter().flat_map(|(span, _)| every_byte(span)).collect();
         Pattern::of(&sets, target.size, 8)
     }
 

@@ -72,9 +72,14 @@ fn is_indirect(step: &Step) -> bool {
 
 /// The functions that a call through a pointer may reach, and whether there may be others.
 fn callees(call: Value, points_to: &PointsTo, users_functions: &[Function]) -> (Vec<Function>, bool) {
-    let function = |object| if let Origin::Function(function) = points_to.origin(object) { Some(function) } else { None };
+    let function =
+        |object| if let Origin::Function(function) = points_to.origin(object) { Some(function) } else { None };
     let mut found: Vec<_> = points_to.objects_of(call.called()).filter_map(function).collect();
-    let is_open = points_to.objects_of(call.called()).any(|object| object == WORLD || points_to.origin(object).is_behind_pointer() || points_to.origin(object).parameter().is_some());
+    let is_open = points_to.objects_of(call.called()).any(|object| {
+        object == WORLD
+            || points_to.origin(object).is_behind_pointer()
+            || points_to.origin(object).parameter().is_some()
+    });
     if is_open {
         let fits = |function: &&Function| function.signature() == call.call_signature() && function.address_is_taken();
         found.extend(users_functions.iter().filter(fits).take(MOST_CANDIDATES));
@@ -115,13 +120,16 @@ impl Analysis {
     fn of_program(program: Program, steps: Vec<Step>, points_to: PointsTo, goal: &Goal) -> Result<Self, Diagnostic> {
         let graph = Graph::of(&program, &steps, &points_to);
         let (root, all) = (&program.bodies[0], 0..points_to.objects.len());
-        let mut given = points_to.reachable_from(all.clone().filter(|&object| points_to.origin(object).is_shadowed_by_caller()));
+        let mut given =
+            points_to.reachable_from(all.clone().filter(|&object| points_to.origin(object).is_shadowed_by_caller()));
         given.retain(|&object| points_to.origin(object).is_own() || points_to.origin(object).is_shadowed_by_caller());
-        let is_outside = |&object: &ObjectId| !points_to.origin(object).is_own() || !points_to.objects[object].exposed.is_empty();
+        let is_outside =
+            |&object: &ObjectId| !points_to.origin(object).is_own() || !points_to.objects[object].exposed.is_empty();
         let returned = root.result().into_iter().flat_map(|result| points_to.objects_of(result));
         let escaped = points_to.reachable_from(all.filter(is_outside).chain(returned));
 
-        let typing = Typing { steps: &steps, points_to: &points_to, graph: &graph, is_given: &|object| given.contains(&object) };
+        let typing =
+            Typing { steps: &steps, points_to: &points_to, graph: &graph, is_given: &|object| given.contains(&object) };
         let evidence = typing.evidence().map_err(|copy| program.locate(refusals::untyped_copy(), copy))?;
         let parameters = root.function.parameters();
         let elements = parameters.iter().map(|&parameter| typing.element(parameter, &evidence)).collect();
@@ -135,7 +143,9 @@ impl Analysis {
         };
 
         let mut varied = seeded(Channels::FLOATS);
-        for (&parameter, _) in parameters.iter().zip(&goal.activities).filter(|(_, activity)| **activity != Activity::Const) {
+        for (&parameter, _) in
+            parameters.iter().zip(&goal.activities).filter(|(_, activity)| **activity != Activity::Const)
+        {
             varied.add(parameter, Channels::native(parameter));
         }
         graph.solve(Direction::Forward, &mut varied, &|_, channels| channels);
@@ -145,12 +155,14 @@ impl Analysis {
         if let Some(result) = root.result().filter(|_| goal.active_result) {
             useful.add(result, Channels::native(result) & varied.of(result));
         }
-        let only_varied = |value, channels: Channels| varied.of(value) & ((channels & Channels::FLOATS) | channels.pieces());
+        let only_varied =
+            |value, channels: Channels| varied.of(value) & ((channels & Channels::FLOATS) | channels.pieces());
         graph.solve(Direction::Backward, &mut useful, &only_varied);
         useful.drop_contradicted(&evidence);
 
         let (demanded, unshadowed) = (seeded(Channels::POINTER), FxHashSet::default());
-        let mut analysis = Self { program, steps, points_to, varied, useful, demanded, given, unshadowed, escaped, elements };
+        let mut analysis =
+            Self { program, steps, points_to, varied, useful, demanded, given, unshadowed, escaped, elements };
         analysis.demand_shadows(&graph, goal.mode);
         analysis.demanded.drop_contradicted(&evidence);
         analysis.choose_storage()?;
@@ -160,7 +172,8 @@ impl Analysis {
     /// Finds the pointers whose shadows derivative code needs.
     fn demand_shadows(&mut self, graph: &Graph, mode: Mode) {
         let mut demanded = std::mem::take(&mut self.demanded);
-        let admit = |value, channels: Channels| if self.points_to.of(value).is_some() { channels } else { Channels::empty() };
+        let admit =
+            |value, channels: Channels| if self.points_to.of(value).is_some() { channels } else { Channels::empty() };
         loop {
             graph.solve(Direction::Backward, &mut demanded, &admit);
             let mut needed = Vec::new();

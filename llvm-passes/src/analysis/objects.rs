@@ -19,9 +19,14 @@ pub enum Origin {
     Global(Value),
     Function(Function),
     /// What an inactive parameter of the root points to.
-    Constant { parameter: usize },
+    Constant {
+        parameter: usize,
+    },
     /// What a parameter with a shadow points to, after following `depth` further pointers.
-    Shadowed { parameter: usize, depth: u8 },
+    Shadowed {
+        parameter: usize,
+        depth: u8,
+    },
 }
 
 impl Origin {
@@ -114,7 +119,8 @@ impl Fact for Targets {
                 Ok(index) => {
                     let known = &mut self.0[index];
                     known.moves = known.moves.saturating_add(1);
-                    known.at = if known.moves > Self::MOVES_BEFORE_WIDENING { known.at.widen(at) } else { known.at.join(at) };
+                    known.at =
+                        if known.moves > Self::MOVES_BEFORE_WIDENING { known.at.widen(at) } else { known.at.join(at) };
                 }
                 Err(index) => self.0.insert(index, Target { object, at, moves: 0 }),
             }

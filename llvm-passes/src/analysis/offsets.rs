@@ -170,17 +170,25 @@ impl<T: Fact> Cells<T> {
 
     /// Says whether anything was added.
     pub fn add(&mut self, span: Span, fact: &T) -> bool {
-        if self.0.iter().any(|cell| cell.span.size == span.size && cell.span.at.covers(span.at) && cell.fact.includes(fact)) {
+        if self
+            .0
+            .iter()
+            .any(|cell| cell.span.size == span.size && cell.span.at.covers(span.at) && cell.fact.includes(fact))
+        {
             return false;
         }
         let is_full = self.0.len() >= Self::MOST;
         let alike = self.0.iter_mut().filter(|cell| cell.span.size == span.size && (T::BLENDS || cell.fact == *fact));
         let distance = |cell: &Cell<T>| (cell.span.at.low - span.at.low).max(span.at.high - cell.span.at.high).max(0);
-        match alike.filter(|cell| is_full || cell.span == span).min_by_key(|cell| (cell.span != span, cell.fact != *fact, distance(cell))) {
+        match alike
+            .filter(|cell| is_full || cell.span == span)
+            .min_by_key(|cell| (cell.span != span, cell.fact != *fact, distance(cell)))
+        {
             Some(cell) => {
                 cell.moves = cell.moves.saturating_add(u8::from(cell.span != span));
                 let at = cell.span.at;
-                cell.span.at = if cell.moves > Self::MOVES_BEFORE_WIDENING { at.widen(span.at) } else { at.join(span.at) };
+                cell.span.at =
+                    if cell.moves > Self::MOVES_BEFORE_WIDENING { at.widen(span.at) } else { at.join(span.at) };
                 cell.fact.absorb(fact);
             }
             None => self.0.push(Cell { span, fact: fact.clone(), moves: 0 }),
@@ -195,7 +203,8 @@ mod tests {
 
     fn samples() -> Vec<Offsets> {
         let ranges = [(0, 0), (-7, 9), (3, 24), (8, 8), (-12, -4)];
-        let sets = ranges.into_iter().flat_map(|(low, high)| (1..5).map(move |stride| Offsets::new(low, high, stride, 0)));
+        let sets =
+            ranges.into_iter().flat_map(|(low, high)| (1..5).map(move |stride| Offsets::new(low, high, stride, 0)));
         sets.flatten().collect()
     }
 

@@ -87,7 +87,13 @@ impl PointsTo {
     }
 
     fn add_object(&mut self, origin: Origin, size: Option<u64>) -> ObjectId {
-        self.objects.push(Object { origin, size, cells: Cells::default(), exposed: Vec::new(), readers: FxHashSet::default() });
+        self.objects.push(Object {
+            origin,
+            size,
+            cells: Cells::default(),
+            exposed: Vec::new(),
+            readers: FxHashSet::default(),
+        });
         self.objects.len() - 1
     }
 
@@ -128,8 +134,10 @@ impl PointsTo {
             Targets::one(self.object(Origin::Global(constant), size), start)
         } else if constant.op() == Op::Gep {
             let offset = constant.gep_offset(self.module).filter(|(_, terms)| terms.is_empty());
-            self.of_constant(constant.operand(0)).moved(offset.map_or(Offsets::ANY, |(bytes, _)| Offsets::exactly(bytes)))
-        } else if constant.is_constant_expression() || constant.is_constant_aggregate() || constant.aliasee().is_some() {
+            self.of_constant(constant.operand(0))
+                .moved(offset.map_or(Offsets::ANY, |(bytes, _)| Offsets::exactly(bytes)))
+        } else if constant.is_constant_expression() || constant.is_constant_aggregate() || constant.aliasee().is_some()
+        {
             let mut all = Targets::default();
             constant.operands().for_each(|operand| _ = all.absorb(&self.of_constant(operand)));
             if matches!(constant.op(), Op::Add | Op::Sub) { all.moved(Offsets::ANY) } else { all }
@@ -161,18 +169,25 @@ impl PointsTo {
         let place = |(object, at): (ObjectId, Offsets)| {
             let Object { origin, size: extent, .. } = self.objects[object];
             let low = if origin.is_own() || extent.is_some() { 0 } else { Offsets::ANY.low };
-            let high = extent.map_or(Offsets::ANY.high, |extent| extent as i64 - if size < UNBOUNDED { size as i64 } else { 1 });
+            let high = extent
+                .map_or(Offsets::ANY.high, |extent| extent as i64 - if size < UNBOUNDED { size as i64 } else { 1 });
             let at = at.aligned_to(alignment).within(low, high)?;
             let size = extent.map_or(size, |extent| size.min(extent - at.low as u64));
             (!matches!(origin, Origin::Function(_))).then_some((object, Span { at, size }))
         };
-        Access { pointer, size, places: self.of(pointer).into_iter().flat_map(Targets::iter).filter_map(place).collect() }
+        Access {
+            pointer,
+            size,
+            places: self.of(pointer).into_iter().flat_map(Targets::iter).filter_map(place).collect(),
+        }
     }
 
     /// What an instruction reads, and what it writes.
     pub fn accesses(&self, step: Step) -> (Option<Access>, Option<Access>) {
         let at = step.instruction;
-        let scalar = |pointer, value: Value| self.access(at.operand(pointer), self.module.stored_size(value.ty()), at.alignment());
+        let scalar = |pointer, value: Value| {
+            self.access(at.operand(pointer), self.module.stored_size(value.ty()), at.alignment())
+        };
         let block = |index| self.access(at.operand(index), copy_size(at), at.argument_alignment(index as usize));
         match step.action {
             Action::Load => (Some(scalar(0, at)), None),
@@ -207,7 +222,9 @@ impl PointsTo {
                 self.children.insert((object, field), child);
                 Targets::one(child, Offsets::exactly(0))
             }
-            Origin::Global(global) if global.is_read_only_global() && global.initializer().is_some() => Targets::default(),
+            Origin::Global(global) if global.is_read_only_global() && global.initializer().is_some() => {
+                Targets::default()
+            }
             origin if origin.is_own() => Targets::default(),
             _ => Targets::world(),
         }
@@ -288,7 +305,10 @@ impl Solver<'_> {
             Action::Load | Action::Store => self.visit_access(step),
             Action::Call(callee) => {
                 let body = &self.program.bodies[callee];
-                at.arguments().into_iter().zip(body.function.parameters()).for_each(|(from, to)| self.pass(from, to, zero));
+                at.arguments()
+                    .into_iter()
+                    .zip(body.function.parameters())
+                    .for_each(|(from, to)| self.pass(from, to, zero));
                 body.result().into_iter().for_each(|result| self.pass(result, at, zero));
             }
             Action::Library(effect) => self.visit_library(step, effect),
@@ -310,7 +330,8 @@ impl Solver<'_> {
         let at = step.instruction;
         match effect {
             Effect::Allocate { size } => {
-                let factor = |product: u64, &index: &usize| product.checked_mul(at.operand(index as u32).as_integer()? as u64);
+                let factor =
+                    |product: u64, &index: &usize| product.checked_mul(at.operand(index as u32).as_integer()? as u64);
                 self.allocate(at, Origin::Heap(at), size.iter().try_fold(1, factor).filter(|&size| size < UNBOUNDED));
             }
             Effect::Free | Effect::Fill | Effect::Jump => _ = self.read(at.operand(0)),
@@ -332,7 +353,8 @@ impl Solver<'_> {
     fn visit_opaque(&mut self, call: Value, changes: usize) {
         for (index, argument) in inputs(call).into_iter().enumerate() {
             self.read(argument);
-            let is_changed = !call.is_call() || !(call.only_reads_memory() || call.only_reads_argument(index) && !call.may_capture_argument(index));
+            let is_changed = !call.is_call()
+                || !(call.only_reads_memory() || call.only_reads_argument(index) && !call.may_capture_argument(index));
             if index < changes && is_changed && argument.ty().scalar().is_pointer() {
                 let returned = call.is_call().then(|| call.argument_type_attribute(index, "sret")).flatten();
                 let stated = call.is_call().then(|| call.argument_extent(index)).flatten();
@@ -347,7 +369,8 @@ impl Solver<'_> {
 
     /// Unseen code may change these bytes, and all that they point to.
     fn expose(&mut self, pointer: Value, extent: u64) {
-        let mut pending: Vec<_> = self.read(pointer).iter().map(|(object, at)| (object, Span { at, size: extent })).collect();
+        let mut pending: Vec<_> =
+            self.read(pointer).iter().map(|(object, at)| (object, Span { at, size: extent })).collect();
         let mut seen = FxHashSet::default();
         while let Some((object, span)) = pending.pop() {
             let known = &mut self.facts.objects[object];
@@ -423,8 +446,15 @@ impl Solver<'_> {
             let by = match at.op() {
                 Op::Add => self.number(step.body, other),
                 Op::Sub => self.number(step.body, other).times(-1),
-                Op::And => constant.filter(|mask| (-4096..0).contains(mask)).and_then(|mask| Offsets::ANY.within(mask, 0)).unwrap_or(Offsets::exactly(0)),
-                _ => constant.and_then(|bits| Offsets::ANY.within(-bits.saturating_abs().min(4096), bits.saturating_abs().min(4096))).unwrap_or(Offsets::exactly(0)),
+                Op::And => constant
+                    .filter(|mask| (-4096..0).contains(mask))
+                    .and_then(|mask| Offsets::ANY.within(mask, 0))
+                    .unwrap_or(Offsets::exactly(0)),
+                _ => constant
+                    .and_then(|bits| {
+                        Offsets::ANY.within(-bits.saturating_abs().min(4096), bits.saturating_abs().min(4096))
+                    })
+                    .unwrap_or(Offsets::exactly(0)),
             };
             self.pass(carrier, at, by);
         }
@@ -468,7 +498,8 @@ pub fn carriers(instruction: Value) -> Vec<(Value, Value)> {
         return Vec::new();
     }
     let (left, right) = (instruction.operand(0), instruction.operand(1));
-    let keeps_low_bits = right.as_integer().is_some_and(|mask| (0..1 << 16).contains(&mask) && mask != 0xff && mask != 0xffff);
+    let keeps_low_bits =
+        right.as_integer().is_some_and(|mask| (0..1 << 16).contains(&mask) && mask != 0xff && mask != 0xffff);
     match instruction.op() {
         Op::Sub if is_address(right) => vec![],
         Op::And if keeps_low_bits => vec![],

@@ -22,14 +22,24 @@ pub fn mixed_bytes() -> Diagnostic {
 
 fn unseen_code(instruction: Value) -> Diagnostic {
     if !instruction.is_call() {
-        return unsupported(format!("there is no rule for `{}`", shortened(&instruction.to_string())), "write it with plain arithmetic");
+        return unsupported(
+            format!("there is no rule for `{}`", shortened(&instruction.to_string())),
+            "write it with plain arithmetic",
+        );
     }
     if instruction.assembly().is_some() {
-        return unsupported("active data reaches inline assembly", "write it in the source language, or with intrinsics");
+        return unsupported(
+            "active data reaches inline assembly",
+            "write it in the source language, or with intrinsics",
+        );
     }
     let Some(callee) = instruction.callee() else {
         let cause = "active data reaches a call through a pointer, and no function that it could call has a body here";
-        return Diagnostic::new(Kind::MissingBody, cause, "define the function in this file, or compile and link with -flto");
+        return Diagnostic::new(
+            Kind::MissingBody,
+            cause,
+            "define the function in this file, or compile and link with -flto",
+        );
     };
     let name = shortened(&demangle(&callee.name()));
     if name.starts_with("llvm.") {
@@ -38,7 +48,10 @@ fn unseen_code(instruction: Value) -> Diagnostic {
         let cause = format!("active data reaches `{name}`, whose body the linker may replace");
         Diagnostic::new(Kind::MissingBody, cause, "do not make it weak, or compile and link with -flto")
     } else if callee.has_body() {
-        unsupported(format!("the call of `{name}` does not match its definition"), "declare it with its real parameter types")
+        unsupported(
+            format!("the call of `{name}` does not match its definition"),
+            "declare it with its real parameter types",
+        )
     } else {
         let fix = "define it in this file, or compile and link with -flto; if it has no derivative, mark it inactive";
         Diagnostic::new(Kind::MissingBody, format!("active data reaches `{name}`, which has no body here"), fix)
@@ -52,7 +65,10 @@ fn hides_address(value: Value, depth: u32, is_hidden: bool) -> bool {
         _ if depth == 0 || !value.is_instruction() => false,
         Op::Xor | Op::Mul | Op::Shl | Op::LShr | Op::AShr | Op::Add | Op::And | Op::Or => {
             let carried = carriers(value);
-            let is_lost = |operand| matches!(value.op(), Op::Xor | Op::Mul | Op::Shl | Op::LShr | Op::AShr) && !carried.iter().any(|pair| pair.0 == operand);
+            let is_lost = |operand| {
+                matches!(value.op(), Op::Xor | Op::Mul | Op::Shl | Op::LShr | Op::AShr)
+                    && !carried.iter().any(|pair| pair.0 == operand)
+            };
             value.operands().any(|operand| hides_address(operand, depth - 1, is_hidden || is_lost(operand)))
         }
         _ => false,
@@ -71,20 +87,30 @@ impl Analysis {
         if arguments.iter().filter(is_float).any(|&argument| !argument.ty().is_pointer() && self.is_varied(argument)) {
             return true;
         }
-        let pointers = arguments.iter().filter(|argument| argument.ty().scalar().is_pointer() || argument.op() == Op::PtrToInt);
-        let reached = self.points_to.reachable_from(pointers.flat_map(|&pointer| self.points_to.objects_of(pointer)).chain(call.ty().is_pointer().then_some(WORLD)));
+        let pointers =
+            arguments.iter().filter(|argument| argument.ty().scalar().is_pointer() || argument.op() == Op::PtrToInt);
+        let reached = self.points_to.reachable_from(
+            pointers
+                .flat_map(|&pointer| self.points_to.objects_of(pointer))
+                .chain(call.ty().is_pointer().then_some(WORLD)),
+        );
         let is_active = |&object: &usize| match self.points_to.origin(object) {
             Origin::Shadowed { .. } => true,
-            Origin::Function(function) => function.has_body() && !varied_globals.is_empty() && !function.name().starts_with("_Z"),
+            Origin::Function(function) => {
+                function.has_body() && !varied_globals.is_empty() && !function.name().starts_with("_Z")
+            }
             _ => self.varied.objects.contains_key(&object),
         };
-        let may_read_globals = call.ty().float_kind().is_some() && varied_globals.iter().any(|global| !global.is_internal());
+        let may_read_globals =
+            call.ty().float_kind().is_some() && varied_globals.iter().any(|global| !global.is_internal());
         reached.iter().any(is_active) || may_read_globals
     }
 
     /// Returns the calls through pointers that active data reaches, but whose likely targets are covered.
     pub(super) fn refuse_unknown_code(&self, has_guards: &dyn Fn(Value) -> bool) -> Result<Vec<Step>, Diagnostic> {
-        let global = |&object: &usize| if let Origin::Global(global) = self.points_to.origin(object) { Some(global) } else { None };
+        let global = |&object: &usize| {
+            if let Origin::Global(global) = self.points_to.origin(object) { Some(global) } else { None }
+        };
         let varied_globals: Vec<_> = self.varied.objects.keys().filter_map(global).collect();
         let mut covered = Vec::new();
         for step in self.steps.iter().filter(|step| matches!(step.action, Action::Unknown)) {
@@ -102,21 +128,35 @@ impl Analysis {
         for step in &self.steps {
             let at = step.instruction;
             let is_active = !self.active(at).is_empty();
-            let is_active_float = |value: Value| value.op() == Op::BitCast && self.active(value).intersects(Channels::native(value.operand(0)));
+            let is_active_float = |value: Value| {
+                value.op() == Op::BitCast && self.active(value).intersects(Channels::native(value.operand(0)))
+            };
             let refusal = match step.action {
                 Action::Unruled if is_active => unseen_code(at),
-                Action::Unruled if at.ty().is_aggregate() && inputs(at).into_iter().any(|value| self.is_varied(value)) => unseen_code(at),
+                Action::Unruled
+                    if at.ty().is_aggregate() && inputs(at).into_iter().any(|value| self.is_varied(value)) =>
+                {
+                    unseen_code(at)
+                }
                 Action::Scramble if is_active && inputs(at).into_iter().any(is_active_float) => unsupported(
                     "integer arithmetic on the bits of an active float is turned back into a float",
                     "use floating-point operations, such as ldexp, frexp or sqrt",
                 ),
-                Action::Atomic if self.is_active_atomic(at) => {
-                    unsupported("an atomic operation changes active data", "use a plain load and store in the differentiated code")
-                }
-                Action::Rearrange if at.op() == Op::IntToPtr && at.is_used() && self.points_to.of(at).is_none() && hides_address(at.operand(0), 8, false) => unsupported(
-                    "a pointer is rebuilt from an integer in a way that hides where it points",
-                    "keep it as a pointer, or as an offset from one",
+                Action::Atomic if self.is_active_atomic(at) => unsupported(
+                    "an atomic operation changes active data",
+                    "use a plain load and store in the differentiated code",
                 ),
+                Action::Rearrange
+                    if at.op() == Op::IntToPtr
+                        && at.is_used()
+                        && self.points_to.of(at).is_none()
+                        && hides_address(at.operand(0), 8, false) =>
+                {
+                    unsupported(
+                        "a pointer is rebuilt from an integer in a way that hides where it points",
+                        "keep it as a pointer, or as an offset from one",
+                    )
+                }
                 Action::Library(Effect::Bookkeeping { .. }) if self.copies_floats_into_text(at) => unsupported(
                     "active floats are copied into a std::string as bytes",
                     "keep the bytes in a std::vector<char>",
@@ -139,7 +179,10 @@ impl Analysis {
     fn copies_floats_into_text(&self, call: Value) -> bool {
         let starts_with_float = |pointer: Value| {
             let places = self.points_to.access(pointer, 1, 1).places;
-            !places.is_empty() && places.iter().all(|&(object, span)| span.at.exact().is_some() && !self.varied.within(object, span).is_empty())
+            !places.is_empty()
+                && places
+                    .iter()
+                    .all(|&(object, span)| span.at.exact().is_some() && !self.varied.within(object, span).is_empty())
         };
         let is_string = call.callee().is_some_and(|callee| callee.name().starts_with("_ZNSt7__cxx1112basic_string"));
         is_string && call.arguments().into_iter().skip(1).any(starts_with_float)

@@ -27,7 +27,8 @@ fn meaning(channel: Channels) -> Channels {
 impl Analysis {
     pub(super) fn choose_storage(&mut self) -> Result<(), Diagnostic> {
         let globals = self.points_to.objects.iter().filter(|object| matches!(object.origin, Origin::Global(_)));
-        let named_by_globals: Vec<_> = globals.flat_map(|object| object.cells.iter()).flat_map(|cell| cell.fact.objects()).collect();
+        let named_by_globals: Vec<_> =
+            globals.flat_map(|object| object.cells.iter()).flat_map(|cell| cell.fact.objects()).collect();
         for (id, object) in self.points_to.objects.iter().enumerate() {
             let has_pointers = self.demanded.cells(id).next().is_some();
             let is_unshadowed = match object.origin {
@@ -35,11 +36,17 @@ impl Analysis {
                 _ if self.given.contains(&id) => false,
                 Origin::Stack(site) | Origin::Heap(site) => {
                     let is_exposed = |span: &Span| !self.demanded.within(id, *span).is_empty();
-                    !self.needs_shadow(site) || self.is_mixed(id, Span::EVERYTHING, Channels::all()) || object.exposed.iter().any(is_exposed)
+                    !self.needs_shadow(site)
+                        || self.is_mixed(id, Span::EVERYTHING, Channels::all())
+                        || object.exposed.iter().any(is_exposed)
                 }
                 Origin::Global(global) => {
-                    let is_plain = object.size.is_some() && !global.is_thread_local() && !named_by_globals.contains(&id);
-                    !is_plain || has_pointers || !self.holds_derivatives(id) || self.is_mixed(id, Span::EVERYTHING, Channels::all())
+                    let is_plain =
+                        object.size.is_some() && !global.is_thread_local() && !named_by_globals.contains(&id);
+                    !is_plain
+                        || has_pointers
+                        || !self.holds_derivatives(id)
+                        || self.is_mixed(id, Span::EVERYTHING, Channels::all())
                 }
                 _ => true,
             };
@@ -50,13 +57,20 @@ impl Analysis {
             let (is_raw, is_irregular) = match (step.action, &written) {
                 (Action::Load, _) => self.rawness(step.instruction),
                 (Action::Store, _) => self.rawness(step.instruction.operand(0)),
-                (_, Some(target)) if !self.active_at(target).is_empty() => (true, read.is_some() && self.is_irregular(target)),
+                (_, Some(target)) if !self.active_at(target).is_empty() => {
+                    (true, read.is_some() && self.is_irregular(target))
+                }
                 _ => continue,
             };
             // Reading a pointer as a float only adds zero to its shadow, and the other way round is never followed.
             let is_untyped = is_raw || (written.is_some() && step.instruction.operand(0).ty().integer_bits().is_some());
-            let sides = read.iter().map(|access| (access, Channels::FLOATS)).chain(written.iter().map(|access| (access, Channels::all())));
-            for (&(object, span), matters) in sides.flat_map(|(access, matters)| access.places.iter().map(move |place| (place, matters))) {
+            let sides = read
+                .iter()
+                .map(|access| (access, Channels::FLOATS))
+                .chain(written.iter().map(|access| (access, Channels::all())));
+            for (&(object, span), matters) in
+                sides.flat_map(|(access, matters)| access.places.iter().map(move |place| (place, matters)))
+            {
                 if !self.given.contains(&object) {
                     self.unshadowed.extend(is_irregular.then_some(object));
                 } else if is_untyped && self.is_mixed(object, span, matters) {
@@ -75,7 +89,12 @@ impl Analysis {
 
     /// Whether some of these bytes may mean two things.
     fn is_mixed(&self, object: ObjectId, within: Span, among: Channels) -> bool {
-        let cells: Vec<_> = self.useful.cells(object).chain(self.demanded.cells(object)).filter(|cell| cell.0.overlaps(within) && cell.1.intersects(among)).collect();
+        let cells: Vec<_> = self
+            .useful
+            .cells(object)
+            .chain(self.demanded.cells(object))
+            .filter(|cell| cell.0.overlaps(within) && cell.1.intersects(among))
+            .collect();
         let clash = |a: &(Span, Channels), b: &(Span, Channels)| meaning(a.1) != meaning(b.1) && a.0.overlaps(b.0);
         cells.iter().enumerate().any(|(index, a)| cells[..index].iter().any(|b| clash(a, b)))
     }
@@ -102,7 +121,9 @@ impl Analysis {
     pub fn reach(&self, access: &Access) -> Reach {
         let mut reach = Reach::Direct;
         for &(object, span) in &access.places {
-            if !self.is_shadowed(object) && self.varied.within(object, span).intersects(self.useful.within(object, span)) {
+            if !self.is_shadowed(object)
+                && self.varied.within(object, span).intersects(self.useful.within(object, span))
+            {
                 return Reach::Side;
             }
             if !self.is_shadowed(object) || self.points_to.origin(object).is_behind_pointer() {

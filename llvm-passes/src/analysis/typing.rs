@@ -16,6 +16,13 @@ pub struct Typing<'a> {
     pub is_given: &'a dyn Fn(ObjectId) -> bool,
 }
 
+struct UntypedWrite {
+    instruction: Value,
+    target: Access,
+    source: Option<Access>,
+    is_from_caller: bool,
+}
+
 fn own_type(value: Value) -> Channels {
     if value.ty().scalar().is_pointer() { Channels::POINTER } else { Channels::native(value) }
 }
@@ -25,17 +32,28 @@ impl Typing<'_> {
     pub fn evidence(&self) -> Result<Facts, Value> {
         let direct = self.declared();
         let mut evidence = self.spread(self.declared(), &direct);
-        let untyped = self.untyped_moves(&evidence);
-        if let Some(&(instruction, ..)) = untyped.first() {
-            let used: Channels = self.steps.iter().map(|step| Channels::native(step.instruction)).collect();
-            let kinds: Vec<_> = used.kinds().collect();
-            let [kind] = kinds[..] else { return Err(instruction) };
-            for (_, access) in untyped.iter().filter(|(_, access)| access.size >= kind.width()) {
-                access.places.iter().for_each(|&(object, span)| _ = evidence.mark(object, whole(span, kind), Channels::of(kind)));
+        let used: Channels = self.steps.iter().map(|step| Channels::native(step.instruction)).collect();
+        let mut guessed = false;
+        for write in self.untyped_writes(&evidence) {
+            let kinds_in = |access: &Access| {
+                access.objects().map(|object| evidence.within(object, Span::EVERYTHING)).collect::<Channels>()
+            };
+            let hints = [kinds_in(&write.target), write.source.as_ref().map_or(Channels::empty(), kinds_in), used];
+            let kinds: Vec<_> =
+                hints.into_iter().find(|hint| hint.intersects(Channels::FLOATS)).unwrap_or_default().kinds().collect();
+            let kind = match kinds[..] {
+                [kind] => kind,
+                _ if write.is_from_caller => return Err(write.instruction),
+                // To end a derivative, any format will do.
+                _ if write.target.size % 8 == 0 => FloatKind::Double,
+                _ => FloatKind::Float,
+            };
+            for &(object, span) in write.target.places.iter().filter(|(_, span)| span.size >= kind.width()) {
+                let span = Span { at: span.at.aligned_to(kind.width()), ..whole(span, kind) };
+                guessed |= span.at.are_multiples_of(kind.width()) && evidence.mark(object, span, Channels::of(kind));
             }
-            evidence = self.spread(evidence, &direct);
         }
-        Ok(evidence)
+        Ok(if guessed { self.spread(evidence, &direct) } else { evidence })
     }
 
     /// The types of loads and stores, and the fields that TBAA names.
@@ -45,7 +63,11 @@ impl Typing<'_> {
             let (read, written) = self.points_to.accesses(step);
             for (object, span) in read.iter().chain(&written).flat_map(|access| access.places.iter().copied()) {
                 if (self.is_given)(object) && matches!(step.action, Action::Load | Action::Store) {
-                    facts.mark(object, span, own_type(if read.is_some() { step.instruction } else { step.instruction.operand(0) }));
+                    facts.mark(
+                        object,
+                        span,
+                        own_type(if read.is_some() { step.instruction } else { step.instruction.operand(0) }),
+                    );
                 }
                 for field in step.instruction.tbaa_fields().into_iter().filter(|_| (self.is_given)(object)) {
                     let size = if field.size == 0 { span.size } else { field.size };
@@ -72,7 +94,9 @@ impl Typing<'_> {
         }
         // Only moves count: arithmetic on integers says nothing about floats.
         let is_move = |value: Value| !matches!(value.op(), Op::Add | Op::Sub | Op::Mul);
-        let admit = |value, channels: Channels| if is_move(value) && own_type(value).is_empty() { channels } else { Channels::empty() };
+        let admit = |value, channels: Channels| {
+            if is_move(value) && own_type(value).is_empty() { channels } else { Channels::empty() }
+        };
         loop {
             let mut changed = false;
             for (direction, facts) in &mut passes {
@@ -81,7 +105,8 @@ impl Typing<'_> {
                 }
                 self.graph.solve(*direction, facts, &admit);
                 for &object in facts.objects.keys().filter(|&&object| (self.is_given)(object)) {
-                    let credible = facts.cells(object).filter(|&(span, channel)| !direct.contradicts(object, span, channel));
+                    let credible =
+                        facts.cells(object).filter(|&(span, channel)| !direct.contradicts(object, span, channel));
                     credible.for_each(|(span, channel)| changed |= evidence.add_cell(object, span, channel));
                 }
             }
@@ -91,24 +116,51 @@ impl Typing<'_> {
         }
     }
 
-    /// Writes of given bytes to given bytes whose type is not known.
-    fn untyped_moves(&self, evidence: &Facts) -> Vec<(Value, Access)> {
+    /// Writes to the caller's memory that may cover bytes whose type is not known.
+    fn untyped_writes(&self, evidence: &Facts) -> Vec<UntypedWrite> {
         let mut raw = Facts::default();
-        for object in (0..self.points_to.objects.len()).filter(|&object| self.points_to.origin(object).is_shadowed_by_caller()) {
+        for object in
+            (0..self.points_to.objects.len()).filter(|&object| self.points_to.origin(object).is_shadowed_by_caller())
+        {
             raw.add_cell(object, Span::EVERYTHING, Channels::FROM_CALLER);
         }
-        let is_untouched = |value: Value| own_type(value).is_empty() && !matches!(value.op(), Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor);
-        self.graph.solve(Direction::Forward, &mut raw, &|value, channels| if is_untouched(value) { channels } else { Channels::empty() });
+        let is_untouched = |value: Value| {
+            own_type(value).is_empty() && !matches!(value.op(), Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor)
+        };
+        self.graph.solve(Direction::Forward, &mut raw, &|value, channels| {
+            if is_untouched(value) { channels } else { Channels::empty() }
+        });
         let untyped = |&step: &Step| {
             let (read, written) = self.points_to.accesses(step);
-            let (at, mut written) = (step.instruction, written?);
-            let arrives = if matches!(step.action, Action::Store) { raw.of(at.operand(0)) } else { raw.at(&read?) };
-            written.places.retain(|&(object, span)| self.points_to.origin(object).is_shadowed_by_caller() && evidence.within(object, span).is_empty());
+            let (instruction, mut target) = (step.instruction, written?);
+            let is_store = matches!(step.action, Action::Store);
+            let arrives = if is_store {
+                raw.of(instruction.operand(0))
+            } else {
+                read.as_ref().map_or(Channels::empty(), |read| raw.at(read))
+            };
             // An object with pointers in it is a structure, whose other words are sizes.
-            let is_structure = |object| evidence.cells(object).any(|(_, channel)| channel == Channels::POINTER);
-            let is_size = matches!(step.action, Action::Store) && written.objects().all(is_structure);
-            let is_declared = at.tbaa_fields().iter().any(|field| Declared::named(&field.name) != Declared::Anything);
-            (!arrives.is_empty() && !written.places.is_empty() && !is_declared && !is_size && written.size >= 4).then_some((at, written))
+            target.places.retain(|&(object, span)| {
+                let held = evidence.within(object, Span::EVERYTHING) - Channels::PIECES;
+                let is_array = !held.contains(Channels::POINTER) && held.kinds().count() <= 1;
+                let is_unknown = !is_store && !arrives.is_empty() && evidence.within(object, span).is_empty();
+                self.points_to.origin(object).is_shadowed_by_caller() && (is_array || is_unknown)
+            });
+            let is_plain_bytes = |value: Value| {
+                own_type(value).is_empty() && (value.is_constant() || value.op() == Op::Load || !arrives.is_empty())
+            };
+            let is_declared =
+                instruction.tbaa_fields().iter().any(|field| Declared::named(&field.name) != Declared::Anything);
+            let is_untyped = !is_declared
+                && target.size >= 4
+                && !target.places.is_empty()
+                && (!is_store || is_plain_bytes(instruction.operand(0)));
+            is_untyped.then_some(UntypedWrite {
+                instruction,
+                target,
+                source: read,
+                is_from_caller: !arrives.is_empty(),
+            })
         };
         self.steps.iter().filter_map(untyped).collect()
     }
@@ -121,13 +173,17 @@ impl Typing<'_> {
         for &step in self.steps.iter().filter(|step| matches!(step.action, Action::Load | Action::Store)) {
             let (read, written) = self.points_to.accesses(step);
             let value = if read.is_some() { step.instruction } else { step.instruction.operand(0) };
-            for &(_, span) in read.iter().chain(&written).flat_map(|access| &access.places).filter(|place| place.0 == object) {
+            for &(_, span) in
+                read.iter().chain(&written).flat_map(|access| &access.places).filter(|place| place.0 == object)
+            {
                 let is_float = evidence.within(object, span).intersects(Channels::FLOATS);
-                found.extend(match (value.ty().float_kind(), value.ty().integer_bits(), Declared::of(step.instruction)) {
-                    (Some(kind), ..) | (.., Declared::Float(kind)) => Some(float(kind)),
-                    (_, Some(bits), _) => (!is_float).then_some(Element::Integer { bits }),
-                    _ => Some(Element::Pointer),
-                });
+                found.extend(
+                    match (value.ty().float_kind(), value.ty().integer_bits(), Declared::of(step.instruction)) {
+                        (Some(kind), ..) | (.., Declared::Float(kind)) => Some(float(kind)),
+                        (_, Some(bits), _) => (!is_float).then_some(Element::Integer { bits }),
+                        _ => Some(Element::Pointer),
+                    },
+                );
             }
         }
         found.dedup();

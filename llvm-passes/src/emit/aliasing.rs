@@ -29,15 +29,19 @@ impl<'a> Scopes<'a> {
     pub fn of(analysis: &'a Analysis, interface: &Interface) -> Self {
         let module = analysis.program.module;
         let domain = module.metadata_list(&[module.metadata_text(&format!("adjoin {}", interface.name))]);
-        let scope = |index| module.metadata_list(&[module.metadata_text(&format!("adjoin {} {index}", interface.name)), domain]);
+        let scope = |index| {
+            module.metadata_list(&[module.metadata_text(&format!("adjoin {} {index}", interface.name)), domain])
+        };
         let mut next = 0;
         let mut group = |(id, object): (ObjectId, Origin)| {
             let is_private = object.is_own() && !analysis.escaped.contains(&id);
-            let is_restricted = object.parameter().is_some_and(|at| interface.restricted[at]) && analysis.points_to.objects[id].exposed.is_empty();
+            let is_restricted = object.parameter().is_some_and(|at| interface.restricted[at])
+                && analysis.points_to.objects[id].exposed.is_empty();
             next += usize::from(is_private || is_restricted);
             [is_private || is_restricted, is_private].map(|is_alone| if is_alone { next % GROUPS } else { OUTSIDE })
         };
-        let groups = analysis.points_to.objects.iter().map(|object| object.origin).enumerate().map(&mut group).collect();
+        let groups =
+            analysis.points_to.objects.iter().map(|object| object.origin).enumerate().map(&mut group).collect();
         Self { analysis, module, scopes: (0..=TAPE).map(scope).collect(), groups, lists: RefCell::default() }
     }
 

@@ -45,7 +45,8 @@ impl Lookup<'_> {
         if fate == Fate::Input {
             return self.inputs[&value];
         }
-        let outer = self.cfg.loops_left(point.block, value.block()).into_iter().rev().find_map(|id| self.entrances.get(&id));
+        let outer =
+            self.cfg.loops_left(point.block, value.block()).into_iter().rev().find_map(|id| self.entrances.get(&id));
         let point = outer.copied().unwrap_or(point);
         if let Some(&known) = self.known.get(&point.before).and_then(|known| known.get(&value)) {
             return known;
@@ -56,7 +57,11 @@ impl Lookup<'_> {
                 let (start, step, index) = (self.value(start, point), self.value(step, point), self.index(id, point));
                 let builder = Builder::before(point.before);
                 let distance = builder.binary(Op::Mul, builder.resize_unsigned(index, step.ty()), step);
-                let found = if value.ty().is_pointer() { builder.offset(start, distance) } else { builder.binary(Op::Add, start, distance) };
+                let found = if value.ty().is_pointer() {
+                    builder.offset(start, distance)
+                } else {
+                    builder.binary(Op::Add, start, distance)
+                };
                 if never_wraps && step.as_integer() == Some(1) && start.as_integer().is_some_and(|start| start >= 0) {
                     found.set_no_signed_wrap();
                 }
@@ -94,7 +99,11 @@ impl Lookup<'_> {
         let position = match scope {
             None => Position::At(self.inputs[&self.frame]),
             Some(id) => match self.last(id, point) {
-                Some(last) => Position::Among { records: self.value(self.plan.route.loops[&id].record, point), index: self.index(id, point), last },
+                Some(last) => Position::Among {
+                    records: self.value(self.plan.route.loops[&id].record, point),
+                    index: self.index(id, point),
+                    last,
+                },
                 None => Position::At(Builder::before(point.before).load(self.frame.ty(), self.cursors[&id].record)),
             },
         };

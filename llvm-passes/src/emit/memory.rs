@@ -73,7 +73,11 @@ impl Cell<'_> {
     }
 
     fn load(&self) -> Value {
-        self.tag(self.builder.load_aligned(if self.lane.is_some() { self.shape.ty.scalar() } else { self.shape.ty }, self.address, 1))
+        self.tag(self.builder.load_aligned(
+            if self.lane.is_some() { self.shape.ty.scalar() } else { self.shape.ty },
+            self.address,
+            1,
+        ))
     }
 
     fn store(&self, value: Value) {
@@ -85,10 +89,20 @@ impl Memory<'_> {
     fn each_cell(&self, site: Site, place: &Place, shape: Shape, mut act: impl FnMut(&Cell)) {
         let builder = guarded(site.before, place.guard);
         let mut cell = |address, lane| act(&Cell { memory: self, builder: &builder, place, address, shape, lane });
-        let (Some(primal), Some(tape)) = (place.primal, site.tape) else { return cell(builder.offset_by(place.shadow, place.offset), None) };
+        let (Some(primal), Some(tape)) = (place.primal, site.tape) else {
+            return cell(builder.offset_by(place.shadow, place.offset), None);
+        };
         for lane in 0..shape.ty.lanes() {
-            let [shadow, primal] = [place.shadow, primal].map(|start| builder.offset_by(start, place.offset + shape.byte_of(lane)));
-            cell(runtime::call(&builder, "locate", &[tape, how(builder.module, place, shape.kind, shape.in_pieces), shadow, primal]), Some(lane));
+            let [shadow, primal] =
+                [place.shadow, primal].map(|start| builder.offset_by(start, place.offset + shape.byte_of(lane)));
+            cell(
+                runtime::call(
+                    &builder,
+                    "locate",
+                    &[tape, how(builder.module, place, shape.kind, shape.in_pieces), shadow, primal],
+                ),
+                Some(lane),
+            );
         }
     }
 
@@ -109,7 +123,9 @@ impl Memory<'_> {
     }
 
     pub fn accumulate(&self, site: Site, place: &Place, shape: Shape, adjoint: Value) {
-        self.each_cell(site, place, shape, |cell| cell.store(arithmetic::add(cell.builder, cell.load(), cell.part(adjoint))));
+        self.each_cell(site, place, shape, |cell| {
+            cell.store(arithmetic::add(cell.builder, cell.load(), cell.part(adjoint)))
+        });
     }
 
     pub fn write(&self, site: Site, place: &Place, shape: Shape, tangent: Value) {
@@ -127,7 +143,9 @@ impl Memory<'_> {
 
     /// Active data that is stored where the caller gave no shadow would be lost.
     pub fn require_shadow(&self, site: Site, place: &Place) {
-        if let Some(guard) = place.guard.filter(|_| place.objects.iter().all(|&object| self.analysis.is_shadowed(object))) {
+        if let Some(guard) =
+            place.guard.filter(|_| place.objects.iter().all(|&object| self.analysis.is_shadowed(object)))
+        {
             let is_missing = Builder::before(site.before).binary(Op::Xor, guard, guard.ty().integer(1));
             let message = "active data is stored through a pointer whose shadow is null or the pointer itself; give it a shadow of its own";
             runtime::stop(&guarded(site.before, Some(is_missing)), message);
@@ -135,13 +153,24 @@ impl Memory<'_> {
     }
 
     /// Copies tangents from `source` to `target`, or moves adjoints back.
-    pub fn block(&self, site: Site, mode: Mode, (kind, ends): (FloatKind, &Pattern), target: &Place, source: Option<&Place>, bytes: Value) {
+    pub fn block(
+        &self,
+        site: Site,
+        mode: Mode,
+        (kind, ends): (FloatKind, &Pattern),
+        target: &Place,
+        source: Option<&Place>,
+        bytes: Value,
+    ) {
         if let (Some(primal), Some(tape)) = (target.primal, site.tape) {
             let builder = Builder::before(site.before);
             let (module, is_uncertain) = (builder.module, !ends.is_separate(kind));
             let null = module.pointer().zero();
-            let from = source.map_or([module.word(ABSENT), null, null], |source| [how(module, source, kind, is_uncertain), source.shadow, source.primal.unwrap_or(null)]);
-            let add = if matches!(kind, FloatKind::Float | FloatKind::Double) { null } else { adder(module, kind).value() };
+            let from = source.map_or([module.word(ABSENT), null, null], |source| {
+                [how(module, source, kind, is_uncertain), source.shadow, source.primal.unwrap_or(null)]
+            });
+            let add =
+                if matches!(kind, FloatKind::Float | FloatKind::Double) { null } else { adder(module, kind).value() };
             let pattern = [module.add_bytes(&ends.bytes()), module.word(ends.0.len() as u64)];
             let to = [how(module, target, kind, is_uncertain), target.shadow, primal];
             let start = [tape, module.word((mode == Mode::Reverse).into()), bytes];
@@ -155,14 +184,24 @@ impl Memory<'_> {
                 builder.move_bytes(target.shadow, source.shadow, bytes);
             } else {
                 let is_given = |object| self.analysis.is_given(object);
-                let may_overlap = source.objects.iter().any(|&a| target.objects.iter().any(|&b| a == b || (is_given(a) && is_given(b))));
-                let name = format!("move_{}{}", if kind == FloatKind::Float { "float" } else { "double" }, if may_overlap { "" } else { "_apart" });
+                let may_overlap = source
+                    .objects
+                    .iter()
+                    .any(|&a| target.objects.iter().any(|&b| a == b || (is_given(a) && is_given(b))));
+                let name = format!(
+                    "move_{}{}",
+                    if kind == FloatKind::Float { "float" } else { "double" },
+                    if may_overlap { "" } else { "_apart" }
+                );
                 runtime::call(&builder, &name, &[target.shadow, source.shadow, bytes]);
             }
         }
         match source.map(|source| source.guard) {
             None => _ = Builder::before(before).clear(target.shadow, bytes),
-            Some(Some(guard)) => _ = guarded(before, Some(Builder::before(before).binary(Op::Xor, guard, guard.ty().integer(1)))).clear(target.shadow, bytes),
+            Some(Some(guard)) => {
+                _ = guarded(before, Some(Builder::before(before).binary(Op::Xor, guard, guard.ty().integer(1))))
+                    .clear(target.shadow, bytes)
+            }
             Some(None) => {}
         }
     }

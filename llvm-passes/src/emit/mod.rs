@@ -39,7 +39,13 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, i
     };
     let uses_tape = linearised.bodies[0].tape().is_used() || !linearised.bodies[0].calls.is_empty();
     let forwards = edits.apply(&analysis.program, linearised);
-    let root = wrapper::Root { forward: forwards[0], reverse: reverses.first().copied().flatten(), linearised, plan: plan.map(|plan| &plan.functions[0]), uses_tape };
+    let root = wrapper::Root {
+        forward: forwards[0],
+        reverse: reverses.first().copied().flatten(),
+        linearised,
+        plan: plan.map(|plan| &plan.functions[0]),
+        uses_tape,
+    };
     let wrapper = interface.wrap(&root);
     [wrapper].into_iter().chain(forwards.into_iter().skip(1)).chain(reverses.into_iter().skip(1).flatten()).collect()
 }

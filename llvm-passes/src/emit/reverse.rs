@@ -42,15 +42,23 @@ pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan) -> Vec<Option
     let declare = |index: usize| {
         let (body, linear) = (&program.bodies[index], &linearised.bodies[index]);
         let inputs = inputs_of(body, linear);
-        let taken = plan.functions[index].inputs.iter().map(|&at| inputs[at].ty()).chain(linear.result_slots.iter().map(|slot| slot.shape.ty));
-        let returned = program.module.structure(&linear.parameter_slots.iter().map(|(_, slot)| slot.shape.ty).collect::<Vec<_>>());
-        let function = program.module.add_function(&format!("{}.reverse", body.function.name()), returned.function(&taken.collect::<Vec<_>>()));
+        let taken = plan.functions[index]
+            .inputs
+            .iter()
+            .map(|&at| inputs[at].ty())
+            .chain(linear.result_slots.iter().map(|slot| slot.shape.ty));
+        let returned =
+            program.module.structure(&linear.parameter_slots.iter().map(|(_, slot)| slot.shape.ty).collect::<Vec<_>>());
+        let function = program
+            .module
+            .add_function(&format!("{}.reverse", body.function.name()), returned.function(&taken.collect::<Vec<_>>()));
         function.make_internal();
         function.copy_target_from(body.function);
         function.add_attribute("nounwind");
         function
     };
-    let reverses: Vec<_> = (0..program.bodies.len()).map(|index| plan.functions[index].is_reversed.then(|| declare(index))).collect();
+    let reverses: Vec<_> =
+        (0..program.bodies.len()).map(|index| plan.functions[index].is_reversed.then(|| declare(index))).collect();
     for (index, function) in reverses.iter().enumerate().filter_map(|(index, function)| Some((index, (*function)?))) {
         Sweep::new(memory, linearised, plan, &reverses, index, function).run();
     }
@@ -58,24 +66,49 @@ pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan) -> Vec<Option
 }
 
 impl<'a> Sweep<'a> {
-    fn new(memory: &'a Memory, linearised: &'a Linearised, plan: &'a Plan, reverses: &'a [Option<Function>], index: usize, function: Function) -> Self {
-        let (body, linear, own) = (&memory.analysis.program.bodies[index], &linearised.bodies[index], &plan.functions[index]);
+    fn new(
+        memory: &'a Memory,
+        linearised: &'a Linearised,
+        plan: &'a Plan,
+        reverses: &'a [Option<Function>],
+        index: usize,
+        function: Function,
+    ) -> Self {
+        let (body, linear, own) =
+            (&memory.analysis.program.bodies[index], &linearised.bodies[index], &plan.functions[index]);
         let builder = Builder::at_end(function.add_block("entry"));
         let blocks: FxHashMap<_, _> = own.route.ways.keys().map(|&block| (block, function.add_block(""))).collect();
         let start = blocks.get(&body.cfg.exit).map_or_else(|| builder.unreachable(), |&exit| builder.jump(exit));
         let all_inputs = inputs_of(body, linear);
         let inputs = own.inputs.iter().map(|&at| all_inputs[at]).zip(function.parameters()).collect();
-        let cursor = || Cursor { remaining: builder.variable(builder.module.integer(64)), record: builder.variable(builder.module.pointer()) };
+        let cursor = || Cursor {
+            remaining: builder.variable(builder.module.integer(64)),
+            record: builder.variable(builder.module.pointer()),
+        };
         let cursors = own.route.loops.keys().map(|&id| (id, cursor())).collect();
         let (entrances, known, pending, variables) = Default::default();
-        let lookup = Lookup { cfg: &body.cfg, plan: own, scopes: memory.scopes, frame: linear.extras[FRAME], inputs, cursors, entrances, known };
+        let lookup = Lookup {
+            cfg: &body.cfg,
+            plan: own,
+            scopes: memory.scopes,
+            frame: linear.extras[FRAME],
+            inputs,
+            cursors,
+            entrances,
+            known,
+        };
         Self { memory, linearised, plan, reverses, linear, function, lookup, blocks, pending, variables, start }
     }
 
     fn run(mut self) {
         let (linear, plan) = (self.linear, self.lookup.plan);
         // A loop's back edge adds to these after their own block has been written.
-        linear.phis.values().flatten().flat_map(|phi| phi.terms.iter().flatten()).for_each(|term| _ = self.variable(term.source));
+        linear
+            .phis
+            .values()
+            .flatten()
+            .flat_map(|phi| phi.terms.iter().flatten())
+            .for_each(|term| _ = self.variable(term.source));
         let seeds = self.function.parameters().into_iter().skip(plan.inputs.len());
         self.pending.extend(linear.result_slots.iter().copied().zip(seeds));
         for (&block, way) in &plan.route.ways {
@@ -95,7 +128,8 @@ impl<'a> Sweep<'a> {
     }
 
     fn add(&mut self, slot: Slot, adjoint: Value, before: Value) {
-        let sum = self.pending.get(&slot).map_or(adjoint, |&sum| arithmetic::add(&Builder::before(before), sum, adjoint));
+        let sum =
+            self.pending.get(&slot).map_or(adjoint, |&sum| arithmetic::add(&Builder::before(before), sum, adjoint));
         self.pending.insert(slot, sum);
     }
 
@@ -147,10 +181,20 @@ impl<'a> Sweep<'a> {
                 self.add(*source, self.memory.read(site, &place, *shape, true), point.before);
             }
             Operation::Block { kind, target, source, bytes, ends } => {
-                let ((site, target), source) = (self.place(target, point), source.as_ref().map(|source| self.place(source, point).1));
-                self.memory.block(site, Mode::Reverse, (*kind, ends), &target, source.as_ref(), self.lookup.value(*bytes, point));
+                let ((site, target), source) =
+                    (self.place(target, point), source.as_ref().map(|source| self.place(source, point).1));
+                self.memory.block(
+                    site,
+                    Mode::Reverse,
+                    (*kind, ends),
+                    &target,
+                    source.as_ref(),
+                    self.lookup.value(*bytes, point),
+                );
             }
-            Operation::Call { call, callee, arguments, results } => self.undo_call(*call, *callee, arguments, results, point),
+            Operation::Call { call, callee, arguments, results } => {
+                self.undo_call(*call, *callee, arguments, results, point)
+            }
             Operation::Restore { write, address, old, bytes, is_seen_by_caller } => {
                 let objects = self.memory.analysis.points_to.objects_of(*address);
                 let [address, old] = [*address, *old].map(|value| self.lookup.value(value, point));
@@ -158,20 +202,34 @@ impl<'a> Sweep<'a> {
                 let builder = Builder::before(point.before);
                 if *is_seen_by_caller {
                     let bytes = bytes.unwrap_or(builder.module.word(builder.module.stored_size(old.ty())));
-                    runtime::call(&builder, "redo_later", &[self.lookup.value(self.linear.tape(), point), address, bytes]);
+                    runtime::call(
+                        &builder,
+                        "redo_later",
+                        &[self.lookup.value(self.linear.tape(), point), address, bytes],
+                    );
                 }
                 match bytes {
                     Some(bytes) => _ = builder.copy_bytes(address, old, bytes),
-                    None => self.memory.scopes.tag_data(builder.store_aligned(old, address, write.alignment()), objects),
+                    None => {
+                        self.memory.scopes.tag_data(builder.store_aligned(old, address, write.alignment()), objects)
+                    }
                 }
             }
         }
     }
 
-    fn undo_call(&mut self, call: Value, callee: usize, arguments: &[Option<Term>], results: &[Option<Slot>], point: Point) {
+    fn undo_call(
+        &mut self,
+        call: Value,
+        callee: usize,
+        arguments: &[Option<Term>],
+        results: &[Option<Slot>],
+        point: Point,
+    ) {
         let Some(reverse) = self.reverses[callee] else { return };
         let inputs = [call.arguments(), self.linear.calls[&call].clone()].concat();
-        let mut passed: Vec<_> = self.plan.functions[callee].inputs.iter().map(|&at| self.lookup.value(inputs[at], point)).collect();
+        let mut passed: Vec<_> =
+            self.plan.functions[callee].inputs.iter().map(|&at| self.lookup.value(inputs[at], point)).collect();
         for (result, slot) in results.iter().zip(&self.linearised.bodies[callee].result_slots) {
             passed.push(result.and_then(|result| self.take(result, point.before)).unwrap_or(slot.shape.ty.zero()));
         }
@@ -187,23 +245,31 @@ impl<'a> Sweep<'a> {
         let phis = linear.phis.get(&point.block).map_or(&[][..], Vec::as_slice);
         let adjoints: Vec<_> = phis.iter().map(|phi| self.take(phi.result, point.before)).collect();
         let parameters = linear.parameter_slots.iter().filter(|_| matches!(way, Way::Finish));
-        let returned: Vec<_> = parameters.map(|&(_, slot)| self.take(slot, point.before).unwrap_or(slot.shape.ty.zero())).collect();
+        let returned: Vec<_> =
+            parameters.map(|&(_, slot)| self.take(slot, point.before).unwrap_or(slot.shape.ty.zero())).collect();
         self.flush(point.before);
-        let selector = if let Way::Choose { selector, .. } = way { Some(self.lookup.value(*selector, point)) } else { None };
+        let selector =
+            if let Way::Choose { selector, .. } = way { Some(self.lookup.value(*selector, point)) } else { None };
         let builder = Builder::before(point.before);
         match way {
             Way::Finish => {
                 let empty = self.function.signature().result().poison();
-                builder.finish(Some((0..).zip(returned).fold(empty, |all, (index, adjoint)| builder.with_member(all, index, adjoint))));
+                builder.finish(Some(
+                    (0..).zip(returned).fold(empty, |all, (index, adjoint)| builder.with_member(all, index, adjoint)),
+                ));
             }
             Way::Skip(dominator) => _ = builder.jump(self.blocks[dominator]),
             Way::Only(from) => _ = builder.jump(self.edge(point.block, *from, &adjoints)),
             Way::Choose { cases, .. } => {
-                let switch = builder.switch(selector.expect("it was looked up"), self.edge(point.block, cases[0].1, &adjoints));
-                cases[1..].iter().for_each(|&(case, from)| switch.add_case(case, self.edge(point.block, from, &adjoints)));
+                let switch =
+                    builder.switch(selector.expect("it was looked up"), self.edge(point.block, cases[0].1, &adjoints));
+                cases[1..]
+                    .iter()
+                    .for_each(|&(case, from)| switch.add_case(case, self.edge(point.block, from, &adjoints)));
             }
             Way::Header(id) => {
-                let [before, again] = [cfg.loops[*id].preheader, cfg.loops[*id].latch].map(|from| self.edge(point.block, from, &adjoints));
+                let [before, again] = [cfg.loops[*id].preheader, cfg.loops[*id].latch]
+                    .map(|from| self.edge(point.block, from, &adjoints));
                 self.step_back(*id, &builder, before, again);
             }
         }

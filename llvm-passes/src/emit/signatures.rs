@@ -25,19 +25,24 @@ impl Edits {
         let mut functions = Vec::new();
         for (body, extras) in program.bodies.iter().zip(&self.parameters) {
             let (old, signature) = (body.function, body.function.signature());
-            let types: Vec<_> = signature.parameters().into_iter().chain(extras.iter().map(|extra| extra.ty())).collect();
-            let function = program.module.add_function(&format!("{}.forward", old.name()), signature.result().function(&types));
+            let types: Vec<_> =
+                signature.parameters().into_iter().chain(extras.iter().map(|extra| extra.ty())).collect();
+            let function =
+                program.module.add_function(&format!("{}.forward", old.name()), signature.result().function(&types));
             function.make_internal();
             function.copy_target_from(old);
             if old.has_attribute("nounwind") {
                 function.add_attribute("nounwind");
             }
-            self.replacements.extend(extras.iter().copied().zip(function.parameters().into_iter().skip(signature.parameters().len())));
+            self.replacements.extend(
+                extras.iter().copied().zip(function.parameters().into_iter().skip(signature.parameters().len())),
+            );
             functions.push(function);
         }
         for (&call, extras) in linearised.bodies.iter().flat_map(|linear| &linear.calls) {
             let callee = functions[program.callee_of(call).expect("the call is of a body")];
-            let arguments = [call.arguments(), extras.clone(), self.arguments.remove(&call).unwrap_or_default()].concat();
+            let arguments =
+                [call.arguments(), extras.clone(), self.arguments.remove(&call).unwrap_or_default()].concat();
             self.replacements.push((call, call.call_like(callee, &arguments)));
         }
         self.replacements.into_iter().for_each(|(old, new)| old.replace_with(new));

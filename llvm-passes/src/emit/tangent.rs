@@ -24,15 +24,25 @@ pub fn emit(memory: &Memory, linearised: &Linearised, edits: &mut Edits) {
             sweep.tangents.insert(slot, prologue.placeholder(slot.shape.ty));
             edits.parameters[index].push(sweep.tangents[&slot]);
         }
-        let outputs: Vec<_> = linear.result_slots.iter().map(|_| prologue.placeholder(prologue.module.pointer())).collect();
+        let outputs: Vec<_> =
+            linear.result_slots.iter().map(|_| prologue.placeholder(prologue.module.pointer())).collect();
         edits.parameters[index].extend(&outputs);
         let exit = body.cfg.exit.terminator();
         for phi in linear.phis.values().flatten() {
             sweep.tangents.insert(phi.result, Builder::phi(phi.result.value.block(), phi.result.shape.ty));
         }
-        body.cfg.blocks.iter().filter_map(|block| linear.entries.get(block)).flatten().for_each(|entry| sweep.emit(entry, edits));
+        body.cfg
+            .blocks
+            .iter()
+            .filter_map(|block| linear.entries.get(block))
+            .flatten()
+            .for_each(|entry| sweep.emit(entry, edits));
         sweep.finish_phis();
-        linear.result_slots.iter().zip(outputs).for_each(|(&slot, output)| _ = Builder::before(exit).store(sweep.tangent(slot), output));
+        linear
+            .result_slots
+            .iter()
+            .zip(outputs)
+            .for_each(|(&slot, output)| _ = Builder::before(exit).store(sweep.tangent(slot), output));
         for &(free, shadow) in &linear.shadow_frees {
             let is_apart = Builder::before(free).compare(IntTest::LLVMIntNE, shadow, free.operand(0));
             let arguments: Vec<_> = [shadow].into_iter().chain(free.arguments().into_iter().skip(1)).collect();
@@ -51,13 +61,19 @@ impl Sweep<'_> {
     }
 
     fn emit(&mut self, entry: &Entry, edits: &mut Edits) {
-        let (builder, site) = (Builder::before(entry.before), Site { before: entry.before, tape: Some(self.linear.tape()) });
+        let (builder, site) =
+            (Builder::before(entry.before), Site { before: entry.before, tape: Some(self.linear.tape()) });
         match &entry.operation {
             Operation::Combine { result, terms } => {
-                let sum = arithmetic::sum(&builder, terms.iter().map(|term| self.apply(&builder, Some(term), result.shape.ty)));
+                let sum = arithmetic::sum(
+                    &builder,
+                    terms.iter().map(|term| self.apply(&builder, Some(term), result.shape.ty)),
+                );
                 self.tangents.extend(sum.map(|sum| (*result, sum)));
             }
-            Operation::Load { result, place } => _ = self.tangents.insert(*result, self.memory.read(site, place, result.shape, false)),
+            Operation::Load { result, place } => {
+                _ = self.tangents.insert(*result, self.memory.read(site, place, result.shape, false))
+            }
             Operation::Store { source: None, shape, place } => self.memory.clear(site, place, *shape),
             Operation::Store { source: Some(source), shape, place } => {
                 self.memory.require_shadow(site, place);
@@ -68,11 +84,14 @@ impl Sweep<'_> {
             }
             Operation::Call { call, callee, arguments, results } => {
                 let callee = &self.linearised.bodies[*callee];
-                let argument = |(term, (_, slot)): (&Option<Term>, &(usize, Slot))| self.apply(&builder, term.as_ref(), slot.shape.ty);
+                let argument = |(term, (_, slot)): (&Option<Term>, &(usize, Slot))| {
+                    self.apply(&builder, term.as_ref(), slot.shape.ty)
+                };
                 let mut extras: Vec<_> = arguments.iter().zip(&callee.parameter_slots).map(argument).collect();
                 for (result, slot) in results.iter().zip(&callee.result_slots) {
                     let output = builder.variable(slot.shape.ty);
-                    self.tangents.extend(result.map(|result| (result, Builder::after(*call).load(slot.shape.ty, output))));
+                    self.tangents
+                        .extend(result.map(|result| (result, Builder::after(*call).load(slot.shape.ty, output))));
                     extras.push(output);
                 }
                 edits.arguments.insert(*call, extras);
@@ -86,7 +105,9 @@ impl Sweep<'_> {
             // Edges from one block must bring the same value.
             let mut brought = FxHashMap::default();
             for ((_, from), term) in phi.result.value.incoming().into_iter().zip(&phi.terms) {
-                let tangent = brought.entry(from).or_insert_with(|| self.apply(&Builder::before(from.terminator()), term.as_ref(), phi.result.shape.ty));
+                let tangent = brought.entry(from).or_insert_with(|| {
+                    self.apply(&Builder::before(from.terminator()), term.as_ref(), phi.result.shape.ty)
+                });
                 self.tangents[&phi.result].add_incoming(*tangent, from);
             }
         }

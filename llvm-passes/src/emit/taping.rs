@@ -36,7 +36,13 @@ pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan, edits: &mut E
         reserve_records(&body.cfg, linear, function, edits);
         for (&call, extras) in &linear.calls {
             let frame = program.callee_of(call).and_then(|callee| plan.functions[callee].records.get(&None));
-            let reserve = |frame: &Record| runtime::call(&Builder::before(extras[FRAME]), "reserve", &[linear.tape(), program.module.word(frame.size)]);
+            let reserve = |frame: &Record| {
+                runtime::call(
+                    &Builder::before(extras[FRAME]),
+                    "reserve",
+                    &[linear.tape(), program.module.word(frame.size)],
+                )
+            };
             edits.replacements.push((extras[FRAME], frame.map_or(program.module.pointer().zero(), reserve)));
         }
         for &(free, shadow) in &linear.shadow_frees {
@@ -69,8 +75,14 @@ fn store_values(memory: &Memory, cfg: &Cfg, linear: &Linear, plan: &FunctionPlan
         for &value in record.offsets.keys() {
             // An open loop's record is made at the top of its header, just after the phis.
             let is_early = value.op() == Op::Phi && scope.is_some_and(|id| cfg.loops[id].header == value.block());
-            let builder = Builder::after(iterations.filter(|known| is_early && known.last.is_none()).map_or(value, |known| known.record));
-            memory.scopes.tag_tape(builder.store_aligned(value, address_of(&builder, record, position, value), alignment(builder.module, value)));
+            let builder = Builder::after(
+                iterations.filter(|known| is_early && known.last.is_none()).map_or(value, |known| known.record),
+            );
+            memory.scopes.tag_tape(builder.store_aligned(
+                value,
+                address_of(&builder, record, position, value),
+                alignment(builder.module, value),
+            ));
         }
     }
 }
@@ -85,11 +97,18 @@ fn reserve_records(cfg: &Cfg, linear: &Linear, plan: &FunctionPlan, edits: &mut 
         let (module, null) = (builder.module, builder.module.pointer().zero());
         let reserved = match (plan.records.get(&Some(id)), iterations.last) {
             (None, _) => null,
-            (Some(record), Some(last)) => runtime::call(&builder, "reserve_records", &[linear.tape(), last, module.word(record.size)]),
+            (Some(record), Some(last)) => {
+                runtime::call(&builder, "reserve_records", &[linear.tape(), last, module.word(record.size)])
+            }
             (Some(record), None) => {
-                let (shape, reserved) = (&cfg.loops[id], runtime::call(&builder, "reserve", &[linear.tape(), module.word(record.size)]));
+                let (shape, reserved) =
+                    (&cfg.loops[id], runtime::call(&builder, "reserve", &[linear.tape(), module.word(record.size)]));
                 let previous = Builder::phi(shape.header, module.pointer());
-                shape.header.predecessors().into_iter().for_each(|from| previous.add_incoming(if from == shape.latch { reserved } else { null }, from));
+                shape
+                    .header
+                    .predecessors()
+                    .into_iter()
+                    .for_each(|from| previous.add_incoming(if from == shape.latch { reserved } else { null }, from));
                 builder.store(previous, reserved);
                 reserved
             }
@@ -102,11 +121,15 @@ fn reserve_records(cfg: &Cfg, linear: &Linear, plan: &FunctionPlan, edits: &mut 
 fn releaser(free: Function) -> Function {
     let (module, name) = (free.module(), format!("adjoin.release.{}", free.name()));
     module.function(&name).unwrap_or_else(|| {
-        let function = module.add_function(&name, module.void().function(&[module.pointer(), module.integer(64), module.integer(64)]));
+        let function = module
+            .add_function(&name, module.void().function(&[module.pointer(), module.integer(64), module.integer(64)]));
         function.make_internal();
         let builder = Builder::at_end(function.add_block(""));
         let fitted = |(argument, ty)| builder.reinterpret(argument, ty);
-        builder.call(free, &function.parameters().into_iter().zip(free.signature().parameters()).map(fitted).collect::<Vec<_>>());
+        builder.call(
+            free,
+            &function.parameters().into_iter().zip(free.signature().parameters()).map(fitted).collect::<Vec<_>>(),
+        );
         builder.finish(None);
         function
     })
@@ -114,6 +137,8 @@ fn releaser(free: Function) -> Function {
 
 fn release_arguments(free: Value, tape: Value, pointer: Value) -> [Value; 5] {
     let (callee, arguments) = (free.callee().expect("a free is a direct call"), free.arguments());
-    let detail = |index: usize| arguments.get(index).copied().filter(|size| size.ty().is_integer()).unwrap_or(callee.module().word(0));
+    let detail = |index: usize| {
+        arguments.get(index).copied().filter(|size| size.ty().is_integer()).unwrap_or(callee.module().word(0))
+    };
     [tape, releaser(callee).value(), pointer, detail(1), detail(2)]
 }

@@ -33,8 +33,11 @@ pub fn holds_floats(function: Function, ty: Type) -> bool {
 
 impl<'a> Interface<'a> {
     pub fn new(original: Function, request: &'a Request) -> Self {
-        let is_private = |at, ty| original.parameter_has(at, "noalias") || original.parameter_has(at, "byval") || passed_in_memory(ty);
-        let mut restricted: Vec<_> = original.signature().parameters().into_iter().enumerate().map(|(at, ty)| is_private(at, ty)).collect();
+        let is_private = |at, ty| {
+            original.parameter_has(at, "noalias") || original.parameter_has(at, "byval") || passed_in_memory(ty)
+        };
+        let mut restricted: Vec<_> =
+            original.signature().parameters().into_iter().enumerate().map(|(at, ty)| is_private(at, ty)).collect();
         restricted.extend(passed_in_memory(original.signature().result()).then_some(true));
         Self { original, request, name: request.name.clone(), restricted }
     }
@@ -49,9 +52,16 @@ impl<'a> Interface<'a> {
 
     /// Structs reach the prepared root through memory, so their derivatives are shadows there.
     pub fn goal(&self) -> Goal {
-        let plain = |(ty, &activity): (Type, &Activity)| if passed_in_memory(ty) && activity == Activity::Out { Activity::Dup } else { activity };
-        let mut activities: Vec<_> = self.original.signature().parameters().into_iter().zip(&self.request.activities).map(plain).collect();
-        activities.extend(passed_in_memory(self.result()).then_some(if self.has_active_result() { Activity::Dup } else { Activity::Const }));
+        let plain = |(ty, &activity): (Type, &Activity)| {
+            if passed_in_memory(ty) && activity == Activity::Out { Activity::Dup } else { activity }
+        };
+        let mut activities: Vec<_> =
+            self.original.signature().parameters().into_iter().zip(&self.request.activities).map(plain).collect();
+        activities.extend(passed_in_memory(self.result()).then_some(if self.has_active_result() {
+            Activity::Dup
+        } else {
+            Activity::Const
+        }));
         Goal { mode: self.request.mode, activities, active_result: self.has_active_result() }
     }
 
@@ -66,11 +76,17 @@ impl<'a> Interface<'a> {
                 Activity::Out => Some(module.pointer()),
             });
         }
-        types.extend(self.has_active_result().then(|| if self.request.mode == Mode::Reverse { self.result() } else { module.pointer() }));
+        types.extend(
+            self.has_active_result()
+                .then(|| if self.request.mode == Mode::Reverse { self.result() } else { module.pointer() }),
+        );
         let function = module.add_function(&self.name, self.result().function(&types));
         function.copy_target_from(self.original);
         function.value().copy_convention(None, self.original, None);
-        positions.into_iter().enumerate().for_each(|(from, to)| function.value().copy_convention(Some(to), self.original, Some(from)));
+        positions
+            .into_iter()
+            .enumerate()
+            .for_each(|(from, to)| function.value().copy_convention(Some(to), self.original, Some(from)));
         function
     }
 
@@ -87,7 +103,10 @@ impl<'a> Interface<'a> {
         let mut given = function.parameters().into_iter().map(in_memory);
         let mut arguments = Vec::new();
         for &activity in &self.request.activities {
-            arguments.push((given.next().expect("each parameter was declared"), if activity == Activity::Const { None } else { given.next() }));
+            arguments.push((
+                given.next().expect("each parameter was declared"),
+                if activity == Activity::Const { None } else { given.next() },
+            ));
         }
         let seed = given.next();
         arguments.extend(passed_in_memory(self.result()).then(|| (builder.variable(self.result()), seed)));
@@ -102,12 +121,18 @@ impl<'a> Interface<'a> {
         if let Some(output) = seed.filter(|_| self.request.mode == Mode::Forward) {
             builder.store(self.result().zero(), output);
         }
-        let tape = (root.uses_tape || root.reverse.is_some() && root.plan.is_some_and(|plan| plan.inputs.contains(&arguments.len()))).then(|| runtime::call(&builder, "begin", &[]));
+        let tape = (root.uses_tape
+            || root.reverse.is_some() && root.plan.is_some_and(|plan| plan.inputs.contains(&arguments.len())))
+        .then(|| runtime::call(&builder, "begin", &[]));
         if let Some(tape) = tape.filter(|_| root.linearised.global_bytes > 0) {
             runtime::call(&builder, "reserve_globals", &[tape, module.word(root.linearised.global_bytes)]);
         }
-        let frame = root.plan.and_then(|plan| plan.records.get(&None)).map(|frame| builder.variable(module.integer(8).array(frame.size)));
-        let mut inputs: Vec<_> = arguments.iter().map(|argument| argument.0).chain([tape.unwrap_or(null), frame.unwrap_or(null)]).collect();
+        let frame = root
+            .plan
+            .and_then(|plan| plan.records.get(&None))
+            .map(|frame| builder.variable(module.integer(8).array(frame.size)));
+        let mut inputs: Vec<_> =
+            arguments.iter().map(|argument| argument.0).chain([tape.unwrap_or(null), frame.unwrap_or(null)]).collect();
         inputs.extend(linear.shadowed_parameters.iter().map(|&at| arguments[at].1.unwrap_or(arguments[at].0)));
         inputs.extend(linear.result_shadow.map(|_| builder.variable(self.result())));
         if self.request.mode == Mode::Forward {
@@ -121,7 +146,10 @@ impl<'a> Interface<'a> {
         });
         for (index, &(at, slot)) in (0..).zip(&linear.parameter_slots) {
             if let (Some(adjoints), Some(output)) = (reverse, arguments[at].1) {
-                builder.store(builder.binary(Op::FAdd, builder.load(slot.shape.ty, output), builder.member(adjoints, index)), output);
+                builder.store(
+                    builder.binary(Op::FAdd, builder.load(slot.shape.ty, output), builder.member(adjoints, index)),
+                    output,
+                );
             }
         }
         match tape {

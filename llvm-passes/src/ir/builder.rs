@@ -246,7 +246,8 @@ impl Builder {
         if !ty.is_vector() {
             return picks[0].map_or(ty.zero(), |lane| self.lane(source, lane));
         }
-        let vector = if source.ty().is_vector() { source } else { self.with_lane(source.ty().vector(1).poison(), 0, source) };
+        let vector =
+            if source.ty().is_vector() { source } else { self.with_lane(source.ty().vector(1).poison(), 0, source) };
         let mask: Vec<_> = picks.iter().map(|pick| pick.unwrap_or(vector.ty().lanes())).collect();
         self.shuffle(vector, vector.ty().zero(), &mask)
     }

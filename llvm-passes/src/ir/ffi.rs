@@ -55,8 +55,13 @@ unsafe extern "C" {
     pub fn adjoin_expand_step(analyses: Opaque, phi: V, no_signed_wrap: *mut bool) -> V;
     pub fn adjoin_constant_step(analyses: Opaque, value: V, header: B) -> i64;
     pub fn adjoin_integer_facts(analyses: Opaque, value: V, facts: *mut IntegerFacts);
-    pub fn adjoin_gep_offset(gep: V, module: M, constant: *mut i64, to: Opaque, term: extern "C" fn(Opaque, V, i64))
-    -> bool;
+    pub fn adjoin_gep_offset(
+        gep: V,
+        module: M,
+        constant: *mut i64,
+        to: Opaque,
+        term: extern "C" fn(Opaque, V, i64),
+    ) -> bool;
     pub fn adjoin_underlying_object(pointer: V) -> V;
 
     pub fn adjoin_clone_function(original: V, signature: T, name: *const c_char) -> V;

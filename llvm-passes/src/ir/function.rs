@@ -112,7 +112,8 @@ impl Function {
             let index = LLVMAttributeFunctionIndex;
             let attribute = LLVMGetStringAttributeAtIndex(self.0.0, index, key.as_ptr().cast(), key.len() as u32);
             let mut length = 0;
-            (!attribute.is_null()).then(|| text_from(LLVMGetStringAttributeValue(attribute, &mut length), length as usize))
+            (!attribute.is_null())
+                .then(|| text_from(LLVMGetStringAttributeValue(attribute, &mut length), length as usize))
         }
     }
 
@@ -120,7 +121,8 @@ impl Function {
         let (key_length, length) = (key.len() as u32, text.len() as u32);
         unsafe {
             let context = self.module().context();
-            let attribute = LLVMCreateStringAttribute(context, key.as_ptr().cast(), key_length, text.as_ptr().cast(), length);
+            let attribute =
+                LLVMCreateStringAttribute(context, key.as_ptr().cast(), key_length, text.as_ptr().cast(), length);
             LLVMAddAttributeAtIndex(self.0.0, LLVMAttributeFunctionIndex, attribute);
         }
     }
@@ -196,7 +198,11 @@ impl Function {
 
     pub fn verify(self) -> Result<(), String> {
         let mut fault = String::new();
-        if unsafe { ffi::adjoin_verify(self.0.0, (&raw mut fault).cast(), ffi::assign_text) } { Ok(()) } else { Err(fault) }
+        if unsafe { ffi::adjoin_verify(self.0.0, (&raw mut fault).cast(), ffi::assign_text) } {
+            Ok(())
+        } else {
+            Err(fault)
+        }
     }
 }
 
@@ -230,7 +236,9 @@ impl Block {
     /// One entry for each edge.
     pub fn successors(self) -> Vec<Block> {
         let last = self.terminator().0;
-        (0..unsafe { LLVMGetNumSuccessors(last) }).map(|index| Block(unsafe { LLVMGetSuccessor(last, index) })).collect()
+        (0..unsafe { LLVMGetNumSuccessors(last) })
+            .map(|index| Block(unsafe { LLVMGetSuccessor(last, index) }))
+            .collect()
     }
 
     /// One entry for each edge.

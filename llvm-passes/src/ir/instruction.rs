@@ -245,7 +245,11 @@ impl Value {
         unsafe {
             let context = LLVMGetTypeContext(self.ty().0);
             let kind = LLVMGetMDKindIDInContext(context, kind.as_ptr().cast(), kind.len() as u32);
-            LLVMSetMetadata(self.0, kind, node.map_or(std::ptr::null_mut(), |node| LLVMMetadataAsValue(context, node.0)));
+            LLVMSetMetadata(
+                self.0,
+                kind,
+                node.map_or(std::ptr::null_mut(), |node| LLVMMetadataAsValue(context, node.0)),
+            );
         }
     }
 
@@ -278,7 +282,9 @@ impl Value {
 
     /// Whether a load or a store is neither volatile nor atomic.
     pub fn is_plain_access(self) -> bool {
-        unsafe { LLVMGetVolatile(self.0) == 0 && LLVMGetOrdering(self.0) == LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic }
+        unsafe {
+            LLVMGetVolatile(self.0) == 0 && LLVMGetOrdering(self.0) == LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
+        }
     }
 
     pub fn is_atomic_exchange(self) -> bool {
@@ -297,7 +303,11 @@ impl Value {
 
     pub fn fast_math(self) -> FastMath {
         let has_flags = self.is_instruction() && unsafe { LLVMCanValueUseFastMathFlags(self.0) } != 0;
-        if has_flags { FastMath::from_bits_truncate(unsafe { LLVMGetFastMathFlags(self.0) }) } else { FastMath::empty() }
+        if has_flags {
+            FastMath::from_bits_truncate(unsafe { LLVMGetFastMathFlags(self.0) })
+        } else {
+            FastMath::empty()
+        }
     }
 
     pub fn set_fast_math(self, flags: FastMath) {

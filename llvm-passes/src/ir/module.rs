@@ -171,7 +171,8 @@ impl Module {
         }
         if !self.triple().contains("apple") {
             for name in shared {
-                let found = unsafe { [LLVMGetNamedFunction(self.0, name.as_ptr()), LLVMGetNamedGlobal(self.0, name.as_ptr())] };
+                let found =
+                    unsafe { [LLVMGetNamedFunction(self.0, name.as_ptr()), LLVMGetNamedGlobal(self.0, name.as_ptr())] };
                 for global in found.into_iter().filter(|&global| !global.is_null()) {
                     if unsafe { LLVMGetLinkage(global) } == LLVMLinkage::LLVMLinkOnceODRLinkage {
                         unsafe { LLVMSetComdat(global, LLVMGetOrInsertComdat(self.0, name.as_ptr())) };

@@ -123,7 +123,9 @@ impl Type {
     }
 
     pub fn member(self, index: u32) -> Type {
-        Type(unsafe { if self.is_struct() { LLVMStructGetTypeAtIndex(self.0, index) } else { LLVMGetElementType(self.0) } })
+        Type(unsafe {
+            if self.is_struct() { LLVMStructGetTypeAtIndex(self.0, index) } else { LLVMGetElementType(self.0) }
+        })
     }
 
     pub fn vector(self, lanes: u32) -> Type {

@@ -53,14 +53,18 @@ impl Lineariser<'_> {
 
     fn add_store(&mut self, step: Step, access: &Access, next: Value) {
         let (store, value) = (step.instruction, step.instruction.operand(0));
-        let overwrites_seeds = value.ty().float_kind().is_some() && access.objects().any(|object| self.analysis.is_given(object));
+        let overwrites_seeds =
+            value.ty().float_kind().is_some() && access.objects().any(|object| self.analysis.is_given(object));
         if self.analysis.is_mirrored(access) && !overwrites_seeds {
             self.mirror_store(step, access);
         }
         // Formats that are only ended go first, since in a shadow they share their bytes with the rest.
         let mut kinds: Vec<_> = self.analysis.active_at(access).kinds().collect();
         kinds.sort_by_key(|&kind| self.slot(value, kind).is_some());
-        if self.analysis.is_mirrored(access) && self.analysis.has_plain_shadow(access) && value.ty().scalar().is_pointer() {
+        if self.analysis.is_mirrored(access)
+            && self.analysis.has_plain_shadow(access)
+            && value.ty().scalar().is_pointer()
+        {
             return;
         }
         for kind in kinds {
@@ -83,24 +87,39 @@ impl Lineariser<'_> {
             let sides = || source.into_iter().chain([target]);
             let is_whole = ends.0.len() as u64 == target.size;
             if is_whole && ends.is_separate(kind) && ends.marked().count() <= MOST_ITEMISED {
-                let places = (self.place(body, target, call.argument_alignment(0), false), source.map(|source| self.place(body, source, 1, false)));
+                let places = (
+                    self.place(body, target, call.argument_alignment(0), false),
+                    source.map(|source| self.place(body, source, 1, false)),
+                );
                 self.add_items(body, next, kind, &ends, places);
                 continue;
             }
             // Between the floats of the program's own objects, shadows hold zeros, which are harmless to move.
             let is_private = sides().flat_map(Access::objects).all(|object| !self.analysis.is_given(object));
-            if is_private && ends.is_in_line(kind) && !self.analysis.is_mirrored(target) && self.analysis.active_at(target).kinds().count() == 1 {
+            if is_private
+                && ends.is_in_line(kind)
+                && !self.analysis.is_mirrored(target)
+                && self.analysis.active_at(target).kinds().count() == 1
+            {
                 ends = Pattern((0..kind.width()).map(|at| at == last_byte(kind)).collect());
             }
             let is_fast = ends.is_array_of(kind) && matches!(kind, FloatKind::Float | FloatKind::Double);
             let by_address = !is_fast || sides().any(|access| self.analysis.reach(access) == Reach::Side);
-            let (target, source) = (self.place(body, target, 1, by_address), source.map(|source| self.place(body, source, 1, by_address)));
+            let (target, source) =
+                (self.place(body, target, 1, by_address), source.map(|source| self.place(body, source, 1, by_address)));
             self.push(body, next, Operation::Block { kind, target, source, bytes: call.operand(2), ends });
         }
     }
 
     /// All the loads come first, since the two sides may overlap.
-    fn add_items(&mut self, body: usize, next: Value, kind: FloatKind, ends: &Pattern, (target, source): (Place, Option<Place>)) {
+    fn add_items(
+        &mut self,
+        body: usize,
+        next: Value,
+        kind: FloatKind,
+        ends: &Pattern,
+        (target, source): (Place, Option<Place>),
+    ) {
         let shape = Shape { kind, ty: kind.ty(self.module), in_pieces: false };
         let mut stores = Vec::new();
         for offset in ends.marked().map(|end| end - last_byte(kind)) {
@@ -109,7 +128,11 @@ impl Lineariser<'_> {
                 self.push(body, next, Operation::Load { result, place: Place { offset, ..source.clone() } });
                 result
             });
-            stores.push(Operation::Store { source: carried, shape, place: Place { offset, alignment: 1, ..target.clone() } });
+            stores.push(Operation::Store {
+                source: carried,
+                shape,
+                place: Place { offset, alignment: 1, ..target.clone() },
+            });
         }
         stores.into_iter().for_each(|store| self.push(body, next, store));
     }

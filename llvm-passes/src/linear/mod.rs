@@ -110,7 +110,11 @@ pub fn linearise(analysis: &Analysis, mode: Mode) -> Linearised {
     };
     let successors: Vec<_> = analysis.steps.iter().map(successor).collect();
     (0..analysis.program.bodies.len()).for_each(|body| lineariser.begin(body));
-    analysis.steps.iter().filter(|step| matches!(step.action, Action::Call(_))).for_each(|&step| lineariser.prepare_call(step));
+    analysis
+        .steps
+        .iter()
+        .filter(|step| matches!(step.action, Action::Call(_)))
+        .for_each(|&step| lineariser.prepare_call(step));
     for (&step, next) in analysis.steps.iter().zip(successors) {
         next.into_iter().for_each(|next| lineariser.add_step(step, next));
     }
@@ -130,12 +134,27 @@ impl Lineariser<'_> {
             extras.push(builder.placeholder(parameters[at].ty()));
             self.shadows.insert((index, parameters[at]), extras[extras.len() - 1]);
         }
-        let result_shadow = body.result().filter(|&result| self.has_shadow(result)).map(|_| builder.placeholder(self.module.pointer()));
+        let result_shadow =
+            body.result().filter(|&result| self.has_shadow(result)).map(|_| builder.placeholder(self.module.pointer()));
         extras.extend(result_shadow);
-        let parameter_slots = (0..).zip(parameters).flat_map(|(at, value)| self.slots(value).into_iter().map(move |slot| (at, slot))).collect();
+        let parameter_slots = (0..)
+            .zip(parameters)
+            .flat_map(|(at, value)| self.slots(value).into_iter().map(move |slot| (at, slot)))
+            .collect();
         let result_slots = body.result().map_or(Vec::new(), |result| self.slots(result));
         let (entries, phis, calls, shadow_frees) = Default::default();
-        self.output.bodies.push(Linear { extras, shadowed_parameters, result_shadow, parameter_slots, result_slots, entries, phis, calls, shadow_frees, prologue_end });
+        self.output.bodies.push(Linear {
+            extras,
+            shadowed_parameters,
+            result_shadow,
+            parameter_slots,
+            result_slots,
+            entries,
+            phis,
+            calls,
+            shadow_frees,
+            prologue_end,
+        });
     }
 
     fn end(&mut self, index: usize) {
@@ -180,7 +199,11 @@ impl Lineariser<'_> {
     fn add_phi(&mut self, step: Step) {
         for result in self.slots(step.instruction) {
             let terms = step.instruction.operands().map(|value| self.same_bytes(value, result)).collect();
-            self.output.bodies[step.body].phis.entry(step.instruction.block()).or_default().push(ActivePhi { result, terms });
+            self.output.bodies[step.body]
+                .phis
+                .entry(step.instruction.block())
+                .or_default()
+                .push(ActivePhi { result, terms });
         }
     }
 

@@ -21,7 +21,11 @@ impl Shape {
 
     pub fn lane_of(self, byte: u32) -> Option<u32> {
         let width = self.kind.width() as u32;
-        if self.in_pieces { Some(byte) } else { (u64::from(byte % width) == last_byte(self.kind)).then_some(byte / width) }
+        if self.in_pieces {
+            Some(byte)
+        } else {
+            (u64::from(byte % width) == last_byte(self.kind)).then_some(byte / width)
+        }
     }
 }
 
@@ -68,16 +72,43 @@ pub struct Place {
 
 #[derive(Clone)]
 pub enum Operation {
-    Combine { result: Slot, terms: Vec<Term> },
-    Load { result: Slot, place: Place },
+    Combine {
+        result: Slot,
+        terms: Vec<Term>,
+    },
+    Load {
+        result: Slot,
+        place: Place,
+    },
     /// With no source, ends the derivative that was there.
-    Store { source: Option<Slot>, shape: Shape, place: Place },
+    Store {
+        source: Option<Slot>,
+        shape: Shape,
+        place: Place,
+    },
     /// A copy or, with no source, a fill. `ends` marks the last byte of each float.
-    Block { kind: FloatKind, target: Place, source: Option<Place>, bytes: Value, ends: Pattern },
+    Block {
+        kind: FloatKind,
+        target: Place,
+        source: Option<Place>,
+        bytes: Value,
+        ends: Pattern,
+    },
     /// A term for each of the callee's parameter slots, and a slot for each of its result slots.
-    Call { call: Value, callee: usize, arguments: Vec<Option<Term>>, results: Vec<Option<Slot>> },
+    Call {
+        call: Value,
+        callee: usize,
+        arguments: Vec<Option<Term>>,
+        results: Vec<Option<Slot>>,
+    },
     /// Puts back what a write replaced. `old` is the value, or with `bytes` the address of a copy.
-    Restore { write: Value, address: Value, old: Value, bytes: Option<Value>, is_seen_by_caller: bool },
+    Restore {
+        write: Value,
+        address: Value,
+        old: Value,
+        bytes: Option<Value>,
+        is_seen_by_caller: bool,
+    },
 }
 
 impl Term {
@@ -98,7 +129,12 @@ impl Place {
 
     /// The same place, in terms of other values.
     pub fn map(&self, mut map: impl FnMut(Value) -> Value) -> Self {
-        Self { shadow: map(self.shadow), primal: self.primal.map(&mut map), guard: self.guard.map(&mut map), ..self.clone() }
+        Self {
+            shadow: map(self.shadow),
+            primal: self.primal.map(&mut map),
+            guard: self.guard.map(&mut map),
+            ..self.clone()
+        }
     }
 }
 

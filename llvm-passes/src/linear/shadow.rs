@@ -37,7 +37,11 @@ impl Lineariser<'_> {
     /// The first place where something can be computed from a value.
     fn after(&self, body: usize, value: Value) -> Builder {
         let linear = &self.output.bodies[body];
-        if value.is_instruction() && !linear.extras.contains(&value) { Builder::after(value) } else { Builder::before(linear.prologue_end) }
+        if value.is_instruction() && !linear.extras.contains(&value) {
+            Builder::after(value)
+        } else {
+            Builder::before(linear.prologue_end)
+        }
     }
 
     /// A value that holds no pointer to shadowed memory is its own shadow.
@@ -83,19 +87,25 @@ impl Lineariser<'_> {
             let lanes: Vec<_> = constant.operands().map(|lane| self.shadow(body, lane)).collect();
             return (0..).zip(lanes).fold(constant, |vector, (at, lane)| builder.with_lane(vector, at, lane));
         }
-        let moved = constant.operands().find(|&operand| self.has_shadow(operand)).expect("a pointer comes from somewhere");
+        let moved =
+            constant.operands().find(|&operand| self.has_shadow(operand)).expect("a pointer comes from somewhere");
         let shadow = self.shadow(body, moved);
         self.displaced(&builder, constant, &[(moved, shadow)])
     }
 
     /// A value, moved by as much as the shadows of some operands are from those operands.
     fn displaced(&self, builder: &Builder, value: Value, operands: &[(Value, Value)]) -> Value {
-        let integers = if value.ty().scalar().is_pointer() { value.ty().with_scalar(self.module.integer(64)) } else { value.ty() };
-        let bits = |value: Value| if value.ty().scalar().is_pointer() { builder.cast(Op::PtrToInt, value, integers) } else { value };
+        let integers =
+            if value.ty().scalar().is_pointer() { value.ty().with_scalar(self.module.integer(64)) } else { value.ty() };
+        let bits = |value: Value| {
+            if value.ty().scalar().is_pointer() { builder.cast(Op::PtrToInt, value, integers) } else { value }
+        };
         if let ([(primal, shadow)], true) = (operands, value.ty().is_pointer() && operands[0].0.ty().is_pointer()) {
             return builder.offset(*shadow, builder.binary(Op::Sub, bits(value), bits(*primal)));
         }
-        let add = |sum, &(primal, shadow): &(Value, Value)| builder.binary(Op::Add, sum, builder.binary(Op::Sub, bits(shadow), bits(primal)));
+        let add = |sum, &(primal, shadow): &(Value, Value)| {
+            builder.binary(Op::Add, sum, builder.binary(Op::Sub, bits(shadow), bits(primal)))
+        };
         let sum = operands.iter().fold(bits(value), add);
         if value.ty() == integers { sum } else { builder.cast(Op::IntToPtr, sum, value.ty()) }
     }
@@ -113,15 +123,21 @@ impl Lineariser<'_> {
 
     fn shadow_of_step(&mut self, step: Step) -> Value {
         let (at, body) = (step.instruction, step.body);
-        let is_alignment_mask = |mask: Value| mask.as_integer().is_none_or(|mask| mask < 0 && mask.trailing_zeros() % 8 != 0);
+        let is_alignment_mask =
+            |mask: Value| mask.as_integer().is_none_or(|mask| mask < 0 && mask.trailing_zeros() % 8 != 0);
         match step.action {
-            Action::Phi if at.operand(0).op() == Op::Invoke && at.operand_count() == 1 && at.operand(0).block() == at.incoming()[0].1 => {
+            Action::Phi
+                if at.operand(0).op() == Op::Invoke
+                    && at.operand_count() == 1
+                    && at.operand(0).block() == at.incoming()[0].1 =>
+            {
                 self.shadow(body, at.operand(0))
             }
             Action::Phi => {
                 let phi = Builder::phi(at.block(), at.ty());
                 self.shadows.insert((body, at), phi);
-                let incoming: Vec<_> = at.incoming().into_iter().map(|(value, from)| (self.shadow(body, value), from)).collect();
+                let incoming: Vec<_> =
+                    at.incoming().into_iter().map(|(value, from)| (self.shadow(body, value), from)).collect();
                 incoming.into_iter().for_each(|(shadow, from)| phi.add_incoming(shadow, from));
                 phi
             }
@@ -131,9 +147,12 @@ impl Lineariser<'_> {
                 let sources = bytes::sources(self.module, at).into_iter().flatten();
                 self.parallel(step, &sources.map(|source| source.value).collect::<Vec<_>>())
             }
-            Action::Bitwise if at.op() == Op::And && !is_alignment_mask(at.operand(1)) => self.parallel(step, &[at.operand(0)]),
+            Action::Bitwise if at.op() == Op::And && !is_alignment_mask(at.operand(1)) => {
+                self.parallel(step, &[at.operand(0)])
+            }
             Action::Bitwise | Action::Scramble => {
-                let pairs: Vec<_> = carriers(at).into_iter().map(|(operand, _)| (operand, self.shadow(body, operand))).collect();
+                let pairs: Vec<_> =
+                    carriers(at).into_iter().map(|(operand, _)| (operand, self.shadow(body, operand))).collect();
                 self.displaced(&Builder::after(at), at, &pairs)
             }
             Action::Library(Effect::Identity) => self.shadow(body, at.operand(0)),
@@ -151,7 +170,11 @@ impl Lineariser<'_> {
     pub(super) fn allocated_bytes(&self, builder: &Builder, step: Step) -> Value {
         let (at, word) = (step.instruction, self.module.integer(64));
         let Action::Library(Effect::Allocate { size }) = step.action else {
-            return builder.binary(Op::Mul, builder.resize_unsigned(at.operand(0), word), self.module.word(self.module.size(at.allocated_type())));
+            return builder.binary(
+                Op::Mul,
+                builder.resize_unsigned(at.operand(0), word),
+                self.module.word(self.module.size(at.allocated_type())),
+            );
         };
         if self.has_spare_bytes(at) {
             return builder.call(self.module.declare("malloc_usable_size", word.function(&[at.ty()])), &[at]);
@@ -177,7 +200,11 @@ impl Lineariser<'_> {
                 builder.call(self.module.declare("malloc", at.ty().function(&[bytes.ty()])), &[bytes])
             }
             Some(allocator) if self.mode == Mode::Forward || is_given => builder.call(allocator, &at.arguments()),
-            _ => runtime::call(&builder, "reserve_object", &[self.output.bodies[step.body].tape(), bytes, self.module.word(SHADOW_ALIGNMENT)]),
+            _ => runtime::call(
+                &builder,
+                "reserve_object",
+                &[self.output.bodies[step.body].tape(), bytes, self.module.word(SHADOW_ALIGNMENT)],
+            ),
         };
         builder.clear(shadow, bytes);
         shadow
@@ -193,11 +220,17 @@ impl Lineariser<'_> {
             shadow
         } else {
             let (slot, tape) = (builder.variable(load.ty()), self.output.bodies[step.body].tape());
-            runtime::call(&builder, "load_pointer", &[tape, address, access.pointer, self.module.word(access.size), slot]);
+            runtime::call(
+                &builder,
+                "load_pointer",
+                &[tape, address, access.pointer, self.module.word(access.size), slot],
+            );
             builder.load(load.ty(), slot)
         };
         let points_to = &self.analysis.points_to;
-        if load.ty().float_kind().is_some() || !points_to.objects_of(load).any(|object| points_to.origin(object).is_behind_pointer()) {
+        if load.ty().float_kind().is_some()
+            || !points_to.objects_of(load).any(|object| points_to.origin(object).is_behind_pointer())
+        {
             return shadow;
         }
         // The caller may leave null in the shadow of a pointer to constants.
@@ -219,7 +252,14 @@ impl Lineariser<'_> {
                 builder.store(value, slot);
                 slot
             });
-            let arguments = [self.output.bodies[step.body].tape(), address, access.pointer, self.module.word(access.size), value, shadow];
+            let arguments = [
+                self.output.bodies[step.body].tape(),
+                address,
+                access.pointer,
+                self.module.word(access.size),
+                value,
+                shadow,
+            ];
             self.output.mirrors.insert(store, runtime::call(&builder, "store_pointer", &arguments));
         }
     }
@@ -243,15 +283,32 @@ impl Lineariser<'_> {
             }
         }
         let has_floats = source.into_iter().chain([target]).any(|access| !self.analysis.varied_at(access).is_empty());
-        let may_overlap = source.is_some_and(|source| source.objects().any(|object| target.objects().any(|other| other == object)));
+        let may_overlap =
+            source.is_some_and(|source| source.objects().any(|object| target.objects().any(|other| other == object)));
         let first = if is_plain && (pattern.is_full() || !has_floats) {
             Some(repeat(0, call.operand(2)))
-        } else if is_plain && pattern.0.len() as u64 == target.size && runs.len() <= if may_overlap { 1 } else { MOST_RUNS } {
-            runs.iter().map(|run| repeat(run.start, self.module.word(run.end - run.start))).collect::<Vec<_>>().first().copied()
+        } else if is_plain
+            && pattern.0.len() as u64 == target.size
+            && runs.len() <= if may_overlap { 1 } else { MOST_RUNS }
+        {
+            runs.iter()
+                .map(|run| repeat(run.start, self.module.word(run.end - run.start)))
+                .collect::<Vec<_>>()
+                .first()
+                .copied()
         } else {
             let (tape, null) = (self.output.bodies[step.body].tape(), self.module.pointer().zero());
             let (mask, period) = (self.module.add_bytes(&pattern.bytes()), self.module.word(pattern.0.len() as u64));
-            let arguments = [tape, call.operand(2), mask, period, to, target.pointer, from.unwrap_or(null), source.map_or(null, |source| source.pointer)];
+            let arguments = [
+                tape,
+                call.operand(2),
+                mask,
+                period,
+                to,
+                target.pointer,
+                from.unwrap_or(null),
+                source.map_or(null, |source| source.pointer),
+            ];
             Some(runtime::call(&builder, "copy_pointers", &arguments))
         };
         self.output.mirrors.extend(first.map(|first| (call, first)));

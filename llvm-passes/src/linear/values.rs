@@ -27,7 +27,9 @@ impl Lineariser<'_> {
 
     pub(super) fn slot(&self, value: Value, kind: FloatKind) -> Option<Slot> {
         let (active, channel) = (self.analysis.active(value), Channels::of(kind));
-        active.contains(channel).then(|| Slot { value, shape: self.shape(value, kind, active.contains(channel.pieces())) })
+        active
+            .contains(channel)
+            .then(|| Slot { value, shape: self.shape(value, kind, active.contains(channel.pieces())) })
     }
 
     pub(super) fn slots(&self, value: Value) -> Vec<Slot> {
@@ -60,7 +62,9 @@ impl Lineariser<'_> {
                 bytes::sources(self.module, at)?.into_iter().filter_map(term).collect()
             }
             Action::Phi if at.operand_count() > 1 => return None,
-            Action::Phi | Action::Library(Effect::Identity) => self.same_bytes(at.operand(0), result).into_iter().collect(),
+            Action::Phi | Action::Library(Effect::Identity) => {
+                self.same_bytes(at.operand(0), result).into_iter().collect()
+            }
             Action::Offset => at.operands().filter_map(|index| self.same_bytes(index, result)).collect(),
             Action::Bitwise if result.shape.kind.width() <= 8 => self.bitwise_terms(result, builder),
             Action::Bitwise | Action::Scramble => {
@@ -89,11 +93,18 @@ impl Lineariser<'_> {
     fn mask(&self, when: When, result: Slot, builder: &Builder) -> Option<(Value, bool)> {
         match when {
             When::Always => None,
-            When::Index(index, lane, holds) => Some((builder.compare(IntTest::LLVMIntEQ, index, index.ty().integer(lane.into())), holds)),
+            When::Index(index, lane, holds) => {
+                Some((builder.compare(IntTest::LLVMIntEQ, index, index.ty().integer(lane.into())), holds))
+            }
             When::Condition(condition, holds) if condition.ty().is_vector() => {
                 let width = self.module.stored_size(result.value.ty().scalar());
-                let picks: Vec<_> = (0..result.shape.ty.lanes()).map(|lane| Some((result.shape.byte_of(lane) / width) as u32)).collect();
-                Some((builder.pick_lanes(condition, &picks, result.shape.ty.with_scalar(condition.ty().scalar())), holds))
+                let picks: Vec<_> = (0..result.shape.ty.lanes())
+                    .map(|lane| Some((result.shape.byte_of(lane) / width) as u32))
+                    .collect();
+                Some((
+                    builder.pick_lanes(condition, &picks, result.shape.ty.with_scalar(condition.ty().scalar())),
+                    holds,
+                ))
             }
             When::Condition(condition, holds) => Some((condition, holds)),
         }
@@ -114,9 +125,14 @@ impl Lineariser<'_> {
             let term = self.same_bytes(operand, result)?;
             let other = lanes_of(other);
             let has = |mask: i64, wanted: i64| {
-                builder.compare(IntTest::LLVMIntEQ, builder.binary(Op::And, other, other.ty().integer(mask)), other.ty().integer(wanted))
+                builder.compare(
+                    IntTest::LLVMIntEQ,
+                    builder.binary(Op::And, other, other.ty().integer(mask)),
+                    other.ty().integer(wanted),
+                )
             };
-            let changed = if at.op() == Op::Xor { other } else { builder.binary(Op::Xor, lanes_of(operand), lanes_of(at)) };
+            let changed =
+                if at.op() == Op::Xor { other } else { builder.binary(Op::Xor, lanes_of(operand), lanes_of(at)) };
             let flips = builder.compare(IntTest::LLVMIntSLT, changed, changed.ty().zero());
             let sign = builder.select(flips, shape.ty.float(-1.0), shape.ty.float(1.0));
             let passes = has(magnitude, if at.op() == Op::And { magnitude } else { 0 });
@@ -134,14 +150,17 @@ impl Lineariser<'_> {
             return None;
         }
         let lanes = shape.ty.with_scalar(self.module.integer(8 * shape.kind.width() as u32));
-        let mask = Some(masked.operand(1)).filter(|mask| mask.is_constant()).map(|mask| builder.cast(Op::BitCast, mask, lanes))?;
+        let mask = Some(masked.operand(1))
+            .filter(|mask| mask.is_constant())
+            .map(|mask| builder.cast(Op::BitCast, mask, lanes))?;
         let mask_bytes = mask.constant_bytes(self.module)?;
         let width = shape.kind.width() as usize;
         let keeps_fraction = |lane: &[u8]| {
             let bits = lane.iter().rev().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte));
             bits & (u64::MAX >> (65 - 8 * width)) == (1 << shape.kind.fraction_bits()) - 1
         };
-        let term = self.same_bytes(masked.operand(0), result).filter(|_| mask_bytes.chunks(width).all(keeps_fraction))?;
+        let term =
+            self.same_bytes(masked.operand(0), result).filter(|_| mask_bytes.chunks(width).all(keeps_fraction))?;
         let [after, before] = [at, masked.operand(0)].map(|bits| builder.cast(Op::BitCast, bits, shape.ty));
         Some(Term { factor: Factor::Any(builder.binary(Op::FDiv, after, before)), ..term })
     }

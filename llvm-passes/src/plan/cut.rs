@@ -64,14 +64,32 @@ fn arithmetic_cost(planner: &Planner, instruction: Value) -> Option<u64> {
     }
     Some(match instruction.op() {
         Op::Freeze => return None,
-        Op::UDiv | Op::SDiv | Op::URem | Op::SRem => if instruction.operand(1).is_constant() { 4 } else { 20 },
-        Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr | Op::Gep | Op::ICmp => 1,
+        Op::UDiv | Op::SDiv | Op::URem | Op::SRem => {
+            if instruction.operand(1).is_constant() {
+                4
+            } else {
+                20
+            }
+        }
+        Op::Add
+        | Op::Sub
+        | Op::Mul
+        | Op::And
+        | Op::Or
+        | Op::Xor
+        | Op::Shl
+        | Op::LShr
+        | Op::AShr
+        | Op::Gep
+        | Op::ICmp => 1,
         Op::Select | Op::Trunc | Op::ZExt | Op::SExt | Op::BitCast => 1,
         Op::FCmp | Op::FPToSI | Op::FPToUI | Op::SIToFP | Op::UIToFP => 3,
         _ if bytes::sources(planner.analysis.program.module, instruction).is_some() => 1,
         Op::Call => {
             let symbol = instruction.callee()?.name();
-            ["smax", "smin", "umax", "umin", "abs", "usub.sat", "uadd.sat"].contains(&intrinsic_name(&symbol)?).then_some(2)?
+            ["smax", "smin", "umax", "umin", "abs", "usub.sat", "uadd.sat"]
+                .contains(&intrinsic_name(&symbol)?)
+                .then_some(2)?
         }
         _ => return None,
     })
@@ -80,7 +98,8 @@ fn arithmetic_cost(planner: &Planner, instruction: Value) -> Option<u64> {
 /// Flags and library calls leave the optimiser free to round differently in each copy.
 fn rounds_freely(instruction: Value) -> bool {
     let loose = FastMath::REASSOCIATE | FastMath::CONTRACT | FastMath::RECIPROCAL | FastMath::APPROXIMATE;
-    let is_math_call = instruction.op() == Op::Call && Rule::of(instruction).is_some_and(|rule| rule.cost > 3 && rule.has_derivative());
+    let is_math_call = instruction.op() == Op::Call
+        && Rule::of(instruction).is_some_and(|rule| rule.cost > 3 && rule.has_derivative());
     is_math_call || instruction.fast_math().intersects(loose)
 }
 
@@ -145,7 +164,9 @@ impl Search<'_, '_> {
         for index in (0..self.nodes.len()).rev() {
             let (&value, node) = self.nodes.get_index_mut(index).expect("the index is in range");
             let overwrites = self.planner.overwrites;
-            if let Some(writes) = Some(value).filter(|_| node.fate == Fate::Reloaded).and_then(|load| overwrites.after(load)) {
+            if let Some(writes) =
+                Some(value).filter(|_| node.fate == Fate::Reloaded).and_then(|load| overwrites.after(load))
+            {
                 let window = Interval { first: timeline.time(value), last: node.horizon };
                 let steps = writes.iter().map(|&write| overwrites.writes[write].step);
                 if steps.into_iter().any(|step| timeline.may_run_within(step.body, step.instruction, body, window)) {
@@ -161,13 +182,27 @@ impl Search<'_, '_> {
         let needed = |value: &Value| self.nodes.get_index_of(value).map(|index| 2 + 2 * index);
         let mut network = Network::with_nodes(2 + 2 * self.nodes.len());
         for (index, (&value, node)) in self.nodes.iter().enumerate().filter(|(_, (_, node))| node.fate != Fate::Input) {
-            let (is_needed, frequency) = (2 + 2 * index, self.planner.timeline.local_frequency(self.body, value.block()));
-            network.connect(is_needed, is_needed + 1, frequency * store_cost(self.planner.analysis.program.module.size(value.ty())));
-            network.connect(is_needed + 1, SINK, if node.fate == Fate::Stored { UNLIMITED } else { frequency * node.cost });
-            node.operands.iter().filter_map(needed).for_each(|operand| network.connect(is_needed + 1, operand, UNLIMITED));
+            let (is_needed, frequency) =
+                (2 + 2 * index, self.planner.timeline.local_frequency(self.body, value.block()));
+            network.connect(
+                is_needed,
+                is_needed + 1,
+                frequency * store_cost(self.planner.analysis.program.module.size(value.ty())),
+            );
+            network.connect(
+                is_needed + 1,
+                SINK,
+                if node.fate == Fate::Stored { UNLIMITED } else { frequency * node.cost },
+            );
+            node.operands
+                .iter()
+                .filter_map(needed)
+                .for_each(|operand| network.connect(is_needed + 1, operand, UNLIMITED));
         }
         let roots: FxHashSet<_> = needs.iter().filter_map(|need| needed(&need.value)).collect();
-        (2..2 + 2 * self.nodes.len()).filter(|node| roots.contains(node)).for_each(|root| network.connect(SOURCE, root, UNLIMITED));
+        (2..2 + 2 * self.nodes.len())
+            .filter(|node| roots.contains(node))
+            .for_each(|root| network.connect(SOURCE, root, UNLIMITED));
         let (cost, is_kept) = network.cut();
 
         let (mut chains, mut fates) = (FxHashMap::default(), Vec::new());
@@ -200,7 +235,8 @@ impl Planner<'_> {
     fn induction(&self, body: usize, phi: Value) -> Option<Fate> {
         let cfg = &self.analysis.program.bodies[body].cfg;
         let id = cfg.loop_headed_by(phi.block()).filter(|_| phi.ty().is_integer() || phi.ty().is_pointer())?;
-        let (step, never_wraps) = (*self.steps.borrow_mut().entry(phi).or_insert_with(|| cfg.analyses.expand_step(phi)))?;
+        let (step, never_wraps) =
+            (*self.steps.borrow_mut().entry(phi).or_insert_with(|| cfg.analyses.expand_step(phi)))?;
         Some(Fate::Induction { id, start: phi.incoming_from(cfg.loops[id].preheader), step, never_wraps })
     }
 }

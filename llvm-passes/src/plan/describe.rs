@@ -12,8 +12,12 @@ fn line_of(value: Value) -> String {
 
 fn describe_scope(body: &Body, linear: &Linear, plan: &FunctionPlan, scope: Option<LoopId>) -> String {
     let (cfg, record) = (&body.cfg, plan.records.get(&scope));
-    let count = |wanted: Fate| plan.fates.iter().filter(|&(&value, &fate)| fate == wanted && cfg.scope_of(value) == scope).count();
-    let logs = linear.operations().filter(|entry| matches!(entry.operation, Operation::Restore { .. }) && cfg.scope_of(entry.before) == scope);
+    let count = |wanted: Fate| {
+        plan.fates.iter().filter(|&(&value, &fate)| fate == wanted && cfg.scope_of(value) == scope).count()
+    };
+    let logs = linear
+        .operations()
+        .filter(|entry| matches!(entry.operation, Operation::Restore { .. }) && cfg.scope_of(entry.before) == scope);
     let title = match scope {
         None => body.name.clone(),
         Some(id) => {
@@ -22,7 +26,11 @@ fn describe_scope(body: &Body, linear: &Linear, plan: &FunctionPlan, scope: Opti
             format!("{kind} loop{}{order}", line_of(cfg.loops[id].latch.terminator()))
         }
     };
-    let stored: Vec<_> = record.iter().flat_map(|record| record.offsets.keys()).map(|&value| format!("{}{}", value.ty(), line_of(value))).collect();
+    let stored: Vec<_> = record
+        .iter()
+        .flat_map(|record| record.offsets.keys())
+        .map(|&value| format!("{}{}", value.ty(), line_of(value)))
+        .collect();
     format!(
         "{}{title}: {} bytes [{}], {} reloaded, {} recomputed, {} logged\n",
         "  ".repeat(cfg.nest(scope).count()),
@@ -38,7 +46,9 @@ pub fn describe(program: &Program, linearised: &Linearised, plan: &Plan) -> Stri
     /// Past this, only the function as a whole is described.
     const MOST_LOOPS: usize = 200;
     let mut text = String::new();
-    for ((body, linear), function) in program.bodies.iter().zip(&linearised.bodies).zip(&plan.functions).filter(|(_, plan)| plan.is_reversed) {
+    for ((body, linear), function) in
+        program.bodies.iter().zip(&linearised.bodies).zip(&plan.functions).filter(|(_, plan)| plan.is_reversed)
+    {
         let scopes = [None].into_iter().chain(function.route.loops.keys().take(MOST_LOOPS).copied().map(Some));
         text.extend(scopes.map(|scope| describe_scope(body, linear, function, scope)));
     }

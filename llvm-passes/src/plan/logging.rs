@@ -28,7 +28,11 @@ impl Planner<'_> {
     fn groups(&self, blocked: &[(usize, Value)]) -> Vec<Group> {
         let (mut groups, mut group_of) = (IndexMap::<usize, Group>::new(), FxHashMap::default());
         for (index, &(body, load)) in blocked.iter().enumerate() {
-            let Some(writes) = self.overwrites.after(load).filter(|writes| writes.iter().all(|&id| self.overwrites.can_be_undone(id))) else { continue };
+            let Some(writes) =
+                self.overwrites.after(load).filter(|writes| writes.iter().all(|&id| self.overwrites.can_be_undone(id)))
+            else {
+                continue;
+            };
             let joined: IndexSet<usize> = writes.iter().filter_map(|write| group_of.get(write).copied()).collect();
             let keeper = joined.first().copied().unwrap_or(index);
             let mut added = Group { writes: writes.iter().copied().collect(), bodies: IndexSet::from([body]) };
@@ -38,7 +42,9 @@ impl Planner<'_> {
             }
             group_of.extend(added.writes.iter().map(|&write| (write, keeper)));
             let group = groups.entry(keeper).or_default();
-            group.bodies.extend(added.writes.iter().map(|&write| self.overwrites.writes[write].step.body).chain(added.bodies));
+            group
+                .bodies
+                .extend(added.writes.iter().map(|&write| self.overwrites.writes[write].step.body).chain(added.bodies));
             group.writes.extend(added.writes);
         }
         groups.into_values().collect()
@@ -57,7 +63,10 @@ impl Planner<'_> {
         let mut needs: Vec<_> = (0..self.linearised.bodies.len()).map(|body| self.operation_needs(body)).collect();
         let cuts: Vec<_> = needs.iter().enumerate().map(|(body, needs)| self.cut(body, needs, &logged)).collect();
         let mut costs: Vec<_> = cuts.iter().map(|cut| cut.cost).collect();
-        let blocked: Vec<_> = (0..).zip(cuts).flat_map(|(body, cut)| cut.blocked_loads.into_iter().map(move |load| (body, load))).collect();
+        let blocked: Vec<_> = (0..)
+            .zip(cuts)
+            .flat_map(|(body, cut)| cut.blocked_loads.into_iter().map(move |load| (body, load)))
+            .collect();
         let mut work = 0;
         for group in self.groups(&blocked) {
             work += group.bodies.iter().map(|&body| needs[body].len()).sum::<usize>();
@@ -66,13 +75,21 @@ impl Planner<'_> {
             }
             logged.extend(&group.writes);
             let trial = |&body: &usize| {
-                let writes = group.writes.iter().map(|&id| &self.overwrites.writes[id]).filter(|write| write.step.body == body);
+                let writes =
+                    group.writes.iter().map(|&id| &self.overwrites.writes[id]).filter(|write| write.step.body == body);
                 let address = |at: Value, value| Need { value, block: at.block(), time: self.timeline.time(at) };
-                let wanted = [needs[body].clone(), writes.map(|write| address(write.step.instruction, write.access.pointer)).collect()].concat();
+                let wanted = [
+                    needs[body].clone(),
+                    writes.map(|write| address(write.step.instruction, write.access.pointer)).collect(),
+                ]
+                .concat();
                 (body, self.cut(body, &wanted, &logged).cost, wanted)
             };
             let trials: Vec<_> = group.bodies.iter().map(trial).collect();
-            let saved: f64 = trials.iter().map(|&(body, cost, _)| (costs[body] as f64 - cost as f64) * self.timeline.body_frequency(body)).sum();
+            let saved: f64 = trials
+                .iter()
+                .map(|&(body, cost, _)| (costs[body] as f64 - cost as f64) * self.timeline.body_frequency(body))
+                .sum();
             if saved > group.writes.iter().map(|&id| self.log_cost(id)).sum() {
                 trials.into_iter().for_each(|(body, cost, wanted)| (costs[body], needs[body]) = (cost, wanted));
             } else {

@@ -38,7 +38,12 @@ pub enum Fate {
     Recomputed,
     Reloaded,
     /// `start + step * iteration`.
-    Induction { id: LoopId, start: Value, step: Value, never_wraps: bool },
+    Induction {
+        id: LoopId,
+        start: Value,
+        step: Value,
+        never_wraps: bool,
+    },
 }
 
 #[derive(Default)]
@@ -77,8 +82,13 @@ pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options, 
     let timeline = Timeline::of(&analysis.program);
     let overwrites = Overwrites::of(analysis, &timeline, restricted);
     let (restores, steps) = Default::default();
-    let mut planner = Planner { analysis, linearised, options, timeline: &timeline, overwrites: &overwrites, restores, steps };
-    let logged = if options.log && options.reload && options.recompute { planner.choose_logged_writes() } else { FxHashSet::default() };
+    let mut planner =
+        Planner { analysis, linearised, options, timeline: &timeline, overwrites: &overwrites, restores, steps };
+    let logged = if options.log && options.reload && options.recompute {
+        planner.choose_logged_writes()
+    } else {
+        FxHashSet::default()
+    };
     let mut in_order: Vec<_> = logged.iter().copied().collect();
     in_order.sort_unstable();
     let mut kept = FxHashSet::default();
@@ -97,7 +107,8 @@ pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options, 
         }
     }
     let reloaded = functions.iter().flat_map(|function| &function.fates).filter(|(_, fate)| **fate == Fate::Reloaded);
-    let primal_loads = reloaded.map(|(&load, _)| linearised.shadow_accesses.get(&load).map_or(load, |&(followed, _)| followed));
+    let primal_loads =
+        reloaded.map(|(&load, _)| linearised.shadow_accesses.get(&load).map_or(load, |&(followed, _)| followed));
     kept.extend(primal_loads.flat_map(|load| overwrites.objects_read_by(load)));
     let plan = planner.keep_alive(functions, &kept);
 
@@ -112,7 +123,8 @@ pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options, 
 
 impl Planner<'_> {
     fn entries(&self, body: usize) -> impl Iterator<Item = &Entry> {
-        let restores = self.analysis.program.bodies[body].cfg.blocks.iter().filter_map(|block| self.restores.get(block)).flatten();
+        let restores =
+            self.analysis.program.bodies[body].cfg.blocks.iter().filter_map(|block| self.restores.get(block)).flatten();
         self.linearised.bodies[body].operations().chain(restores)
     }
 
@@ -121,7 +133,8 @@ impl Planner<'_> {
         let has_work = |&body: &usize| {
             let linear = &self.linearised.bodies[body];
             let has_slots = !linear.result_slots.is_empty() || !linear.parameter_slots.is_empty();
-            self.analysis.program.bodies[body].cfg.blocks.first().is_some() && (has_slots || self.entries(body).any(is_own_work))
+            self.analysis.program.bodies[body].cfg.blocks.first().is_some()
+                && (has_slots || self.entries(body).any(is_own_work))
         };
         let mut reversed: IndexSet<_> = (0..self.linearised.bodies.len()).filter(has_work).collect();
         let mut next = 0;
@@ -133,7 +146,9 @@ impl Planner<'_> {
             if !reversed.contains(&body) {
                 return FunctionPlan::default();
             }
-            let counts = |entry: &&Entry| if let Operation::Call { callee, .. } = entry.operation { reversed.contains(&callee) } else { true };
+            let counts = |entry: &&Entry| {
+                if let Operation::Call { callee, .. } = entry.operation { reversed.contains(&callee) } else { true }
+            };
             let busy: FxHashSet<_> = self.entries(body).filter(counts).map(|entry| entry.before.block()).collect();
             let router = Router {
                 cfg: &self.analysis.program.bodies[body].cfg,
@@ -158,7 +173,11 @@ impl Planner<'_> {
         let tape = self.linearised.bodies[body].tape();
         let needs = |entry: &Entry| {
             // What undoes a write reads its operands while memory is still as the write left it.
-            let at = if let Operation::Restore { write, .. } = entry.operation { write.next().unwrap_or(write) } else { entry.before };
+            let at = if let Operation::Restore { write, .. } = entry.operation {
+                write.next().unwrap_or(write)
+            } else {
+                entry.before
+            };
             entry.operation.reads(tape).into_iter().map(move |value| self.need(value, at))
         };
         self.entries(body).flat_map(needs).collect()
@@ -171,7 +190,11 @@ impl Planner<'_> {
             let inputs = [call.arguments(), extras.clone()].concat();
             // The callee's writes are undone after its inputs are read.
             let time = self.timeline.end_of(call);
-            needs.extend(functions[callee].inputs.iter().map(|&index| Need { value: inputs[index], block: call.block(), time }));
+            needs.extend(functions[callee].inputs.iter().map(|&index| Need {
+                value: inputs[index],
+                block: call.block(),
+                time,
+            }));
         }
         let on_entry = |value, block| Need { value, block, time: self.timeline.block(block).first - 1 };
         for (&block, way) in &route.ways {
@@ -180,8 +203,14 @@ impl Planner<'_> {
             }
         }
         for (&id, iterations) in &route.loops {
-            let exits = self.analysis.program.bodies[body].cfg.loops[id].exits.iter().map(|exit| exit.1).filter(|&exit| route.enters_loops_at(exit));
-            needs.extend(exits.map(|exit| on_entry(iterations.last.unwrap_or_else(|| iterations.at_exit[&exit].0), exit)));
+            let exits = self.analysis.program.bodies[body].cfg.loops[id]
+                .exits
+                .iter()
+                .map(|exit| exit.1)
+                .filter(|&exit| route.enters_loops_at(exit));
+            needs.extend(
+                exits.map(|exit| on_entry(iterations.last.unwrap_or_else(|| iterations.at_exit[&exit].0), exit)),
+            );
         }
         let cfg = &self.analysis.program.bodies[body].cfg;
         let is_in_scope = |need: &Need| cfg.scope_of(need.value).is_none_or(|id| cfg.contains(id, need.block));
@@ -196,7 +225,12 @@ impl Planner<'_> {
         plan.records = records::lay_out(self.analysis.program.module, &known.cfg, &plan.route, &mut fates);
         fates.extend(plan.records.contains_key(&None).then_some((extras[FRAME], Fate::Input)));
         let before = plan.inputs.len();
-        plan.inputs.extend((0..).zip(parameters.iter().chain(extras)).filter(|(_, input)| fates.contains_key(*input)).map(|(index, _)| index));
+        plan.inputs.extend(
+            (0..)
+                .zip(parameters.iter().chain(extras))
+                .filter(|(_, input)| fates.contains_key(*input))
+                .map(|(index, _)| index),
+        );
         plan.fates = fates;
         plan.inputs.len() > before
     }
@@ -205,13 +239,17 @@ impl Planner<'_> {
         let mut plan = Plan { functions, deferred_frees: Vec::new(), moved_variables: Vec::new() };
         let points_to = &self.analysis.points_to;
         let outside: Vec<_> = kept.iter().copied().filter(|object| self.analysis.escaped.contains(object)).collect();
-        let is_kept = |object| kept.contains(&object) || outside.iter().any(|&other| self.overwrites.may_alias(object, other));
+        let is_kept =
+            |object| kept.contains(&object) || outside.iter().any(|&other| self.overwrites.may_alias(object, other));
         for step in &self.analysis.steps {
             let at = step.instruction;
             match step.action {
-                Action::Library(Effect::Free) if points_to.objects_of(at.operand(0)).any(is_kept) => plan.deferred_frees.push((step.body, at)),
+                Action::Library(Effect::Free) if points_to.objects_of(at.operand(0)).any(is_kept) => {
+                    plan.deferred_frees.push((step.body, at))
+                }
                 Action::Stack if points_to.find(Origin::Stack(at)).is_some_and(is_kept) => {
-                    let lasts = step.body == 0 && at.block() == at.block().function().entry() && at.operand(0).is_constant();
+                    let lasts =
+                        step.body == 0 && at.block() == at.block().function().entry() && at.operand(0).is_constant();
                     plan.moved_variables.extend((!lasts).then_some((step.body, at)));
                 }
                 _ => {}

@@ -43,7 +43,18 @@ pub struct Overwrites<'a> {
 impl<'a> Overwrites<'a> {
     pub fn of(analysis: &'a Analysis, timeline: &'a Timeline<'a>, restricted: &'a [bool]) -> Self {
         let (writes, by_object, to_outside, loads, known) = Default::default();
-        let mut all = Self { analysis, timeline, restricted, writes, by_object, to_outside, last_library_call: 0, last_unknown_call: 0, loads, known };
+        let mut all = Self {
+            analysis,
+            timeline,
+            restricted,
+            writes,
+            by_object,
+            to_outside,
+            last_library_call: 0,
+            last_unknown_call: 0,
+            loads,
+            known,
+        };
         for &step in &analysis.steps {
             let last = timeline.interval(step.body, step.instruction).last;
             match (step.action, analysis.points_to.accesses(step).1) {
@@ -53,16 +64,21 @@ impl<'a> Overwrites<'a> {
                 }
                 (Action::Load, _) => _ = all.loads.insert(step.instruction, step),
                 (Action::Unknown, _) => all.last_unknown_call = all.last_unknown_call.max(last),
-                (Action::Atomic | Action::Library(Effect::Bookkeeping { .. }), _) => all.last_library_call = all.last_library_call.max(last),
+                (Action::Atomic | Action::Library(Effect::Bookkeeping { .. }), _) => {
+                    all.last_library_call = all.last_library_call.max(last)
+                }
                 // These change `errno`, and the state of streams.
-                (Action::Library(Effect::Inspect), _) if step.instruction.ty().is_pointer() => all.last_library_call = Time::MAX,
+                (Action::Library(Effect::Inspect), _) if step.instruction.ty().is_pointer() => {
+                    all.last_library_call = Time::MAX
+                }
                 _ => {}
             }
         }
         all.writes.sort_by_key(|write| std::cmp::Reverse(write.last));
         for (id, write) in all.writes.iter().enumerate() {
             write.access.objects().for_each(|object| all.by_object.entry(object).or_default().push(id));
-            all.to_outside.extend(write.access.objects().any(|object| analysis.escaped.contains(&object)).then_some(id));
+            all.to_outside
+                .extend(write.access.objects().any(|object| analysis.escaped.contains(&object)).then_some(id));
         }
         all
     }
@@ -71,11 +87,14 @@ impl<'a> Overwrites<'a> {
     fn freshness(&self, write: Step, pointer: Value) -> Option<Interval> {
         const LONGEST_CHAIN: usize = 32;
         let cfg = &self.analysis.program.bodies[write.body].cfg;
-        let (mut pending, mut seen, mut roots, mut loops) = (vec![pointer], FxHashSet::default(), Vec::new(), Vec::new());
+        let (mut pending, mut seen, mut roots, mut loops) =
+            (vec![pointer], FxHashSet::default(), Vec::new(), Vec::new());
         while let Some(value) = pending.pop() {
             match value.op() {
                 _ if value.is_zero() || value.is_undefined() || !seen.insert(value) => {}
-                _ if seen.len() > LONGEST_CHAIN || (value.is_instruction() && !cfg.is_live(value.block())) => return None,
+                _ if seen.len() > LONGEST_CHAIN || (value.is_instruction() && !cfg.is_live(value.block())) => {
+                    return None;
+                }
                 Op::Gep => pending.push(value.operand(0)),
                 Op::Select => pending.extend(value.operands().skip(1)),
                 Op::Phi => {
@@ -86,10 +105,15 @@ impl<'a> Overwrites<'a> {
             }
         }
         let [root] = roots[..] else { return None };
-        let is_allocation = [Origin::Stack(root), Origin::Heap(root)].into_iter().any(|origin| self.analysis.points_to.find(origin).is_some());
+        let is_allocation = [Origin::Stack(root), Origin::Heap(root)]
+            .into_iter()
+            .any(|origin| self.analysis.points_to.find(origin).is_some());
         let at = write.instruction;
         // A write after the allocating loop is to its last object, which any load since may have read.
-        if !is_allocation || loops.iter().any(|&id| cfg.contains(id, root.block())) || !cfg.loops_left(root.block(), at.block()).is_empty() {
+        if !is_allocation
+            || loops.iter().any(|&id| cfg.contains(id, root.block()))
+            || !cfg.loops_left(root.block(), at.block()).is_empty()
+        {
             return None;
         }
         let last = self.timeline.extend(write.body, self.timeline.time(at), at.block(), root.block());
@@ -101,31 +125,40 @@ impl<'a> Overwrites<'a> {
         let [a, b] = [first, second].map(|object| self.analysis.points_to.origin(object));
         let is_named = |origin: Origin| origin.is_own() || matches!(origin, Origin::Global(_) | Origin::Exception);
         let is_older = |a: Origin, b: Origin| a.parameter().is_some() && b.is_own();
-        let is_apart = |origin: Origin| origin.is_read_only() || origin.parameter().is_some_and(|at| self.restricted[at]);
+        let is_apart =
+            |origin: Origin| origin.is_read_only() || origin.parameter().is_some_and(|at| self.restricted[at]);
         [first, second].iter().all(|object| self.analysis.escaped.contains(object))
             && !((is_named(a) && is_named(b)) || is_older(a, b) || is_older(b, a) || is_apart(a) || is_apart(b))
     }
 
     fn may_hit(&self, write: &Write, load: Step, access: &Access) -> bool {
         let declared = Declared::of(load.instruction);
-        let may_share_type = declared == write.declared || declared == Declared::Anything || write.declared == Declared::Anything;
+        let may_share_type =
+            declared == write.declared || declared == Declared::Anything || write.declared == Declared::Anything;
         let overlaps = access.places.iter().any(|&(object, span)| {
-            let is_collapsed = !self.analysis.points_to.origin(object).is_own() && self.analysis.points_to.origin(object).is_behind_pointer();
+            let is_collapsed = !self.analysis.points_to.origin(object).is_own()
+                && self.analysis.points_to.origin(object).is_behind_pointer();
             write.access.places.iter().any(|&(other, at)| match object == other {
                 true => span.overlaps(at) || (is_collapsed && may_share_type),
                 false => may_share_type && self.may_alias(object, other),
             })
         });
-        overlaps && write.while_fresh.is_none_or(|window| self.timeline.may_run_within(load.body, load.instruction, write.step.body, window))
+        overlaps
+            && write
+                .while_fresh
+                .is_none_or(|window| self.timeline.may_run_within(load.body, load.instruction, write.step.body, window))
     }
 
     /// Whether code that cannot be seen may change or free these bytes after `time`.
     fn is_changed_unseen(&self, access: &Access, time: Time) -> bool {
         access.places.iter().any(|&(object, span)| {
             let known = &self.analysis.points_to.objects[object];
-            let is_exposed = object == WORLD || known.origin == Origin::Exception || known.exposed.iter().any(|exposed| exposed.overlaps(span));
+            let is_exposed = object == WORLD
+                || known.origin == Origin::Exception
+                || known.exposed.iter().any(|exposed| exposed.overlaps(span));
             let is_restricted = known.origin.parameter().is_some_and(|at| self.restricted[at]);
-            let is_reachable = self.analysis.escaped.contains(&object) && !is_restricted && !known.origin.is_read_only();
+            let is_reachable =
+                self.analysis.escaped.contains(&object) && !is_restricted && !known.origin.is_read_only();
             known.origin == Origin::Exception
                 || (is_exposed && self.last_library_call > time)
                 || ((is_exposed || is_reachable) && self.last_unknown_call > time)
@@ -145,7 +178,10 @@ impl<'a> Overwrites<'a> {
             return None;
         }
         let is_outside = access.objects().any(|object| self.analysis.escaped.contains(&object));
-        let lists = access.objects().filter_map(|object| self.by_object.get(&object)).chain(is_outside.then_some(&self.to_outside));
+        let lists = access
+            .objects()
+            .filter_map(|object| self.by_object.get(&object))
+            .chain(is_outside.then_some(&self.to_outside));
         let later = lists.flat_map(|list| list.iter().copied().take_while(|&id| self.writes[id].last > first));
         let mut found: Vec<_> = later.take(MOST_CONSIDERED).collect();
         if found.len() == MOST_CONSIDERED {

@@ -2,8 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::route::Route;
 use super::Fate;
+use super::route::Route;
 use crate::ir::{Module, Value};
 use crate::prepare::{Cfg, LoopId};
 
@@ -35,7 +35,12 @@ impl Record {
 }
 
 /// The key `None` is the function's frame. A scope that stores nothing has no record.
-pub fn lay_out(module: Module, cfg: &Cfg, route: &Route, fates: &mut IndexMap<Value, Fate>) -> IndexMap<Option<LoopId>, Record> {
+pub fn lay_out(
+    module: Module,
+    cfg: &Cfg,
+    route: &Route,
+    fates: &mut IndexMap<Value, Fate>,
+) -> IndexMap<Option<LoopId>, Record> {
     let mut stored = IndexMap::<_, Vec<Value>>::new();
     for (&value, _) in fates.iter().filter(|(_, fate)| **fate == Fate::Stored) {
         stored.entry(cfg.scope_of(value)).or_default().push(value);
@@ -46,7 +51,8 @@ pub fn lay_out(module: Module, cfg: &Cfg, route: &Route, fates: &mut IndexMap<Va
         let is_counted = iterations.last.is_some();
         let in_columns = is_counted && cfg.loops[id].is_innermost && values.len() <= MOST_COLUMNS;
         records.insert(Some(id), Record::of(module, values, if is_counted { 0 } else { LINK_BYTES }, in_columns));
-        let exits = iterations.at_exit.iter().filter(|(exit, _)| route.enters_loops_at(**exit)).map(|(_, at_exit)| at_exit.1);
+        let exits =
+            iterations.at_exit.iter().filter(|(exit, _)| route.enters_loops_at(**exit)).map(|(_, at_exit)| at_exit.1);
         for address in is_counted.then_some(iterations.record).into_iter().chain(exits) {
             fates.insert(address, Fate::Stored);
             stored.entry(cfg.scope_of(address)).or_default().push(address);

@@ -14,7 +14,10 @@ pub enum Way {
     Skip(Block),
     Only(Block),
     /// To the predecessor whose constant the selector equals.
-    Choose { selector: Value, cases: Vec<(Value, Block)> },
+    Choose {
+        selector: Value,
+        cases: Vec<(Value, Block)>,
+    },
     /// To the latch, or after the first iteration to the preheader.
     Header(LoopId),
 }
@@ -52,7 +55,10 @@ impl Router<'_> {
         let (mut route, mut is_reached) = (Route::default(), FxHashSet::from_iter([self.cfg.exit]));
         for &block in self.cfg.blocks.iter().rev() {
             // A latch is reached from its header, which comes later in this order.
-            let in_reached_loop = self.cfg.nest(self.cfg.loop_of(block)).any(|id| self.cfg.loops[id].latch == block && route.loops.contains_key(&id));
+            let in_reached_loop = self
+                .cfg
+                .nest(self.cfg.loop_of(block))
+                .any(|id| self.cfg.loops[id].latch == block && route.loops.contains_key(&id));
             if !is_reached.contains(&block) && !in_reached_loop {
                 continue;
             }
@@ -86,12 +92,16 @@ impl Router<'_> {
         match predecessors[..] {
             [] => Way::Finish,
             [only] => Way::Only(only),
-            _ => self.known_condition(block, &predecessors).unwrap_or_else(|| self.recorded_choice(block, &predecessors)),
+            _ => {
+                self.known_condition(block, &predecessors).unwrap_or_else(|| self.recorded_choice(block, &predecessors))
+            }
         }
     }
 
     fn quiet_dominator(&self, block: Block) -> Option<Block> {
-        let dominators = std::iter::successors(self.cfg.analyses.immediate_dominator(block), |&at| self.cfg.analyses.immediate_dominator(at));
+        let dominators = std::iter::successors(self.cfg.analyses.immediate_dominator(block), |&at| {
+            self.cfg.analyses.immediate_dominator(at)
+        });
         let dominator = dominators.into_iter().find(|&at| self.cfg.loop_of(at) == self.cfg.loop_of(block))?;
         let (mut pending, mut seen) = (vec![block], FxHashSet::from_iter([dominator]));
         while let Some(at) = pending.pop() {
@@ -105,12 +115,23 @@ impl Router<'_> {
 
     /// Two arms of one branch are told apart by that branch's condition.
     fn known_condition(&self, block: Block, predecessors: &[Block]) -> Option<Way> {
-        let fork = self.cfg.analyses.immediate_dominator(block).filter(|&fork| self.cfg.loop_of(fork) == self.cfg.loop_of(block))?;
-        let (selector, arms) = (fork.condition().filter(|_| self.reuses_conditions && predecessors.len() == 2)?, fork.successors());
-        let leads = |arm: Block, from: Block| if from == fork { arm == block } else { self.cfg.analyses.edge_dominates(fork, arm, from) };
-        let cases: Vec<_> = predecessors.iter().filter_map(|&from| Some((arms.iter().position(|&arm| leads(arm, from))?, from))).collect();
+        let fork = self
+            .cfg
+            .analyses
+            .immediate_dominator(block)
+            .filter(|&fork| self.cfg.loop_of(fork) == self.cfg.loop_of(block))?;
+        let (selector, arms) =
+            (fork.condition().filter(|_| self.reuses_conditions && predecessors.len() == 2)?, fork.successors());
+        let leads = |arm: Block, from: Block| {
+            if from == fork { arm == block } else { self.cfg.analyses.edge_dominates(fork, arm, from) }
+        };
+        let cases: Vec<_> = predecessors
+            .iter()
+            .filter_map(|&from| Some((arms.iter().position(|&arm| leads(arm, from))?, from)))
+            .collect();
         let case = |&(arm, from): &(usize, Block)| (selector.ty().integer((arm == 0).into()), from);
-        (cases.len() == 2 && cases[0].0 != cases[1].0).then(|| Way::Choose { selector, cases: cases.iter().map(case).collect() })
+        (cases.len() == 2 && cases[0].0 != cases[1].0)
+            .then(|| Way::Choose { selector, cases: cases.iter().map(case).collect() })
     }
 
     fn recorded_choice(&self, block: Block, predecessors: &[Block]) -> Way {
@@ -135,7 +156,8 @@ impl Router<'_> {
         for from in shape.header.predecessors() {
             counter.add_incoming(if from == shape.latch { next } else { module.word(0) }, from);
         }
-        let record = Builder::before(if last.is_some() { shape.preheader.terminator() } else { shape.header.start() }).placeholder(module.pointer());
+        let record = Builder::before(if last.is_some() { shape.preheader.terminator() } else { shape.header.start() })
+            .placeholder(module.pointer());
         let carried_out = |exit: Block, value: Value| {
             let phi = Builder::phi(exit, value.ty());
             exit.predecessors().into_iter().for_each(|from| phi.add_incoming(value, from));

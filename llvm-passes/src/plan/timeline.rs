@@ -49,13 +49,18 @@ impl Interval {
 impl<'a> Timeline<'a> {
     pub fn of(program: &'a Program) -> Self {
         let bodies = program.bodies.iter().map(|_| BodyTimes::default()).collect();
-        let mut timeline = Self { program, instructions: FxHashMap::default(), blocks: FxHashMap::default(), bodies, now: 0 };
+        let mut timeline =
+            Self { program, instructions: FxHashMap::default(), blocks: FxHashMap::default(), bodies, now: 0 };
         timeline.visit(0);
         while (0..program.bodies.len()).filter(|&body| timeline.widen(body)).count() > 0 {}
         timeline.bodies[0].frequency = 1.0;
         for body in 1..program.bodies.len() {
             let sites = &timeline.bodies[body].sites;
-            let from_above: f64 = sites.iter().filter(|site| site.0 < body).map(|&(caller, call)| timeline.frequency(caller, call.block())).sum();
+            let from_above: f64 = sites
+                .iter()
+                .filter(|site| site.0 < body)
+                .map(|&(caller, call)| timeline.frequency(caller, call.block()))
+                .sum();
             let recursion = if sites.iter().any(|site| site.0 >= body) { ASSUMED_TRIPS as f64 } else { 1.0 };
             timeline.bodies[body].frequency = (from_above * recursion).min(1e30);
         }
@@ -85,7 +90,9 @@ impl<'a> Timeline<'a> {
     fn widen(&mut self, body: usize) -> bool {
         let sites = &self.bodies[body].sites;
         let is_shared = sites.len() > 1 || sites.iter().any(|&(caller, _)| self.bodies[caller].is_shared);
-        let repeats = |&(caller, call): &(usize, Value)| self.bodies[caller].repeats.is_some() || self.program.bodies[caller].cfg.scope_of(call).is_some();
+        let repeats = |&(caller, call): &(usize, Value)| {
+            self.bodies[caller].repeats.is_some() || self.program.bodies[caller].cfg.scope_of(call).is_some()
+        };
         let whole = sites.iter().map(|&(caller, call)| self.interval(caller, call)).reduce(Interval::join);
         let repeats = whole.filter(|_| is_shared || sites.iter().any(repeats));
         let known = &mut self.bodies[body];
@@ -134,7 +141,8 @@ impl<'a> Timeline<'a> {
     /// Whether an instruction of `other` may run while `body` goes from just after `first` to `last`.
     pub fn may_run_within(&self, other: usize, instruction: Value, body: usize, window: Interval) -> bool {
         let calls = &self.bodies[body].calls;
-        let has_call = calls.get(calls.partition_point(|&call| call <= window.first)).is_some_and(|&call| call <= window.last);
+        let has_call =
+            calls.get(calls.partition_point(|&call| call <= window.first)).is_some_and(|&call| call <= window.last);
         (window.first + 1..=window.last).contains(&self.time(instruction)) || (has_call && self.bodies[other].is_shared)
     }
 

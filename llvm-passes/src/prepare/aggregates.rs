@@ -45,7 +45,13 @@ impl Splitter {
         match value.op() {
             Op::Phi => return self.split_phi(value),
             Op::Load => {
-                let load = |&(offset, ty): &(u64, Type)| builder.load_aligned(ty, builder.offset_by(value.operand(0), offset), value.alignment().gcd(&offset));
+                let load = |&(offset, ty): &(u64, Type)| {
+                    builder.load_aligned(
+                        ty,
+                        builder.offset_by(value.operand(0), offset),
+                        value.alignment().gcd(&offset),
+                    )
+                };
                 leaves = layout.iter().map(load).collect();
             }
             Op::InsertValue => {
@@ -53,13 +59,17 @@ impl Splitter {
                 leaves.splice(self.range(value.ty(), &value.indices()), self.leaves_of(value.operand(1), value));
             }
             Op::ExtractValue => {
-                leaves = self.leaves_of(value.operand(0), value)[self.range(value.operand(0).ty(), &value.indices())].to_vec();
+                leaves = self.leaves_of(value.operand(0), value)[self.range(value.operand(0).ty(), &value.indices())]
+                    .to_vec();
             }
             Op::Select => {
-                let pairs = self.leaves_of(value.operand(1), value).into_iter().zip(self.leaves_of(value.operand(2), value));
+                let pairs =
+                    self.leaves_of(value.operand(1), value).into_iter().zip(self.leaves_of(value.operand(2), value));
                 leaves = pairs.map(|(yes, no)| builder.select(value.operand(0), yes, no)).collect();
             }
-            Op::Freeze => leaves = self.leaves_of(value.operand(0), value).into_iter().map(|leaf| builder.freeze(leaf)).collect(),
+            Op::Freeze => {
+                leaves = self.leaves_of(value.operand(0), value).into_iter().map(|leaf| builder.freeze(leaf)).collect()
+            }
             _ => extract_all(&builder, value, &mut leaves),
         }
         self.leaves.insert(value, leaves.clone());
@@ -68,10 +78,14 @@ impl Splitter {
 
     fn split_phi(&mut self, phi: Value) -> Vec<Value> {
         phi.incoming().into_iter().for_each(|(value, _)| value.isolate_result());
-        let leaves: Vec<_> = self.module.leaves(phi.ty()).iter().map(|&(_, ty)| Builder::phi(phi.block(), ty)).collect();
+        let leaves: Vec<_> =
+            self.module.leaves(phi.ty()).iter().map(|&(_, ty)| Builder::phi(phi.block(), ty)).collect();
         self.leaves.insert(phi, leaves.clone());
         for (value, from) in phi.incoming() {
-            leaves.iter().zip(self.leaves_of(value, from.terminator())).for_each(|(leaf, part)| leaf.add_incoming(part, from));
+            leaves
+                .iter()
+                .zip(self.leaves_of(value, from.terminator()))
+                .for_each(|(leaf, part)| leaf.add_incoming(part, from));
         }
         leaves
     }
@@ -91,7 +105,11 @@ pub fn split(function: Function) {
             let leaves = splitter.leaves_of(instruction.operand(0), instruction);
             let builder = Builder::before(instruction);
             for (leaf, (offset, _)) in leaves.into_iter().zip(splitter.module.leaves(instruction.operand(0).ty())) {
-                builder.store_aligned(leaf, builder.offset_by(instruction.operand(1), offset), instruction.alignment().gcd(&offset));
+                builder.store_aligned(
+                    leaf,
+                    builder.offset_by(instruction.operand(1), offset),
+                    instruction.alignment().gcd(&offset),
+                );
             }
             instruction.erase();
         }

@@ -45,7 +45,9 @@ pub fn join_exits(function: Function, is_caught: bool) -> Block {
 /// Gives each call that may unwind an edge that shows it.
 fn catch_everything(function: Function) {
     let mut calls = function.instructions();
-    calls.retain(|call| call.op() == Op::Call && call.may_unwind() && call.callee().is_none_or(|f| !f.name().starts_with("llvm.")));
+    calls.retain(|call| {
+        call.op() == Op::Call && call.may_unwind() && call.callee().is_none_or(|f| !f.name().starts_with("llvm."))
+    });
     if calls.is_empty() {
         return;
     }
@@ -63,14 +65,19 @@ pub fn simplify_loops(function: Function, exit: Block, optimiser: &Optimiser) {
         optimiser.run(function, "lower-switch,fix-irreducible");
     }
     let live = reaching(vec![exit]);
-    function.blocks().into_iter().filter(|block| live.contains(block)).for_each(|block| block.terminator().isolate_result());
+    function
+        .blocks()
+        .into_iter()
+        .filter(|block| live.contains(block))
+        .for_each(|block| block.terminator().isolate_result());
     optimiser.run(function, "loop-simplify");
 
     let (live, analyses) = (reaching(vec![exit]), Analyses::of(function));
     let mut exits = Vec::new();
     for from in function.blocks() {
         let Some(header) = analyses.loop_header(from, 0) else { continue };
-        let stays = |to: Block| (0..).map_while(|outward| analyses.loop_header(to, outward)).any(|around| around == header);
+        let stays =
+            |to: Block| (0..).map_while(|outward| analyses.loop_header(to, outward)).any(|around| around == header);
         let mut seen = FxHashSet::default();
         for to in from.successors().into_iter().filter(|&to| live.contains(&to) && seen.insert(to) && !stays(to)) {
             exits.push((from, to));

@@ -57,10 +57,12 @@ fn reverse_post_order(entry: Block, live: &FxHashSet<Block>) -> Vec<Block> {
 impl Cfg {
     pub fn of(function: Function, exit: Block) -> Self {
         let (live, analyses) = (reaching(vec![exit]), Analyses::of(function));
-        let mut blocks = if live.contains(&function.entry()) { reverse_post_order(function.entry(), &live) } else { vec![] };
+        let mut blocks =
+            if live.contains(&function.entry()) { reverse_post_order(function.entry(), &live) } else { vec![] };
         let rank: FxHashMap<_, _> = blocks.iter().copied().zip(0..).collect();
         blocks.sort_by_cached_key(|&block| {
-            let mut key: Vec<usize> = (0..).map_while(|outward| analyses.loop_header(block, outward)).map(|h| rank[&h]).collect();
+            let mut key: Vec<usize> =
+                (0..).map_while(|outward| analyses.loop_header(block, outward)).map(|h| rank[&h]).collect();
             key.reverse();
             key.push(rank[&block]);
             key
@@ -73,7 +75,11 @@ impl Cfg {
     fn find_loops(&mut self) {
         for (index, block) in self.blocks.clone().into_iter().enumerate() {
             let header = self.analyses.loop_header(block, 0);
-            let within = if header == Some(block) { Some(self.add_loop(block, index)) } else { header.and_then(|h| self.loop_of(h)) };
+            let within = if header == Some(block) {
+                Some(self.add_loop(block, index))
+            } else {
+                header.and_then(|h| self.loop_of(h))
+            };
             self.places.insert(block, (index, within));
             for around in self.nest(within).collect::<Vec<_>>() {
                 self.loops[around].blocks.end = index + 1;
@@ -91,12 +97,21 @@ impl Cfg {
     }
 
     fn add_loop(&mut self, header: Block, index: usize) -> LoopId {
-        let (outside, inside): (Vec<_>, Vec<_>) = header.predecessors().into_iter().partition(|from| self.places.contains_key(from));
+        let (outside, inside): (Vec<_>, Vec<_>) =
+            header.predecessors().into_iter().partition(|from| self.places.contains_key(from));
         assert!(outside.len() == 1 && inside.iter().all(|&latch| latch == inside[0]), "a loop could not be simplified");
         let parent = self.analyses.loop_header(header, 1).and_then(|outer| self.loop_of(outer));
         parent.into_iter().for_each(|parent| self.loops[parent].is_innermost = false);
         let (preheader, latch) = (outside[0], inside[0]);
-        self.loops.push(Loop { header, preheader, latch, parent, blocks: index..index, exits: Vec::new(), is_innermost: true });
+        self.loops.push(Loop {
+            header,
+            preheader,
+            latch,
+            parent,
+            blocks: index..index,
+            exits: Vec::new(),
+            is_innermost: true,
+        });
         self.loops.len() - 1
     }
 

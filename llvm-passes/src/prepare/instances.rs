@@ -129,7 +129,8 @@ impl Instances {
     pub fn program(&mut self) -> Result<Program, Diagnostic> {
         for index in std::mem::take(&mut self.changed) {
             let Instance { function, exit, .. } = self.list[index];
-            if let Some(jump) = function.blocks().into_iter().map(Block::terminator).find(|last| last.op() == Op::Other) {
+            if let Some(jump) = function.blocks().into_iter().map(Block::terminator).find(|last| last.op() == Op::Other)
+            {
                 let refusal = Diagnostic::new(Kind::Unsupported, "a computed goto cannot be reversed", "use a switch");
                 return Err(refusal.through(jump, &self.templates.known[&self.list[index].template].name));
             }
@@ -144,7 +145,8 @@ impl Instances {
             cfg: Cfg::of(instance.function, instance.exit),
         };
         let bodies: Vec<_> = self.list.iter().map(body).collect();
-        if bodies.iter().any(|body| (0..body.cfg.loops.len()).any(|id| body.cfg.nest(Some(id)).count() > DEEPEST_LOOP)) {
+        if bodies.iter().any(|body| (0..body.cfg.loops.len()).any(|id| body.cfg.nest(Some(id)).count() > DEEPEST_LOOP))
+        {
             let cause = format!("loops are nested over {DEEPEST_LOOP} deep");
             return Err(Diagnostic::new(Kind::TooLarge, cause, "move inner loops into functions of their own"));
         }

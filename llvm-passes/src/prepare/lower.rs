@@ -76,7 +76,11 @@ fn fold_lanes(builder: &Builder, call: Value, operation: &str) -> Value {
     let vector = terms.pop().expect("a reduction takes a vector");
     terms.extend((0..vector.ty().lanes()).map(|lane| builder.lane(vector, lane)));
     let combine = |left: Value, right: Value| {
-        let name = if matches!(operation, "max" | "min") { format!("llvm.{operation}num") } else { format!("llvm.{operation}") };
+        let name = if matches!(operation, "max" | "min") {
+            format!("llvm.{operation}num")
+        } else {
+            format!("llvm.{operation}")
+        };
         let value = match operation {
             "add" => builder.binary(Op::FAdd, left, right),
             "mul" => builder.binary(Op::FMul, left, right),
@@ -90,9 +94,18 @@ fn fold_lanes(builder: &Builder, call: Value, operation: &str) -> Value {
 
 fn lower_library(call: Value, symbol: &str) {
     let is_rust_realloc = symbol.contains("__rust_realloc");
-    let name = if is_rust_realloc { "__rust_realloc" } else { symbol.trim_start_matches("__").trim_end_matches("_chk") };
+    let name =
+        if is_rust_realloc { "__rust_realloc" } else { symbol.trim_start_matches("__").trim_end_matches("_chk") };
     let arguments = call.arguments();
-    let known = [("memcpy", 3), ("memmove", 3), ("memset", 3), ("bzero", 2), ("realloc", 2), ("posix_memalign", 3), ("__rust_realloc", 4)];
+    let known = [
+        ("memcpy", 3),
+        ("memmove", 3),
+        ("memset", 3),
+        ("bzero", 2),
+        ("realloc", 2),
+        ("posix_memalign", 3),
+        ("__rust_realloc", 4),
+    ];
     if !known.iter().any(|&(known, count)| known == name && arguments.len() >= count) {
         return;
     }
@@ -108,7 +121,8 @@ fn lower_library(call: Value, symbol: &str) {
         "bzero" => builder.clear(arguments[0], arguments[1]),
         "posix_memalign" => {
             const OUT_OF_MEMORY: i64 = 12;
-            let memory = builder.call(module.declare("memalign", module.pointer().function(&[word, word])), &arguments[1..]);
+            let memory =
+                builder.call(module.declare("memalign", module.pointer().function(&[word, word])), &arguments[1..]);
             builder.store(memory, arguments[0]);
             let failed = builder.compare(IntTest::LLVMIntEQ, memory, module.pointer().zero());
             builder.select(failed, call.ty().integer(OUT_OF_MEMORY), call.ty().zero())
@@ -121,10 +135,16 @@ fn lower_library(call: Value, symbol: &str) {
         }
         _ => {
             let sibling = |name: &str, signature| {
-                let found = module.functions().into_iter().find(|f| f.name().ends_with(name) && demangle(&f.name()).ends_with(name));
-                found.unwrap_or_else(|| module.declare(&symbol.replace("14___rust_realloc", &format!("{}_{name}", name.len())), signature))
+                let found = module
+                    .functions()
+                    .into_iter()
+                    .find(|f| f.name().ends_with(name) && demangle(&f.name()).ends_with(name));
+                found.unwrap_or_else(|| {
+                    module.declare(&symbol.replace("14___rust_realloc", &format!("{}_{name}", name.len())), signature)
+                })
             };
-            let new = builder.call(sibling("__rust_alloc", module.pointer().function(&[word, word])), &[arguments[3], arguments[2]]);
+            let new = builder
+                .call(sibling("__rust_alloc", module.pointer().function(&[word, word])), &[arguments[3], arguments[2]]);
             let free = sibling("__rust_dealloc", module.void().function(&[module.pointer(), word, word]));
             move_allocation(call, new, [arguments[1], arguments[3]], free, &arguments[..3])
         }

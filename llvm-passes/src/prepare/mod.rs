@@ -15,5 +15,5 @@ mod x86;
 
 pub use cfg::{Cfg, LoopId};
 pub use instances::{Body, Instances, Program};
-pub use template::WAS_FLOAT;
 pub use signature::passed_in_memory;
+pub use template::WAS_FLOAT;

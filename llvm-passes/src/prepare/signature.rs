@@ -100,7 +100,10 @@ pub fn call_fits(call: Value, callee: Function) -> bool {
     let wanted = signature.parameters();
     let is_portable = !signature.is_variadic() || callee.module().triple().starts_with("x86_64");
     let result_fits = signature.result() == call.ty() || !call.is_used();
-    is_portable && result_fits && wanted.len() <= arguments.len() && wanted.iter().zip(arguments).all(|(&ty, a)| a.ty() == ty)
+    is_portable
+        && result_fits
+        && wanted.len() <= arguments.len()
+        && wanted.iter().zip(arguments).all(|(&ty, a)| a.ty() == ty)
 }
 
 /// Replaces a call of `original` with one of its plain copy, and returns that.

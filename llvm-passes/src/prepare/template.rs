@@ -48,12 +48,18 @@ pub struct Templates {
 /// The blocks from which the request may still finish.
 pub fn live_blocks(function: Function, is_caught: bool) -> FxHashSet<Block> {
     let unwinds = |at: &Value| at.op() == Op::Resume || (at.op() == Op::Call && at.may_unwind());
-    let leaves = |block: &Block| block.terminator().op() == Op::Return || (is_caught && block.instructions().iter().any(unwinds));
+    let leaves = |block: &Block| {
+        block.terminator().op() == Op::Return || (is_caught && block.instructions().iter().any(unwinds))
+    };
     reaching(function.blocks().into_iter().filter(leaves).collect())
 }
 
 fn too_large(what: String) -> Diagnostic {
-    Diagnostic::new(Kind::TooLarge, what, "differentiate a smaller part, or wrap inactive calls in __adjoin_call_inactive")
+    Diagnostic::new(
+        Kind::TooLarge,
+        what,
+        "differentiate a smaller part, or wrap inactive calls in __adjoin_call_inactive",
+    )
 }
 
 /// Inlining must not move instructions into a function that is compiled without them.
@@ -96,7 +102,9 @@ impl Templates {
         self.finish(copy, is_caught)?;
         self.depth -= 1;
         let never_returns = live_blocks(copy, is_caught).is_empty();
-        self.known.entry(copy).and_modify(|known| (known.size, known.never_returns) = (copy.instructions().len(), never_returns));
+        self.known
+            .entry(copy)
+            .and_modify(|known| (known.size, known.never_returns) = (copy.instructions().len(), never_returns));
         Ok(copy)
     }
 
@@ -106,7 +114,10 @@ impl Templates {
             instruction.scrub_metadata();
             instruction.forbid_tail_call();
             // The optimiser may turn the load into one of an integer.
-            if instruction.op() == Op::Load && instruction.ty().float_kind().is_some() && instruction.tbaa_fields().is_empty() {
+            if instruction.op() == Op::Load
+                && instruction.ty().float_kind().is_some()
+                && instruction.tbaa_fields().is_empty()
+            {
                 instruction.set_metadata("tbaa", Some(function.module().type_label(WAS_FLOAT)));
             }
         }
@@ -121,11 +132,16 @@ impl Templates {
             }
             if round < ROUNDS {
                 self.inline(function, calls);
-                self.optimiser.run(function, if function.instructions().len() < LARGEST_SIMPLIFIED { SIMPLIFY } else { TIDY });
+                self.optimiser
+                    .run(function, if function.instructions().len() < LARGEST_SIMPLIFIED { SIMPLIFY } else { TIDY });
             }
             lower::lower_calls(function);
         }
-        if function.instructions().iter().any(|call| call.callee().is_some_and(|f| f.name().starts_with("llvm.masked."))) {
+        if function
+            .instructions()
+            .iter()
+            .any(|call| call.callee().is_some_and(|f| f.name().starts_with("llvm.masked.")))
+        {
             let features = function.text_attribute("target-features");
             function.remove_attribute("target-features");
             self.plain_optimiser.run(function, "scalarize-masked-mem-intrin");
@@ -154,7 +170,12 @@ impl Templates {
         Ok(Some(signature::call_plain_copy(call, original, template)))
     }
 
-    fn call_templates(&mut self, function: Function, is_caught: bool, passed_over: &mut FxHashSet<Function>) -> Result<Vec<Value>, Diagnostic> {
+    fn call_templates(
+        &mut self,
+        function: Function,
+        is_caught: bool,
+        passed_over: &mut FxHashSet<Function>,
+    ) -> Result<Vec<Value>, Diagnostic> {
         let live = live_blocks(function, is_caught);
         let mut calls = Vec::new();
         for call in function.instructions().into_iter().filter(|call| call.is_call()) {

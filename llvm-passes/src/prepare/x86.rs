@@ -17,7 +17,9 @@ fn has_sign(builder: &Builder, mask: Value) -> Value {
 fn horizontal(builder: &Builder, op: Op, first: Value, second: Value) -> Value {
     let (lanes, group) = (first.ty().lanes(), (GROUP_BYTES / builder.module.size(first.ty().scalar())) as u32);
     let pick = |odd| {
-        let source = |lane: u32| lane / group * group + 2 * lane % group + odd + if lane % group < group / 2 { 0 } else { lanes };
+        let source = |lane: u32| {
+            lane / group * group + 2 * lane % group + odd + if lane % group < group / 2 { 0 } else { lanes }
+        };
         builder.shuffle(first, second, &(0..lanes).map(source).collect::<Vec<_>>())
     };
     builder.binary(op, pick(0), pick(1))
@@ -69,14 +71,18 @@ pub fn lower(builder: &Builder, call: Value, name: &str) -> Option<Value> {
     let parts: Vec<_> = name.split('.').skip(1).collect();
     let format = *parts.iter().find(|part| ["ps", "pd", "ss", "sd"].contains(part))?;
     let generic = |name: &str, operands: &[Value]| builder.call(module.intrinsic(name, &[ty]), operands);
-    let alternate = |even, odd| builder.shuffle(even, odd, &(0..ty.lanes()).map(|lane| lane + lane % 2 * ty.lanes()).collect::<Vec<_>>());
+    let alternate = |even, odd| {
+        builder.shuffle(even, odd, &(0..ty.lanes()).map(|lane| lane + lane % 2 * ty.lanes()).collect::<Vec<_>>())
+    };
     let whole = match parts[0] {
         "max" => builder.select(builder.compare_floats(FloatTest::LLVMRealOGT, x[0], x[1]), x[0], x[1]),
         "min" => builder.select(builder.compare_floats(FloatTest::LLVMRealOLT, x[0], x[1]), x[0], x[1]),
         "hadd" => horizontal(builder, Op::FAdd, x[0], x[1]),
         "hsub" => horizontal(builder, Op::FSub, x[0], x[1]),
         "addsub" => alternate(builder.binary(Op::FSub, x[0], x[1]), builder.binary(Op::FAdd, x[0], x[1])),
-        "vfmaddsub" => alternate(generic("llvm.fma", &[x[0], x[1], builder.negate(x[2])]), generic("llvm.fma", &x[..3])),
+        "vfmaddsub" => {
+            alternate(generic("llvm.fma", &[x[0], x[1], builder.negate(x[2])]), generic("llvm.fma", &x[..3]))
+        }
         "rcp" => builder.binary(Op::FDiv, ty.float(1.0), x[0]),
         "rsqrt" => builder.binary(Op::FDiv, ty.float(1.0), generic("llvm.sqrt", &x[..1])),
         "blendv" => builder.select(has_sign(builder, x[2]), x[1], x[0]),
@@ -86,13 +92,19 @@ pub fn lower(builder: &Builder, call: Value, name: &str) -> Option<Value> {
             let mode = ["roundeven", "floor", "ceil", "trunc", "nearbyint"][(control & 7).min(4) as usize];
             generic(&format!("llvm.{mode}"), &[x[x.len() - 2]])
         }
-        "maskload" => masked_lanes(builder, x[1], ty.zero(), |lane| builder.offset_by(x[0], u64::from(lane) * module.size(ty.scalar()))),
+        "maskload" => masked_lanes(builder, x[1], ty.zero(), |lane| {
+            builder.offset_by(x[0], u64::from(lane) * module.size(ty.scalar()))
+        }),
         "maskstore" => {
             let (wanted, element) = (has_sign(builder, x[1]), x[2].ty().scalar());
             let spare = builder.variable(element);
             return (0..x[2].ty().lanes()).fold(None, |_, lane| {
                 let at = builder.offset_by(x[0], u64::from(lane) * module.size(element));
-                Some(builder.store_aligned(builder.lane(x[2], lane), builder.select(builder.lane(wanted, lane), at, spare), 1))
+                Some(builder.store_aligned(
+                    builder.lane(x[2], lane),
+                    builder.select(builder.lane(wanted, lane), at, spare),
+                    1,
+                ))
             });
         }
         "gather" if x[2].ty().lanes() >= ty.lanes() => masked_lanes(builder, x[3], x[0], |lane| {

@@ -42,14 +42,18 @@ pub fn function_operand(call: Value) -> Option<Value> {
 fn can_become(value: Value, ty: Type) -> bool {
     let is_word = |ty: Type| ty.is_pointer() || ty.is_integer();
     let is_float = |ty: Type| ty.float_kind().is_some() && !ty.is_vector();
-    value.ty() == ty || (is_word(value.ty()) && is_word(ty)) || (is_float(ty) && (is_float(value.ty()) || value.as_integer().is_some()))
+    value.ty() == ty
+        || (is_word(value.ty()) && is_word(ty))
+        || (is_float(ty) && (is_float(value.ty()) || value.as_integer().is_some()))
 }
 
 /// Undoes the promotions of a variadic call.
 fn converted(builder: &Builder, value: Value, ty: Type) -> Value {
     match (value.ty(), ty) {
         (from, to) if from == to => value,
-        (from, _) if from.is_pointer() => builder.cast(if ty.is_pointer() { Op::AddrSpaceCast } else { Op::PtrToInt }, value, ty),
+        (from, _) if from.is_pointer() => {
+            builder.cast(if ty.is_pointer() { Op::AddrSpaceCast } else { Op::PtrToInt }, value, ty)
+        }
         (_, to) if to.is_pointer() => builder.cast(Op::IntToPtr, value, ty),
         (from, to) if from.is_integer() && to.is_integer() => builder.resize_signed(value, ty),
         (from, _) if from.is_integer() => builder.cast(Op::SIToFP, value, ty),
@@ -59,7 +63,8 @@ fn converted(builder: &Builder, value: Value, ty: Type) -> Value {
 
 impl Call {
     pub fn read(call: Value, function: Function, mode: Mode, options: Options) -> Result<Self, Diagnostic> {
-        let mut read = Self { call, function, mode, arguments: Vec::new(), returns_primal: false, active_result: true, options };
+        let mut read =
+            Self { call, function, mode, arguments: Vec::new(), returns_primal: false, active_result: true, options };
         // Each group is a marker, if there is one, and the values up to the next.
         let mut groups: VecDeque<(Option<Activity>, Vec<Value>)> = VecDeque::from([(None, Vec::new())]);
         for operand in call.arguments().into_iter().skip(1 + usize::from(result_address(call).is_some())) {
@@ -70,13 +75,20 @@ impl Call {
                 Some(Marker::StoreEverything) => read.options = Options::STORE_EVERYTHING,
                 Some(Marker::NoEffect) => {}
                 Some(Marker::Unserved(word)) => {
-                    return Err(Diagnostic::new(Kind::Unsupported, format!("the marker `{word}` is not supported"), "make one plain call for each derivative"));
+                    return Err(Diagnostic::new(
+                        Kind::Unsupported,
+                        format!("the marker `{word}` is not supported"),
+                        "make one plain call for each derivative",
+                    ));
                 }
                 None => groups.back_mut().into_iter().for_each(|group| group.1.push(operand)),
             }
         }
         if function.parameter_has(0, "sret") && !read.read_arguments(groups.clone(), 0).is_ok() {
-            return Err(bad(format!("`{}` returns a struct through memory", read.name()), "return a float, or write the result through a pointer"));
+            return Err(bad(
+                format!("`{}` returns a struct through memory", read.name()),
+                "return a float, or write the result through a pointer",
+            ));
         }
         read.read_arguments(groups.clone(), 0).or_else(|fault| read.read_split_structs(groups).ok_or(fault))?;
         Ok(read)
@@ -96,11 +108,16 @@ impl Call {
 
     /// A struct in two registers is two parameters, and its shadow follows both.
     fn read_split_structs(&mut self, groups: VecDeque<(Option<Activity>, Vec<Value>)>) -> Option<()> {
-        let splittable = groups.iter().filter(|(marker, values)| *marker == Some(Activity::Dup) && values.len() >= 4).count();
+        let splittable =
+            groups.iter().filter(|(marker, values)| *marker == Some(Activity::Dup) && values.len() >= 4).count();
         (1..1u32 << splittable.min(8)).find_map(|choice| self.read_arguments(groups.clone(), choice).ok())
     }
 
-    fn read_arguments(&mut self, mut groups: VecDeque<(Option<Activity>, Vec<Value>)>, mut split: u32) -> Result<(), Diagnostic> {
+    fn read_arguments(
+        &mut self,
+        mut groups: VecDeque<(Option<Activity>, Vec<Value>)>,
+        mut split: u32,
+    ) -> Result<(), Diagnostic> {
         let (types, name) = (self.function.signature().parameters(), self.name());
         let count_fault = |how: &str| {
             let fix = "pass each argument once, and a shadow after each one that is dup; pointers are dup unless marked const";
@@ -126,13 +143,23 @@ impl Call {
                 // The halves of a struct are loaded from one place, or are named after it.
                 let continues = index + 1 < types.len() && is_same_struct(self.function, index);
                 marker = marker.filter(|&activity| marked > 0 || (continues && activity != Activity::Dup));
-                let shadow = if activity == Activity::Dup { Some(values.next().ok_or_else(|| count_fault("few"))?) } else { None };
+                let shadow = if activity == Activity::Dup {
+                    Some(values.next().ok_or_else(|| count_fault("few"))?)
+                } else {
+                    None
+                };
                 if let Some(&wrong) = [value].iter().chain(&shadow).find(|&&given| !can_become(given, ty)) {
-                    let cause = format!("argument {} of `{name}` has type {ty}, but is given {}", index + 1, wrong.ty());
+                    let cause =
+                        format!("argument {} of `{name}` has type {ty}, but is given {}", index + 1, wrong.ty());
                     return Err(bad(cause, "pass a value of the parameter's type, and check the markers before it"));
                 }
                 let returned_as = by_value.filter(|_| activity == Activity::Out);
-                self.arguments.push(Argument { activity: if returned_as.is_some() { Activity::Dup } else { activity }, value, shadow, returned_as });
+                self.arguments.push(Argument {
+                    activity: if returned_as.is_some() { Activity::Dup } else { activity },
+                    value,
+                    shadow,
+                    returned_as,
+                });
             }
         }
         if self.arguments.len() < types.len() { Err(count_fault("few")) } else { Ok(()) }
@@ -172,11 +199,15 @@ impl Call {
         call.isolate_result();
         let result = call.call_like(derivative, &passed);
         result.copy_convention(None, self.function, None);
-        positions.into_iter().enumerate().for_each(|(from, to)| result.copy_convention(Some(to), self.function, Some(from)));
+        positions
+            .into_iter()
+            .enumerate()
+            .for_each(|(from, to)| result.copy_convention(Some(to), self.function, Some(from)));
 
         let builder = Builder::after(call);
         let primal = (self.returns_primal && !returned.is_void()).then_some(result);
-        let parts: Vec<_> = primal.into_iter().chain(outputs.iter().map(|&(slot, ty)| builder.load(ty, slot))).collect();
+        let parts: Vec<_> =
+            primal.into_iter().chain(outputs.iter().map(|&(slot, ty)| builder.load(ty, slot))).collect();
         let fitted = |ty: Type| fit(&builder, &parts, ty);
         if let Some((address, ty)) = result_address(call) {
             builder.store(fitted(ty), address);
@@ -187,12 +218,26 @@ impl Call {
 
 /// Whether a parameter and the next are the two halves of one struct, which clang names alike.
 fn is_same_struct(function: Function, index: usize) -> bool {
-    function.parameters()[index].name().ends_with(".coerce0") || (!function.parameter_has(index, "noundef") && !function.parameter_has(index + 1, "noundef") && function.parameters().iter().enumerate().take(index).rev().take_while(|(at, _)| !function.parameter_has(*at, "noundef")).count() % 2 == 0 && function.text_attribute("no-trapping-math").is_some())
+    function.parameters()[index].name().ends_with(".coerce0")
+        || (!function.parameter_has(index, "noundef")
+            && !function.parameter_has(index + 1, "noundef")
+            && function
+                .parameters()
+                .iter()
+                .enumerate()
+                .take(index)
+                .rev()
+                .take_while(|(at, _)| !function.parameter_has(*at, "noundef"))
+                .count()
+                % 2
+                == 0
+            && function.text_attribute("no-trapping-math").is_some())
 }
 
 fn ones(builder: &Builder, ty: Type) -> Value {
     if ty.is_aggregate() {
-        return (0..ty.member_count()).fold(ty.zero(), |all, index| builder.with_member(all, index, ones(builder, ty.member(index))));
+        return (0..ty.member_count())
+            .fold(ty.zero(), |all, index| builder.with_member(all, index, ones(builder, ty.member(index))));
     }
     if ty.float_kind().is_some() { ty.float(1.0) } else { ty.zero() }
 }
@@ -205,7 +250,10 @@ fn fit(builder: &Builder, parts: &[Value], ty: Type) -> Value {
         Some(&first) if is_float(ty) && is_float(first.ty()) => builder.resize_float(first, ty),
         Some(_) => {
             let all = builder.module.structure(&parts.iter().map(|part| part.ty()).collect::<Vec<_>>());
-            builder.reinterpret((0..).zip(parts).fold(all.zero(), |all, (index, &part)| builder.with_member(all, index, part)), ty)
+            builder.reinterpret(
+                (0..).zip(parts).fold(all.zero(), |all, (index, &part)| builder.with_member(all, index, part)),
+                ty,
+            )
         }
     }
 }

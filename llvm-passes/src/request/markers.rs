@@ -45,7 +45,11 @@ pub fn names(symbol: &str, word: &str) -> bool {
 pub fn mode_of(callee: Function) -> Option<Mode> {
     let symbol = callee.name();
     let modes = [("autodiff", Mode::Reverse), ("fwddiff", Mode::Forward)];
-    modes.into_iter().find(|(word, _)| symbol.contains(word) && names(&symbol, word)).map(|(_, mode)| mode).filter(|_| !callee.has_body())
+    modes
+        .into_iter()
+        .find(|(word, _)| symbol.contains(word) && names(&symbol, word))
+        .map(|(_, mode)| mode)
+        .filter(|_| !callee.has_body())
 }
 
 impl Marker {
@@ -59,10 +63,15 @@ impl Marker {
     pub fn of(value: Value) -> Option<Self> {
         match value.op() {
             Op::Load | Op::SExt | Op::ZExt | Op::PtrToInt | Op::IntToPtr | Op::BitCast => Self::of(value.operand(0)),
-            Op::Phi => value.operands().map(|incoming| Some(incoming).filter(|at| at.op() != Op::Phi).and_then(Self::of)).reduce(|a, b| a.filter(|_| a == b))?,
+            Op::Phi => value
+                .operands()
+                .map(|incoming| Some(incoming).filter(|at| at.op() != Op::Phi).and_then(Self::of))
+                .reduce(|a, b| a.filter(|_| a == b))?,
             Op::Alloca => Self::named(&value.name()),
             Op::None if value.is_argument() => None,
-            Op::None if value.is_global_variable() => Self::named(&value.name()).or_else(|| Self::named(&value.as_text()?)),
+            Op::None if value.is_global_variable() => {
+                Self::named(&value.name()).or_else(|| Self::named(&value.as_text()?))
+            }
             Op::None if !value.is_constant() => Self::named(&value.as_text()?),
             _ => None,
         }

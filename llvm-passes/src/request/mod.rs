@@ -38,7 +38,9 @@ fn reveal_functions(module: Module) {
             let hidden = calls.into_iter().filter(|&(call, _)| named_function(call).is_none());
             hidden.map(|(call, _)| call.block().function()).collect::<indexmap::IndexSet<_>>()
         };
-        holders(pending_calls(module)).into_iter().for_each(|holder| Optimiser::new(module).run(holder, "sroa<modify-cfg>,early-cse,instsimplify"));
+        holders(pending_calls(module))
+            .into_iter()
+            .for_each(|holder| Optimiser::new(module).run(holder, "sroa<modify-cfg>,early-cse,instsimplify"));
         let mut changed = false;
         for wrapper in holders(pending_calls(module)) {
             let calls = wrapper.calls();
@@ -67,10 +69,20 @@ fn reaches_request(function: Function) -> bool {
     false
 }
 
-fn serve(module: Module, call: Value, mode: Mode, options: Options, made: &mut FxHashMap<Request, Function>) -> Result<Option<Report>, Diagnostic> {
+fn serve(
+    module: Module,
+    call: Value,
+    mode: Mode,
+    options: Options,
+    made: &mut FxHashMap<Request, Function>,
+) -> Result<Option<Report>, Diagnostic> {
     let Some(function) = named_function(call) else {
         let fix = "pass the function by its name, or differentiate a function that calls the pointer";
-        return Err(Diagnostic::new(Kind::BadRequest, "the function to differentiate is not known at compile time", fix));
+        return Err(Diagnostic::new(
+            Kind::BadRequest,
+            "the function to differentiate is not known at compile time",
+            fix,
+        ));
     };
     let call = Call::read(call, function, mode, options)?;
     let (request, mut report) = (call.request(), None);
@@ -112,7 +124,9 @@ pub fn resolve(module: Module, options: Options, link_follows: bool) -> Outcome 
 
 pub fn serve_host(module: Module, stage: Stage) -> Outcome {
     match stage {
-        Stage::PipelineStart => Outcome { changed: markers::protect(module) | inactive::mark(module), ..Outcome::default() },
+        Stage::PipelineStart => {
+            Outcome { changed: markers::protect(module) | inactive::mark(module), ..Outcome::default() }
+        }
         _ => resolve(module, Options::default(), stage == Stage::BeforeLink),
     }
 }

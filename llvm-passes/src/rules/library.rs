@@ -30,39 +30,138 @@ pub enum Effect {
 const ALL: usize = usize::MAX;
 
 const INSPECT: &[&str] = &[
-    "printf", "fprintf", "dprintf", "vprintf", "vfprintf", "puts", "fputs", "putc", "fputc", "putchar", "fwrite",
-    "fflush", "perror", "write", "strlen", "strnlen", "strcmp", "strncmp", "strcasecmp", "memcmp", "bcmp", "atoi",
-    "atol", "atof", "rand", "srand", "random", "srandom", "drand48", "lrand48", "srand48", "clock", "abs", "labs",
-    "getenv", "malloc_usable_size", "__errno_location", "__printf_chk", "__fprintf_chk", "__cxa_end_catch",
-    "__cxa_throw", "__cxa_rethrow", "__cxa_free_exception", "__cxa_atexit", "__cxa_thread_atexit", "omp_get_wtime",
-    "fopen", "fclose", "fegetround", "fetestexcept", "feclearexcept", "feraiseexcept", "nan", "nanf", "nanl",
+    "printf",
+    "fprintf",
+    "dprintf",
+    "vprintf",
+    "vfprintf",
+    "puts",
+    "fputs",
+    "putc",
+    "fputc",
+    "putchar",
+    "fwrite",
+    "fflush",
+    "perror",
+    "write",
+    "strlen",
+    "strnlen",
+    "strcmp",
+    "strncmp",
+    "strcasecmp",
+    "memcmp",
+    "bcmp",
+    "atoi",
+    "atol",
+    "atof",
+    "rand",
+    "srand",
+    "random",
+    "srandom",
+    "drand48",
+    "lrand48",
+    "srand48",
+    "clock",
+    "abs",
+    "labs",
+    "getenv",
+    "malloc_usable_size",
+    "__errno_location",
+    "__printf_chk",
+    "__fprintf_chk",
+    "__cxa_end_catch",
+    "__cxa_throw",
+    "__cxa_rethrow",
+    "__cxa_free_exception",
+    "__cxa_atexit",
+    "__cxa_thread_atexit",
+    "omp_get_wtime",
+    "fopen",
+    "fclose",
+    "fegetround",
+    "fetestexcept",
+    "feclearexcept",
+    "feraiseexcept",
+    "nan",
+    "nanf",
+    "nanl",
 ];
 
 const CHANGE_FIRST: &[&str] = &[
-    "sprintf", "snprintf", "vsprintf", "vsnprintf", "__sprintf_chk", "__snprintf_chk", "strcpy", "strncpy", "strcat",
-    "time", "gettimeofday", "rand_r", "erand48", "getrandom", "pthread_mutex_lock", "pthread_mutex_unlock",
-    "__cxa_guard_acquire", "__cxa_guard_release", "__cxa_guard_abort",
+    "sprintf",
+    "snprintf",
+    "vsprintf",
+    "vsnprintf",
+    "__sprintf_chk",
+    "__snprintf_chk",
+    "strcpy",
+    "strncpy",
+    "strcat",
+    "time",
+    "gettimeofday",
+    "rand_r",
+    "erand48",
+    "getrandom",
+    "pthread_mutex_lock",
+    "pthread_mutex_unlock",
+    "__cxa_guard_acquire",
+    "__cxa_guard_release",
+    "__cxa_guard_abort",
 ];
 
 const CHANGE_ALL: &[&str] = &["clock_gettime", "strtod", "strtof", "strtol", "strtoul", "fgets"];
 
 /// Mangled names in the C++ library, after `_Z`, `_ZN` or `_ZNK`: streams, text, errors and hashing.
 const CXX_BOOKKEEPING: &[&str] = &[
-    "So", "Stls", "St16__ostream_insert", "St4endl", "St5flush", "St8ios_base", "St9basic_ios", "St6locale",
-    "St5ctype", "St9use_facet", "St15basic_streambuf", "St13basic_filebuf", "St14basic_ofstream", "St12__basic_file",
-    "St7__cxx1119basic_ostringstream", "St7__cxx1118basic_stringstream", "St7__cxx1115basic_stringbuf",
-    "St7__cxx119to_string", "St8to_chars", "St9exception", "St13runtime_error", "St11logic_error", "St12domain_error",
-    "St16invalid_argument", "St12out_of_range", "St11range_error", "St14overflow_error", "St12length_error",
-    "St11_Hash_bytes", "St8__detail20_Prime_rehash_policy", "St6chrono", "St13random_device", "St9type_info",
-    "St19_Sp_make_shared_tag", "SaIcE",
+    "So",
+    "Stls",
+    "St16__ostream_insert",
+    "St4endl",
+    "St5flush",
+    "St8ios_base",
+    "St9basic_ios",
+    "St6locale",
+    "St5ctype",
+    "St9use_facet",
+    "St15basic_streambuf",
+    "St13basic_filebuf",
+    "St14basic_ofstream",
+    "St12__basic_file",
+    "St7__cxx1119basic_ostringstream",
+    "St7__cxx1118basic_stringstream",
+    "St7__cxx1115basic_stringbuf",
+    "St7__cxx119to_string",
+    "St8to_chars",
+    "St9exception",
+    "St13runtime_error",
+    "St11logic_error",
+    "St12domain_error",
+    "St16invalid_argument",
+    "St12out_of_range",
+    "St11range_error",
+    "St14overflow_error",
+    "St12length_error",
+    "St11_Hash_bytes",
+    "St8__detail20_Prime_rehash_policy",
+    "St6chrono",
+    "St13random_device",
+    "St9type_info",
+    "St19_Sp_make_shared_tag",
+    "SaIcE",
 ];
 
 fn of_intrinsic(name: &str) -> Option<Effect> {
     Some(match name {
         "memcpy" | "memmove" | "memcpy.inline" => Effect::Copy,
         "memset" | "memset.inline" => Effect::Fill,
-        "expect" | "expect.with.probability" | "launder.invariant.group" | "strip.invariant.group" | "ssa.copy"
-        | "ptr.annotation" | "annotation" | "threadlocal.address" => Effect::Identity,
+        "expect"
+        | "expect.with.probability"
+        | "launder.invariant.group"
+        | "strip.invariant.group"
+        | "ssa.copy"
+        | "ptr.annotation"
+        | "annotation"
+        | "threadlocal.address" => Effect::Identity,
         "ptrmask" => Effect::Derive,
         "assume" | "prefetch" | "stacksave" | "stackrestore" | "trap" | "ubsantrap" | "debugtrap" | "donothing"
         | "sideeffect" | "objectsize" | "is.constant" | "eh.typeid.for" | "var.annotation" | "fake.use"
@@ -82,7 +181,8 @@ fn of_cxx(symbol: &str, has_body: bool) -> Option<Effect> {
     let name = ["_ZNK", "_ZN", "_Z"].iter().find_map(|prefix| symbol.strip_prefix(prefix))?;
     let is_string = name.starts_with("St7__cxx1112basic_stringIc") && !has_body;
     // Templates with bodies may be instantiated for the user's types, so only plain streams are skipped.
-    let is_listed = CXX_BOOKKEEPING.iter().any(|prefix| name.starts_with(prefix)) && !(has_body && name.starts_with("St6chrono"));
+    let is_listed =
+        CXX_BOOKKEEPING.iter().any(|prefix| name.starts_with(prefix)) && !(has_body && name.starts_with("St6chrono"));
     let is_throw = name.starts_with("St") && name.contains("__throw_") && !has_body;
     (is_string || is_listed || is_throw).then_some(Effect::Bookkeeping { changes: ALL })
 }
@@ -113,8 +213,8 @@ fn of_c(symbol: &str) -> Option<Effect> {
         "free" => Effect::Free,
         "__dynamic_cast" | "memchr" | "strchr" | "strrchr" | "strstr" => Effect::Derive,
         "__cxa_allocate_exception" | "__cxa_begin_catch" | "__cxa_get_exception_ptr" => Effect::Exception,
-        "setjmp" | "_setjmp" | "__sigsetjmp" | "sigsetjmp" | "longjmp" | "_longjmp" | "siglongjmp" | "__longjmp_chk"
-        | "swapcontext" | "setcontext" | "getcontext" => Effect::Jump,
+        "setjmp" | "_setjmp" | "__sigsetjmp" | "sigsetjmp" | "longjmp" | "_longjmp" | "siglongjmp"
+        | "__longjmp_chk" | "swapcontext" | "setcontext" | "getcontext" => Effect::Jump,
         _ if INSPECT.contains(&symbol) => Effect::Inspect,
         _ if CHANGE_FIRST.contains(&symbol) => Effect::Bookkeeping { changes: 1 },
         _ if CHANGE_ALL.contains(&symbol) => Effect::Bookkeeping { changes: ALL },

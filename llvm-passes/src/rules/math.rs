@@ -135,7 +135,8 @@ fn bessel(name: &str, order: Value, x: Expression) -> Partial {
 fn integer_power<'a>(result: Expression<'a>, operands: &[Expression<'a>]) -> Vec<Partial> {
     let (builder, power, ty) = (result.builder, operands[1].value, result.value.ty());
     let lower = result.with(builder.binary(Op::Sub, power, power.ty().integer(1)));
-    let factor = builder.pick_lanes(builder.cast(Op::SIToFP, power, ty.scalar()), &vec![Some(0); ty.lanes() as usize], ty);
+    let factor =
+        builder.pick_lanes(builder.cast(Op::SIToFP, power, ty.scalar()), &vec![Some(0); ty.lanes() as usize], ty);
     let is_flat = builder.compare(IntTest::LLVMIntEQ, power, power.ty().zero());
     vec![(result.with(factor) * operands[0].intrinsic("powi", &[lower])).zero_where(is_flat).times()]
 }
@@ -196,7 +197,8 @@ impl Rule {
         // A user's function may share a name with libm's and take something else.
         let arguments = call.arguments();
         let by_value = arguments.iter().all(|argument| !argument.ty().is_pointer());
-        let keeps_type = arguments.iter().any(|argument| argument.ty() == call.ty()) && call.ty().float_kind().is_some();
+        let keeps_type =
+            arguments.iter().any(|argument| argument.ty() == call.ty()) && call.ty().float_kind().is_some();
         (arguments.len() == rule.operands && by_value && (keeps_type || rule.partials.is_none())).then_some(rule)
     }
 
