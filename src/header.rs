@@ -14,6 +14,8 @@ use crate::signature::Type;
 
 /// The text of `adjoin.h`, which declares the plugin's entry points and markers.
 pub const ADJOIN_H: &str = include_str!("../bindings/c/adjoin.h");
+/// The text of `adjoin.f90`, the Fortran module that declares them.
+pub const ADJOIN_F90: &str = include_str!("../bindings/fortran/adjoin.f90");
 
 /// Names that a parameter can have in the IR, but not in a header for both C and C++.
 const KEYWORDS: &str = "and auto bool case catch char class const default delete do double enum explicit export \

@@ -54,7 +54,7 @@ pub use check::{Check, Comparison};
 pub use emit::Format;
 pub use error::{Error, Result};
 pub use evaluate::{Evaluation, Value};
-pub use header::ADJOIN_H;
+pub use header::{ADJOIN_F90, ADJOIN_H};
 pub use jit::{Argument, Compiled, Number, Scalar};
 pub use module::{Derivative, Module};
 pub use signature::{Function, Parameter, Type};

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::error::{Error, Result};
-use crate::header::ADJOIN_H;
+use crate::header::{ADJOIN_F90, ADJOIN_H};
 use crate::toolchain::{CLANG, FLANG};
 
 /// Line tables give refusals their source lines. Warnings would crowd out a compiler's errors.
@@ -68,7 +68,8 @@ pub(crate) fn compile_file(path: &Path, language: Language, user_flags: &[OsStri
     };
 
     if language == Language::Fortran {
-        // Keeps .mod files out of the current folder.
+        fs::write(scratch.path().join("adjoin.f90"), ADJOIN_F90).map_err(Error::Scratch)?;
+        // Keeps .mod files out of the current folder, and is searched for included files too.
         FLANG.run(command_line(FLANG_FLAGS, "-module-dir"))?;
     } else {
         fs::write(scratch.path().join("adjoin.h"), ADJOIN_H).map_err(Error::Scratch)?;

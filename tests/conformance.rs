@@ -32,13 +32,11 @@ fn build_and_run(file: &str, language: Language, flags: &str) -> Result<(), Fail
     let compiler = match language {
         Language::C => "clang-22",
         Language::Cpp => "clang++-22 -std=c++17 -I/usr/include/eigen3",
-        Language::Fortran => "flang-22",
+        Language::Fortran => r#"flang-22 -I"$ROOT/bindings/fortran""#,
     };
     let outcome = Scratch::with(&[]).run(&format!(
         r#"{compiler} {flags} -fpass-plugin="$PLUGIN" -I"$ROOT/bindings/c" "$ROOT/tests/conformance/{file}" -lm -o program
            ./program"#
     ));
-    // Fortran's `print *` indents.
-    let is_right = outcome.status == Some(0) && outcome.stdout.lines().any(|line| line.trim() == "right");
-    if is_right { Ok(()) } else { Err(outcome.into()) }
+    if outcome.says_right() { Ok(()) } else { Err(outcome.into()) }
 }

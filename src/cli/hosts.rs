@@ -1,22 +1,24 @@
 //! `adjoin plugin` and `adjoin flags`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use adjoin::ADJOIN_H;
+use adjoin::{ADJOIN_F90, ADJOIN_H};
 use anyhow::{Context, Result, ensure};
 
 use crate::arguments::Host;
 use crate::output::PendingFile;
+
+pub const RUSTC_LOAD_FLAG: &str = "-Clink-arg=-Wl,--load-pass-plugin=";
 
 pub fn print_plugin() -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", plugin()?.display())?)
 }
 
 pub fn print_flags(host: Host) -> Result<()> {
-    let plugin = plugin()?;
-    let plugin = plugin.display();
+    let path = plugin()?;
+    let plugin = path.display();
     let include = || match header_folder() {
         Ok(folder) => format!(" -I{}", folder.display()),
         Err(error) => {
@@ -32,28 +34,35 @@ pub fn print_flags(host: Host) -> Result<()> {
             include()
         ),
         Host::Opt => format!("-load-pass-plugin={plugin} -passes=adjoin"),
-        Host::Rustc => format!("-Clinker-plugin-lto -Clink-arg=-Wl,--load-pass-plugin={plugin}"),
+        Host::Rustc => rustc_flags(&path).join(" "),
     };
     Ok(writeln!(io::stdout(), "{flags}")?)
 }
 
+/// Make rustc hand the program to its linker as bitcode, and the linker load the plugin.
+pub fn rustc_flags(plugin: &Path) -> [String; 2] {
+    ["-Clinker-plugin-lto".to_owned(), format!("{RUSTC_LOAD_FLAG}{}", plugin.display())]
+}
+
 /// Cargo builds and installs the plugin beside this program.
-fn plugin() -> Result<PathBuf> {
+pub fn plugin() -> Result<PathBuf> {
     let plugin = env::current_exe().context("cannot find this program's own path")?.with_file_name("adjoin-plugin");
-    ensure!(plugin.is_file(), "the plugin is not at {}: `cargo build` or `cargo install` adds it", plugin.display());
+    ensure!(plugin.is_file(), "the plugin is not at {}: install adjoin again with `cargo install`", plugin.display());
     Ok(plugin)
 }
 
-/// `cargo install` copies no headers, so `adjoin.h` is unpacked into the user's cache.
+/// `cargo install` copies no headers, so they are unpacked into the user's cache.
 fn header_folder() -> Result<PathBuf> {
     let configured = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
     let cache = configured.or_else(|| Some(env::home_dir()?.join(".cache"))).context("there is no home folder")?;
     let folder = cache.join("adjoin").join(env!("CARGO_PKG_VERSION")).join("include");
-    let header = folder.join("adjoin.h");
-    // Rewriting an equal file would make build systems compile everything again.
-    if fs::read_to_string(&header).ok().as_deref() != Some(ADJOIN_H) {
-        fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        PendingFile::new(&header, ADJOIN_H.into())?.commit()?;
+    for (name, text) in [("adjoin.h", ADJOIN_H), ("adjoin.f90", ADJOIN_F90)] {
+        let header = folder.join(name);
+        // Rewriting an equal file would make build systems compile everything again.
+        if fs::read_to_string(&header).ok().as_deref() != Some(text) {
+            fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+            PendingFile::new(&header, text.into())?.commit()?;
+        }
     }
     Ok(folder)
 }

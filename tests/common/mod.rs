@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test program uses a part")]
 
+mod cargo;
+
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -14,7 +16,7 @@ pub const PLUGIN: &str = env!("CARGO_BIN_EXE_adjoin-plugin");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// A wrong gradient can loop for ever, and so can the compiler that makes it.
-const TIME_LIMIT_SECONDS: &str = "180";
+const TIME_LIMIT_SECONDS: u32 = 180;
 /// A refusal has to fit on a screen.
 const MAX_MESSAGE_LINES: usize = 20;
 
@@ -44,6 +46,7 @@ impl Scratch {
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), contents).unwrap();
     }
 
@@ -62,8 +65,12 @@ impl Scratch {
     /// Runs a shell command in the folder, as a user would type it. `adjoin` is the program under test,
     /// `$PLUGIN` its plugin, and `$ROOT` the checkout.
     pub fn run(&self, command: &str) -> Outcome {
+        self.run_within(TIME_LIMIT_SECONDS, command)
+    }
+
+    fn run_within(&self, seconds: u32, command: &str) -> Outcome {
         let output = Command::new("timeout")
-            .args([TIME_LIMIT_SECONDS, "sh", "-ec", &format!("adjoin() {{ \"$ADJOIN\" \"$@\"; }}\n{command}")])
+            .args([&seconds.to_string(), "sh", "-ec", &format!("adjoin() {{ \"$ADJOIN\" \"$@\"; }}\n{command}")])
             .envs([("ADJOIN", ADJOIN), ("PLUGIN", PLUGIN), ("ROOT", ROOT)])
             .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"))
             .current_dir(self.0.path())
@@ -74,6 +81,13 @@ impl Scratch {
         let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
         Outcome { command: command.to_owned(), status: output.status.code(), stdout, stderr }
     }
+
+    /// Asserts that the `$ command` on the first line prints the other lines.
+    #[track_caller]
+    pub fn replay(&self, transcript: &str) {
+        let (command, expected) = transcript.strip_prefix("$ ").unwrap().split_once('\n').unwrap();
+        assert_eq!(self.run(command).succeeds(), expected, "{command}");
+    }
 }
 
 impl Outcome {
@@ -82,6 +96,11 @@ impl Outcome {
     pub fn succeeds(self) -> String {
         assert_eq!(self.status, Some(0), "{self}");
         self.stdout
+    }
+
+    /// Whether a conformance program passed its own check.
+    pub fn says_right(&self) -> bool {
+        self.status == Some(0) && self.stdout.lines().any(|line| line == "right")
     }
 
     /// Asserts success, and gives every number that was printed.
@@ -111,6 +130,12 @@ impl std::fmt::Display for Outcome {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "`{}` ended with status {:?}\n{}{:.4000}", self.command, self.status, self.stdout, self.stderr)
     }
+}
+
+/// The contents of each fenced block of a Markdown page that is in the given language.
+pub fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    let fenced = page.split("```").skip(1).step_by(2);
+    fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
 }
 
 /// Differentiates the function `f` of a C source, with the usual request as `adjust` changes it.

@@ -1,0 +1,75 @@
+! Entry points and markers of the adjoin plugin, for flang.
+!
+!   call adjoin_gradient(f, x, dx)
+!   call adjoin_autodiff(g, adjoin_const, n, adjoin_dup, x, dx)
+!
+! No library defines the entry points. The plugin replaces every call while the program is compiled, so an
+! undefined reference to one of them means that the plugin was not loaded.
+
+! The plugin knows an entry point by the `__adjoin_` in its symbol, and a Fortran name must start with a letter.
+module adjoin_symbols
+  use, intrinsic :: iso_fortran_env, only: real32, real64
+  implicit none
+  private :: real32, real64
+
+  ! Only an implicit interface takes any list of arguments.
+  external :: f__adjoin_autodiff, f__adjoin_fwddiff
+  real(real64), external :: f__adjoin_autodiff_result, f__adjoin_fwddiff_result
+
+  ! Both arrays are contiguous, since a shadow must have the strides of its argument.
+  interface adjoin_gradient
+    subroutine f__adjoin_autodiff_real32(f, x, dx)
+      import :: real32
+      interface
+        real(real32) function f(x)
+          import :: real32
+          real(real32), intent(in) :: x(:)
+        end function
+      end interface
+      real(real32), contiguous, intent(in) :: x(:)
+      real(real32), contiguous, intent(inout) :: dx(:)
+    end subroutine
+
+    subroutine f__adjoin_autodiff_real64(f, x, dx)
+      import :: real64
+      interface
+        real(real64) function f(x)
+          import :: real64
+          real(real64), intent(in) :: x(:)
+        end function
+      end interface
+      real(real64), contiguous, intent(in) :: x(:)
+      real(real64), contiguous, intent(inout) :: dx(:)
+    end subroutine
+  end interface
+end module
+
+module adjoin
+  use adjoin_symbols, only: adjoin_gradient, &
+    adjoin_autodiff => f__adjoin_autodiff, adjoin_autodiff_result => f__adjoin_autodiff_result, &
+    adjoin_fwddiff => f__adjoin_fwddiff, adjoin_fwddiff_result => f__adjoin_fwddiff_result
+  use, intrinsic :: iso_c_binding, only: c_int, c_size_t
+  implicit none
+  private :: c_int, c_size_t
+
+  ! Markers that go before an argument.
+  integer(c_int), bind(c) :: adjoin_const     ! x: inactive.
+  integer(c_int), bind(c) :: adjoin_dup       ! x, dx: with a shadow. The default, for integers too.
+  integer(c_int), bind(c) :: adjoin_dupnoneed ! x, dx: the same, where the final contents of x do not matter.
+
+  ! Markers that stand alone.
+  integer(c_int), bind(c) :: adjoin_primal_return    ! Return the function's own result.
+  integer(c_int), bind(c) :: adjoin_const_return     ! Do not seed the result.
+  integer(c_int), bind(c) :: adjoin_store_everything ! Turn the tape optimisations off, to compare with them.
+
+  interface
+    ! The most bytes that the tape held during the last gradient that finished.
+    integer(c_size_t) function adjoin_tape_peak() bind(c, name="__adjoin_tape_peak")
+      import :: c_size_t
+    end function
+
+    ! Frees the tape memory that is kept between calls.
+    subroutine adjoin_release_tapes() bind(c, name="__adjoin_release_tapes")
+    end subroutine
+  end interface
+end module
