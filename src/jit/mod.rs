@@ -4,6 +4,7 @@ mod argument;
 mod entry;
 mod guarded;
 mod orc;
+mod rust;
 
 use std::mem;
 
@@ -96,6 +97,7 @@ impl Compiled {
         let runtime = [RELEASE_TAPES, TAPE_PEAK].into_iter().filter_map(|name| module.get_function(name));
         roots.extend(runtime.filter(|&function| llvm::is_defined(function)));
         module.strip_debug_info();
+        rust::define_runtime(module);
         llvm::keep_only(module, &roots);
         // ORC has no thread-local storage without its own runtime, and this code has one thread.
         llvm::remove_thread_local_storage(module);
