@@ -33,6 +33,9 @@ lint: build-packages
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --no-deps
+	cd bindings/rust && cargo fmt --all --check
+	cd bindings/rust && cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+	cd bindings/rust && RUSTDOCFLAGS='-D warnings' cargo doc --locked --all-features --no-deps
 
 build-packages:
 	@scripts/install-packages $(BUILD_PACKAGES)

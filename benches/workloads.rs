@@ -1,4 +1,5 @@
-//! Times the gradient of each program in `workloads/`, beside its adjoint written by hand and a peer plugin.
+//! Times the gradient of each program in `workloads/`, beside its adjoint written by hand and a peer plugin,
+//! and then its twin in `rust/`.
 //!
 //! Each program checks its own gradient, and prints its timings as one line of JSON.
 
@@ -9,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 const WORKLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/workloads");
+const RUST_WORKLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/rust");
 const PLUGIN: &str = env!("CARGO_BIN_EXE_adjoin-plugin");
 const FLAGS: [&str; 3] = ["-O3", "-march=native", "-fno-math-errno"];
 /// The builds of a workload take turns, so that a busy moment does not count against one alone.
@@ -44,6 +46,8 @@ struct Timing {
     gradient_seconds: f64,
     extra_mib: f64,
 }
+
+const UNMEASURED: Timing = Timing { primal_seconds: f64::INFINITY, gradient_seconds: f64::INFINITY, extra_mib: 0.0 };
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
@@ -83,7 +87,35 @@ fn main() -> Result<()> {
         println!("\nThe peer's gradients take {:.2} times as long as adjoin's.", peer / own);
     }
     ensure!(means[0].is_some(), "adjoin failed on some workloads");
+    compare_with_rust(&sources, &costs[0], arguments.scale)
+}
+
+/// Prints the cost of each workload that has a Rust version, and its ratio to the cost in C or C++.
+fn compare_with_rust(sources: &[PathBuf], costs: &[f64], scale: u32) -> Result<()> {
+    let twin = |source: &Path| Path::new(RUST_WORKLOADS).join("src/bin").join(source.with_extension("rs"));
+    for (row, (source, cost_in_c)) in sources.iter().zip(costs).filter(|(source, _)| twin(source).exists()).enumerate()
+    {
+        if row == 0 {
+            println!();
+            print_row("workload", ["in Rust", "over C's cost"].map(str::to_owned).into_iter());
+        }
+        let name = source.with_extension("").display().to_string();
+        let program = build_rust(&name)?;
+        let timing = (0..ROUNDS).try_fold(UNMEASURED, |best, _| improve(best, &program, scale))?;
+        let cost = timing.gradient_seconds / timing.primal_seconds;
+        let cells = [format!("{cost:.2}x {:7.1} MiB", timing.extra_mib), format!("{:.2}", cost / cost_in_c)];
+        print_row(&name, cells.into_iter());
+    }
     Ok(())
+}
+
+fn build_rust(name: &str) -> Result<PathBuf> {
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rust-workloads");
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--quiet", "--locked", "--release", "--bin", name, "--target-dir"]).arg(&target);
+    cargo.envs([("RUSTC_WORKSPACE_WRAPPER", env!("CARGO_BIN_EXE_adjoin")), ("RUSTFLAGS", "-Ctarget-cpu=native")]);
+    succeed(cargo.current_dir(RUST_WORKLOADS))?;
+    Ok(target.join("release").join(name))
 }
 
 /// The file names of the chosen workloads.
@@ -107,10 +139,9 @@ fn measure(source: &Path, contenders: &[Contender], scale: u32) -> Result<Vec<Op
     let attempt = |contender: &Contender, outcome: Result<Timing>| {
         outcome.inspect_err(|error| eprintln!("{} with {}: {error:#}", source.display(), contender.name)).ok()
     };
-    let unmeasured = Timing { primal_seconds: f64::INFINITY, gradient_seconds: f64::INFINITY, extra_mib: 0.0 };
     let prepare = |contender: &Contender| {
         let source = Some(contender.folder.join(source)).filter(|source| source.exists())?;
-        attempt(contender, build(&source, contender.plugin.as_deref(), &program(contender)).map(|()| unmeasured))
+        attempt(contender, build(&source, contender.plugin.as_deref(), &program(contender)).map(|()| UNMEASURED))
     };
     let mut timings: Vec<_> = contenders.iter().map(prepare).collect();
     for _ in 0..ROUNDS {

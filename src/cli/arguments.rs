@@ -27,6 +27,8 @@ pub enum Command {
     Run(Run),
     /// Compare a function's gradient with finite differences; exit 1 if they disagree
     Check(Check),
+    /// Set up the Cargo project in this folder for the adjoin-grad crate
+    Init,
     /// Print the path of the compiler plugin
     Plugin,
     /// Print the flags that load the plugin into a compiler or a linker
@@ -122,7 +124,7 @@ pub enum Host {
     Lld,
     /// opt-22
     Opt,
-    /// Stable rustc, as RUSTFLAGS, with lto = "fat" in the profile
+    /// Stable rustc with -Clto=fat; for Cargo, see `adjoin init`
     Rustc,
 }
 

@@ -4,12 +4,14 @@ mod arguments;
 mod check;
 mod grad;
 mod hosts;
+mod init;
 mod input;
 mod json;
 mod output;
 #[allow(unsafe_code)]
 mod process;
 mod run;
+mod rustc;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
@@ -25,10 +27,9 @@ const FAILURE: u8 = 2;
 const STACK_BYTES: usize = 512 << 20;
 
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
     let outcome = thread::Builder::new()
         .stack_size(STACK_BYTES)
-        .spawn(|| execute(command))
+        .spawn(|| rustc::Invocation::from_cargo().map_or_else(|| execute(Cli::parse().command), rustc::wrap))
         .map_err(anyhow::Error::from)
         .and_then(|worker| worker.join().unwrap_or(Ok(ExitCode::from(FAILURE))));
     outcome.unwrap_or_else(|error| {
@@ -45,6 +46,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Grad(arguments) => grad::grad(&arguments)?,
         Command::Run(arguments) => run::run(&arguments)?,
         Command::Check(arguments) => return check::check(&arguments),
+        Command::Init => init::init()?,
         Command::Plugin => hosts::print_plugin()?,
         Command::Flags { host } => hosts::print_flags(host)?,
     }

@@ -1,0 +1,28 @@
+//! Gradients of ordinary Rust functions, on stable Rust.
+//!
+//! ```
+//! let data = [1.0, 2.0];
+//! let loss = |p: &[f64]| p.iter().zip(&data).map(|(p, d)| (p - d).powi(2)).sum::<f64>();
+//! assert_eq!(adjoin_grad::value_and_grad(loss, &[3.0, 1.0]), (5.0, vec![4.0, -2.0]));
+//! ```
+//!
+//! The function may use loops, collections, trait objects and other crates. The adjoin plugin writes its
+//! derivative while the program is linked, so run `adjoin init` once in the project.
+//!
+//! What a closure captures is constant. Give its parameter a type, since the input may be anything that borrows
+//! as that type: a `Vec<f64>` or an array for a `&[f64]`.
+
+mod check;
+mod differentiable;
+mod gradient;
+#[cfg(feature = "nalgebra")]
+mod nalgebra;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+mod plugin;
+
+pub use adjoin_grad_derive::Differentiable;
+pub use check::{Mismatch, check, check_within};
+pub use differentiable::Differentiable;
+pub use gradient::{ShapeError, accumulate_grad, accumulate_vjp, grad, value_and_grad, vjp};
+pub use plugin::Float;

@@ -1,0 +1,140 @@
+//! The calls that the plugin replaces, and the functions that they hand to it.
+
+use std::ptr::from_mut;
+use std::{process, slice};
+
+use crate::Differentiable;
+
+type Address = *const ();
+
+/// No library defines these. A symbol is all that a linker without the plugin prints, so it holds the fix.
+macro_rules! symbol {
+    ($name:literal) => {
+        concat!("__adjoin_", $name, " (the adjoin plugin did not run: run `adjoin init` in this project)")
+    };
+}
+
+unsafe extern "C-unwind" {
+    static adjoin_const: i32;
+    static adjoin_dup: i32;
+    static adjoin_primal_return: i32;
+
+    #[link_name = symbol!("autodiff")]
+    fn autodiff(function: Address, ...);
+    #[link_name = symbol!("autodiff_f32")]
+    fn autodiff_f32(function: Address, ...) -> f32;
+    #[link_name = symbol!("autodiff_f64")]
+    fn autodiff_f64(function: Address, ...) -> f64;
+}
+
+/// `f32` or `f64`: what a differentiated function returns.
+#[allow(private_bounds, reason = "seals the trait")]
+pub trait Float: Differentiable<Gradient = Self> + Copy + Default + Into<f64> + Precision {}
+
+pub(crate) trait Precision: Sized {
+    const EPSILON: f64;
+    /// What a finite difference can be trusted to, with a margin.
+    const TOLERANCE: f64;
+    const AUTODIFF: unsafe extern "C-unwind" fn(Address, ...) -> Self;
+}
+
+impl Float for f32 {}
+impl Precision for f32 {
+    const EPSILON: f64 = f32::EPSILON as f64;
+    const TOLERANCE: f64 = 1e-2;
+    const AUTODIFF: unsafe extern "C-unwind" fn(Address, ...) -> Self = autodiff_f32;
+}
+
+impl Float for f64 {}
+impl Precision for f64 {
+    const EPSILON: f64 = f64::EPSILON;
+    const TOLERANCE: f64 = 1e-6;
+    const AUTODIFF: unsafe extern "C-unwind" fn(Address, ...) -> Self = autodiff_f64;
+}
+
+/// Tells the plugin which bytes of `value` are floats, by code that reads them all and never runs. A function
+/// that only copies its input would give no other sign.
+fn reveal_layout<X: Differentiable + ?Sized>(value: &X) {
+    // The plugin sees through `black_box`, but not through a volatile read or a branch.
+    static NEVER: bool = false;
+    // SAFETY: a static is valid to read.
+    if unsafe { (&raw const NEVER).read_volatile() } {
+        let mut sum = 0.0;
+        value.for_each_float(&mut |float| sum += float);
+        if sum > 0.0 {
+            process::abort();
+        }
+    }
+}
+
+/// Returns `f(x)`, and adds its gradient to `dx`.
+///
+/// # Safety
+///
+/// `dx` must have the shape of `x`.
+pub(crate) unsafe fn scalar<X, Y, F>(f: &mut F, x: &X, mut dx: &mut X) -> Y
+where
+    X: Differentiable + ?Sized,
+    Y: Float,
+    F: FnMut(&X) -> Y,
+{
+    // A reference to the reference is one pointer, even for a slice.
+    extern "C-unwind" fn call<X: Differentiable + ?Sized, Y, F: FnMut(&X) -> Y>(f: &mut F, x: &&X) -> Y {
+        reveal_layout(*x);
+        f(x)
+    }
+
+    // SAFETY: the arguments are those of `call`, and the caller vouches for the shadow.
+    unsafe {
+        Y::AUTODIFF(
+            call::<X, Y, F> as Address,
+            &raw const adjoin_primal_return,
+            &raw const adjoin_const,
+            from_mut(f),
+            &raw const adjoin_dup,
+            &raw const x,
+            &raw mut dx,
+        )
+    }
+}
+
+/// Runs `f(x, y)`, adds the product of `dy` and the Jacobian to `dx`, and consumes `dy`.
+///
+/// # Safety
+///
+/// `dx` must have the shape of `x`, and `dy` the length of `y`.
+pub(crate) unsafe fn vector<X, Y, F>(f: &mut F, x: &X, mut dx: &mut X, y: &mut [Y], dy: &mut [Y])
+where
+    X: Differentiable + ?Sized,
+    Y: Float,
+    F: FnMut(&X, &mut [Y]),
+{
+    unsafe extern "C-unwind" fn call<X, Y, F>(f: &mut F, x: &&X, y: *mut Y, length: usize)
+    where
+        X: Differentiable + ?Sized,
+        Y: Float,
+        F: FnMut(&X, &mut [Y]),
+    {
+        // SAFETY: these are the parts of `vector`'s own `y`.
+        let y = unsafe { slice::from_raw_parts_mut(y, length) };
+        reveal_layout(*x);
+        reveal_layout(y);
+        f(x, y);
+    }
+
+    // SAFETY: the arguments are those of `call`, and the caller vouches for the shadows.
+    unsafe {
+        autodiff(
+            call::<X, Y, F> as Address,
+            &raw const adjoin_const,
+            from_mut(f),
+            &raw const adjoin_dup,
+            &raw const x,
+            &raw mut dx,
+            &raw const adjoin_dup,
+            y.as_mut_ptr(),
+            dy.as_mut_ptr(),
+            y.len(),
+        );
+    }
+}
