@@ -27,7 +27,7 @@ pub fn last_byte(kind: FloatKind) -> u64 {
 
 /// Whether a value of this size can be whole floats and nothing else.
 pub fn holds_whole_floats(bytes: u64, kind: FloatKind) -> bool {
-    bytes % kind.width() == 0 || bytes == last_byte(kind) + 1
+    bytes.is_multiple_of(kind.width()) || bytes == last_byte(kind) + 1
 }
 
 impl Source {

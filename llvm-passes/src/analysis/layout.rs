@@ -53,7 +53,8 @@ impl Pattern {
 
     /// For a pattern of last bytes: whether each float lies where one would in an array.
     pub fn is_in_line(&self, kind: FloatKind) -> bool {
-        self.0.len() as u64 % kind.width() == 0 && self.marked().all(|at| at % kind.width() == last_byte(kind))
+        (self.0.len() as u64).is_multiple_of(kind.width())
+            && self.marked().all(|at| at % kind.width() == last_byte(kind))
     }
 
     /// For a pattern of last bytes: whether the block is an array of floats.

@@ -133,7 +133,7 @@ impl Planner<'_> {
         let has_work = |&body: &usize| {
             let linear = &self.linearised.bodies[body];
             let has_slots = !linear.result_slots.is_empty() || !linear.parameter_slots.is_empty();
-            self.analysis.program.bodies[body].cfg.blocks.first().is_some()
+            !self.analysis.program.bodies[body].cfg.blocks.is_empty()
                 && (has_slots || self.entries(body).any(is_own_work))
         };
         let mut reversed: IndexSet<_> = (0..self.linearised.bodies.len()).filter(has_work).collect();

@@ -84,7 +84,7 @@ impl Call {
                 None => groups.back_mut().into_iter().for_each(|group| group.1.push(operand)),
             }
         }
-        if function.parameter_has(0, "sret") && !read.read_arguments(groups.clone(), 0).is_ok() {
+        if function.parameter_has(0, "sret") && read.read_arguments(groups.clone(), 0).is_err() {
             return Err(bad(
                 format!("`{}` returns a struct through memory", read.name()),
                 "return a float, or write the result through a pointer",
