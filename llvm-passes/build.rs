@@ -48,7 +48,7 @@ fn build() -> Result<(), String> {
     let tools = PathBuf::from(output_of(Command::new(&config).arg("--bindir"))?);
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
 
-    build_bitcode(&tools, "runtime", &["-O2", "-fno-strict-aliasing"], &out.join("runtime.bc"))?;
+    build_bitcode(&tools, "runtime", &["-O2", "-fno-strict-aliasing", "-fexceptions"], &out.join("runtime.bc"))?;
     let model_flags = ["-O1", "-fno-builtin", "-fno-strict-aliasing", "-fno-math-errno"];
     build_bitcode(&tools, "runtime/models", &model_flags, &out.join("models.bc"))?;
     let mut list = Command::new(tools.join("llvm-nm"));

@@ -85,8 +85,17 @@ BasicBlock *adjoin_loop_header(Analyses *a, BasicBlock *block, unsigned outward)
   return loop ? loop->getHeader() : nullptr;
 }
 
-unsigned adjoin_max_trip_count(Analyses *a, BasicBlock *header) {
-  return a->evolution.getSmallConstantMaxTripCount(a->loops.getLoopFor(header));
+// Computes in the preheader what a pointer is in the first and the last iteration of a loop that ends at its latch.
+bool adjoin_expand_range(Analyses *a, Value *pointer, BasicBlock *header, Value **ends) {
+  Loop *loop = a->loops.getLoopFor(header);
+  const SCEV *first = a->evolution.getSCEV(pointer), *last = first;
+  if (!a->evolution.isLoopInvariant(first, loop)) {
+    const SCEVAddRecExpr *recurrence = a->affineIn(pointer, loop);
+    const SCEV *count = a->evolution.getExitCount(loop, loop->getLoopLatch());
+    if (!recurrence || isa<SCEVCouldNotCompute>(count)) return false;
+    first = recurrence->getStart(), last = recurrence->evaluateAtIteration(count, a->evolution);
+  }
+  return (ends[0] = a->expandBefore(first, loop)) && (ends[1] = a->expandBefore(last, loop));
 }
 
 // Computes in the preheader, as an i64, how often the back edge is taken before `exiting` leaves.

@@ -36,10 +36,6 @@ static void free_chunks(Chunk *chunk) {
   }
 }
 
-static size_t used_bytes(const Tape *tape) {
-  return tape->current ? tape->used_before_current + (size_t)(tape->next - tape->current->bytes) : 0;
-}
-
 // Moves on to a chunk that has room.
 __attribute__((cold, noinline)) void __adjoin_grow(Tape *tape, size_t bytes) {
   size_t used = used_bytes(tape);
@@ -58,10 +54,10 @@ __attribute__((cold, noinline)) void __adjoin_grow(Tape *tape, size_t bytes) {
     chunk->end = chunk->bytes + size;
     *link = chunk;
   }
-  tape->used_before_current = used;
   tape->current = *link;
   tape->next = tape->current->bytes;
   tape->end = tape->current->end;
+  tape->origin = (uintptr_t)tape->next - used;
 }
 
 // Aligned to 8 bytes, which `bytes` must be a multiple of.
@@ -98,22 +94,45 @@ __attribute__((always_inline)) void __adjoin_reserve_globals(Tape *tape, size_t 
 
 __attribute__((always_inline)) char *__adjoin_globals(Tape *tape) { return tape->globals; }
 
-static void redo(void *address, size_t saved, size_t bytes) { memcpy(address, (const void *)saved, bytes); }
-
 // Called before a write that the caller can see is undone, so that it is made again at the end.
 __attribute__((noinline)) void __adjoin_redo_later(Tape *tape, void *address, size_t bytes) {
   if (!bytes) return;
   void *saved = memcpy(__adjoin_reserve_object(tape, bytes, 8), address, bytes);
-  __adjoin_defer_free(tape, redo, address, (size_t)saved, bytes);
+  __adjoin_defer_free(tape, NULL, address, (size_t)saved, bytes);
+}
+
+// An entry without a function is a write to make again.
+__attribute__((noinline)) void __adjoin_run_deferred(Tape *tape, const Deferred *until, int redoes) {
+  for (; tape->deferred != until; tape->deferred = tape->deferred->earlier) {
+    Deferred *entry = tape->deferred;
+    if (entry->release && entry->pointer) entry->release(entry->pointer, entry->first, entry->second);
+    if (!entry->release && redoes) memcpy(entry->pointer, (const void *)entry->first, entry->second);
+  }
+}
+
+__attribute__((always_inline)) void __adjoin_mark(Tape *tape, Mark *mark) {
+  if (!tape->current) __adjoin_grow(tape, 0);
+  *mark = (Mark){tape->current, tape->next, tape->origin, tape->deferred};
+}
+
+__attribute__((always_inline)) void __adjoin_rewind(Tape *tape, const Mark *mark) {
+  if (used_bytes(tape) > tape->peak) tape->peak = used_bytes(tape);
+  if (tape->deferred != mark->deferred) __adjoin_run_deferred(tape, mark->deferred, 0);
+  tape->current = mark->current, tape->next = mark->next, tape->end = mark->current->end, tape->origin = mark->origin;
+}
+
+__attribute__((always_inline)) size_t __adjoin_used(const Tape *tape) { return used_bytes(tape); }
+
+__attribute__((noinline)) int __adjoin_holds(const Tape *tape, const void *pointer) {
+  for (Chunk *chunk = tape->first; chunk; chunk = chunk->next)
+    if ((uintptr_t)pointer - (uintptr_t)chunk->bytes < (uintptr_t)(chunk->end - chunk->bytes)) return 1;
+  return 0;
 }
 
 // Frees a shadow along with its object, unless it is on the tape or is the object itself.
 __attribute__((noinline)) void __adjoin_defer_shadow_free(Tape *tape, void (*release)(void *, size_t, size_t),
                                                           void *shadow, size_t first, size_t second, void *primal) {
-  if (shadow == primal) return;
-  for (Chunk *chunk = tape->first; chunk; chunk = chunk->next)
-    if ((uintptr_t)shadow - (uintptr_t)chunk->bytes < (uintptr_t)(chunk->end - chunk->bytes)) return;
-  __adjoin_defer_free(tape, release, shadow, first, second);
+  if (shadow != primal && !__adjoin_holds(tape, shadow)) __adjoin_defer_free(tape, release, shadow, first, second);
 }
 
 __attribute__((noinline)) Tape *__adjoin_begin(void) {
@@ -129,33 +148,38 @@ __attribute__((always_inline)) void __adjoin_record_peak(size_t bytes) {
   atomic_store_explicit(&__adjoin_last_peak, bytes, memory_order_relaxed);
 }
 
-__attribute__((noinline)) void __adjoin_end(Tape *tape) {
-  __adjoin_record_peak(used_bytes(tape));
-  for (Deferred *entry = tape->deferred; entry; entry = entry->earlier)
-    if (entry->pointer) entry->release(entry->pointer, entry->first, entry->second);
+static void empty(Tape *tape) {
+  __adjoin_run_deferred(tape, NULL, 1);
   if (tape->pages) __adjoin_drop_side_pages(tape);
-
+  if (tape->store) empty(tape->store);
   size_t kept = 0;
   Chunk **link = &tape->first;
   while (*link && (kept += (size_t)((*link)->end - (*link)->bytes)) <= KEPT_BYTES) link = &(*link)->next;
   free_chunks(*link);
   *link = NULL;
-  *tape = (Tape){.first = tape->first};
+  *tape = (Tape){.first = tape->first, .store = tape->store};
+}
 
+static void destroy(Tape *tape) {
+  if (!tape) return;
+  destroy(tape->store);
+  free_chunks(tape->first);
+  free(tape);
+}
+
+__attribute__((noinline)) void __adjoin_end(Tape *tape) {
+  size_t peak = used_bytes(tape) > tape->peak ? used_bytes(tape) : tape->peak;
+  __adjoin_record_peak(peak + (tape->store ? used_bytes(tape->store) : 0));
+  empty(tape);
   for (int i = 0; i < IDLE_TAPES; i++) {
     Tape *none = NULL;
     if (atomic_compare_exchange_strong(&__adjoin_idle_tapes[i], &none, tape)) return;
   }
-  free_chunks(tape->first);
-  free(tape);
+  destroy(tape);
 }
 
 size_t __adjoin_tape_peak(void) { return atomic_load_explicit(&__adjoin_last_peak, memory_order_relaxed); }
 
 void __adjoin_release_tapes(void) {
-  for (int i = 0; i < IDLE_TAPES; i++) {
-    Tape *tape = atomic_exchange(&__adjoin_idle_tapes[i], NULL);
-    if (tape) free_chunks(tape->first);
-    free(tape);
-  }
+  for (int i = 0; i < IDLE_TAPES; i++) destroy(atomic_exchange(&__adjoin_idle_tapes[i], NULL));
 }

@@ -23,21 +23,51 @@ typedef struct SidePage {
   char *bytes;
 } SidePage;
 
-// Tape memory is handed out in order, never moved, and taken back all at once.
+// A growing array, in the tape's store.
+typedef struct List {
+  void *items;
+  size_t count, capacity;
+} List;
+
+// Tape memory is handed out in order and never moved. It is taken back to a mark, or all at once.
 typedef struct Tape {
   char *next, *end;
   Chunk *first, *current;
-  size_t used_before_current;
+  // Subtracted from `next`, gives the bytes in use.
+  uintptr_t origin;
+  size_t peak, budget;
   Deferred *deferred;
   // The shadows of globals, one after another.
   char *globals;
   // An open-addressed table of the pages that side.c keeps.
   SidePage *pages;
   size_t page_capacity, page_count;
+  // A second tape that is never rewound, and what checkpoint.c keeps there.
+  struct Tape *store;
+  struct Spare *spares;
+  struct Loop *unreversed, *first_sweep;
+  int is_advancing;
+  List objects, journal;
+  size_t journal_position;
   // Stands in for the derivative of memory that has none.
   _Alignas(16) char nowhere[16];
 } Tape;
 
+typedef struct Mark {
+  Chunk *current;
+  char *next;
+  uintptr_t origin;
+  Deferred *deferred;
+} Mark;
+
+static inline size_t used_bytes(const Tape *tape) { return (uintptr_t)tape->next - tape->origin; }
+
+void *__adjoin_reserve_object(Tape *tape, size_t bytes, size_t alignment);
+void __adjoin_defer_free(Tape *tape, void (*release)(void *, size_t, size_t), void *pointer, size_t first, size_t second);
+void __adjoin_redo_later(Tape *tape, void *address, size_t bytes);
+void __adjoin_mark(Tape *tape, Mark *mark);
+void __adjoin_rewind(Tape *tape, const Mark *mark);
+int __adjoin_holds(const Tape *tape, const void *pointer);
 _Noreturn void __adjoin_stop(const char *message);
 void *__adjoin_zeros(size_t bytes);
 void __adjoin_drop_side_pages(Tape *tape);

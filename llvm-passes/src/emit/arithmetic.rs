@@ -36,8 +36,15 @@ fn scale(builder: &Builder, derivative: Value, factor: Factor, mask: Option<(Val
 }
 
 impl Term {
+    /// The values of the forward sweep that it depends on.
+    pub fn values(&self) -> Vec<Value> {
+        let mut values = Vec::new();
+        self.map(|value| (values.push(value), value).1);
+        values
+    }
+
     /// The same term, in terms of other values.
-    pub(super) fn map(&self, mut map: impl FnMut(Value) -> Value) -> Self {
+    pub fn map(&self, mut map: impl FnMut(Value) -> Value) -> Self {
         let factor = match self.factor {
             Factor::Finite(factor) => Factor::Finite(map(factor)),
             Factor::Any(factor) => Factor::Any(map(factor)),
@@ -56,7 +63,7 @@ impl Term {
     }
 
     /// What the result's adjoint adds to the source's.
-    pub(super) fn backward(&self, builder: &Builder, adjoint: Value) -> Value {
+    pub fn backward(&self, builder: &Builder, adjoint: Value) -> Value {
         let (scaled, ty) = (scale(builder, adjoint, self.factor, self.mask), self.source.shape.ty);
         let Some(lanes) = &self.lanes else { return builder.resize_float(scaled, ty) };
         // A lane that was copied several times gathers its adjoints in as many rounds.

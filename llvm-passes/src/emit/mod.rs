@@ -1,6 +1,9 @@
 //! Turns the linear form, and the plan, into code. Nothing is decided here.
 
 mod aliasing;
+mod allocation;
+mod cloning;
+mod replay;
 mod arithmetic;
 mod lookup;
 mod memory;
@@ -10,10 +13,11 @@ mod tangent;
 mod taping;
 mod wrapper;
 
+pub use allocation::alignment_of;
 pub use wrapper::{Interface, holds_floats};
 
 use crate::analysis::Analysis;
-use crate::ir::Function;
+use crate::ir::{Function, Value};
 use crate::linear::Linearised;
 use crate::plan::Plan;
 use aliasing::Scopes;
@@ -26,26 +30,23 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, i
     scopes.tag_program(linearised);
     let memory = Memory { analysis, scopes: &scopes };
     let mut edits = signatures::Edits::new(linearised);
-    let reverses = match plan {
-        Some(plan) => {
-            let reverses = reverse::emit(&memory, linearised, plan);
-            taping::emit(&memory, linearised, plan, &mut edits);
-            reverses
-        }
-        None => {
-            tangent::emit(&memory, linearised, &mut edits);
-            Vec::new()
-        }
+    let Some(plan) = plan else {
+        tangent::emit(&memory, linearised, &mut edits);
+        let uses_tape = linearised.bodies[0].tape().is_used() || !linearised.bodies[0].calls.is_empty();
+        let mut functions = edits.apply(&analysis.program, linearised);
+        functions[0] = interface.wrap(&wrapper::Root { forward: functions[0], reverse: None, linearised, plan: None, uses_tape });
+        return functions;
     };
+    let reverses = reverse::emit(&memory, linearised, plan);
+    let written = taping::emit(&memory, linearised, plan, &mut edits);
+    let fused = plan.fusion.as_ref().zip(reverses.fused).map(|(fusion, reverse)| taping::fuse(analysis, linearised, plan, fusion, reverse, &mut edits));
+    allocation::emit(analysis, linearised, &plan.lifetimes, &mut edits);
+    let replays = replay::Replays::prepare(analysis, linearised, plan, written);
     let uses_tape = linearised.bodies[0].tape().is_used() || !linearised.bodies[0].calls.is_empty();
-    let forwards = edits.apply(&analysis.program, linearised);
-    let root = wrapper::Root {
-        forward: forwards[0],
-        reverse: reverses.first().copied().flatten(),
-        linearised,
-        plan: plan.map(|plan| &plan.functions[0]),
-        uses_tape,
-    };
-    let wrapper = interface.wrap(&root);
-    [wrapper].into_iter().chain(forwards.into_iter().skip(1)).chain(reverses.into_iter().skip(1).flatten()).collect()
+    let mut functions = edits.apply(&analysis.program, linearised);
+    let copies = replays.emit(&functions);
+    assert!(fused.is_none_or(Value::inline), "a fused iteration cannot be inlined");
+    let root = wrapper::Root { forward: functions[0], reverse: reverses.functions[0], linearised, plan: Some(plan), uses_tape };
+    functions[0] = interface.wrap(&root);
+    functions.into_iter().chain(reverses.functions.into_iter().skip(1).flatten()).chain(copies).collect()
 }

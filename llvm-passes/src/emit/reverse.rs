@@ -10,9 +10,9 @@ use super::arithmetic;
 use super::lookup::{Cursor, Lookup, Point};
 use super::memory::{Memory, Site};
 use crate::api::Mode;
-use crate::ir::{Block, Builder, Function, IntTest, Op, Value};
+use crate::ir::{Block, Builder, FloatTest, Function, IntTest, Op, Value};
 use crate::linear::{FRAME, Linear, Linearised, Operation, Place, Slot, Term};
-use crate::plan::{Plan, Way};
+use crate::plan::{Fusion, Plan, Schedule, Way};
 use crate::prepare::{Body, LoopId};
 use crate::runtime;
 
@@ -20,6 +20,7 @@ struct Sweep<'a> {
     memory: &'a Memory<'a>,
     linearised: &'a Linearised,
     plan: &'a Plan,
+    fusion: Option<&'a Fusion>,
     reverses: &'a [Option<Function>],
     linear: &'a Linear,
     function: Function,
@@ -37,7 +38,14 @@ fn inputs_of(body: &Body, linear: &Linear) -> Vec<Value> {
     [body.function.parameters(), linear.extras.clone()].concat()
 }
 
-pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan) -> Vec<Option<Function>> {
+pub struct Reverses {
+    /// One for each body that has something to reverse.
+    pub functions: Vec<Option<Function>>,
+    /// Reverses an iteration of the fused loop. Takes the root's inputs, the record and the counter.
+    pub fused: Option<Function>,
+}
+
+pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan) -> Reverses {
     let program = &memory.analysis.program;
     let declare = |index: usize| {
         let (body, linear) = (&program.bodies[index], &linearised.bodies[index]);
@@ -60,9 +68,18 @@ pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan) -> Vec<Option
     let reverses: Vec<_> =
         (0..program.bodies.len()).map(|index| plan.functions[index].is_reversed.then(|| declare(index))).collect();
     for (index, function) in reverses.iter().enumerate().filter_map(|(index, function)| Some((index, (*function)?))) {
-        Sweep::new(memory, linearised, plan, &reverses, index, function).run();
+        Sweep::new(memory, linearised, plan, &reverses, index, function, None).run();
     }
-    reverses
+    let fused = plan.fusion.as_ref().zip(reverses[0]).map(|(fusion, root)| {
+        let (module, inputs) = (program.module, &root.signature().parameters()[..plan.functions[0].inputs.len()]);
+        let function = module.add_function("adjoin.fused", module.void().function(&[inputs, &[module.pointer(), module.integer(64)]].concat()));
+        function.make_internal();
+        function.copy_target_from(root);
+        function.add_attribute("nounwind");
+        Sweep::new(memory, linearised, plan, &reverses, 0, function, Some(fusion.id)).run_iteration(fusion);
+        function
+    });
+    Reverses { functions: reverses, fused }
 }
 
 impl<'a> Sweep<'a> {
@@ -71,14 +88,14 @@ impl<'a> Sweep<'a> {
         linearised: &'a Linearised,
         plan: &'a Plan,
         reverses: &'a [Option<Function>],
-        index: usize,
-        function: Function,
-    ) -> Self {
+        index: usize, function: Function, only: Option<LoopId>) -> Self {
         let (body, linear, own) =
             (&memory.analysis.program.bodies[index], &linearised.bodies[index], &plan.functions[index]);
         let builder = Builder::at_end(function.add_block("entry"));
-        let blocks: FxHashMap<_, _> = own.route.ways.keys().map(|&block| (block, function.add_block(""))).collect();
-        let start = blocks.get(&body.cfg.exit).map_or_else(|| builder.unreachable(), |&exit| builder.jump(exit));
+        let fusion = plan.fusion.as_ref().filter(|_| index == 0);
+        let is_covered = |block: &&Block| fusion.is_none_or(|fusion| body.cfg.contains(fusion.id, **block) == only.is_some());
+        let blocks: FxHashMap<_, _> = own.route.ways.keys().filter(is_covered).map(|&block| (block, function.add_block(""))).collect();
+        let start = blocks.get(&only.map_or(body.cfg.exit, |id| body.cfg.loops[id].latch)).map_or_else(|| builder.unreachable(), |&exit| builder.jump(exit));
         let all_inputs = inputs_of(body, linear);
         let inputs = own.inputs.iter().map(|&at| all_inputs[at]).zip(function.parameters()).collect();
         let cursor = || Cursor {
@@ -97,25 +114,78 @@ impl<'a> Sweep<'a> {
             entrances,
             known,
         };
-        Self { memory, linearised, plan, reverses, linear, function, lookup, blocks, pending, variables, start }
+        Self { memory, linearised, plan, fusion, reverses, linear, function, lookup, blocks, pending, variables, start }
     }
 
     fn run(mut self) {
+        let seeds = self.function.parameters().into_iter().skip(self.lookup.plan.inputs.len());
+        self.pending.extend(self.linear.result_slots.iter().copied().zip(seeds));
+        self.undo_blocks();
+    }
+
+    fn run_iteration(mut self, fusion: &Fusion) {
+        let (cursor, parameters) = (self.lookup.cursors[&fusion.id], self.function.parameters());
+        let (builder, point) = (Builder::before(self.start), Point { block: self.lookup.cfg.loops[fusion.id].preheader, before: self.start });
+        builder.store(parameters[parameters.len() - 2], cursor.record);
+        builder.store(parameters[parameters.len() - 1], cursor.remaining);
+        self.lookup.entrances.insert(fusion.id, point);
+        for (&slot, &variable) in &fusion.outer {
+            self.variables.insert(slot, self.lookup.value(variable, point));
+        }
+        for (sum, adjoint) in &fusion.sums {
+            self.pending.insert(sum.end, self.lookup.value(*adjoint, point));
+        }
+        self.undo_blocks();
+    }
+
+    fn undo_blocks(mut self) {
         let (linear, plan) = (self.linear, self.lookup.plan);
         // A loop's back edge adds to these after their own block has been written.
-        linear
-            .phis
-            .values()
-            .flatten()
-            .flat_map(|phi| phi.terms.iter().flatten())
-            .for_each(|term| _ = self.variable(term.source));
-        let seeds = self.function.parameters().into_iter().skip(plan.inputs.len());
-        self.pending.extend(linear.result_slots.iter().copied().zip(seeds));
+        linear.phis.values().flatten().flat_map(|phi| phi.terms.iter().flatten()).for_each(|term| _ = self.variable(term.source));
         for (&block, way) in &plan.route.ways {
-            let point = Point { block, before: Builder::at_end(self.blocks[&block]).unreachable() };
+            let Some(&reverse) = self.blocks.get(&block) else { continue };
+            let point = Point { block, before: Builder::at_end(reverse).unreachable() };
             linear.entries.get(&block).into_iter().flatten().rev().for_each(|entry| self.undo(&entry.operation, point));
             self.leave(way, point);
         }
+    }
+
+    /// Takes up what the fused loop has gathered already, and passes it by.
+    fn pass_fused_loop(&mut self, fusion: &Fusion, block: Block) -> Block {
+        let edge = self.function.add_block("");
+        let point = Point { block, before: Builder::at_end(edge).jump(self.blocks[&self.lookup.cfg.loops[fusion.id].preheader]) };
+        for (sum, _) in &fusion.sums {
+            if let (Some(adjoint), Some(initial)) = (self.take(sum.end, point.before), &sum.initial) {
+                self.send(initial, adjoint, point);
+            }
+        }
+        for (&slot, &variable) in &fusion.outer {
+            let variable = self.lookup.value(variable, point);
+            self.add(slot, Builder::before(point.before).load(slot.shape.ty, variable), point.before);
+        }
+        self.flush(point.before);
+        edge
+    }
+
+    /// Ends an edge into a loop with a test of whether all the adjoints that enter it are zero.
+    fn skip_if_zero(&mut self, id: LoopId, point: Point) -> Point {
+        let (cfg, builder) = (self.lookup.cfg, Builder::before(point.before));
+        let entries = self.linear.entries.get(&point.block).into_iter().flatten();
+        let terms = entries.flat_map(|entry| if let Operation::Combine { terms, .. } = &entry.operation { &terms[..] } else { &[] });
+        let entering: Vec<_> = terms.map(|term| term.source).filter(|slot| cfg.scope_of(slot.value) == Some(id)).collect();
+        if entering.iter().any(|slot| slot.shape.ty.is_vector()) {
+            return point;
+        }
+        let mut is_zero = builder.module.integer(1).integer(1);
+        for slot in entering {
+            let adjoint = builder.load(slot.shape.ty, self.variable(slot));
+            is_zero = builder.binary(Op::And, is_zero, builder.compare_floats(FloatTest::LLVMRealOEQ, adjoint, adjoint.ty().zero()));
+        }
+        let inside = self.function.add_block("");
+        let before = Builder::at_end(inside).jump(point.before.block().successors()[0]);
+        builder.branch(is_zero, self.blocks[&cfg.loops[id].preheader], inside);
+        point.before.erase();
+        Point { before, ..point }
     }
 
     fn variable(&mut self, slot: Slot) -> Value {
@@ -174,6 +244,13 @@ impl<'a> Sweep<'a> {
                     self.memory.accumulate(site, &place, result.shape, adjoint);
                 }
             }
+            Operation::Store { source: Some(source), place, shape } if let Some(variables) = self.early_seed(place, point.block) => {
+                let ([seed, is_bypassed], builder) = (variables.map(|variable| self.lookup.value(variable, point)), Builder::before(point.before));
+                self.add(*source, builder.load(shape.ty, seed), point.before);
+                let guard = Some(builder.load(builder.module.integer(1), is_bypassed));
+                let (site, place) = self.place(place, point);
+                self.add(*source, self.memory.read(site, &Place { guard, ..place }, *shape, true), point.before);
+            }
             Operation::Store { source, shape, place } => {
                 let (site, place) = self.place(place, point);
                 let Some(source) = source else { return self.memory.clear(site, &place, *shape) };
@@ -218,6 +295,12 @@ impl<'a> Sweep<'a> {
         }
     }
 
+    /// For a store after a fused loop, the variables for its adjoint and for whether the loop was bypassed.
+    fn early_seed(&self, place: &Place, block: Block) -> Option<[Value; 2]> {
+        let fusion = self.fusion?;
+        Some([*fusion.seeds.get(&(block, place.shadow, place.offset))?, fusion.is_bypassed])
+    }
+
     fn undo_call(
         &mut self,
         call: Value,
@@ -241,7 +324,7 @@ impl<'a> Sweep<'a> {
 
     /// Ends the reverse of a block.
     fn leave(&mut self, way: &Way, point: Point) {
-        let (linear, cfg) = (self.linear, self.lookup.cfg);
+        let (linear, cfg, plan) = (self.linear, self.lookup.cfg, self.lookup.plan);
         let phis = linear.phis.get(&point.block).map_or(&[][..], Vec::as_slice);
         let adjoints: Vec<_> = phis.iter().map(|phi| self.take(phi.result, point.before)).collect();
         let parameters = linear.parameter_slots.iter().filter(|_| matches!(way, Way::Finish));
@@ -259,6 +342,10 @@ impl<'a> Sweep<'a> {
                 ));
             }
             Way::Skip(dominator) => _ = builder.jump(self.blocks[dominator]),
+            Way::Only(from) if let Some(fusion) = self.fusion.filter(|_| !self.blocks.contains_key(from)) => {
+                builder.jump(self.pass_fused_loop(fusion, point.block));
+            }
+            Way::Header(id) if plan.route.loops[id].schedule == Schedule::Fused => _ = builder.finish(None),
             Way::Only(from) => _ = builder.jump(self.edge(point.block, *from, &adjoints)),
             Way::Choose { cases, .. } => {
                 let switch =
@@ -287,7 +374,13 @@ impl<'a> Sweep<'a> {
         earlier.set_no_signed_wrap();
         builder.store(earlier, cursor.remaining);
         if self.has_linked_records(id) {
-            builder.store(builder.load(module.pointer(), builder.load(module.pointer(), cursor.record)), cursor.record);
+            let earlier = builder.load(module.pointer(), builder.load(module.pointer(), cursor.record));
+            builder.store(earlier, cursor.record);
+            if self.lookup.plan.route.loops[&id].schedule == Schedule::Checkpointed {
+                let is_used_up = builder.compare(IntTest::LLVMIntEQ, earlier, earlier.ty().zero());
+                let builder = Builder::before(again.terminator().insert_if(is_used_up));
+                builder.store(runtime::call(&builder, "earlier_segment", &[self.lookup.inputs[&self.linear.tape()]]), cursor.record);
+            }
         }
     }
 
@@ -298,7 +391,7 @@ impl<'a> Sweep<'a> {
     /// A block that undoes the edge from `from` to `block`, given the adjoints of the phis.
     fn edge(&mut self, block: Block, from: Block, adjoints: &[Option<Value>]) -> Block {
         let (edge, linear, cfg) = (self.function.add_block(""), self.linear, self.lookup.cfg);
-        let point = Point { block, before: Builder::at_end(edge).jump(self.blocks[&from]) };
+        let mut point = Point { block, before: Builder::at_end(edge).jump(self.blocks[&from]) };
         for (phi, adjoint) in linear.phis.get(&block).into_iter().flatten().zip(adjoints) {
             let index = phi.result.value.incoming().iter().position(|incoming| incoming.1 == from);
             if let (Some(term), Some(adjoint)) = (index.and_then(|index| phi.terms[index].as_ref()), adjoint) {
@@ -307,6 +400,9 @@ impl<'a> Sweep<'a> {
         }
         self.flush(point.before);
         for id in cfg.loops_left(from, block) {
+            if self.lookup.plan.skippable.contains(&id) && self.lookup.plan.route.loops[&id].schedule == Schedule::Taped {
+                point = self.skip_if_zero(id, point);
+            }
             let (iterations, cursor) = (&self.lookup.plan.route.loops[&id], self.lookup.cursors[&id]);
             let last = self.lookup.value(iterations.last.unwrap_or_else(|| iterations.at_exit[&block].0), point);
             Builder::before(point.before).store(last, cursor.remaining);

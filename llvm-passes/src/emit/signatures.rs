@@ -45,7 +45,11 @@ impl Edits {
                 [call.arguments(), extras.clone(), self.arguments.remove(&call).unwrap_or_default()].concat();
             self.replacements.push((call, call.call_like(callee, &arguments)));
         }
-        self.replacements.into_iter().for_each(|(old, new)| old.replace_with(new));
+        for (old, new) in self.replacements {
+            // An invoke that is not followed by another ends its block, and must leave a jump.
+            let is_last = old == new || (old.op() == Op::Invoke && new.op() != Op::Invoke);
+            if is_last { old.into_call().replace_with(new) } else { old.replace_with(new) }
+        }
         for (body, function) in program.bodies.iter().zip(&functions) {
             function.take_body_of(body.function);
             let is_spare = |at: &Value| at.op() == Op::Freeze && !at.is_used();

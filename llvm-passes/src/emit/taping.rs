@@ -1,10 +1,13 @@
 //! The forward sweep of reverse mode: the original code, which also fills the tape.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::memory::Memory;
 use super::signatures::Edits;
-use crate::ir::{Builder, Function, Module, Op, Value};
+use crate::analysis::Analysis;
+use crate::ir::{Block, Builder, Function, Module, Op, Value};
 use crate::linear::{FRAME, Linear, Linearised};
-use crate::plan::{FunctionPlan, Plan, Record};
+use crate::plan::{FunctionPlan, Fusion, Plan, Record, Schedule};
 use crate::prepare::Cfg;
 use crate::runtime;
 
@@ -29,11 +32,20 @@ pub fn address_of(builder: &Builder, record: &Record, position: Position, value:
     }
 }
 
-pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan, edits: &mut Edits) {
+/// What a copy of a loop needs to know about the code that fills the tape.
+#[derive(Default)]
+pub struct Written {
+    pub stores: FxHashSet<Value>,
+    /// For each header of a loop with linked records, the phi that holds the record before.
+    pub links: FxHashMap<Block, Value>,
+}
+
+pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan, edits: &mut Edits) -> Written {
+    let mut written = Written::default();
     let program = &memory.analysis.program;
     for ((body, linear), function) in program.bodies.iter().zip(&linearised.bodies).zip(&plan.functions) {
-        store_values(memory, &body.cfg, linear, function);
-        reserve_records(&body.cfg, linear, function, edits);
+        store_values(memory, &body.cfg, linear, function, &mut written);
+        reserve_records(&body.cfg, linear, function, edits, &mut written);
         for (&call, extras) in &linear.calls {
             let frame = program.callee_of(call).and_then(|callee| plan.functions[callee].records.get(&None));
             let reserve = |frame: &Record| {
@@ -45,27 +57,11 @@ pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan, edits: &mut E
             };
             edits.replacements.push((extras[FRAME], frame.map_or(program.module.pointer().zero(), reserve)));
         }
-        for &(free, shadow) in &linear.shadow_frees {
-            let arguments = [&release_arguments(free, linear.tape(), shadow)[..], &[free.operand(0)]].concat();
-            runtime::call(&Builder::before(free), "defer_shadow_free", &arguments);
-        }
     }
-    for &(body, free) in &plan.deferred_frees {
-        let arguments = release_arguments(free, linearised.bodies[body].tape(), free.operand(0));
-        let free = free.into_call();
-        edits.replacements.push((free, runtime::call(&Builder::before(free), "defer_free", &arguments)));
-    }
-    for &(body, variable) in &plan.moved_variables {
-        let (linear, module) = (&linearised.bodies[body], program.module);
-        let builder = Builder::before(variable);
-        let count = builder.resize_unsigned(variable.operand(0), module.integer(64));
-        let bytes = builder.binary(Op::Mul, count, module.word(module.size(variable.allocated_type())));
-        let arguments = [linear.tape(), bytes, module.word(variable.alignment().max(8))];
-        edits.replacements.push((variable, runtime::call(&builder, "reserve_object", &arguments)));
-    }
+    written
 }
 
-fn store_values(memory: &Memory, cfg: &Cfg, linear: &Linear, plan: &FunctionPlan) {
+fn store_values(memory: &Memory, cfg: &Cfg, linear: &Linear, plan: &FunctionPlan, written: &mut Written) {
     for (scope, record) in &plan.records {
         let iterations = scope.map(|id| &plan.route.loops[&id]);
         let position = iterations.map_or(Position::At(linear.extras[FRAME]), |iterations| match iterations.last {
@@ -78,11 +74,9 @@ fn store_values(memory: &Memory, cfg: &Cfg, linear: &Linear, plan: &FunctionPlan
             let builder = Builder::after(
                 iterations.filter(|known| is_early && known.last.is_none()).map_or(value, |known| known.record),
             );
-            memory.scopes.tag_tape(builder.store_aligned(
-                value,
-                address_of(&builder, record, position, value),
-                alignment(builder.module, value),
-            ));
+            let store = builder.store_aligned(value, address_of(&builder, record, position, value), alignment(builder.module, value));
+            memory.scopes.tag_tape(store);
+            written.stores.insert(store);
         }
     }
 }
@@ -91,12 +85,13 @@ pub fn alignment(module: Module, value: Value) -> u64 {
     1 << module.size(value.ty()).trailing_zeros().min(3)
 }
 
-fn reserve_records(cfg: &Cfg, linear: &Linear, plan: &FunctionPlan, edits: &mut Edits) {
+fn reserve_records(cfg: &Cfg, linear: &Linear, plan: &FunctionPlan, edits: &mut Edits, written: &mut Written) {
     for (&id, iterations) in &plan.route.loops {
         let builder = Builder::before(iterations.record);
         let (module, null) = (builder.module, builder.module.pointer().zero());
         let reserved = match (plan.records.get(&Some(id)), iterations.last) {
             (None, _) => null,
+(Some(record), _) if iterations.schedule == Schedule::Fused => builder.variable(module.integer(8).array(record.size)),
             (Some(record), Some(last)) => {
                 runtime::call(&builder, "reserve_records", &[linear.tape(), last, module.word(record.size)])
             }
@@ -109,7 +104,8 @@ fn reserve_records(cfg: &Cfg, linear: &Linear, plan: &FunctionPlan, edits: &mut 
                     .predecessors()
                     .into_iter()
                     .for_each(|from| previous.add_incoming(if from == shape.latch { reserved } else { null }, from));
-                builder.store(previous, reserved);
+                written.stores.insert(builder.store(previous, reserved));
+ written.links.insert(shape.header, previous);
                 reserved
             }
         };
@@ -117,28 +113,21 @@ fn reserve_records(cfg: &Cfg, linear: &Linear, plan: &FunctionPlan, edits: &mut 
     }
 }
 
-/// The runtime calls every deallocator through one signature.
-fn releaser(free: Function) -> Function {
-    let (module, name) = (free.module(), format!("adjoin.release.{}", free.name()));
-    module.function(&name).unwrap_or_else(|| {
-        let function = module
-            .add_function(&name, module.void().function(&[module.pointer(), module.integer(64), module.integer(64)]));
-        function.make_internal();
-        let builder = Builder::at_end(function.add_block(""));
-        let fitted = |(argument, ty)| builder.reinterpret(argument, ty);
-        builder.call(
-            free,
-            &function.parameters().into_iter().zip(free.signature().parameters()).map(fitted).collect::<Vec<_>>(),
-        );
-        builder.finish(None);
-        function
-    })
-}
-
-fn release_arguments(free: Value, tape: Value, pointer: Value) -> [Value; 5] {
-    let (callee, arguments) = (free.callee().expect("a free is a direct call"), free.arguments());
-    let detail = |index: usize| {
-        arguments.get(index).copied().filter(|size| size.ty().is_integer()).unwrap_or(callee.module().word(0))
-    };
-    [tape, releaser(callee).value(), pointer, detail(1), detail(2)]
+/// Makes each iteration of the fused loop call its own reverse, and returns that call.
+pub fn fuse(analysis: &Analysis, linearised: &Linearised, plan: &Plan, fusion: &Fusion, reverse: Function, edits: &mut Edits) -> Value {
+    let (body, linear, root) = (&analysis.program.bodies[0], &linearised.bodies[0], &plan.functions[0]);
+    let (shape, iterations) = (&body.cfg.loops[fusion.id], &root.route.loops[&fusion.id]);
+    edits.parameters[0].extend(fusion.result_seed);
+    let inputs = [body.function.parameters(), linear.extras.clone()].concat();
+    let arguments: Vec<_> = root.inputs.iter().map(|&at| inputs[at]).chain([iterations.record, iterations.counter]).collect();
+    let builder = Builder::before(shape.latch.terminator());
+    let call = builder.call(reverse, &arguments);
+    let has_inner_records = root.records.keys().flatten().any(|&id| body.cfg.loops[id].parent == Some(fusion.id));
+    if has_inner_records || fusion.has_allocations {
+        const MARK_WORDS: u64 = 4;
+        let mark = builder.variable(builder.module.pointer().array(MARK_WORDS));
+        runtime::call(&Builder::before(shape.preheader.terminator()), "mark", &[linear.tape(), mark]);
+        runtime::call(&builder, "rewind", &[linear.tape(), mark]);
+    }
+    call
 }

@@ -4,7 +4,7 @@ use crate::analysis::Goal;
 use crate::api::{Activity, Mode, Request};
 use crate::ir::{Builder, Function, Op, Type, Value};
 use crate::linear::Linearised;
-use crate::plan::FunctionPlan;
+use crate::plan::Plan;
 use crate::prepare::passed_in_memory;
 use crate::runtime;
 
@@ -20,7 +20,7 @@ pub struct Root<'a> {
     pub forward: Function,
     pub reverse: Option<Function>,
     pub linearised: &'a Linearised,
-    pub plan: Option<&'a FunctionPlan>,
+    pub plan: Option<&'a Plan>,
     pub uses_tape: bool,
 }
 
@@ -122,14 +122,17 @@ impl<'a> Interface<'a> {
             builder.store(self.result().zero(), output);
         }
         let tape = (root.uses_tape
-            || root.reverse.is_some() && root.plan.is_some_and(|plan| plan.inputs.contains(&arguments.len())))
+            || root.reverse.is_some() && root.plan.is_some_and(|plan| plan.functions[0].inputs.contains(&arguments.len())))
         .then(|| runtime::call(&builder, "begin", &[]));
         if let Some(tape) = tape.filter(|_| root.linearised.global_bytes > 0) {
             runtime::call(&builder, "reserve_globals", &[tape, module.word(root.linearised.global_bytes)]);
         }
+        if let Some(tape) = tape.filter(|_| root.plan.is_some_and(|plan| !plan.checkpoints.is_empty())) {
+            runtime::call(&builder, "set_budget", &[tape, module.word(0)]);
+        }
         let frame = root
             .plan
-            .and_then(|plan| plan.records.get(&None))
+            .and_then(|plan| plan.functions[0].records.get(&None))
             .map(|frame| builder.variable(module.integer(8).array(frame.size)));
         let mut inputs: Vec<_> =
             arguments.iter().map(|argument| argument.0).chain([tape.unwrap_or(null), frame.unwrap_or(null)]).collect();
@@ -139,10 +142,11 @@ impl<'a> Interface<'a> {
             inputs.extend(linear.parameter_slots.iter().filter_map(|&(at, _)| arguments[at].1));
             inputs.extend(linear.result_slots.iter().filter_map(|_| seed));
         }
+        inputs.extend(root.plan.and_then(|plan| plan.fusion.as_ref()?.result_seed).and(seed));
         let forward = builder.call(root.forward, &inputs);
         let reverse = root.reverse.zip(root.plan).map(|(reverse, plan)| {
             let seeds = linear.result_slots.iter().filter_map(|_| seed);
-            builder.call(reverse, &plan.inputs.iter().map(|&at| inputs[at]).chain(seeds).collect::<Vec<_>>())
+            builder.call(reverse, &plan.functions[0].inputs.iter().map(|&at| inputs[at]).chain(seeds).collect::<Vec<_>>())
         });
         for (index, &(at, slot)) in (0..).zip(&linear.parameter_slots) {
             if let (Some(adjoints), Some(output)) = (reverse, arguments[at].1) {

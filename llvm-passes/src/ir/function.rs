@@ -211,6 +211,11 @@ impl Block {
         (!raw.is_null()).then_some(Block(raw))
     }
 
+    /// The block as an operand of a terminator.
+    pub fn value(self) -> Value {
+        Value(unsafe { LLVMBasicBlockAsValue(self.0) })
+    }
+
     pub fn function(self) -> Function {
         Function(Value(unsafe { LLVMGetBasicBlockParent(self.0) }))
     }

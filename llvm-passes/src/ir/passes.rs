@@ -60,8 +60,10 @@ impl Analyses {
         Block::maybe(unsafe { ffi::adjoin_loop_header(self.raw, block.0, outward) })
     }
 
-    pub fn max_trip_count(&self, header: Block) -> Option<u32> {
-        Some(unsafe { ffi::adjoin_max_trip_count(self.raw, header.0) }).filter(|&count| count > 0)
+    /// Computes in the preheader what a pointer is in the first and last iterations, if it moves evenly.
+    pub fn expand_range(&self, pointer: Value, header: Block) -> Option<[Value; 2]> {
+        let mut ends = [pointer; 2];
+        unsafe { ffi::adjoin_expand_range(self.raw, pointer.0, header.0, ends.as_mut_ptr().cast()) }.then_some(ends)
     }
 
     /// Computes in the preheader the index of the iteration in which `exiting` leaves the loop.

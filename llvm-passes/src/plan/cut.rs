@@ -58,7 +58,7 @@ struct Search<'a, 'b> {
     blocked_loads: Vec<Value>,
 }
 
-fn arithmetic_cost(planner: &Planner, instruction: Value) -> Option<u64> {
+pub fn arithmetic_cost(planner: &Planner, instruction: Value) -> Option<u64> {
     if let Some(rule) = Rule::of(instruction) {
         return Some(rule.cost.into());
     }

@@ -1,6 +1,6 @@
 //! The plan as text.
 
-use super::{Fate, FunctionPlan, Plan};
+use super::{Fate, FunctionPlan, Plan, Schedule};
 use crate::ir::Value;
 use crate::linear::{Linear, Linearised, Operation};
 use crate::prepare::{Body, LoopId, Program};
@@ -21,7 +21,12 @@ fn describe_scope(body: &Body, linear: &Linear, plan: &FunctionPlan, scope: Opti
     let title = match scope {
         None => body.name.clone(),
         Some(id) => {
-            let kind = if plan.route.loops[&id].last.is_some() { "counted" } else { "open" };
+            let kind = match (plan.route.loops[&id].schedule, plan.route.loops[&id].last) {
+                (Schedule::Fused, _) => "fused",
+                (Schedule::Checkpointed, _) => "checkpointed",
+                (_, Some(_)) => "counted",
+                (_, None) => "open",
+            };
             let order = if plan.ascending.contains(&id) { ", ascending" } else { "" };
             format!("{kind} loop{}{order}", line_of(cfg.loops[id].latch.terminator()))
         }

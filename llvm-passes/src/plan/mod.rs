@@ -1,7 +1,12 @@
 //! Decides how the reverse sweep gets each value that it reads: stored, read again or computed again.
 
+mod checkpoints;
 mod cut;
 mod describe;
+mod extent;
+mod fusion;
+mod lifetimes;
+mod sums;
 mod logging;
 mod max_flow;
 mod order;
@@ -15,20 +20,22 @@ use std::cell::RefCell;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use checkpoints::Checkpoint;
 use cut::Need;
+pub use fusion::Fusion;
+pub use lifetimes::{Lifetime, Lifetimes};
 pub use describe::describe;
-use overwrites::Overwrites;
+use overwrites::{Overwrites, WriteId};
 pub use records::Record;
 use route::Router;
-pub use route::{Route, Way};
+pub use route::{Route, Schedule, Way};
 use timeline::Timeline;
 
-use crate::analysis::{Action, Analysis, ObjectId, Origin};
+use crate::analysis::Analysis;
 use crate::api::Options;
 use crate::ir::{Block, Value};
-use crate::linear::{Entry, FRAME, Linearised, Operation};
+use crate::linear::{Entry, FRAME, Linearised, Operation, TAPE};
 use crate::prepare::LoopId;
-use crate::rules::library::Effect;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fate {
@@ -57,14 +64,16 @@ pub struct FunctionPlan {
     pub inputs: IndexSet<usize>,
     /// Loops whose reverse runs in the forward order.
     pub ascending: FxHashSet<LoopId>,
+    /// Loops that need no reverse if the adjoints of their results are zero.
+    pub skippable: FxHashSet<LoopId>,
 }
 
 pub struct Plan {
     pub functions: Vec<FunctionPlan>,
-    /// Frees that wait for the reverse sweep.
-    pub deferred_frees: Vec<(usize, Value)>,
-    /// Variables that must outlive their function.
-    pub moved_variables: Vec<(usize, Value)>,
+    pub lifetimes: Lifetimes,
+    /// A loop of the root.
+    pub fusion: Option<Fusion>,
+    pub checkpoints: Vec<Checkpoint>,
 }
 
 struct Planner<'a> {
@@ -73,7 +82,12 @@ struct Planner<'a> {
     options: Options,
     timeline: &'a Timeline<'a>,
     overwrites: &'a Overwrites<'a>,
+    logged: FxHashSet<WriteId>,
     restores: IndexMap<Block, Vec<Entry>>,
+    /// The bodies that have something to reverse.
+    reversed: IndexSet<usize>,
+    /// Whether the program asks its allocator how large a block is.
+    asks_for_sizes: bool,
     steps: RefCell<FxHashMap<Value, Option<(Value, bool)>>>,
 }
 
@@ -81,36 +95,36 @@ struct Planner<'a> {
 pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options, restricted: &[bool]) -> Plan {
     let timeline = Timeline::of(&analysis.program);
     let overwrites = Overwrites::of(analysis, &timeline, restricted);
-    let (restores, steps) = Default::default();
-    let mut planner =
-        Planner { analysis, linearised, options, timeline: &timeline, overwrites: &overwrites, restores, steps };
-    let logged = if options.log && options.reload && options.recompute {
-        planner.choose_logged_writes()
-    } else {
-        FxHashSet::default()
-    };
-    let mut in_order: Vec<_> = logged.iter().copied().collect();
-    in_order.sort_unstable();
+    let (logged, restores, reversed, steps) = Default::default();
+    let asks_for_sizes = analysis.steps.iter().any(|step| step.instruction.callee().is_some_and(|callee| callee.name() == "malloc_usable_size"));
+    let mut planner = Planner { analysis, linearised, options, timeline: &timeline, overwrites: &overwrites, logged, restores, reversed, asks_for_sizes, steps };
+    if options.log && options.reload && options.recompute {
+        planner.logged = planner.choose_logged_writes();
+    }
     let mut kept = FxHashSet::default();
-    for id in in_order {
+    for id in (0..overwrites.writes.len()).filter(|id| planner.logged.contains(id)) {
         let entry = planner.log(id);
         planner.restores.entry(entry.before.block()).or_default().push(entry);
         kept.extend(overwrites.writes[id].access.objects());
     }
+    planner.reversed = planner.reversed_bodies();
 
-    let mut functions = planner.routes();
+    let fusion = options.tune_loops.then(|| planner.fusion()).flatten();
+    let mut checkpoints = if options.tune_loops { planner.checkpoints(fusion.as_ref().map(|fusion| fusion.id)) } else { Vec::new() };
+    let mut functions = planner.routes(fusion.as_ref(), &checkpoints);
     let mut pending: IndexSet<_> = (0..functions.len()).filter(|&body| functions[body].is_reversed).collect();
     while let Some(body) = pending.pop() {
-        let needs = planner.all_needs(body, &functions);
-        if planner.settle(body, planner.cut(body, &needs, &logged).fates, &mut functions[body]) {
+        let needs = planner.all_needs(body, &functions, fusion.as_ref().filter(|_| body == 0));
+        if planner.settle(body, planner.cut(body, &needs, &planner.logged).fates, &mut functions[body]) {
             pending.extend(timeline.callers(body));
         }
     }
+    checkpoints.retain(|checkpoint| functions[checkpoint.extent.body].records.contains_key(&Some(checkpoint.extent.id)));
     let reloaded = functions.iter().flat_map(|function| &function.fates).filter(|(_, fate)| **fate == Fate::Reloaded);
     let primal_loads =
         reloaded.map(|(&load, _)| linearised.shadow_accesses.get(&load).map_or(load, |&(followed, _)| followed));
     kept.extend(primal_loads.flat_map(|load| overwrites.objects_read_by(load)));
-    let plan = planner.keep_alive(functions, &kept);
+    let plan = Plan { functions, lifetimes: planner.lifetimes(kept, &checkpoints), fusion, checkpoints };
 
     for (block, restores) in planner.restores {
         let entries = linearised.bodies[analysis.program.body_of(block.terminator())].entries.entry(block).or_default();
@@ -128,7 +142,7 @@ impl Planner<'_> {
         self.linearised.bodies[body].operations().chain(restores)
     }
 
-    fn routes(&self) -> Vec<FunctionPlan> {
+    fn reversed_bodies(&self) -> IndexSet<usize> {
         let is_own_work = |entry: &Entry| !matches!(entry.operation, Operation::Call { .. });
         let has_work = |&body: &usize| {
             let linear = &self.linearised.bodies[body];
@@ -142,6 +156,11 @@ impl Planner<'_> {
             reversed.extend(self.timeline.callers(body));
             next += 1;
         }
+        reversed
+    }
+
+    fn routes(&self, fusion: Option<&Fusion>, checkpoints: &[Checkpoint]) -> Vec<FunctionPlan> {
+        let reversed = &self.reversed;
         let route = |(body, linear): (usize, &crate::linear::Linear)| {
             if !reversed.contains(&body) {
                 return FunctionPlan::default();
@@ -156,11 +175,21 @@ impl Planner<'_> {
                 has_active_phis: &|block| linear.phis.contains_key(&block),
                 reuses_conditions: self.options.recompute,
                 counts_loops: self.options.tune_loops,
+                schedule: &|id| {
+                    if body == 0 && fusion.is_some_and(|fusion| fusion.id == id) {
+                        Schedule::Fused
+                    } else if checkpoints.iter().any(|checkpoint| (checkpoint.extent.body, checkpoint.extent.id) == (body, id)) {
+                        Schedule::Checkpointed
+                    } else {
+                        Schedule::Taped
+                    }
+                },
             };
             let route = router.route();
             let counted = route.loops.iter().filter(|(_, iterations)| iterations.last.is_some()).map(|(&id, _)| id);
             let ascending = counted.filter(|&id| self.has_independent_iterations(body, id)).collect();
-            FunctionPlan { is_reversed: true, route, ascending, ..FunctionPlan::default() }
+            let skippable = route.loops.keys().copied().filter(|&id| self.options.tune_loops && self.only_adds(body, id)).collect();
+ FunctionPlan { is_reversed: true, route, ascending, skippable, ..FunctionPlan::default() }
         };
         self.linearised.bodies.iter().enumerate().map(route).collect()
     }
@@ -183,7 +212,7 @@ impl Planner<'_> {
         self.entries(body).flat_map(needs).collect()
     }
 
-    fn all_needs(&self, body: usize, functions: &[FunctionPlan]) -> Vec<Need> {
+    fn all_needs(&self, body: usize, functions: &[FunctionPlan], fusion: Option<&Fusion>) -> Vec<Need> {
         let (mut needs, route) = (self.operation_needs(body), &functions[body].route);
         for (&call, extras) in &self.linearised.bodies[body].calls {
             let Some(callee) = self.analysis.program.callee_of(call) else { continue };
@@ -202,7 +231,7 @@ impl Planner<'_> {
                 needs.push(on_entry(*selector, block));
             }
         }
-        for (&id, iterations) in &route.loops {
+        for (&id, iterations) in route.loops.iter().filter(|(_, iterations)| iterations.schedule != Schedule::Fused) {
             let exits = self.analysis.program.bodies[body].cfg.loops[id]
                 .exits
                 .iter()
@@ -213,6 +242,10 @@ impl Planner<'_> {
             );
         }
         let cfg = &self.analysis.program.bodies[body].cfg;
+        if let Some(fusion) = fusion {
+            let values = fusion.sums.iter().map(|sum| sum.1).chain(fusion.outer.values().chain(fusion.seeds.values()).copied()).chain([fusion.is_bypassed]);
+            needs.extend(values.map(|value| on_entry(value, cfg.loops[fusion.id].header)));
+        }
         let is_in_scope = |need: &Need| cfg.scope_of(need.value).is_none_or(|id| cfg.contains(id, need.block));
         assert!(needs.iter().all(is_in_scope), "a value is needed outside its loop");
         needs
@@ -224,6 +257,8 @@ impl Planner<'_> {
         let (parameters, extras) = (known.function.parameters(), &self.linearised.bodies[body].extras);
         plan.records = records::lay_out(self.analysis.program.module, &known.cfg, &plan.route, &mut fates);
         fates.extend(plan.records.contains_key(&None).then_some((extras[FRAME], Fate::Input)));
+        let replays = |(id, iterations): (&LoopId, &route::Iterations)| iterations.schedule == Schedule::Checkpointed && plan.records.contains_key(&Some(*id));
+        fates.extend(plan.route.loops.iter().any(replays).then_some((extras[TAPE], Fate::Input)));
         let before = plan.inputs.len();
         plan.inputs.extend(
             (0..)
@@ -233,28 +268,5 @@ impl Planner<'_> {
         );
         plan.fates = fates;
         plan.inputs.len() > before
-    }
-
-    fn keep_alive(&self, functions: Vec<FunctionPlan>, kept: &FxHashSet<ObjectId>) -> Plan {
-        let mut plan = Plan { functions, deferred_frees: Vec::new(), moved_variables: Vec::new() };
-        let points_to = &self.analysis.points_to;
-        let outside: Vec<_> = kept.iter().copied().filter(|object| self.analysis.escaped.contains(object)).collect();
-        let is_kept =
-            |object| kept.contains(&object) || outside.iter().any(|&other| self.overwrites.may_alias(object, other));
-        for step in &self.analysis.steps {
-            let at = step.instruction;
-            match step.action {
-                Action::Library(Effect::Free) if points_to.objects_of(at.operand(0)).any(is_kept) => {
-                    plan.deferred_frees.push((step.body, at))
-                }
-                Action::Stack if points_to.find(Origin::Stack(at)).is_some_and(is_kept) => {
-                    let lasts =
-                        step.body == 0 && at.block() == at.block().function().entry() && at.operand(0).is_constant();
-                    plan.moved_variables.extend((!lasts).then_some((step.body, at)));
-                }
-                _ => {}
-            }
-        }
-        plan
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Planner;
 use crate::analysis::{ObjectId, Reach};
-use crate::linear::{Factor, Operation, Place, Slot};
+use crate::linear::{Entry, Operation, Place, Slot};
 use crate::prepare::LoopId;
 
 const MOST_OPERATIONS: usize = 500;
@@ -53,70 +53,15 @@ impl Planner<'_> {
                 && is_alone
                 && moves_on(stored, self.analysis.program.module.size(ty))
         });
-
-        // Only running sums may be carried round or out, since their adjoint is the same in every iteration.
-        let mut sums = Vec::new();
-        for phi in linear.phis.get(&shape.header).into_iter().flatten() {
-            let back = phi.result.value.incoming().iter().position(|&(_, from)| from == shape.latch);
-            let Some(end) = back
-                .and_then(|back| phi.terms[back].as_ref())
-                .filter(|term| term.lanes.is_none())
-                .map(|term| term.source)
-            else {
-                return false;
-            };
-            if !is_sum(&operations, phi.result, end, blocks.len() == 1) {
-                return false;
-            }
-            sums.push(end.value);
-        }
-        // A sum that also feeds another phi is used for something else.
-        let feeds = |value| {
-            linear
-                .phis
-                .get(&shape.header)
-                .into_iter()
-                .flatten()
-                .flat_map(|phi| phi.terms.iter().flatten())
-                .filter(|term| term.source.value == value)
-                .count()
-        };
-        if sums.iter().any(|&sum| feeds(sum) > 1) {
-            return false;
-        }
-        let leaves =
-            |value: crate::ir::Value| cfg.scope_of(value) == Some(id) && !self.analysis.active(value).is_empty();
-        let only_sums_leave =
-            shape.exits[0].1.phis().iter().all(|phi| !leaves(phi.operand(0)) || sums.contains(&phi.operand(0)));
-        stores_are_apart && only_sums_leave
+        stores_are_apart && self.running_sums(body, id).is_some()
     }
-}
 
-/// Whether `start` reaches `end` by plain additions, and no partial sum is used for anything else.
-fn is_sum(operations: &[&Operation], start: Slot, end: Slot, is_straight: bool) -> bool {
-    let mut current = start;
-    loop {
-        let mut uses = Vec::new();
-        for operation in operations {
-            match operation {
-                Operation::Combine { result, terms } => {
-                    uses.extend(terms.iter().filter(|term| term.source == current).map(|term| Some((*result, term))))
-                }
-                Operation::Store { source, .. } if *source == Some(current) => uses.push(None),
-                _ => {}
-            }
-        }
-        match uses[..] {
-            [] => return is_straight && current == end,
-            [Some((result, term))]
-                if current != end
-                    && matches!(term.factor, Factor::One)
-                    && term.mask.is_none()
-                    && term.lanes.is_none() =>
-            {
-                current = result
-            }
-            _ => return false,
-        }
+    /// Whether a loop's reverse does nothing but add multiples of the adjoints of its results.
+    pub(super) fn only_adds(&self, body: usize, id: LoopId) -> bool {
+        let (cfg, linear) = (&self.analysis.program.bodies[body].cfg, &self.linearised.bodies[body]);
+        let adds = |entry: &Entry| matches!(entry.operation, Operation::Combine { .. } | Operation::Load { .. });
+        let shape = &cfg.loops[id];
+        let is_plain = |block| !self.restores.contains_key(block) && linear.entries.get(block).into_iter().flatten().all(adds);
+        shape.is_innermost && shape.exits.len() == 1 && cfg.blocks[shape.blocks.clone()].iter().all(is_plain)
     }
 }

@@ -172,9 +172,24 @@ impl<'a> Overwrites<'a> {
 
     fn find(&self, load: Value) -> Option<Rc<[WriteId]>> {
         let step = *self.loads.get(&load).filter(|_| load.is_plain_access())?;
-        let access = self.analysis.points_to.accesses(step).0?;
-        let first = self.timeline.interval(step.body, load).first;
-        if access.places.is_empty() || self.is_changed_unseen(&access, first) {
+        let access = self.analysis.points_to.accesses(step).0.filter(|access| !access.places.is_empty())?;
+        self.later_writes(step, &access).map(Rc::from)
+    }
+
+    /// Whether a load would have read the same at an earlier time, which is outside any loop.
+    pub fn is_unchanged_since(&self, load: Value, time: Time) -> bool {
+        let Some(&step) = self.loads.get(&load).filter(|_| load.is_plain_access()) else { return false };
+        let Some(access) = self.analysis.points_to.accesses(step).0 else { return false };
+        let is_before = |write: &Write| self.timeline.interval(write.step.body, write.step.instruction).first < self.timeline.time(load);
+        let mut between = self.writes.iter().take_while(|write| write.last >= time).filter(|write| is_before(write));
+        let is_older = |object| !self.analysis.points_to.origin(object).is_own();
+        access.objects().all(is_older) && !self.is_changed_unseen(&access, time - 1) && !between.any(|write| self.may_hit(write, step, &access))
+    }
+
+    /// The writes that may later replace what an instruction reads. `None` if they cannot be listed.
+    pub fn later_writes(&self, step: Step, access: &Access) -> Option<Vec<WriteId>> {
+        let first = self.timeline.interval(step.body, step.instruction).first;
+        if self.is_changed_unseen(access, first) {
             return None;
         }
         let is_outside = access.objects().any(|object| self.analysis.escaped.contains(&object));
@@ -189,8 +204,8 @@ impl<'a> Overwrites<'a> {
         }
         found.sort_unstable();
         found.dedup();
-        found.retain(|&id| self.may_hit(&self.writes[id], step, &access));
-        Some(found.into())
+        found.retain(|&id| self.may_hit(&self.writes[id], step, access));
+        Some(found)
     }
 
     pub fn objects_read_by(&self, load: Value) -> Vec<ObjectId> {

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::Fate;
-use super::route::Route;
+use super::route::{Route, Schedule};
 use crate::ir::{Module, Value};
 use crate::prepare::{Cfg, LoopId};
 
@@ -48,6 +48,10 @@ pub fn lay_out(
     let mut records = IndexMap::new();
     for (&id, iterations) in route.loops.iter().rev() {
         let Some(values) = stored.swap_remove(&Some(id)) else { continue };
+        if iterations.schedule == Schedule::Fused {
+            records.insert(Some(id), Record::of(module, values, 0, false));
+            continue;
+        }
         let is_counted = iterations.last.is_some();
         let in_columns = is_counted && cfg.loops[id].is_innermost && values.len() <= MOST_COLUMNS;
         records.insert(Some(id), Record::of(module, values, if is_counted { 0 } else { LINK_BYTES }, in_columns));

@@ -22,8 +22,18 @@ pub enum Way {
     Header(LoopId),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Schedule {
+    Taped,
+    /// Each iteration is reversed as soon as it has run.
+    Fused,
+    /// Taped until the budget is near, and then run again from snapshots.
+    Checkpointed,
+}
+
 /// A loop that the reverse sweep runs.
 pub struct Iterations {
+    pub schedule: Schedule,
     /// Counts from zero in the forward sweep.
     pub counter: Value,
     /// The last value of the counter, if it is known before the loop.
@@ -47,6 +57,7 @@ pub struct Router<'a> {
     pub has_active_phis: &'a dyn Fn(Block) -> bool,
     pub reuses_conditions: bool,
     pub counts_loops: bool,
+    pub schedule: &'a dyn Fn(LoopId) -> Schedule,
 }
 
 impl Router<'_> {
@@ -147,7 +158,7 @@ impl Router<'_> {
     fn iterations(&self, id: LoopId) -> Iterations {
         let (shape, module) = (&self.cfg.loops[id], self.cfg.exit.function().module());
         let last = match shape.exits[..] {
-            [(exiting, _)] if self.counts_loops => self.cfg.analyses.expand_exit_count(shape.header, exiting),
+            [(exiting, _)] if self.counts_loops && (self.schedule)(id) == Schedule::Taped => self.cfg.analyses.expand_exit_count(shape.header, exiting),
             _ => None,
         };
         let counter = Builder::phi(shape.header, module.integer(64));
@@ -165,7 +176,7 @@ impl Router<'_> {
         };
         let exits = shape.exits.iter().filter(|_| last.is_none());
         let at_exit = exits.map(|&(_, exit)| (exit, (carried_out(exit, counter), carried_out(exit, record)))).collect();
-        Iterations { counter, last, record, at_exit }
+        Iterations { schedule: (self.schedule)(id), counter, last, record, at_exit }
     }
 }
 

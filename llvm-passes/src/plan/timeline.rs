@@ -146,6 +146,11 @@ impl<'a> Timeline<'a> {
         (window.first + 1..=window.last).contains(&self.time(instruction)) || (has_call && self.bodies[other].is_shared)
     }
 
+    /// Whether an instruction may run more than once.
+    pub fn repeats(&self, body: usize, instruction: Value) -> bool {
+        self.bodies[body].repeats.is_some() || self.program.bodies[body].cfg.scope_of(instruction).is_some()
+    }
+
     pub fn callers(&self, body: usize) -> impl Iterator<Item = usize> {
         self.bodies[body].sites.iter().map(|site| site.0)
     }

@@ -1,0 +1,172 @@
+// Schedules for loops whose tape would pass the budget.
+//
+// Such a loop hands its remaining iterations to `__adjoin_drive`, which runs them untaped, in segments
+// whose tape would be small, and keeps snapshots. The reverse sweep then asks for each segment in turn.
+#include "checkpoint.h"
+
+#include <stdlib.h>
+
+#define NOINLINE __attribute__((noinline))
+
+enum { DEFAULT_BUDGET = 64 << 20, SEGMENTS_IN_BUDGET = 16, FEWEST_SNAPSHOTS = 4 };
+
+// A small budget is mostly spent on the state, and then a few snapshots more save many sweeps.
+enum { SMALL_STATE = 1 << 16, SNAPSHOTS_OF_SMALL_STATE = 16 };
+
+typedef struct Segment {
+  size_t first_iteration, first_allocation;
+} Segment;
+
+// What the compiler knows about a loop.
+typedef struct Description {
+  Step advance, record;
+  size_t input_bytes, state_bytes;
+  // One bit for each noted object that the loop changes.
+  uint64_t objects;
+  size_t is_seen_by_caller;
+} Description;
+
+// ADJOIN_TAPE_BUDGET, if it is set, overrules what the program asked for.
+NOINLINE void __adjoin_set_budget(Tape *tape, size_t requested) {
+  const char *text = getenv("ADJOIN_TAPE_BUDGET");
+  tape->budget = requested ? requested : DEFAULT_BUDGET;
+  if (!text || !*text) return;
+  char *unit;
+  unsigned long long number = strtoull(text, &unit, 10);
+  const char *units = "KMGT", *found = *unit ? strchr(units, *unit & ~0x20) : NULL;
+  unsigned shift = found ? 10 * (unsigned)(found - units + 1) : 0;
+  if (*text < '0' || *text > '9' || !number || unit[found ? 1 : 0] || number > SIZE_MAX / 4 >> shift)
+    __adjoin_stop("ADJOIN_TAPE_BUDGET must be a number of bytes above zero, with K, M, G or T if you like, such as 4M");
+  tape->budget = (size_t)number << shift;
+}
+
+// How far the tape may grow before a loop that starts now should think again.
+__attribute__((always_inline)) size_t __adjoin_first_limit(const Tape *tape) {
+  return tape->is_advancing ? SIZE_MAX : used_bytes(tape) + tape->budget / SEGMENTS_IN_BUDGET;
+}
+
+// How many of `count` segments to pass before the next snapshot, with `spare` more to take, by the
+// binomial rule: c snapshots and r sweeps can reverse (c + r)! / (c! r!) segments.
+static size_t before_next_snapshot(size_t count, size_t spare) {
+  if (count < 2 || !spare) return count - 1;
+  double with = 1, without = 1;
+  for (double sweeps = 1; with < (double)count; sweeps++) {
+    with *= ((double)spare + 1 + sweeps) / sweeps;
+    without *= ((double)spare + sweeps) / sweeps;
+  }
+  return without + 1 < (double)count ? count - (size_t)without : 1;
+}
+
+static size_t spare_snapshots(const Loop *loop) {
+  size_t most = loop->room / loop->snapshot_bytes;
+  size_t fewest = loop->snapshot_bytes <= SMALL_STATE ? SNAPSHOTS_OF_SMALL_STATE : FEWEST_SNAPSHOTS;
+  if (most < fewest) most = fewest;
+  return most > loop->snapshot_count ? most - loop->snapshot_count : 0;
+}
+
+static int advance(Tape *tape, Loop *loop, size_t stop, size_t limit) {
+  size_t peak = tape->peak;
+  tape->is_advancing = 1;
+  int has_ended = loop->advance(loop->inputs, loop->state, stop, limit);
+  tape->is_advancing = 0;
+  __adjoin_rewind(tape, &loop->mark);
+  // Untaped iterations reserve their records, and never touch them.
+  tape->peak = peak;
+  return has_ended;
+}
+
+// `trips` is zero if it is not known. Then snapshots are evenly spaced, and thinned when there are too many.
+static void first_sweep(Tape *tape, Loop *loop, size_t trips, size_t segment_bytes) {
+  size_t first_iteration = loop->state->iteration, spacing = 1, next_kept = 1;
+  bool is_last_kept = true;
+  __adjoin_take_snapshot(tape, loop, 0);
+  for (size_t segment = 1;; segment++) {
+    PUSH(tape, Segment, loop->segments) = (Segment){loop->state->iteration, loop->allocations.count};
+    size_t bytes = segment_bytes > loop->snapshot_bytes || segment == 1 ? segment_bytes : loop->snapshot_bytes;
+    if (advance(tape, loop, SIZE_MAX, used_bytes(tape) + bytes)) return;
+    __adjoin_recycle(loop);
+    // The latest boundary always has a snapshot, since the next segment may be the last.
+    if (!is_last_kept) __adjoin_drop_snapshot(tape, loop, &loop->snapshots);
+    __adjoin_take_snapshot(tape, loop, segment);
+    size_t done = loop->state->iteration, spare = spare_snapshots(loop);
+    size_t left = trips > done ? (size_t)((double)(trips - done) / (double)(done - first_iteration) * (double)segment) + 1 : 0;
+    if (segment == 1 && left) next_kept = before_next_snapshot(left + 1, spare + 1);
+    is_last_kept = segment >= next_kept && (spare || !left);
+    if (is_last_kept && !left && spare <= loop->snapshot_count / 3) {
+      for (Snapshot *kept = loop->snapshots; kept && kept->earlier && kept->earlier->earlier; kept = kept->earlier)
+        __adjoin_drop_snapshot(tape, loop, &kept->earlier);
+      spacing *= 2;
+    }
+    if (is_last_kept) next_kept = segment + (left ? before_next_snapshot(left, spare) : spacing);
+  }
+}
+
+// Called at the top of an iteration when the tape has passed its limit. Returns the next limit. If
+// it takes the loop over, it leaves `state` and memory at the start of the last segment.
+NOINLINE size_t __adjoin_drive(Tape *tape, const Description *description, const void *inputs, State *state,
+                               size_t first_limit, size_t trips) {
+  size_t segment_bytes = tape->budget / SEGMENTS_IN_BUDGET, usable = tape->budget - tape->budget / 8;
+  size_t used = used_bytes(tape) + (tape->store ? used_bytes(tape->store) : 0);
+  size_t own = used_bytes(tape) - (first_limit - segment_bytes);
+  double to_come = trips > state->iteration ? (double)own / (double)state->iteration * (double)(trips - state->iteration) : 0;
+  if (trips ? (double)used + to_come <= (double)usable : used < usable / 2) return used_bytes(tape) + segment_bytes;
+
+  Loop *loop = __adjoin_grab(tape, sizeof *loop);
+  *loop = (Loop){.outer = tape->unreversed, .advance = description->advance, .record = description->record};
+  loop->inputs = memcpy(__adjoin_grab(tape, description->input_bytes), inputs, description->input_bytes);
+  loop->state_bytes = description->state_bytes;
+  loop->state = memcpy(__adjoin_grab(tape, loop->state_bytes), state, loop->state_bytes);
+  loop->last_taped_record = state->last_record;
+  loop->is_seen_by_caller = description->is_seen_by_caller;
+  // Two segments are on the tape at once. A share of what is left goes to loops that come later.
+  size_t taken = used + 2 * segment_bytes;
+  loop->room = usable > taken ? (usable - taken) / 4 * 3 : 0;
+  tape->unreversed = tape->first_sweep = loop;
+  for (size_t i = 0; i < tape->objects.count; i++) {
+    Range object = ITEMS(Range, tape->objects)[i];
+    if (description->objects >> i & 1) __adjoin_touch(tape, object.start, object.start, (size_t)(object.end - object.start));
+  }
+  __adjoin_mark(tape, &loop->mark);
+  first_sweep(tape, loop, trips, segment_bytes);
+  tape->first_sweep = NULL;
+  __adjoin_restore_snapshot(tape, loop);
+  memcpy(state, loop->state, loop->state_bytes);
+  state->last_record = NULL;
+  return SIZE_MAX;
+}
+
+// Called when the reverse sweep runs out of a loop's records. Tapes the segment before, and returns its last.
+NOINLINE void *__adjoin_earlier_segment(Tape *tape) {
+  Loop *loop = tape->unreversed;
+  Segment *segments = loop->segments.items;
+  if (loop->is_reversing) {
+    __adjoin_rewind(tape, &loop->mark);
+  } else {
+    for (size_t i = 0; loop->is_seen_by_caller && i < loop->ranges.count; i++) {
+      Range range = ITEMS(Range, loop->ranges)[i];
+      __adjoin_redo_later(tape, range.start, (size_t)(range.end - range.start));
+    }
+    __adjoin_mark(tape, &loop->mark);
+    loop->is_reversing = true;
+  }
+  size_t reversed = --loop->segments.count;
+  while (loop->allocations.count > segments[reversed].first_allocation) {
+    Carried *object = ITEMS(Carried *, loop->allocations)[--loop->allocations.count];
+    memset((char *)(object + 1) + object->capacity, 0, object->capacity);
+  }
+  while (loop->snapshots->earlier && loop->snapshots->segment >= reversed) __adjoin_drop_snapshot(tape, loop, &loop->snapshots);
+  __adjoin_restore_snapshot(tape, loop);
+  if (!reversed) {
+    __adjoin_drop_snapshot(tape, loop, &loop->snapshots);
+    tape->unreversed = loop->outer;
+    return loop->last_taped_record;
+  }
+  for (size_t at = loop->snapshots->segment; at + 1 < reversed;) {
+    size_t stop = at + before_next_snapshot(reversed - at, spare_snapshots(loop));
+    while (at < stop) advance(tape, loop, segments[++at].first_iteration, SIZE_MAX);
+    if (at + 1 < reversed) __adjoin_take_snapshot(tape, loop, at);
+  }
+  loop->state->last_record = NULL;
+  loop->record(loop->inputs, loop->state, segments[reversed].first_iteration, SIZE_MAX);
+  return loop->state->last_record;
+}

@@ -1,0 +1,71 @@
+// What checkpoint.c and snapshot.c share.
+#pragma once
+#include <stdbool.h>
+#include <string.h>
+
+#include "tape.h"
+
+// The header phis of a loop. The rest of them follow these two.
+typedef struct State {
+  size_t iteration;
+  void *last_record;
+} State;
+
+// Runs iterations until the given one is next, or the tape passes the limit. True if the loop ended.
+typedef int (*Step)(const void *inputs, State *state, size_t stop, size_t limit);
+
+// Bytes that the loop may need put back, and what they held before it first reached them.
+typedef struct Piece {
+  char *address, *initial;
+  size_t bytes;
+} Piece;
+
+typedef struct Range {
+  char *start, *end;
+} Range;
+
+// Heads an object that outlives its iteration. Its data follows, and then its shadow.
+typedef struct Carried {
+  _Alignas(64) size_t capacity;
+  struct Carried *next;
+  bool is_live;
+} Carried;
+
+typedef struct Snapshot {
+  struct Snapshot *earlier;
+  size_t segment, journal_position, pieces, carried;
+  _Alignas(16) char bytes[];
+} Snapshot;
+
+typedef struct Loop {
+  struct Loop *outer;
+  Step advance, record;
+  void *inputs, *last_taped_record;
+  State *state;
+  size_t state_bytes;
+  bool is_seen_by_caller, is_reversing;
+  // The tape is rewound to here after each segment.
+  Mark mark;
+  List segments;
+  // Latest first.
+  Snapshot *snapshots;
+  size_t snapshot_count, snapshot_bytes, room;
+  // The ranges are the pieces, merged and sorted.
+  List pieces, ranges;
+  size_t last_range;
+  List slabs, carried, allocations;
+  char *slab_next;
+  // Carried objects that were freed in this segment, and before it by the logarithm of their size.
+  Carried *dying, *free[64];
+} Loop;
+
+#define ITEMS(type, list) ((type *)(list).items)
+#define PUSH(tape, type, list) (*(type *)__adjoin_push(tape, &(list), sizeof(type)))
+
+void *__adjoin_grab(Tape *tape, size_t bytes);
+void *__adjoin_push(Tape *tape, List *list, size_t size);
+void __adjoin_touch(Tape *tape, char *first, char *last, size_t bytes);
+void __adjoin_take_snapshot(Tape *tape, Loop *loop, size_t segment);
+void __adjoin_drop_snapshot(Tape *tape, Loop *loop, Snapshot **link);
+void __adjoin_restore_snapshot(Tape *tape, Loop *loop);
+void __adjoin_recycle(Loop *loop);

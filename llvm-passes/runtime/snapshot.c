@@ -1,0 +1,204 @@
+// The state of a checkpointed loop: the memory that it reaches, the objects that it carries from one
+// iteration to the next, and the results of calls that must not be made twice.
+#include "checkpoint.h"
+
+#define NOINLINE __attribute__((noinline))
+
+// Heads each block of the store.
+typedef struct Spare {
+  struct Spare *next;
+  size_t bytes;
+} Spare;
+
+NOINLINE void *__adjoin_grab(Tape *tape, size_t bytes) {
+  for (Spare **link = &tape->spares, *spare; (spare = *link); link = &spare->next)
+    if (spare->bytes >= bytes && spare->bytes / 2 <= bytes) return *link = spare->next, spare + 1;
+  if (!tape->store) tape->store = __adjoin_zeros(sizeof(Tape));
+  Spare *block = __adjoin_reserve_object(tape->store, sizeof *block + bytes, 16);
+  block->bytes = bytes;
+  return block + 1;
+}
+
+static void give_back(Tape *tape, void *block) {
+  Spare *spare = (Spare *)block - 1;
+  spare->next = tape->spares, tape->spares = spare;
+}
+
+NOINLINE void *__adjoin_push(Tape *tape, List *list, size_t size) {
+  if (list->count == list->capacity) {
+    list->capacity = list->capacity ? 2 * list->capacity : 16;
+    void *items = __adjoin_grab(tape, list->capacity * size);
+    if (list->items) memcpy(items, list->items, list->count * size), give_back(tape, list->items);
+    list->items = items;
+  }
+  return (char *)list->items + list->count++ * size;
+}
+
+static bool is_carried_by(const Loop *loop, const char *address) {
+  for (size_t i = loop->slabs.count; i--;)
+    if (address >= ITEMS(Range, loop->slabs)[i].start && address < ITEMS(Range, loop->slabs)[i].end) return true;
+  return false;
+}
+
+static void add_piece(Tape *tape, Loop *loop, char *start, char *end) {
+  size_t bytes = (size_t)(end - start);
+  char *initial = memcpy(__adjoin_reserve_object(tape->store, bytes, 8), start, bytes);
+  PUSH(tape, Piece, loop->pieces) = (Piece){start, initial, bytes};
+}
+
+// Called before an access that runs from one address to the other, and `bytes` beyond.
+NOINLINE void __adjoin_touch(Tape *tape, char *first, char *last, size_t bytes) {
+  Loop *loop = tape->first_sweep;
+  if (!loop || !bytes) return;
+  char *start = first < last ? first : last, *end = (first < last ? last : first) + bytes;
+  Range *ranges = loop->ranges.items;
+  if (ranges && start >= ranges[loop->last_range].start && end <= ranges[loop->last_range].end) return;
+  if (is_carried_by(loop, start)) return;
+
+  size_t low = 0, count = loop->ranges.count;
+  for (size_t high = count; low < high;) {
+    size_t middle = (low + high) / 2;
+    if (ranges[middle].end < start) low = middle + 1;
+    else high = middle;
+  }
+  size_t past = low;
+  char *covered = start;
+  for (; past < count && ranges[past].start <= end; past++) {
+    if (covered < ranges[past].start) add_piece(tape, loop, covered, ranges[past].start);
+    covered = ranges[past].end;
+  }
+  if (covered < end) add_piece(tape, loop, covered, end);
+  Range merged = {past > low && ranges[low].start < start ? ranges[low].start : start, covered > end ? covered : end};
+  if (past == low) __adjoin_push(tape, &loop->ranges, sizeof(Range)), ranges = loop->ranges.items;
+  if (past != low + 1) memmove(ranges + low + 1, ranges + past, (count - past) * sizeof(Range));
+  loop->ranges.count = count - (past - low) + 1;
+  ranges[loop->last_range = low] = merged;
+}
+
+// Notes an object that is allocated once, so that a loop can take it whole and track no access to it.
+NOINLINE void __adjoin_note_object(Tape *tape, size_t number, char *start, size_t bytes) {
+  while (tape->objects.count <= number) PUSH(tape, Range, tape->objects) = (Range){0};
+  if (start) ITEMS(Range, tape->objects)[number] = (Range){start, start + bytes};
+}
+
+static char *save(char *at, const void *from, size_t bytes) { return (char *)memcpy(at, from, bytes) + bytes; }
+static char *load(char *at, void *to, size_t bytes) { return memcpy(to, at, bytes), at + bytes; }
+
+NOINLINE void __adjoin_take_snapshot(Tape *tape, Loop *loop, size_t segment) {
+  // At the first segment, every piece is as it was found.
+  size_t pieces = segment ? loop->pieces.count : 0, bytes = sizeof(Snapshot) + loop->state_bytes, live = 0;
+  Carried **carried = loop->carried.items;
+  for (size_t i = 0; i < pieces; i++) bytes += ITEMS(Piece, loop->pieces)[i].bytes;
+  for (size_t i = 0; i < loop->carried.count; i++)
+    if (carried[i]->is_live) live++, bytes += sizeof *carried + carried[i]->capacity;
+  Snapshot *snapshot = __adjoin_grab(tape, bytes);
+  *snapshot = (Snapshot){loop->snapshots, segment, tape->journal_position, pieces, live};
+  char *at = save(snapshot->bytes, loop->state, loop->state_bytes);
+  for (Piece *piece = loop->pieces.items; pieces--; piece++) at = save(at, piece->address, piece->bytes);
+  for (size_t i = 0; i < loop->carried.count; i++)
+    if (carried[i]->is_live) at = save(save(at, &carried[i], sizeof *carried), carried[i] + 1, carried[i]->capacity);
+  loop->snapshots = snapshot, loop->snapshot_count++;
+  if (bytes > loop->snapshot_bytes) loop->snapshot_bytes = bytes;
+}
+
+NOINLINE void __adjoin_drop_snapshot(Tape *tape, Loop *loop, Snapshot **link) {
+  Snapshot *snapshot = *link;
+  *link = snapshot->earlier, loop->snapshot_count--;
+  give_back(tape, snapshot);
+}
+
+// Goes back to the latest snapshot.
+NOINLINE void __adjoin_restore_snapshot(Tape *tape, Loop *loop) {
+  Snapshot *snapshot = loop->snapshots;
+  char *at = load(snapshot->bytes, loop->state, loop->state_bytes);
+  for (size_t i = 0; i < loop->pieces.count; i++) {
+    Piece piece = ITEMS(Piece, loop->pieces)[i];
+    if (i < snapshot->pieces) at = load(at, piece.address, piece.bytes);
+    else memcpy(piece.address, piece.initial, piece.bytes);
+  }
+  for (size_t i = 0; i < loop->carried.count; i++) ITEMS(Carried *, loop->carried)[i]->is_live = false;
+  for (size_t i = 0; i < snapshot->carried; i++) {
+    Carried *object;
+    at = load(at, &object, sizeof object);
+    at = load(at, object + 1, object->capacity);
+    object->is_live = true;
+  }
+  tape->journal_position = snapshot->journal_position;
+}
+
+// If a call was made before, gives its result. Otherwise the caller makes it, and reports the result.
+NOINLINE int __adjoin_recall(Tape *tape, uint64_t *result) {
+  if (tape->journal_position == tape->journal.count) return 0;
+  return *result = ITEMS(uint64_t, tape->journal)[tape->journal_position++], 1;
+}
+
+NOINLINE void __adjoin_remember(Tape *tape, uint64_t result) {
+  if (tape->first_sweep) PUSH(tape, uint64_t, tape->journal) = result, tape->journal_position++;
+}
+
+static Carried *new_carried(Tape *tape, Loop *loop, size_t capacity) {
+  size_t bytes = sizeof(Carried) + 2 * capacity;
+  Range *slab = loop->slabs.count ? &ITEMS(Range, loop->slabs)[loop->slabs.count - 1] : NULL;
+  if (!slab || (size_t)(slab->end - loop->slab_next) < bytes) {
+    size_t size = bytes + (slab ? (size_t)(slab->end - slab->start) : 1 << 14);
+    loop->slab_next = __adjoin_reserve_object(tape->store, size, sizeof(Carried));
+    PUSH(tape, Range, loop->slabs) = (Range){loop->slab_next, loop->slab_next + size};
+  }
+  Carried *object = (Carried *)loop->slab_next;
+  loop->slab_next += bytes;
+  *object = (Carried){.capacity = capacity};
+  memset((char *)(object + 1) + capacity, 0, capacity);
+  return PUSH(tape, Carried *, loop->carried) = object;
+}
+
+// Allocates an object that may outlive its iteration. A replay gets the same address, and with it the
+// adjoints that later iterations have left in the shadow.
+NOINLINE void *__adjoin_carry(Tape *tape, size_t bytes, size_t alignment, void **shadow) {
+  Loop *loop = tape->first_sweep;
+  uint64_t address;
+  if (!__adjoin_recall(tape, &address)) {
+    if (!loop) {
+      if (shadow) *shadow = memset(__adjoin_reserve_object(tape, bytes, 16), 0, bytes);
+      return __adjoin_reserve_object(tape, bytes, alignment);
+    }
+    if (bytes > PTRDIFF_MAX / 8) __adjoin_stop("out of memory: cannot allocate an object on the tape");
+    unsigned size = 64 - (unsigned)__builtin_clzll((bytes > 64 ? bytes : 64) - 1);
+    Carried *object = loop->free[size];
+    if (object) loop->free[size] = object->next;
+    else object = new_carried(tape, loop, (size_t)1 << size);
+    // It counts towards the length of the segment.
+    tape->origin -= 2 * object->capacity;
+    PUSH(tape, Carried *, loop->allocations) = object;
+    __adjoin_remember(tape, address = (uintptr_t)object);
+  }
+  Carried *object = (Carried *)(uintptr_t)address;
+  object->is_live = true;
+  if (shadow) *shadow = (char *)(object + 1) + object->capacity;
+  return object + 1;
+}
+
+// An address is used again only in a later segment, since the reverse of this one may still read it.
+NOINLINE void __adjoin_recycle(Loop *loop) {
+  for (Carried *object; (object = loop->dying);) {
+    Carried **list = &loop->free[__builtin_ctzll(object->capacity)];
+    loop->dying = object->next, object->next = *list, *list = object;
+  }
+}
+
+// A free of what may be carried, on the tape, or from an allocator. The last waits, and happens once.
+NOINLINE void __adjoin_release(Tape *tape, void (*release)(void *, size_t, size_t), char *pointer, size_t first,
+                               size_t second) {
+  if (!pointer || __adjoin_holds(tape, pointer)) return;
+  if (tape->store && __adjoin_holds(tape->store, pointer)) {
+    Carried *object = (Carried *)pointer - 1;
+    Loop *loop = tape->first_sweep;
+    object->is_live = false;
+    if (loop && is_carried_by(loop, pointer)) object->next = loop->dying, loop->dying = object;
+    return;
+  }
+  uint64_t nothing;
+  if (__adjoin_recall(tape, &nothing)) return;
+  if (!tape->store) tape->store = __adjoin_zeros(sizeof(Tape));
+  __adjoin_defer_free(tape->store, release, pointer, first, second);
+  __adjoin_remember(tape, 0);
+}
