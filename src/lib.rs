@@ -49,7 +49,7 @@ mod source;
 mod text;
 mod toolchain;
 
-pub use adjoin_passes::{Activity, Diagnostic, Element, Frame, Kind, Location, Mode, Options, Report, Request};
+pub use adjoin_passes::{Activity, Budget, Diagnostic, Element, Frame, Kind, Location, Mode, Options, Report, Request};
 pub use check::{Check, Comparison};
 pub use emit::Format;
 pub use error::{Error, Result};

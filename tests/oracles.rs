@@ -40,6 +40,8 @@ fn check(source: &str) {
         Options { reload: false, ..tuned },
         Options { log: false, ..tuned },
         Options { tune_loops: false, ..tuned },
+        Options { schedule_loops: false, ..tuned },
+        Options { tape_budget: adjoin::Budget::Bytes(1), ..tuned },
     ];
     for options in [Options::STORE_EVERYTHING, tuned].into_iter().chain(one_off) {
         println!("{options:?}");

@@ -123,6 +123,12 @@ int64_t adjoin_constant_step(Analyses *a, Value *value, BasicBlock *header) {
   return step ? step->getAPInt().trySExtValue().value_or(0) : 0;
 }
 
+bool adjoin_constant_distance(Analyses *a, Value *from, Value *to, int64_t *bytes) {
+  auto *distance = dyn_cast<SCEVConstant>(a->evolution.getMinusSCEV(a->evolution.getSCEV(to), a->evolution.getSCEV(from)));
+  if (distance) *bytes = distance->getAPInt().getSExtValue();
+  return distance;
+}
+
 struct IntegerFacts {
   int64_t low, high, multiple, remainder;
 };

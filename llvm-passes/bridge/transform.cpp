@@ -1,6 +1,7 @@
 // Thin calls into LLVM's cloning, inlining and block utilities.
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
@@ -147,6 +148,12 @@ BasicBlock *adjoin_isolate_edge(BasicBlock *from, BasicBlock *to) {
 // Returns the terminator of a new block that runs before the instruction if the condition holds.
 Instruction *adjoin_insert_if(Value *condition, Instruction *before) {
   return SplitBlockAndInsertIfThen(condition, before->getIterator(), false);
+}
+
+// Gives the terminators of two new blocks, of which one runs before the instruction.
+void adjoin_insert_unlikely_if_else(Value *condition, Instruction *before, Instruction **ends) {
+  MDNode *weights = MDBuilder(before->getContext()).createUnlikelyBranchWeights();
+  SplitBlockAndInsertIfThenElse(condition, before->getIterator(), &ends[0], &ends[1], weights);
 }
 
 Instruction *adjoin_first_insertion_point(BasicBlock *block) { return &*block->getFirstInsertionPt(); }

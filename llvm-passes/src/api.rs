@@ -32,16 +32,46 @@ pub struct Options {
     pub log: bool,
     /// Reserve a counted loop's tape at once, and reorder independent iterations.
     pub tune_loops: bool,
+    /// Fuse loops that only add to sums, and checkpoint those that outgrow the budget.
+    pub schedule_loops: bool,
+    pub tape_budget: Budget,
+}
+
+/// How much memory a gradient may spend on its tape before it runs loops again instead.
+///
+/// The environment variable `ADJOIN_TAPE_BUDGET` overrules it when the gradient runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Budget {
+    /// 64 MiB.
+    #[default]
+    Default,
+    Bytes(u64),
+    /// The derivative takes it as a last 64-bit parameter.
+    Parameter,
 }
 
 impl Options {
     /// Every optimisation off: the oracle that the tuned mode is tested against.
-    pub const STORE_EVERYTHING: Self = Self { recompute: false, reload: false, log: false, tune_loops: false };
+    pub const STORE_EVERYTHING: Self = Self {
+        recompute: false,
+        reload: false,
+        log: false,
+        tune_loops: false,
+        schedule_loops: false,
+        tape_budget: Budget::Default,
+    };
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { recompute: true, reload: true, log: true, tune_loops: true }
+        Self {
+            recompute: true,
+            reload: true,
+            log: true,
+            tune_loops: true,
+            schedule_loops: true,
+            tape_budget: Budget::Default,
+        }
     }
 }
 

@@ -29,7 +29,9 @@ fn bytes_of(builder: &Builder, step: Step) -> Value {
     let (at, module) = (step.instruction, builder.module);
     let operand = |index: usize| builder.resize_unsigned(at.operand(index as u32), module.integer(64));
     match step.action {
-        Action::Library(Effect::Allocate { size }) => size.iter().fold(module.word(1), |bytes, &index| builder.binary(Op::Mul, bytes, operand(index))),
+        Action::Library(Effect::Allocate { size }) => {
+            size.iter().fold(module.word(1), |bytes, &index| builder.binary(Op::Mul, bytes, operand(index)))
+        }
         _ => builder.binary(Op::Mul, operand(0), module.word(module.size(at.allocated_type()))),
     }
 }
@@ -45,14 +47,19 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, lifetimes: &Lifetimes,
     for &(step, number) in &lifetimes.noted_sites {
         let builder = Builder::after(step.instruction);
         let tape = linearised.bodies[step.body].tape();
-        runtime::call(&builder, "note_object", &[tape, module.word(number as u64), step.instruction, bytes_of(&builder, step)]);
+        runtime::call(
+            &builder,
+            "note_object",
+            &[tape, module.word(number as u64), step.instruction, bytes_of(&builder, step)],
+        );
     }
     for &(step, lifetime) in &lifetimes.changed {
         let (at, tape) = (step.instruction, linearised.bodies[step.body].tape());
         let builder = Builder::before(at);
         let replacement = match lifetime {
             Lifetime::OnTape | Lifetime::Carried => {
-                let (bytes, alignment) = (bytes_of(&builder, step), module.word(alignment_of(at).unwrap_or_else(|| at.alignment().max(8))));
+                let (bytes, alignment) =
+                    (bytes_of(&builder, step), module.word(alignment_of(at).unwrap_or_else(|| at.alignment().max(8))));
                 let object = match lifetime {
                     Lifetime::Carried => carry(&builder, at, [tape, bytes, alignment], edits),
                     _ => runtime::call(&builder, "reserve_object", &[tape, bytes, alignment]),
@@ -73,14 +80,22 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, lifetimes: &Lifetimes,
 /// A carried object comes with its shadow, which a replay must not clear.
 fn carry(builder: &Builder, allocation: Value, [tape, bytes, alignment]: [Value; 3], edits: &mut Edits) -> Value {
     let module = builder.module;
-    let first = if allocation.op() == Op::Invoke { Some(allocation.block().successors()[0].start()) } else { allocation.next() };
+    let first = if allocation.op() == Op::Invoke {
+        Some(allocation.block().successors()[0].start())
+    } else {
+        allocation.next()
+    };
     let is_sized_by_it = |size: Value| size.op() == Op::Select && size.operand(0).operands().next() == Some(allocation);
     let reserve = runtime::function(module, "reserve_object");
-    let shadow = std::iter::successors(first, |at| at.next()).find(|at| at.callee() == Some(reserve) && is_sized_by_it(at.operand(1)));
+    let shadow = std::iter::successors(first, |at| at.next())
+        .find(|at| at.callee() == Some(reserve) && is_sized_by_it(at.operand(1)));
     let slot = shadow.map_or(module.pointer().zero(), |_| builder.variable(module.pointer()));
     let object = runtime::call(builder, "carry", &[tape, bytes, alignment, slot]);
     if let Some(shadow) = shadow {
-        let is_clear = |at: &Value| at.callee().is_some_and(|callee| callee.name().starts_with("llvm.memset")) && at.operand(2) == shadow.operand(1);
+        let is_clear = |at: &Value| {
+            at.callee().is_some_and(|callee| callee.name().starts_with("llvm.memset"))
+                && at.operand(2) == shadow.operand(1)
+        };
         shadow.users().into_iter().filter(is_clear).for_each(Value::erase);
         edits.replacements.push((shadow, builder.load(module.pointer(), slot)));
     }

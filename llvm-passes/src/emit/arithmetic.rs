@@ -36,6 +36,10 @@ fn scale(builder: &Builder, derivative: Value, factor: Factor, mask: Option<(Val
 }
 
 impl Term {
+    pub fn without_guard(self) -> Self {
+        if let Factor::Any(factor) = self.factor { Self { factor: Factor::Finite(factor), ..self } } else { self }
+    }
+
     /// The values of the forward sweep that it depends on.
     pub fn values(&self) -> Vec<Value> {
         let mut values = Vec::new();

@@ -13,12 +13,19 @@ pub struct Copy {
 impl Copy {
     /// Leaves out the instructions that `skip` picks, which must have no result.
     pub fn of(blocks: &[Block], into: Function, skip: &dyn Fn(Value) -> bool) -> Self {
-        let mut copy = Self { blocks: blocks.iter().map(|&block| (block, into.add_block(""))).collect(), values: FxHashMap::default() };
+        let mut copy = Self {
+            blocks: blocks.iter().map(|&block| (block, into.add_block(""))).collect(),
+            values: FxHashMap::default(),
+        };
         for (&old, &new) in &copy.blocks {
             let builder = Builder::at_end(new);
             copy.values.insert(old.value(), new.value());
             for instruction in old.instructions().into_iter().filter(|&instruction| !skip(instruction)) {
-                let twin = if instruction.op() == Op::Phi { Builder::phi(new, instruction.ty()) } else { builder.copy(instruction, |_, operand| operand) };
+                let twin = if instruction.op() == Op::Phi {
+                    Builder::phi(new, instruction.ty())
+                } else {
+                    builder.copy(instruction, |_, operand| operand)
+                };
                 copy.values.insert(instruction, twin);
             }
         }

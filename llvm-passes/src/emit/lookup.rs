@@ -28,6 +28,8 @@ pub struct Lookup<'a> {
     pub plan: &'a FunctionPlan,
     pub scopes: &'a Scopes<'a>,
     pub frame: Value,
+    /// The loop that is being written in the forward order.
+    pub ascending: Option<LoopId>,
     pub inputs: FxHashMap<Value, Value>,
     pub cursors: FxHashMap<LoopId, Cursor>,
     /// The only way into the reverse of a loop, where what does not change in it is looked up.
@@ -86,7 +88,7 @@ impl Lookup<'_> {
 
     /// The number of the iteration that is being reversed.
     fn index(&mut self, id: LoopId, point: Point) -> Value {
-        let last = if self.plan.ascending.contains(&id) { self.last(id, point) } else { None };
+        let last = if self.ascending == Some(id) { self.last(id, point) } else { None };
         let builder = Builder::before(point.before);
         let remaining = builder.load(builder.module.integer(64), self.cursors[&id].remaining);
         let index = last.map_or(remaining, |last| builder.binary(Op::Sub, last, remaining));

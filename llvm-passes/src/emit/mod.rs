@@ -2,11 +2,11 @@
 
 mod aliasing;
 mod allocation;
-mod cloning;
-mod replay;
 mod arithmetic;
+mod cloning;
 mod lookup;
 mod memory;
+mod replay;
 mod reverse;
 mod signatures;
 mod tangent;
@@ -34,19 +34,30 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, i
         tangent::emit(&memory, linearised, &mut edits);
         let uses_tape = linearised.bodies[0].tape().is_used() || !linearised.bodies[0].calls.is_empty();
         let mut functions = edits.apply(&analysis.program, linearised);
-        functions[0] = interface.wrap(&wrapper::Root { forward: functions[0], reverse: None, linearised, plan: None, uses_tape });
+        functions[0] =
+            interface.wrap(&wrapper::Root { forward: functions[0], reverse: None, linearised, plan: None, uses_tape });
         return functions;
     };
     let reverses = reverse::emit(&memory, linearised, plan);
     let written = taping::emit(&memory, linearised, plan, &mut edits);
-    let fused = plan.fusion.as_ref().zip(reverses.fused).map(|(fusion, reverse)| taping::fuse(analysis, linearised, plan, fusion, reverse, &mut edits));
+    let fused = plan
+        .fusion
+        .as_ref()
+        .zip(reverses.fused)
+        .map(|(fusion, reverse)| taping::fuse(analysis, linearised, plan, fusion, reverse, &mut edits));
     allocation::emit(analysis, linearised, &plan.lifetimes, &mut edits);
     let replays = replay::Replays::prepare(analysis, linearised, plan, written);
     let uses_tape = linearised.bodies[0].tape().is_used() || !linearised.bodies[0].calls.is_empty();
     let mut functions = edits.apply(&analysis.program, linearised);
     let copies = replays.emit(&functions);
     assert!(fused.is_none_or(Value::inline), "a fused iteration cannot be inlined");
-    let root = wrapper::Root { forward: functions[0], reverse: reverses.functions[0], linearised, plan: Some(plan), uses_tape };
+    let root = wrapper::Root {
+        forward: functions[0],
+        reverse: reverses.functions[0],
+        linearised,
+        plan: Some(plan),
+        uses_tape,
+    };
     functions[0] = interface.wrap(&root);
     functions.into_iter().chain(reverses.functions.into_iter().skip(1).flatten()).chain(copies).collect()
 }

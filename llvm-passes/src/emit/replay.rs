@@ -49,12 +49,18 @@ fn member_address(builder: &Builder, ty: Type, start: Value, index: usize) -> Va
 
 fn store_all(builder: &Builder, values: &[Value], start: Value) {
     let ty = struct_of(builder.module, values);
-    values.iter().enumerate().for_each(|(index, &value)| _ = builder.store(value, member_address(builder, ty, start, index)));
+    values
+        .iter()
+        .enumerate()
+        .for_each(|(index, &value)| _ = builder.store(value, member_address(builder, ty, start, index)));
 }
 
 fn load_all(builder: &Builder, like: &[Value], start: Value) -> Vec<Value> {
     let ty = struct_of(builder.module, like);
-    like.iter().enumerate().map(|(index, value)| builder.load(value.ty(), member_address(builder, ty, start, index))).collect()
+    like.iter()
+        .enumerate()
+        .map(|(index, value)| builder.load(value.ty(), member_address(builder, ty, start, index)))
+        .collect()
 }
 
 impl<'a> Replays<'a> {
@@ -67,7 +73,8 @@ impl<'a> Replays<'a> {
                 let arguments = [linearised.bodies[touch.body].tape(), touch.ends[0], touch.ends[1], touch.bytes];
                 touches.insert(runtime::call(&Builder::before(touch.before), "touch", &arguments), number);
             }
-            let builder = Builder::before(bodies[checkpoint.extent.body].cfg.loops[checkpoint.extent.id].preheader.terminator());
+            let builder =
+                Builder::before(bodies[checkpoint.extent.body].cfg.loops[checkpoint.extent.id].preheader.terminator());
             trips.push(checkpoint.last.map_or(module.word(0), |last| builder.binary(Op::Add, last, module.word(1))));
         }
         let tapes = bodies.iter().map(|body| body.function.parameters().len() + TAPE).collect();
@@ -83,13 +90,18 @@ impl<'a> Replays<'a> {
         // Inner loops first, so that copies of outer ones can hand them over too.
         for (number, checkpoint) in self.plan.checkpoints.iter().enumerate().rev() {
             let shape = self.find_loop(checkpoint, functions);
-            let untaped = |at: Value| self.written.stores.contains(&at) || self.touches.get(&at).is_some_and(|&owner| owner != number);
+            let untaped = |at: Value| {
+                self.written.stores.contains(&at) || self.touches.get(&at).is_some_and(|&owner| owner != number)
+            };
             let callees = checkpoint.extent.callees.iter().map(|&callee| functions[callee]);
-            let callees: IndexMap<_, _> = callees.map(|callee| (callee.value(), function_like(callee, "advance", callee.signature()))).collect();
+            let callees: IndexMap<_, _> =
+                callees.map(|callee| (callee.value(), function_like(callee, "advance", callee.signature()))).collect();
             for (old, &new) in &callees {
                 let old = old.as_function().expect("it is a callee");
                 let parameters: FxHashMap<_, _> = old.parameters().into_iter().zip(new.parameters()).collect();
-                Copy::of(&old.blocks(), new, &untaped).connect(|_, value| parameters.get(&value).copied().or(callees.get(&value).map(|f| f.value())).unwrap_or(value));
+                Copy::of(&old.blocks(), new, &untaped).connect(|_, value| {
+                    parameters.get(&value).copied().or(callees.get(&value).map(|f| f.value())).unwrap_or(value)
+                });
             }
             let advance = self.step_function(&shape, "advance", &untaped, &callees);
             let record = self.step_function(&shape, "record", &|at| self.touches.contains_key(&at), &IndexMap::new());
@@ -105,25 +117,46 @@ impl<'a> Replays<'a> {
         let (function, header) = (functions[body], self.analysis.program.bodies[body].cfg.loops[id].header);
         let analyses = Analyses::of(function);
         let mut blocks = function.blocks();
-        blocks.retain(|&block| (0..).map_while(|outward| analyses.loop_header(block, outward)).any(|around| around == header));
+        blocks.retain(|&block| {
+            (0..).map_while(|outward| analyses.loop_header(block, outward)).any(|around| around == header)
+        });
         let first = [self.plan.functions[body].route.loops[&id].counter, self.written.links[&header]];
-        let state: Vec<_> = first.into_iter().chain(header.phis().into_iter().filter(|phi| !first.contains(phi))).collect();
+        let state: Vec<_> =
+            first.into_iter().chain(header.phis().into_iter().filter(|phi| !first.contains(phi))).collect();
 
-        let (tape, inside) = (function.parameters()[self.tapes[body]], blocks.iter().copied().collect::<FxHashSet<_>>());
+        let (tape, inside) =
+            (function.parameters()[self.tapes[body]], blocks.iter().copied().collect::<FxHashSet<_>>());
         let used = |at: Value| match at.op() {
-            Op::Phi => at.incoming().into_iter().filter(|(_, from)| inside.contains(from)).map(|(value, _)| value).collect(),
+            Op::Phi => {
+                at.incoming().into_iter().filter(|(_, from)| inside.contains(from)).map(|(value, _)| value).collect()
+            }
             _ => at.operands().collect::<Vec<_>>(),
         };
         // Only the root's variables outlive the forward sweep. Any others that are left are temporaries.
-        let is_input = |value: &Value| value.is_argument() || (value.is_instruction() && !inside.contains(&value.block()) && (body == 0 || value.op() != Op::Alloca));
-        let inputs = [tape].into_iter().chain(blocks.iter().flat_map(|block| block.instructions()).flat_map(used).filter(is_input)).collect();
+        let is_input = |value: &Value| {
+            value.is_argument()
+                || (value.is_instruction()
+                    && !inside.contains(&value.block())
+                    && (body == 0 || value.op() != Op::Alloca))
+        };
+        let inputs = [tape]
+            .into_iter()
+            .chain(blocks.iter().flat_map(|block| block.instructions()).flat_map(used).filter(is_input))
+            .collect();
         Loop { function, tape, header, blocks, state, inputs }
     }
 
     /// A copy of the loop with the signature of the runtime's `Step`.
-    fn step_function(&self, shape: &Loop, name: &str, skip: &dyn Fn(Value) -> bool, callees: &IndexMap<Value, Function>) -> Function {
+    fn step_function(
+        &self,
+        shape: &Loop,
+        name: &str,
+        skip: &dyn Fn(Value) -> bool,
+        callees: &IndexMap<Value, Function>,
+    ) -> Function {
         let (module, word, flag) = (self.module, self.module.integer(64), self.module.integer(32));
-        let function = function_like(shape.function, name, flag.function(&[module.pointer(), module.pointer(), word, word]));
+        let function =
+            function_like(shape.function, name, flag.function(&[module.pointer(), module.pointer(), word, word]));
         let [inputs, state, stop, limit] = function.parameters()[..] else { unreachable!("it has four parameters") };
         let builder = Builder::at_end(function.add_block("entry"));
         let like: Vec<_> = shape.inputs.iter().copied().collect();
@@ -140,19 +173,27 @@ impl<'a> Replays<'a> {
             match successors.iter().position(|block| block.value() == value) {
                 Some(1) if user.op() == Op::Invoke => unwound.value(),
                 Some(_) => ended.value(),
-                None if value.is_local() => *given.entry(value).or_insert_with(|| Builder::before(start).copy(value, |_, operand| operand)),
+                None if value.is_local() => {
+                    *given.entry(value).or_insert_with(|| Builder::before(start).copy(value, |_, operand| operand))
+                }
                 None => callees.get(&value).map_or(value, |callee| callee.value()),
             }
         });
         let builder = Builder::at_end(unwound);
-        if unwound.predecessors().is_empty() { _ = builder.unreachable() } else { builder.resume(builder.cleanup_pad()) }
+        if unwound.predecessors().is_empty() {
+            _ = builder.unreachable()
+        } else {
+            builder.resume(builder.cleanup_pad())
+        }
 
         let phis: Vec<_> = shape.state.iter().map(|phi| copy.values[phi]).collect();
         phis.iter().zip(initial).for_each(|(phi, value)| phi.add_incoming(value, start.block()));
         let first = header.start();
         let builder = Builder::before(first);
-        let is_full = builder.compare(IntTest::LLVMIntUGT, runtime::call(&builder, "used", &[given[&shape.tape]]), limit);
-        let pause = first.insert_if(builder.binary(Op::Or, is_full, builder.compare(IntTest::LLVMIntUGE, phis[0], stop)));
+        let is_full =
+            builder.compare(IntTest::LLVMIntUGT, runtime::call(&builder, "used", &[given[&shape.tape]]), limit);
+        let pause =
+            first.insert_if(builder.binary(Op::Or, is_full, builder.compare(IntTest::LLVMIntUGE, phis[0], stop)));
         let builder = Builder::before(pause);
         store_all(&builder, &phis, state);
         builder.finish(Some(flag.zero()));
@@ -163,13 +204,21 @@ impl<'a> Replays<'a> {
     /// Makes the loop ask the runtime what to do whenever its tape has grown by a segment.
     fn hand_over(&self, shape: &Loop, checkpoint: &Checkpoint, trips: Value, steps: [Function; 2]) {
         let (module, header) = (self.module, shape.header);
-        let preheader = header.predecessors().into_iter().find(|from| !shape.blocks.contains(from)).expect("a loop is entered");
+        let preheader =
+            header.predecessors().into_iter().find(|from| !shape.blocks.contains(from)).expect("a loop is entered");
         let first_limit = runtime::call(&Builder::before(preheader.terminator()), "first_limit", &[shape.tape]);
         let limit = Builder::phi(header, module.integer(64));
-        header.predecessors().into_iter().for_each(|from| limit.add_incoming(if from == preheader { first_limit } else { limit }, from));
+        header
+            .predecessors()
+            .into_iter()
+            .for_each(|from| limit.add_incoming(if from == preheader { first_limit } else { limit }, from));
         let first = header.start();
         let builder = Builder::before(first);
-        let end = first.insert_if(builder.compare(IntTest::LLVMIntUGT, runtime::call(&builder, "used", &[shape.tape]), limit));
+        let end = first.insert_if(builder.compare(
+            IntTest::LLVMIntUGT,
+            runtime::call(&builder, "used", &[shape.tape]),
+            limit,
+        ));
 
         let builder = Builder::before(end);
         let in_memory = |values: &[Value]| {
@@ -178,11 +227,22 @@ impl<'a> Replays<'a> {
             start
         };
         let inputs: Vec<_> = shape.inputs.iter().copied().collect();
-        let objects = checkpoint.whole.iter().filter_map(|object| self.plan.lifetimes.noted.get_index_of(object)).fold(0, |mask, number| mask | 1 << number);
-        let numbers = [module.size(struct_of(module, &inputs)), module.size(struct_of(module, &shape.state)), objects, checkpoint.is_seen_by_caller.into()];
-        let description = in_memory(&[&steps.map(Function::value)[..], &numbers.map(|number| module.word(number))].concat());
+        let objects = checkpoint
+            .whole
+            .iter()
+            .filter_map(|object| self.plan.lifetimes.noted.get_index_of(object))
+            .fold(0, |mask, number| mask | 1 << number);
+        let numbers = [
+            module.size(struct_of(module, &inputs)),
+            module.size(struct_of(module, &shape.state)),
+            objects,
+            checkpoint.is_seen_by_caller.into(),
+        ];
+        let description =
+            in_memory(&[&steps.map(Function::value)[..], &numbers.map(|number| module.word(number))].concat());
         let state = in_memory(&shape.state);
-        let next_limit = runtime::call(&builder, "drive", &[shape.tape, description, in_memory(&inputs), state, first_limit, trips]);
+        let next_limit =
+            runtime::call(&builder, "drive", &[shape.tape, description, in_memory(&inputs), state, first_limit, trips]);
         let resumed = load_all(&builder, &shape.state, state).into_iter().chain([next_limit]);
         shape.state.iter().chain([&limit]).zip(resumed).for_each(|(phi, value)| phi.add_incoming(value, end.block()));
         builder.jump(header);

@@ -74,7 +74,11 @@ fn store_values(memory: &Memory, cfg: &Cfg, linear: &Linear, plan: &FunctionPlan
             let builder = Builder::after(
                 iterations.filter(|known| is_early && known.last.is_none()).map_or(value, |known| known.record),
             );
-            let store = builder.store_aligned(value, address_of(&builder, record, position, value), alignment(builder.module, value));
+            let store = builder.store_aligned(
+                value,
+                address_of(&builder, record, position, value),
+                alignment(builder.module, value),
+            );
             memory.scopes.tag_tape(store);
             written.stores.insert(store);
         }
@@ -91,7 +95,9 @@ fn reserve_records(cfg: &Cfg, linear: &Linear, plan: &FunctionPlan, edits: &mut 
         let (module, null) = (builder.module, builder.module.pointer().zero());
         let reserved = match (plan.records.get(&Some(id)), iterations.last) {
             (None, _) => null,
-(Some(record), _) if iterations.schedule == Schedule::Fused => builder.variable(module.integer(8).array(record.size)),
+            (Some(record), _) if iterations.schedule == Schedule::Fused => {
+                builder.variable(module.integer(8).array(record.size))
+            }
             (Some(record), Some(last)) => {
                 runtime::call(&builder, "reserve_records", &[linear.tape(), last, module.word(record.size)])
             }
@@ -105,7 +111,7 @@ fn reserve_records(cfg: &Cfg, linear: &Linear, plan: &FunctionPlan, edits: &mut 
                     .into_iter()
                     .for_each(|from| previous.add_incoming(if from == shape.latch { reserved } else { null }, from));
                 written.stores.insert(builder.store(previous, reserved));
- written.links.insert(shape.header, previous);
+                written.links.insert(shape.header, previous);
                 reserved
             }
         };
@@ -114,12 +120,20 @@ fn reserve_records(cfg: &Cfg, linear: &Linear, plan: &FunctionPlan, edits: &mut 
 }
 
 /// Makes each iteration of the fused loop call its own reverse, and returns that call.
-pub fn fuse(analysis: &Analysis, linearised: &Linearised, plan: &Plan, fusion: &Fusion, reverse: Function, edits: &mut Edits) -> Value {
+pub fn fuse(
+    analysis: &Analysis,
+    linearised: &Linearised,
+    plan: &Plan,
+    fusion: &Fusion,
+    reverse: Function,
+    edits: &mut Edits,
+) -> Value {
     let (body, linear, root) = (&analysis.program.bodies[0], &linearised.bodies[0], &plan.functions[0]);
     let (shape, iterations) = (&body.cfg.loops[fusion.id], &root.route.loops[&fusion.id]);
     edits.parameters[0].extend(fusion.result_seed);
     let inputs = [body.function.parameters(), linear.extras.clone()].concat();
-    let arguments: Vec<_> = root.inputs.iter().map(|&at| inputs[at]).chain([iterations.record, iterations.counter]).collect();
+    let arguments: Vec<_> =
+        root.inputs.iter().map(|&at| inputs[at]).chain([iterations.record, iterations.counter]).collect();
     let builder = Builder::before(shape.latch.terminator());
     let call = builder.call(reverse, &arguments);
     let has_inner_records = root.records.keys().flatten().any(|&id| body.cfg.loops[id].parent == Some(fusion.id));

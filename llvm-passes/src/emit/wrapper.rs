@@ -1,7 +1,7 @@
 //! The function that a request asks for: it takes the caller's arguments and runs the sweeps.
 
 use crate::analysis::Goal;
-use crate::api::{Activity, Mode, Request};
+use crate::api::{Activity, Budget, Mode, Request};
 use crate::ir::{Builder, Function, Op, Type, Value};
 use crate::linear::Linearised;
 use crate::plan::Plan;
@@ -80,6 +80,7 @@ impl<'a> Interface<'a> {
             self.has_active_result()
                 .then(|| if self.request.mode == Mode::Reverse { self.result() } else { module.pointer() }),
         );
+        types.extend((self.request.options.tape_budget == Budget::Parameter).then(|| module.integer(64)));
         let function = module.add_function(&self.name, self.result().function(&types));
         function.copy_target_from(self.original);
         function.value().copy_convention(None, self.original, None);
@@ -108,7 +109,7 @@ impl<'a> Interface<'a> {
                 if activity == Activity::Const { None } else { given.next() },
             ));
         }
-        let seed = given.next();
+        let seed = given.next().filter(|_| self.has_active_result());
         arguments.extend(passed_in_memory(self.result()).then(|| (builder.variable(self.result()), seed)));
         (arguments, seed)
     }
@@ -122,13 +123,19 @@ impl<'a> Interface<'a> {
             builder.store(self.result().zero(), output);
         }
         let tape = (root.uses_tape
-            || root.reverse.is_some() && root.plan.is_some_and(|plan| plan.functions[0].inputs.contains(&arguments.len())))
+            || root.reverse.is_some()
+                && root.plan.is_some_and(|plan| plan.functions[0].inputs.contains(&arguments.len())))
         .then(|| runtime::call(&builder, "begin", &[]));
         if let Some(tape) = tape.filter(|_| root.linearised.global_bytes > 0) {
             runtime::call(&builder, "reserve_globals", &[tape, module.word(root.linearised.global_bytes)]);
         }
         if let Some(tape) = tape.filter(|_| root.plan.is_some_and(|plan| !plan.checkpoints.is_empty())) {
-            runtime::call(&builder, "set_budget", &[tape, module.word(0)]);
+            let budget = match self.request.options.tape_budget {
+                Budget::Default => module.word(0),
+                Budget::Bytes(bytes) => module.word(bytes.max(1)),
+                Budget::Parameter => function.parameters().pop().expect("the budget was declared"),
+            };
+            runtime::call(&builder, "set_budget", &[tape, budget]);
         }
         let frame = root
             .plan
@@ -146,7 +153,8 @@ impl<'a> Interface<'a> {
         let forward = builder.call(root.forward, &inputs);
         let reverse = root.reverse.zip(root.plan).map(|(reverse, plan)| {
             let seeds = linear.result_slots.iter().filter_map(|_| seed);
-            builder.call(reverse, &plan.functions[0].inputs.iter().map(|&at| inputs[at]).chain(seeds).collect::<Vec<_>>())
+            builder
+                .call(reverse, &plan.functions[0].inputs.iter().map(|&at| inputs[at]).chain(seeds).collect::<Vec<_>>())
         });
         for (index, &(at, slot)) in (0..).zip(&linear.parameter_slots) {
             if let (Some(adjoints), Some(output)) = (reverse, arguments[at].1) {

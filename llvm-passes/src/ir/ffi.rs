@@ -54,6 +54,7 @@ unsafe extern "C" {
     pub fn adjoin_expand_exit_count(analyses: Opaque, header: B, exiting: B) -> V;
     pub fn adjoin_expand_step(analyses: Opaque, phi: V, no_signed_wrap: *mut bool) -> V;
     pub fn adjoin_constant_step(analyses: Opaque, value: V, header: B) -> i64;
+    pub fn adjoin_constant_distance(analyses: Opaque, from: V, to: V, bytes: *mut i64) -> bool;
     pub fn adjoin_integer_facts(analyses: Opaque, value: V, facts: *mut IntegerFacts);
     pub fn adjoin_gep_offset(
         gep: V,
@@ -84,6 +85,7 @@ unsafe extern "C" {
     pub fn adjoin_remove_unreachable_blocks(function: V);
     pub fn adjoin_isolate_edge(from: B, to: B) -> B;
     pub fn adjoin_insert_if(condition: V, before: V) -> V;
+    pub fn adjoin_insert_unlikely_if_else(condition: V, before: V, ends: *mut V);
     pub fn adjoin_first_insertion_point(block: B) -> V;
 
     pub fn adjoin_demangle(symbol: *const c_char, to: Opaque, done: extern "C" fn(Opaque, Text));

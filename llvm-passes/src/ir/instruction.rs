@@ -210,6 +210,13 @@ impl Value {
         Value(unsafe { ffi::adjoin_insert_if(condition.0, self.0) })
     }
 
+    /// Like `insert_if` for a rare condition, with a second block that runs otherwise.
+    pub fn insert_unlikely_if_else(self, condition: Value) -> [Value; 2] {
+        let mut ends = [self; 2];
+        unsafe { ffi::adjoin_insert_unlikely_if_else(condition.0, self.0, ends.as_mut_ptr().cast()) };
+        ends
+    }
+
     /// Drops attributes of a call or a function that new side effects would falsify.
     pub fn scrub_attributes(self) {
         unsafe { ffi::adjoin_scrub_attributes(self.0, false) }

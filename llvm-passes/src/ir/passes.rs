@@ -82,6 +82,12 @@ impl Analyses {
         Some(unsafe { ffi::adjoin_constant_step(self.raw, value.0, header.0) }).filter(|&step| step != 0)
     }
 
+    /// The bytes from one pointer to another, if they are always the same.
+    pub fn constant_distance(&self, from: Value, to: Value) -> Option<i64> {
+        let mut bytes = 0;
+        unsafe { ffi::adjoin_constant_distance(self.raw, from.0, to.0, &mut bytes) }.then_some(bytes)
+    }
+
     pub fn integer_facts(&self, value: Value) -> IntegerFacts {
         let mut facts = IntegerFacts::default();
         unsafe { ffi::adjoin_integer_facts(self.raw, value.0, &mut facts) };

@@ -4,9 +4,9 @@
 
 use indexmap::IndexSet;
 
+use super::Planner;
 use super::extent::Extent;
 use super::timeline::ASSUMED_TRIPS;
-use super::Planner;
 use crate::analysis::{Access, Action, ObjectId, Origin, Reach, Step, WORLD};
 use crate::ir::{Op, Value};
 use crate::linear::Operation;
@@ -49,11 +49,15 @@ impl Planner<'_> {
         let mut loops = Vec::new();
         for &body in &self.reversed {
             let cfg = &self.analysis.program.bodies[body].cfg;
-            for (id, shape) in cfg.loops.iter().enumerate().filter(|&(id, _)| body > 0 || fused.is_none_or(|fused| !cfg.nest(Some(id)).any(|around| around == fused))) {
+            for (id, shape) in cfg.loops.iter().enumerate().filter(|&(id, _)| {
+                body > 0 || fused.is_none_or(|fused| !cfg.nest(Some(id)).any(|around| around == fused))
+            }) {
                 let frequency = self.timeline.frequency(body, shape.header);
                 let has_calls = self.linearised.bodies[body].calls.keys().any(|call| cfg.contains(id, call.block()));
                 // An innermost loop counts only if it is a recurrence, since it would no longer vectorise.
-                let is_long = frequency <= ASSUMED_TRIPS as f64 && self.linearised.bodies[body].phis.contains_key(&shape.header) && self.running_sums(body, id).is_none();
+                let is_long = frequency <= ASSUMED_TRIPS as f64
+                    && self.linearised.bodies[body].phis.contains_key(&shape.header)
+                    && self.running_sums(body, id).is_none();
                 if frequency <= (ASSUMED_TRIPS as f64).powi(DEEPEST) && (!shape.is_innermost || has_calls || is_long) {
                     loops.push((frequency as u64, body, id));
                 }
@@ -62,16 +66,22 @@ impl Planner<'_> {
         loops.sort_unstable();
         let (mut found, mut noted) = (Vec::<Checkpoint>::new(), IndexSet::<ObjectId>::new());
         for (_, body, id) in loops.into_iter().take(8 * MOST_LOOPS) {
-            let Some(extent) = self.extent(body, id).filter(|extent| extent.steps.len() <= LARGEST_LOOP) else { continue };
+            let Some(extent) = self.extent(body, id).filter(|extent| extent.steps.len() <= LARGEST_LOOP) else {
+                continue;
+            };
             let Some(checkpoint) = self.checkpoint(extent, MOST_NOTED - noted.len()) else { continue };
             let is_around = |outer: &Extent, inner: &Extent| {
                 let cfg = &self.analysis.program.bodies[inner.body].cfg;
-                outer.callees.contains(&inner.body) || (outer.body == inner.body && cfg.nest(Some(inner.id)).any(|around| around == outer.id))
+                outer.callees.contains(&inner.body)
+                    || (outer.body == inner.body && cfg.nest(Some(inner.id)).any(|around| around == outer.id))
             };
             // Carried objects belong to one schedule at a time.
             let clashes = |other: &Checkpoint| {
                 let (a, b) = (&other.extent, &checkpoint.extent);
-                is_around(b, a) || (is_around(a, b) && !(a.carried.is_empty() && b.carried.is_empty())) || a.carried.iter().any(|object| b.local.contains(object)) || b.carried.iter().any(|object| a.local.contains(object))
+                is_around(b, a)
+                    || (is_around(a, b) && !(a.carried.is_empty() && b.carried.is_empty()))
+                    || a.carried.iter().any(|object| b.local.contains(object))
+                    || b.carried.iter().any(|object| a.local.contains(object))
             };
             if found.len() < MOST_LOOPS && !found.iter().any(clashes) {
                 noted.extend(&checkpoint.whole);
@@ -86,10 +96,13 @@ impl Planner<'_> {
         let shape = &cfg.loops[extent.id];
         let operations = self.operations_in(&extent);
         let is_by_address = |operation: &&Operation| match operation {
-            Operation::Load { place, .. } | Operation::Store { place, .. } | Operation::Block { target: place, .. } => place.reach == Reach::Side,
+            Operation::Load { place, .. } | Operation::Store { place, .. } | Operation::Block { target: place, .. } => {
+                place.reach == Reach::Side
+            }
             _ => false,
         };
-        let is_caught = shape.exits.iter().any(|(from, to)| from.terminator().op() == Op::Invoke && from.successors()[1] == *to);
+        let is_caught =
+            shape.exits.iter().any(|(from, to)| from.terminator().op() == Op::Invoke && from.successors()[1] == *to);
         if operations.is_empty() || operations.iter().any(is_by_address) || is_caught {
             return None;
         }
@@ -99,16 +112,26 @@ impl Planner<'_> {
             return None;
         }
         let (touches, whole, journaled, reached) = Default::default();
-        let mut checkpoint = Checkpoint { extent, last: None, touches, whole, journaled, reached, is_seen_by_caller: false };
+        let mut checkpoint =
+            Checkpoint { extent, last: None, touches, whole, journaled, reached, is_seen_by_caller: false };
         let mut tracked = Vec::new();
         for (step, (read, written)) in &accesses {
             self.admit(*step, &mut checkpoint)?;
-            for (access, is_write) in read.iter().map(|access| (access, false)).chain(written.iter().map(|access| (access, true))) {
+            for (access, is_write) in
+                read.iter().map(|access| (access, false)).chain(written.iter().map(|access| (access, true)))
+            {
                 if access.objects().all(|object| checkpoint.extent.local.contains(&object)) {
                     continue;
                 }
-                let has_pointers = if is_write { self.analysis.is_mirrored(access) } else { self.analysis.needs_shadow(step.instruction) && !self.analysis.is_own_shadow(step.instruction) };
-                (!has_pointers || self.analysis.has_plain_shadow(access) || access.objects().all(|object| points_to.origin(object).is_read_only())).then_some(())?;
+                let has_pointers = if is_write {
+                    self.analysis.is_mirrored(access)
+                } else {
+                    self.analysis.needs_shadow(step.instruction) && !self.analysis.is_own_shadow(step.instruction)
+                };
+                (!has_pointers
+                    || self.analysis.has_plain_shadow(access)
+                    || access.objects().all(|object| points_to.origin(object).is_read_only()))
+                .then_some(())?;
                 checkpoint.reached.extend(access.objects());
                 if is_write || self.is_lost_later(*step, access, &checkpoint.extent)? {
                     tracked.push((*step, access));
@@ -118,24 +141,40 @@ impl Planner<'_> {
         for (step, access) in tracked {
             checkpoint.is_seen_by_caller |= access.objects().any(|object| self.analysis.escaped.contains(&object));
             self.touch_shadow(step, &mut checkpoint)?;
-            if checkpoint.whole.len() + access.places.len() <= most_whole && access.objects().all(|object| self.is_allocated_once(object)) {
+            if checkpoint.whole.len() + access.places.len() <= most_whole
+                && access.objects().all(|object| self.is_allocated_once(object))
+            {
                 checkpoint.whole.extend(access.objects());
             } else {
                 checkpoint.touches.push(self.touch(step, access, &checkpoint.extent));
             }
         }
-        checkpoint.last = if let [(exiting, _)] = shape.exits[..] { cfg.analyses.expand_exit_count(shape.header, exiting) } else { None };
+        checkpoint.last = if let [(exiting, _)] = shape.exits[..] {
+            cfg.analyses.expand_exit_count(shape.header, exiting)
+        } else {
+            None
+        };
         Some(checkpoint)
     }
 
     /// The runtime can tell a carried object from an older one, but not a local one.
     fn carry_what_is_mixed(&self, extent: &mut Extent, accesses: &[(Step, (Option<Access>, Option<Access>))]) {
-        let mut pointers: Vec<_> = accesses.iter().flat_map(|(_, (read, written))| read.iter().chain(written)).map(|access| access.pointer).collect();
+        let mut pointers: Vec<_> = accesses
+            .iter()
+            .flat_map(|(_, (read, written))| read.iter().chain(written))
+            .map(|access| access.pointer)
+            .collect();
         let frees = extent.steps.iter().filter(|step| matches!(step.action, Action::Library(Effect::Free)));
         pointers.extend(frees.map(|step| step.instruction.operand(0)));
-        let objects_of = |pointer| self.analysis.points_to.objects_of(pointer).filter(|&object| !self.analysis.points_to.origin(object).is_read_only());
+        let objects_of = |pointer| {
+            self.analysis
+                .points_to
+                .objects_of(pointer)
+                .filter(|&object| !self.analysis.points_to.origin(object).is_read_only())
+        };
         while let Some(&mixed) = pointers.iter().find(|&&pointer| {
-            objects_of(pointer).any(|object| extent.local.contains(&object)) && objects_of(pointer).any(|object| !extent.local.contains(&object))
+            objects_of(pointer).any(|object| extent.local.contains(&object))
+                && objects_of(pointer).any(|object| !extent.local.contains(&object))
         }) {
             extent.carried.extend(objects_of(mixed).filter(|object| extent.local.remove(object)));
         }
@@ -143,7 +182,11 @@ impl Planner<'_> {
 
     fn can_carry(&self, object: ObjectId) -> bool {
         let known = &self.analysis.points_to.objects[object];
-        self.can_live_on_tape(object) && known.cells.iter().all(|cell| !cell.fact.objects().any(|held| self.analysis.points_to.origin(held).is_own()))
+        self.can_live_on_tape(object)
+            && known
+                .cells
+                .iter()
+                .all(|cell| !cell.fact.objects().any(|held| self.analysis.points_to.origin(held).is_own()))
     }
 
     fn is_allocated_once(&self, object: ObjectId) -> bool {
@@ -159,14 +202,24 @@ impl Planner<'_> {
             Origin::Global(global) => global.initializer().is_none() || global.is_read_only_global(),
             origin => object == WORLD || origin.is_read_only(),
         };
-        let changes_nothing_of_ours = || at.arguments().into_iter().filter(|argument| argument.ty().is_pointer()).flat_map(|argument| points_to.objects_of(argument)).all(is_a_library_s);
-        let is_intrinsic = at.callee().is_some_and(|callee| callee.name().starts_with("llvm.") || callee.name().contains("__rust_no_alloc_shim"));
+        let changes_nothing_of_ours = || {
+            at.arguments()
+                .into_iter()
+                .filter(|argument| argument.ty().is_pointer())
+                .flat_map(|argument| points_to.objects_of(argument))
+                .all(is_a_library_s)
+        };
+        let is_intrinsic = at
+            .callee()
+            .is_some_and(|callee| callee.name().starts_with("llvm.") || callee.name().contains("__rust_no_alloc_shim"));
         let is_journaled = match step.action {
             Action::Load | Action::Store => at.is_plain_access().then_some(false)?,
             Action::Library(Effect::Inspect) => !is_intrinsic,
             Action::Library(Effect::Bookkeeping { .. }) => changes_nothing_of_ours().then_some(true)?,
             Action::Library(Effect::Free) => {
-                checkpoint.reached.extend(points_to.objects_of(at.operand(0)).filter(|object| !checkpoint.extent.local.contains(object)));
+                checkpoint.reached.extend(
+                    points_to.objects_of(at.operand(0)).filter(|object| !checkpoint.extent.local.contains(object)),
+                );
                 self.linearised.bodies[step.body].shadow_frees.is_empty().then_some(false)?
             }
             Action::Unknown | Action::Atomic | Action::Library(Effect::Exception | Effect::Jump) => return None,
@@ -185,7 +238,8 @@ impl Planner<'_> {
         let end = self.timeline.of_loop(extent.body, extent.id).last;
         let writes = self.overwrites.later_writes(step, access)?;
         // Logged writes are undone before the reverse sweep gets back to the loop. Their shadows are not.
-        let is_undone = |write| self.logged.contains(write) && !self.analysis.is_mirrored(&self.overwrites.writes[*write].access);
+        let is_undone =
+            |write| self.logged.contains(write) && !self.analysis.is_mirrored(&self.overwrites.writes[*write].access);
         let is_outside = |write: usize| {
             let step = self.overwrites.writes[write].step;
             repeats || self.timeline.interval(step.body, step.instruction).last > end
@@ -196,17 +250,23 @@ impl Planner<'_> {
     /// Shadow pointers are state too, and are taken exactly, since adjoints lie between them.
     fn touch_shadow(&self, step: Step, checkpoint: &mut Checkpoint) -> Option<()> {
         let (at, module) = (step.instruction, self.analysis.program.module);
-        let mut add = |before: Value, address, bytes| checkpoint.touches.push(Touch { body: step.body, before, ends: [address; 2], bytes });
+        let mut add = |before: Value, address, bytes| {
+            checkpoint.touches.push(Touch { body: step.body, before, ends: [address; 2], bytes })
+        };
         let first = self.linearised.mirrors.get(&at).copied();
         for mirror in std::iter::successors(first, |mirror| mirror.next()).take_while(|&mirror| mirror != at) {
             match (mirror.op(), mirror.callee().map(|callee| callee.name())) {
-                (Op::Store, _) => add(mirror, mirror.operand(1), module.word(module.stored_size(mirror.operand(0).ty()))),
+                (Op::Store, _) => {
+                    add(mirror, mirror.operand(1), module.word(module.stored_size(mirror.operand(0).ty())))
+                }
                 (_, Some(name)) if name.starts_with("llvm.mem") => add(mirror, mirror.operand(0), mirror.operand(2)),
                 (_, Some(_)) => return None,
                 _ => {}
             }
         }
-        for (&load, (_, access)) in self.linearised.shadow_accesses.iter().filter(|(load, followed)| followed.0 == at && load.op() == Op::Load) {
+        for (&load, (_, access)) in
+            self.linearised.shadow_accesses.iter().filter(|(load, followed)| followed.0 == at && load.op() == Op::Load)
+        {
             add(load, load.operand(0), module.word(access.size));
         }
         Some(())
@@ -216,10 +276,18 @@ impl Planner<'_> {
     fn touch(&self, step: Step, access: &Access, extent: &Extent) -> Touch {
         let (at, cfg) = (step.instruction, &self.analysis.program.bodies[step.body].cfg);
         let bytes = if at.is_call() { at.operand(2) } else { self.analysis.program.module.word(access.size) };
-        let inner = cfg.scope_of(at).filter(|&id| (step.body, id) != (extent.body, extent.id) && !at.is_call()).map(|id| &cfg.loops[id]);
-        let whole = inner.filter(|shape| shape.exits.len() == 1 && shape.exits[0].0 == shape.latch && cfg.analyses.dominates(at.block(), shape.latch));
-        let hoisted = whole.and_then(|shape| Some((shape.preheader.terminator(), cfg.analyses.expand_range(access.pointer, shape.header)?)));
-        let (before, ends) = hoisted.unwrap_or((self.linearised.mirrors.get(&at).copied().unwrap_or(at), [access.pointer; 2]));
+        let inner = cfg
+            .scope_of(at)
+            .filter(|&id| (step.body, id) != (extent.body, extent.id) && !at.is_call())
+            .map(|id| &cfg.loops[id]);
+        let whole = inner.filter(|shape| {
+            shape.exits.len() == 1 && shape.exits[0].0 == shape.latch && cfg.analyses.dominates(at.block(), shape.latch)
+        });
+        let hoisted = whole.and_then(|shape| {
+            Some((shape.preheader.terminator(), cfg.analyses.expand_range(access.pointer, shape.header)?))
+        });
+        let (before, ends) =
+            hoisted.unwrap_or((self.linearised.mirrors.get(&at).copied().unwrap_or(at), [access.pointer; 2]));
         Touch { body: step.body, before, ends, bytes }
     }
 }

@@ -104,10 +104,17 @@ fn rounds_freely(instruction: Value) -> bool {
 }
 
 /// Whether the last bit of an operand can change the result altogether.
-fn is_sensitive(instruction: Value) -> bool {
+fn is_sensitive(planner: &Planner, instruction: Value) -> bool {
     let takes_floats = inputs(instruction).iter().any(|operand| operand.ty().float_kind().is_some());
     let has_steps = Rule::of(instruction).is_some_and(|rule| !rule.has_derivative()) || instruction.op() == Op::FRem;
-    takes_floats && (instruction.ty().float_kind().is_none() || has_steps)
+    // A rule's test for a singular point only picks between a huge partial and zero.
+    let zeroes_a_partial =
+        |user: &Value| user.op() == Op::Select && user.operand(1).is_zero() && !planner.originals.contains(user);
+    let is_rule_s = instruction.op() == Op::FCmp
+        && instruction.is_used()
+        && instruction.operand(1).is_zero()
+        && instruction.users().iter().all(zeroes_a_partial);
+    !is_rule_s && takes_floats && (instruction.ty().float_kind().is_none() || has_steps)
 }
 
 impl Search<'_, '_> {
@@ -119,7 +126,7 @@ impl Search<'_, '_> {
         operands.retain(|operand| operand.is_local());
         operands.iter().for_each(|&operand| self.visit(operand));
         let are_exact = operands.iter().all(|operand| self.nodes[operand].is_exact);
-        if fate == Fate::Recomputed && !are_exact && is_sensitive(value) {
+        if fate == Fate::Recomputed && !are_exact && is_sensitive(self.planner, value) {
             (fate, operands) = (Fate::Stored, Vec::new());
         }
         let is_exact = fate != Fate::Recomputed || (are_exact && !rounds_freely(value));

@@ -27,7 +27,11 @@ fn describe_scope(body: &Body, linear: &Linear, plan: &FunctionPlan, scope: Opti
                 (_, Some(_)) => "counted",
                 (_, None) => "open",
             };
-            let order = if plan.ascending.contains(&id) { ", ascending" } else { "" };
+            let order = match plan.orders.get(&id) {
+                Some(order) if !order.gathers.is_empty() => ", gathered",
+                Some(order) if order.is_ascending => ", ascending",
+                _ => "",
+            };
             format!("{kind} loop{}{order}", line_of(cfg.loops[id].latch.terminator()))
         }
     };

@@ -32,7 +32,8 @@ impl Planner<'_> {
         let (cfg, points_to) = (&self.analysis.program.bodies[body].cfg, &self.analysis.points_to);
         let mut steps = self.steps_of(body).to_vec();
         steps.retain(|step| cfg.contains(id, step.instruction.block()));
-        let is_outer = |value: &Value| !value.is_instruction() || !cfg.is_live(value.block()) || !cfg.contains(id, value.block());
+        let is_outer =
+            |value: &Value| !value.is_instruction() || !cfg.is_live(value.block()) || !cfg.contains(id, value.block());
         let given = steps.iter().flat_map(|step| step.instruction.operands()).filter(is_outer);
         let exits = cfg.loops[id].exits.iter().flat_map(|exit| exit.1.phis());
         let crossing: Vec<_> = given.chain(cfg.loops[id].header.phis()).chain(exits).collect();
@@ -46,10 +47,14 @@ impl Planner<'_> {
             }
             next += 1;
         }
-        let made = |step: &Step| points_to.find(Origin::Heap(step.instruction)).or(points_to.find(Origin::Stack(step.instruction)));
+        let made = |step: &Step| {
+            points_to.find(Origin::Heap(step.instruction)).or(points_to.find(Origin::Stack(step.instruction)))
+        };
         let made: IndexSet<_> = steps.iter().filter_map(made).collect();
-        let older = (0..points_to.objects.len()).filter(|object| !made.contains(object) && !self.is_made_later(*object, body, id));
-        let seen = points_to.reachable_from(older.chain(crossing.iter().flat_map(|&value| points_to.objects_of(value))));
+        let older = (0..points_to.objects.len())
+            .filter(|object| !made.contains(object) && !self.is_made_later(*object, body, id));
+        let seen =
+            points_to.reachable_from(older.chain(crossing.iter().flat_map(|&value| points_to.objects_of(value))));
         let (carried, local): (Vec<_>, Vec<_>) = made.into_iter().partition(|object| seen.contains(object));
         let (local, carried) = (local.into_iter().collect(), carried.into_iter().collect());
         (!callees.contains(&body)).then_some(Extent { body, id, callees, steps, local, carried })
@@ -66,6 +71,8 @@ impl Planner<'_> {
     pub(super) fn operations_in(&self, extent: &Extent) -> Vec<&Operation> {
         let cfg = &self.analysis.program.bodies[extent.body].cfg;
         let own = self.entries(extent.body).filter(|entry| cfg.contains(extent.id, entry.before.block()));
-        own.chain(extent.callees.iter().flat_map(|&callee| self.entries(callee))).map(|entry| &entry.operation).collect()
+        own.chain(extent.callees.iter().flat_map(|&callee| self.entries(callee)))
+            .map(|entry| &entry.operation)
+            .collect()
     }
 }

@@ -69,19 +69,26 @@ impl Planner<'_> {
         let sums = self.running_sums(0, id).filter(|sums| !sums.is_empty())?;
         let extent = self.extent(0, id).filter(|extent| extent.carried.is_empty())?;
         // The vectoriser does better with two simple loops than with one that is mixed.
-        let is_heavy = |action| matches!(action, Action::Call(_)) || matches!(action, Action::Math(rule) if rule.cost > 10);
+        let is_heavy =
+            |action| matches!(action, Action::Call(_)) || matches!(action, Action::Math(rule) if rule.cost > 10);
         if self.root().loops[id].is_innermost && !extent.steps.iter().any(|step| is_heavy(step.action)) {
             return None;
         }
         let read = self.objects_read(&extent)?;
         let tail = self.tail(id, &sums, &read)?;
 
-        let mut early = Early { planner: self, id, builder: Builder::before(self.root().loops[id].preheader.terminator()), copies: FxHashMap::default() };
+        let mut early = Early {
+            planner: self,
+            id,
+            builder: Builder::before(self.root().loops[id].preheader.terminator()),
+            copies: FxHashMap::default(),
+        };
         let linear = &self.linearised.bodies[0];
         let mut seeds = IndexMap::new();
         let mut adjoints = FxHashMap::default();
         // Everything is computed before a seed is taken, since giving up must leave nothing but dead code.
-        let addresses: Vec<_> = tail.stores.iter().map(|(_, place, _)| early.copy(place.shadow)).collect::<Option<_>>()?;
+        let addresses: Vec<_> =
+            tail.stores.iter().map(|(_, place, _)| early.copy(place.shadow)).collect::<Option<_>>()?;
         let entries = |block| linear.entries.get(block).into_iter().flatten();
         for entry in tail.blocks.iter().flat_map(|(block, _)| entries(block)) {
             let Operation::Combine { terms, .. } = &entry.operation else { continue };
@@ -119,15 +126,22 @@ impl Planner<'_> {
                 _ => None,
             });
             let phis = linear.phis.get(block).into_iter().flatten();
-            for (result, terms) in combines.chain(phis.map(|phi| (phi.result, phi.terms.iter().flatten().filter(|term| tail.dependent.contains(&term.source)).take(1).collect()))) {
+            for (result, terms) in combines.chain(phis.map(|phi| {
+                (
+                    phi.result,
+                    phi.terms.iter().flatten().filter(|term| tail.dependent.contains(&term.source)).take(1).collect(),
+                )
+            })) {
                 let Some(&adjoint) = adjoints.get(&result) else { continue };
                 for term in terms.into_iter().filter(|term| tail.dependent.contains(&term.source)) {
-                    let share = term.map(|value| early.copies.get(&value).copied().unwrap_or(value)).backward(builder, adjoint);
+                    let share =
+                        term.map(|value| early.copies.get(&value).copied().unwrap_or(value)).backward(builder, adjoint);
                     add(&mut adjoints, term.source, share);
                 }
             }
         }
-        let sums = sums.into_iter().map(|sum| (adjoints.get(&sum.end).copied().unwrap_or(sum.end.shape.ty.zero()), sum));
+        let sums =
+            sums.into_iter().map(|sum| (adjoints.get(&sum.end).copied().unwrap_or(sum.end.shape.ty.zero()), sum));
         let sums = sums.map(|(adjoint, sum)| (sum, adjoint)).collect();
         let variable = |slot: Slot| {
             let variable = builder.variable(slot.shape.ty);
@@ -141,14 +155,19 @@ impl Planner<'_> {
 
     /// The objects whose shadows a loop adds to. `None` if it also takes from one that outlives an iteration.
     fn objects_read(&self, extent: &Extent) -> Option<FxHashSet<ObjectId>> {
-        let is_local = |place: &Place| place.reach != Reach::Side && place.objects.iter().all(|object| extent.local.contains(object));
+        let is_local = |place: &Place| {
+            place.reach != Reach::Side && place.objects.iter().all(|object| extent.local.contains(object))
+        };
         let mut read = FxHashSet::default();
         for operation in self.operations_in(extent) {
             match operation {
                 Operation::Load { place, .. } if place.reach != Reach::Side => read.extend(&place.objects),
                 Operation::Store { place, .. } if is_local(place) => {}
-                Operation::Block { target, source, .. } if is_local(target) => read.extend(source.iter().flat_map(|source| &source.objects)),
-                Operation::Restore { address, .. } if self.analysis.points_to.objects_of(*address).all(|object| extent.local.contains(&object)) => {}
+                Operation::Block { target, source, .. } if is_local(target) => {
+                    read.extend(source.iter().flat_map(|source| &source.objects))
+                }
+                Operation::Restore { address, .. }
+                    if self.analysis.points_to.objects_of(*address).all(|object| extent.local.contains(&object)) => {}
                 Operation::Combine { .. } | Operation::Call { .. } => {}
                 _ => return None,
             }
@@ -163,13 +182,25 @@ impl Planner<'_> {
         let (cfg, linear) = (self.root(), &self.linearised.bodies[0]);
         let start = cfg.loops[id].exits[0].1;
         let reached = Some(reached_from(cfg, start, None)).filter(|reached| reached.len() <= LONGEST_TAIL)?;
-        let is_sure = |block| cfg.loop_of(block).is_none() && !reached_from(cfg, start, Some(block)).contains(&cfg.exit);
-        let blocks: Vec<_> = cfg.blocks.iter().filter(|block| reached.contains(block)).map(|&block| (block, is_sure(block))).collect();
-        let mut tail = Tail { blocks: blocks.iter().copied().rev().collect(), stores: Vec::new(), dependent: sums.iter().map(|sum| sum.end).collect() };
+        let is_sure =
+            |block| cfg.loop_of(block).is_none() && !reached_from(cfg, start, Some(block)).contains(&cfg.exit);
+        let blocks: Vec<_> =
+            cfg.blocks.iter().filter(|block| reached.contains(block)).map(|&block| (block, is_sure(block))).collect();
+        let mut tail = Tail {
+            blocks: blocks.iter().copied().rev().collect(),
+            stores: Vec::new(),
+            dependent: sums.iter().map(|sum| sum.end).collect(),
+        };
         let is_given = |place: &Place| place.objects.iter().any(|&object| self.analysis.is_given(object));
         for &(block, is_sure) in &blocks {
             for phi in linear.phis.get(&block).into_iter().flatten() {
-                let incoming = phi.result.value.incoming().into_iter().zip(&phi.terms).filter(|((_, from), _)| reached.contains(from));
+                let incoming = phi
+                    .result
+                    .value
+                    .incoming()
+                    .into_iter()
+                    .zip(&phi.terms)
+                    .filter(|((_, from), _)| reached.contains(from));
                 let sources: IndexSet<_> = incoming.map(|(_, term)| term.as_ref().map(|term| term.source)).collect();
                 if sources.iter().flatten().any(|source| tail.dependent.contains(source)) {
                     (is_sure && sources.len() == 1).then(|| tail.dependent.insert(phi.result))?;
@@ -177,13 +208,18 @@ impl Planner<'_> {
             }
             for entry in linear.entries.get(&block).into_iter().flatten() {
                 match &entry.operation {
-                    Operation::Combine { result, terms } if terms.iter().any(|term| tail.dependent.contains(&term.source)) => {
+                    Operation::Combine { result, terms }
+                        if terms.iter().any(|term| tail.dependent.contains(&term.source)) =>
+                    {
                         is_sure.then(|| tail.dependent.insert(*result))?;
                     }
                     Operation::Combine { .. } => {}
                     Operation::Load { place, .. } if tail.stores.is_empty() || !is_given(place) => {}
                     Operation::Store { source, place, .. } if is_given(place) => {
-                        let is_new = tail.stores.iter().all(|(_, other, _)| (other.shadow, other.offset) != (place.shadow, place.offset));
+                        let is_new = tail
+                            .stores
+                            .iter()
+                            .all(|(_, other, _)| (other.shadow, other.offset) != (place.shadow, place.offset));
                         let is_simple = place.reach == Reach::Direct && place.primal.is_none() && source.is_some();
                         (is_sure && is_new && is_simple).then(|| tail.stores.insert(0, (entry, place, *source)))?;
                     }
@@ -208,7 +244,9 @@ impl Planner<'_> {
             for entry in linear.entries.get(block).into_iter().flatten() {
                 match &entry.operation {
                     Operation::Combine { terms, .. } => slots.extend(terms.iter().map(|term| term.source)),
-                    Operation::Call { arguments, .. } => slots.extend(arguments.iter().flatten().map(|term| term.source)),
+                    Operation::Call { arguments, .. } => {
+                        slots.extend(arguments.iter().flatten().map(|term| term.source))
+                    }
                     Operation::Store { source, .. } => slots.extend(*source),
                     _ => {}
                 }

@@ -37,30 +37,40 @@ impl Planner<'_> {
             let is_c = site.callee().is_some_and(|callee| !callee.name().starts_with('_'));
             crate::emit::alignment_of(site).is_some() && !(is_c && self.asks_for_sizes)
         };
-        matches!(self.analysis.points_to.origin(object), Origin::Heap(site) if is_plain(site)) && !self.analysis.escaped.contains(&object)
+        matches!(self.analysis.points_to.origin(object), Origin::Heap(site) if is_plain(site))
+            && !self.analysis.escaped.contains(&object)
     }
 
     pub(super) fn lifetimes(&self, mut kept: FxHashSet<ObjectId>, checkpoints: &[Checkpoint]) -> Lifetimes {
         let points_to = &self.analysis.points_to;
         let replayed: FxHashSet<_> = checkpoints.iter().flat_map(|checkpoint| &checkpoint.reached).copied().collect();
-        let carried: FxHashSet<_> = checkpoints.iter().flat_map(|checkpoint| &checkpoint.extent.carried).copied().collect();
+        let carried: FxHashSet<_> =
+            checkpoints.iter().flat_map(|checkpoint| &checkpoint.extent.carried).copied().collect();
         kept.extend(replayed.iter().chain(&carried));
         let outside: Vec<_> = kept.iter().copied().filter(|object| self.analysis.escaped.contains(object)).collect();
-        let is_kept = |object| kept.contains(&object) || outside.iter().any(|&other| self.overwrites.may_alias(object, other));
+        let is_kept =
+            |object| kept.contains(&object) || outside.iter().any(|&other| self.overwrites.may_alias(object, other));
         // An object that is allocated once gains nothing, and would count against the budget.
         let repeats = |object| matches!(points_to.origin(object), Origin::Heap(site) if self.timeline.repeats(self.analysis.program.body_of(site), site));
         let is_on_tape = |object| kept.contains(&object) && self.can_live_on_tape(object) && repeats(object);
 
-        let mut lifetimes = Lifetimes { noted: checkpoints.iter().flat_map(|checkpoint| &checkpoint.whole).copied().collect(), ..Lifetimes::default() };
+        let mut lifetimes = Lifetimes {
+            noted: checkpoints.iter().flat_map(|checkpoint| &checkpoint.whole).copied().collect(),
+            ..Lifetimes::default()
+        };
         for &step in &self.analysis.steps {
             let at = step.instruction;
             let made = points_to.find(Origin::Stack(at)).or(points_to.find(Origin::Heap(at)));
-            lifetimes.noted_sites.extend(made.and_then(|object| lifetimes.noted.get_index_of(&object)).map(|number| (step, number)));
+            lifetimes
+                .noted_sites
+                .extend(made.and_then(|object| lifetimes.noted.get_index_of(&object)).map(|number| (step, number)));
             let lasts = step.body == 0 && at.block() == at.block().function().entry();
             let freed = || points_to.objects_of(at.operand(0));
             let lifetime = match (step.action, made) {
                 (_, Some(object)) if carried.contains(&object) => Lifetime::Carried,
-                (Action::Stack, Some(object)) if is_kept(object) && !(lasts && at.operand(0).is_constant()) => Lifetime::OnTape,
+                (Action::Stack, Some(object)) if is_kept(object) && !(lasts && at.operand(0).is_constant()) => {
+                    Lifetime::OnTape
+                }
                 (_, Some(object)) if is_on_tape(object) => Lifetime::OnTape,
                 (Action::Library(Effect::Free), _) if freed().any(is_kept) => {
                     if freed().all(|object| is_on_tape(object) && !carried.contains(&object)) {

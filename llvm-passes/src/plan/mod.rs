@@ -6,13 +6,13 @@ mod describe;
 mod extent;
 mod fusion;
 mod lifetimes;
-mod sums;
 mod logging;
 mod max_flow;
 mod order;
 mod overwrites;
 mod records;
 mod route;
+mod sums;
 mod timeline;
 
 use std::cell::RefCell;
@@ -22,9 +22,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use checkpoints::Checkpoint;
 use cut::Need;
+pub use describe::describe;
 pub use fusion::Fusion;
 pub use lifetimes::{Lifetime, Lifetimes};
-pub use describe::describe;
+pub use order::{Gather, Order};
 use overwrites::{Overwrites, WriteId};
 pub use records::Record;
 use route::Router;
@@ -62,10 +63,7 @@ pub struct FunctionPlan {
     pub records: IndexMap<Option<LoopId>, Record>,
     /// The inputs that its reverse takes, as indices into its parameters followed by its extras.
     pub inputs: IndexSet<usize>,
-    /// Loops whose reverse runs in the forward order.
-    pub ascending: FxHashSet<LoopId>,
-    /// Loops that need no reverse if the adjoints of their results are zero.
-    pub skippable: FxHashSet<LoopId>,
+    pub orders: IndexMap<LoopId, Order>,
 }
 
 pub struct Plan {
@@ -88,6 +86,8 @@ struct Planner<'a> {
     reversed: IndexSet<usize>,
     /// Whether the program asks its allocator how large a block is.
     asks_for_sizes: bool,
+    /// The program's own instructions, as opposed to those added for its derivative.
+    originals: FxHashSet<Value>,
     steps: RefCell<FxHashMap<Value, Option<(Value, bool)>>>,
 }
 
@@ -96,8 +96,23 @@ pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options, 
     let timeline = Timeline::of(&analysis.program);
     let overwrites = Overwrites::of(analysis, &timeline, restricted);
     let (logged, restores, reversed, steps) = Default::default();
-    let asks_for_sizes = analysis.steps.iter().any(|step| step.instruction.callee().is_some_and(|callee| callee.name() == "malloc_usable_size"));
-    let mut planner = Planner { analysis, linearised, options, timeline: &timeline, overwrites: &overwrites, logged, restores, reversed, asks_for_sizes, steps };
+    let asks_for_sizes = analysis
+        .steps
+        .iter()
+        .any(|step| step.instruction.callee().is_some_and(|callee| callee.name() == "malloc_usable_size"));
+    let mut planner = Planner {
+        analysis,
+        linearised,
+        options,
+        timeline: &timeline,
+        overwrites: &overwrites,
+        logged,
+        restores,
+        reversed,
+        asks_for_sizes,
+        originals: analysis.steps.iter().map(|step| step.instruction).collect(),
+        steps,
+    };
     if options.log && options.reload && options.recompute {
         planner.logged = planner.choose_logged_writes();
     }
@@ -109,8 +124,9 @@ pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options, 
     }
     planner.reversed = planner.reversed_bodies();
 
-    let fusion = options.tune_loops.then(|| planner.fusion()).flatten();
-    let mut checkpoints = if options.tune_loops { planner.checkpoints(fusion.as_ref().map(|fusion| fusion.id)) } else { Vec::new() };
+    let fusion = options.schedule_loops.then(|| planner.fusion()).flatten();
+    let mut checkpoints =
+        if options.schedule_loops { planner.checkpoints(fusion.as_ref().map(|fusion| fusion.id)) } else { Vec::new() };
     let mut functions = planner.routes(fusion.as_ref(), &checkpoints);
     let mut pending: IndexSet<_> = (0..functions.len()).filter(|&body| functions[body].is_reversed).collect();
     while let Some(body) = pending.pop() {
@@ -119,7 +135,8 @@ pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options, 
             pending.extend(timeline.callers(body));
         }
     }
-    checkpoints.retain(|checkpoint| functions[checkpoint.extent.body].records.contains_key(&Some(checkpoint.extent.id)));
+    checkpoints
+        .retain(|checkpoint| functions[checkpoint.extent.body].records.contains_key(&Some(checkpoint.extent.id)));
     let reloaded = functions.iter().flat_map(|function| &function.fates).filter(|(_, fate)| **fate == Fate::Reloaded);
     let primal_loads =
         reloaded.map(|(&load, _)| linearised.shadow_accesses.get(&load).map_or(load, |&(followed, _)| followed));
@@ -178,7 +195,10 @@ impl Planner<'_> {
                 schedule: &|id| {
                     if body == 0 && fusion.is_some_and(|fusion| fusion.id == id) {
                         Schedule::Fused
-                    } else if checkpoints.iter().any(|checkpoint| (checkpoint.extent.body, checkpoint.extent.id) == (body, id)) {
+                    } else if checkpoints
+                        .iter()
+                        .any(|checkpoint| (checkpoint.extent.body, checkpoint.extent.id) == (body, id))
+                    {
                         Schedule::Checkpointed
                     } else {
                         Schedule::Taped
@@ -186,10 +206,14 @@ impl Planner<'_> {
                 },
             };
             let route = router.route();
-            let counted = route.loops.iter().filter(|(_, iterations)| iterations.last.is_some()).map(|(&id, _)| id);
-            let ascending = counted.filter(|&id| self.has_independent_iterations(body, id)).collect();
-            let skippable = route.loops.keys().copied().filter(|&id| self.options.tune_loops && self.only_adds(body, id)).collect();
- FunctionPlan { is_reversed: true, route, ascending, skippable, ..FunctionPlan::default() }
+            let taped = route
+                .loops
+                .iter()
+                .filter(|(_, iterations)| self.options.tune_loops && iterations.schedule == Schedule::Taped);
+            let orders = taped
+                .filter_map(|(&id, iterations)| Some((id, self.order(body, id, iterations.last.is_some())?)))
+                .collect();
+            FunctionPlan { is_reversed: true, route, orders, ..FunctionPlan::default() }
         };
         self.linearised.bodies.iter().enumerate().map(route).collect()
     }
@@ -242,8 +266,16 @@ impl Planner<'_> {
             );
         }
         let cfg = &self.analysis.program.bodies[body].cfg;
+        for (&id, order) in &functions[body].orders {
+            needs.extend(order.condition.map(|condition| on_entry(condition, cfg.loops[id].header)));
+        }
         if let Some(fusion) = fusion {
-            let values = fusion.sums.iter().map(|sum| sum.1).chain(fusion.outer.values().chain(fusion.seeds.values()).copied()).chain([fusion.is_bypassed]);
+            let values = fusion
+                .sums
+                .iter()
+                .map(|sum| sum.1)
+                .chain(fusion.outer.values().chain(fusion.seeds.values()).copied())
+                .chain([fusion.is_bypassed]);
             needs.extend(values.map(|value| on_entry(value, cfg.loops[fusion.id].header)));
         }
         let is_in_scope = |need: &Need| cfg.scope_of(need.value).is_none_or(|id| cfg.contains(id, need.block));
@@ -257,7 +289,9 @@ impl Planner<'_> {
         let (parameters, extras) = (known.function.parameters(), &self.linearised.bodies[body].extras);
         plan.records = records::lay_out(self.analysis.program.module, &known.cfg, &plan.route, &mut fates);
         fates.extend(plan.records.contains_key(&None).then_some((extras[FRAME], Fate::Input)));
-        let replays = |(id, iterations): (&LoopId, &route::Iterations)| iterations.schedule == Schedule::Checkpointed && plan.records.contains_key(&Some(*id));
+        let replays = |(id, iterations): (&LoopId, &route::Iterations)| {
+            iterations.schedule == Schedule::Checkpointed && plan.records.contains_key(&Some(*id))
+        };
         fates.extend(plan.route.loops.iter().any(replays).then_some((extras[TAPE], Fate::Input)));
         let before = plan.inputs.len();
         plan.inputs.extend(

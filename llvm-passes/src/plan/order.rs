@@ -1,67 +1,176 @@
-//! Finds loops whose reverse may run in the forward order, which caches and vector units prefer.
+//! How the reverse of an innermost loop is arranged, so that it vectorises and keeps sums in registers.
+//!
+//! Additions to shadows commute. So unless a store's reverse reads what they add to, iterations may run
+//! in the forward order, and additions may wait.
+
+use indexmap::IndexMap;
 
 use super::Planner;
-use crate::analysis::{ObjectId, Reach};
-use crate::linear::{Entry, Operation, Place, Slot};
-use crate::prepare::LoopId;
+use crate::ir::{Builder, IntTest, Op, Value};
+use crate::linear::{Operation, Place, Shape, Slot};
+use crate::prepare::{Cfg, LoopId};
 
 const MOST_OPERATIONS: usize = 500;
+const MOST_CHECKS: usize = 24;
+/// In elements.
+const WIDEST_STENCIL: i64 = 8;
+
+/// Loads at fixed distances from each other. Their adjoints are delayed until they can be added at once.
+pub struct Gather {
+    /// The place of the load that is furthest behind.
+    pub place: Place,
+    pub shape: Shape,
+    pub step: i64,
+    /// By how many iterations each load is ahead of that one.
+    pub leads: IndexMap<Slot, usize>,
+}
+
+#[derive(Default)]
+pub struct Order {
+    pub is_ascending: bool,
+    /// Ascending is valid only where this holds.
+    pub condition: Option<Value>,
+    /// Only while ascending.
+    pub gathers: Vec<Gather>,
+    /// Loads from one address in every iteration, whose adjoints are added when the loop is done.
+    pub invariant: IndexMap<Slot, Place>,
+    /// The reverse only adds multiples of the adjoints of the loop's results.
+    pub only_adds: bool,
+    /// Its accesses are contiguous, so it should stay free of branches.
+    pub may_vectorise: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Stream<'a> {
+    place: &'a Place,
+    shape: Shape,
+    /// `None` for a store.
+    loaded: Option<Slot>,
+    step: Option<i64>,
+}
 
 impl Planner<'_> {
-    pub(super) fn has_independent_iterations(&self, body: usize, id: LoopId) -> bool {
+    pub(super) fn order(&self, body: usize, id: LoopId, is_counted: bool) -> Option<Order> {
         let (cfg, linear) = (&self.analysis.program.bodies[body].cfg, &self.linearised.bodies[body]);
-        let shape = &cfg.loops[id];
+        let shape = Some(&cfg.loops[id]).filter(|shape| shape.is_innermost && shape.exits.len() == 1)?;
         let blocks = &cfg.blocks[shape.blocks.clone()];
-        if !shape.is_innermost
-            || shape.exits[0].0 != shape.latch
-            || blocks.iter().any(|block| self.restores.contains_key(block))
-        {
-            return false;
+        let mut streams = Vec::new();
+        for (count, entry) in blocks.iter().filter_map(|block| linear.entries.get(block)).flatten().enumerate() {
+            let (place, of, loaded) = match &entry.operation {
+                _ if count == MOST_OPERATIONS => return None,
+                Operation::Combine { .. } => continue,
+                Operation::Load { place, result } if place.primal.is_none() => (place, result.shape, Some(*result)),
+                Operation::Store { place, shape, .. } if place.primal.is_none() => (place, *shape, None),
+                _ => return None,
+            };
+            let is_fixed = cfg.scope_of(place.shadow) != Some(id)
+                && place.guard.is_none_or(|guard| cfg.scope_of(guard) != Some(id));
+            streams.push(Stream {
+                place,
+                shape: of,
+                loaded,
+                step: if is_fixed { Some(0) } else { cfg.analyses.constant_step(place.shadow, shape.header) },
+            });
         }
-        let operations: Vec<_> = blocks
+        let has_restores = blocks.iter().any(|block| self.restores.contains_key(block));
+        let stores: Vec<_> = streams.iter().filter(|stream| stream.loaded.is_none()).collect();
+        let size = |stream: &Stream| self.analysis.program.module.size(stream.shape.ty);
+        let is_undisturbed = |stream: &&Stream| {
+            stream.step == Some(0)
+                && !stream.shape.ty.is_vector()
+                && !stores.iter().any(|store| self.may_meet(store, stream))
+        };
+        let sums = self.running_sums(body, id);
+        let mut order = Order {
+            invariant: streams
+                .iter()
+                .filter(is_undisturbed)
+                .filter_map(|stream| Some((stream.loaded?, stream.place.clone())))
+                .collect(),
+            only_adds: stores.is_empty() && !has_restores,
+            may_vectorise: is_counted
+                && sums.is_some()
+                && streams.iter().all(|stream| stream.step.is_some_and(|step| step.unsigned_abs() <= 2 * size(stream))),
+            ..Order::default()
+        };
+        let stores_move_on = stores
             .iter()
-            .filter_map(|block| linear.entries.get(block))
-            .flatten()
-            .map(|entry| &entry.operation)
-            .collect();
-        if operations.len() > MOST_OPERATIONS {
-            return false;
+            .all(|store| store.step.is_some_and(|step| step.unsigned_abs() >= store.place.offset + size(store)));
+        if !is_counted || has_restores || sums.is_none() || !stores_move_on {
+            return Some(order);
         }
-        let mut places = Vec::new();
-        for operation in &operations {
-            match operation {
-                Operation::Combine { .. } => {}
-                Operation::Load { place, result: Slot { shape, .. } } => places.push((place, shape.ty, false)),
-                Operation::Store { place, shape, .. } => places.push((place, shape.ty, true)),
-                _ => return false,
-            }
+
+        let is_same = |a: &Stream, b: &Stream| {
+            (a.place.offset, a.shape) == (b.place.offset, b.shape) && distance(cfg, a, b) == Some(0)
+        };
+        let pairs = stores.iter().flat_map(|&store| streams.iter().map(move |other| (store, other)));
+        let clashes: Vec<_> =
+            pairs.filter(|(store, other)| self.may_meet(store, other) && !is_same(store, other)).collect();
+        if blocks.len() == 1 && order.may_vectorise {
+            order.gathers = gathers(cfg, &streams, size);
         }
-        let is_given = |object: ObjectId| self.analysis.is_given(object);
-        let may_meet = |a: &Place, b: &Place| {
-            a.objects.iter().any(|&x| b.objects.iter().any(|&y| x == y || (is_given(x) && is_given(y))))
-        };
-        let moves_on = |place: &Place, bytes| {
-            cfg.analyses.constant_step(place.shadow, shape.header).is_some_and(|step| step.unsigned_abs() >= bytes)
-        };
-        let stores_are_apart = places.iter().filter(|place| place.2).all(|&(stored, ty, _)| {
-            let is_same =
-                |other: &Place, other_ty| (other.shadow, other.offset, other_ty) == (stored.shadow, stored.offset, ty);
-            let is_alone =
-                places.iter().all(|&(other, other_ty, _)| is_same(other, other_ty) || !may_meet(stored, other));
-            stored.reach != Reach::Side
-                && stored.offset == 0
-                && is_alone
-                && moves_on(stored, self.analysis.program.module.size(ty))
-        });
-        stores_are_apart && self.running_sums(body, id).is_some()
+        if !clashes.is_empty() {
+            // A second version of the loop pays only if the first would not vectorise.
+            let can_check = clashes.len() <= MOST_CHECKS
+                && clashes.iter().all(|(store, other)| distance(cfg, store, other).is_none());
+            order.condition =
+                (can_check && !order.gathers.is_empty()).then(|| self.are_apart(cfg, id, &clashes)).flatten();
+        }
+        order.is_ascending = clashes.is_empty() || order.condition.is_some();
+        order.gathers.retain(|_| order.is_ascending);
+        Some(order)
     }
 
-    /// Whether a loop's reverse does nothing but add multiples of the adjoints of its results.
-    pub(super) fn only_adds(&self, body: usize, id: LoopId) -> bool {
-        let (cfg, linear) = (&self.analysis.program.bodies[body].cfg, &self.linearised.bodies[body]);
-        let adds = |entry: &Entry| matches!(entry.operation, Operation::Combine { .. } | Operation::Load { .. });
-        let shape = &cfg.loops[id];
-        let is_plain = |block| !self.restores.contains_key(block) && linear.entries.get(block).into_iter().flatten().all(adds);
-        shape.is_innermost && shape.exits.len() == 1 && cfg.blocks[shape.blocks.clone()].iter().all(is_plain)
+    fn may_meet(&self, a: &Stream, b: &Stream) -> bool {
+        let is_given = |object| self.analysis.is_given(object);
+        a.place.objects.iter().any(|&x| b.place.objects.iter().any(|&y| x == y || (is_given(x) && is_given(y))))
     }
+
+    /// Computes before the loop whether each pair covers separate bytes.
+    fn are_apart(&self, cfg: &Cfg, id: LoopId, pairs: &[(&Stream, &Stream)]) -> Option<Value> {
+        let (shape, module) = (&cfg.loops[id], self.analysis.program.module);
+        let builder = Builder::before(shape.preheader.terminator());
+        let range = |stream: &Stream| {
+            let [first, last] = cfg.analyses.expand_range(stream.place.shadow, shape.header)?;
+            let (low, high) = if stream.step? < 0 { (last, first) } else { (first, last) };
+            Some((low, builder.offset_by(high, stream.place.offset + module.size(stream.shape.ty))))
+        };
+        pairs.iter().try_fold(module.integer(1).integer(1), |all, (a, b)| {
+            let (a, b) = (range(a)?, range(b)?);
+            let [below, above] =
+                [(a.1, b.0), (b.1, a.0)].map(|(end, start)| builder.compare(IntTest::LLVMIntULE, end, start));
+            Some(builder.binary(Op::And, builder.binary(Op::Or, below, above), all))
+        })
+    }
+}
+
+fn distance(cfg: &Cfg, from: &Stream, to: &Stream) -> Option<i64> {
+    cfg.analyses.constant_distance(from.place.shadow, to.place.shadow)
+}
+
+fn gathers(cfg: &Cfg, streams: &[Stream], size: impl Fn(&Stream) -> u64) -> Vec<Gather> {
+    let is_plain = |stream: &&Stream| {
+        stream.loaded.is_some()
+            && stream.place.offset == 0
+            && stream.step.is_some_and(|step| step.unsigned_abs() == size(stream))
+    };
+    let (mut left, mut gathers) = (streams.iter().filter(is_plain).collect::<Vec<_>>(), Vec::new());
+    while let Some(&first) = left.first() {
+        let step = first.step.unwrap_or(1);
+        let mut members = Vec::new();
+        left.retain(|&other| {
+            let is_alike = (other.shape, other.step, other.place.guard) == (first.shape, first.step, first.place.guard);
+            let lead = distance(cfg, first, other)
+                .filter(|bytes| is_alike && bytes % step == 0 && (bytes / step).abs() <= WIDEST_STENCIL);
+            members.extend(lead.map(|bytes| (other, bytes / step)));
+            lead.is_none() && !std::ptr::eq(first, other)
+        });
+        let Some(&(behind, least)) = members.iter().min_by_key(|member| member.1) else { continue };
+        let leads: IndexMap<_, _> =
+            members.iter().filter_map(|(stream, lead)| Some((stream.loaded?, (lead - least) as usize))).collect();
+        if leads.values().any(|&lead| lead > 0) {
+            gathers.push(Gather { place: behind.place.clone(), shape: first.shape, step, leads });
+        }
+    }
+    gathers
 }

@@ -180,10 +180,14 @@ impl<'a> Overwrites<'a> {
     pub fn is_unchanged_since(&self, load: Value, time: Time) -> bool {
         let Some(&step) = self.loads.get(&load).filter(|_| load.is_plain_access()) else { return false };
         let Some(access) = self.analysis.points_to.accesses(step).0 else { return false };
-        let is_before = |write: &Write| self.timeline.interval(write.step.body, write.step.instruction).first < self.timeline.time(load);
+        let is_before = |write: &Write| {
+            self.timeline.interval(write.step.body, write.step.instruction).first < self.timeline.time(load)
+        };
         let mut between = self.writes.iter().take_while(|write| write.last >= time).filter(|write| is_before(write));
         let is_older = |object| !self.analysis.points_to.origin(object).is_own();
-        access.objects().all(is_older) && !self.is_changed_unseen(&access, time - 1) && !between.any(|write| self.may_hit(write, step, &access))
+        access.objects().all(is_older)
+            && !self.is_changed_unseen(&access, time - 1)
+            && !between.any(|write| self.may_hit(write, step, &access))
     }
 
     /// The writes that may later replace what an instruction reads. `None` if they cannot be listed.

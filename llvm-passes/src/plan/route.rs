@@ -158,7 +158,9 @@ impl Router<'_> {
     fn iterations(&self, id: LoopId) -> Iterations {
         let (shape, module) = (&self.cfg.loops[id], self.cfg.exit.function().module());
         let last = match shape.exits[..] {
-            [(exiting, _)] if self.counts_loops && (self.schedule)(id) == Schedule::Taped => self.cfg.analyses.expand_exit_count(shape.header, exiting),
+            [(exiting, _)] if self.counts_loops && (self.schedule)(id) == Schedule::Taped => {
+                self.cfg.analyses.expand_exit_count(shape.header, exiting)
+            }
             _ => None,
         };
         let counter = Builder::phi(shape.header, module.integer(64));

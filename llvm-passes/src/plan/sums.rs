@@ -42,12 +42,19 @@ impl Planner<'_> {
             }
         }
         let is_member = |term: &&Term| members.contains_key(&term.source);
-        let continues = |term: &Term, result: Slot| is_plain(term) && term.source.shape == result.shape && members.get(&term.source) == members.get(&result);
+        let continues = |term: &Term, result: Slot| {
+            is_plain(term) && term.source.shape == result.shape && members.get(&term.source) == members.get(&result)
+        };
         let passes_once = |operation: &Operation| match operation {
             Operation::Combine { result, terms } => match terms.iter().filter(is_member).collect::<Vec<_>>()[..] {
                 [] => true,
                 [only] => continues(only, *result) && only.mask.is_none(),
-                [a, b] => continues(a, *result) && continues(b, *result) && a.mask.is_some() && a.mask.map(|(condition, holds)| (condition, !holds)) == b.mask,
+                [a, b] => {
+                    continues(a, *result)
+                        && continues(b, *result)
+                        && a.mask.is_some()
+                        && a.mask.map(|(condition, holds)| (condition, !holds)) == b.mask
+                }
                 _ => false,
             },
             Operation::Store { source, .. } => source.is_none_or(|source| !members.contains_key(&source)),
@@ -55,8 +62,13 @@ impl Planner<'_> {
             _ => true,
         };
         let joins_once = blocks.iter().skip(1).flat_map(phis_in).all(|phi| {
-            let all_continue = phi.terms.iter().all(|term| term.as_ref().is_some_and(|term| continues(term, phi.result)));
-            if members.contains_key(&phi.result) { all_continue } else { !phi.terms.iter().flatten().any(|term| is_member(&term)) }
+            let all_continue =
+                phi.terms.iter().all(|term| term.as_ref().is_some_and(|term| continues(term, phi.result)));
+            if members.contains_key(&phi.result) {
+                all_continue
+            } else {
+                !phi.terms.iter().flatten().any(|term| is_member(&term))
+            }
         });
         if exiting != shape.latch || !joins_once || !blocks.iter().flat_map(operations_in).all(passes_once) {
             return None;
@@ -64,12 +76,18 @@ impl Planner<'_> {
 
         let mut sums = Vec::new();
         for phi in phis_in(&shape.header) {
-            let term_from = |block| phi.terms[phi.result.value.incoming().iter().position(|incoming| incoming.1 == block)?].clone();
+            let term_from =
+                |block| phi.terms[phi.result.value.incoming().iter().position(|incoming| incoming.1 == block)?].clone();
             let end = term_from(shape.latch).filter(|term| continues(term, phi.result))?.source;
             sums.push(Sum { initial: term_from(shape.preheader), end });
         }
-        let leaving = exit.phis().into_iter().filter(|&phi| !self.analysis.active(phi).is_empty()).map(|phi| phi.operand(0));
-        let is_whole_sum = |value| sums.iter().any(|sum| sum.end.value == value) && self.analysis.active(value).kinds().count() == 1;
-        leaving.filter(|&value| cfg.scope_of(value).is_some_and(|scope| cfg.nest(Some(scope)).any(|around| around == id))).all(is_whole_sum).then_some(sums)
+        let leaving =
+            exit.phis().into_iter().filter(|&phi| !self.analysis.active(phi).is_empty()).map(|phi| phi.operand(0));
+        let is_whole_sum =
+            |value| sums.iter().any(|sum| sum.end.value == value) && self.analysis.active(value).kinds().count() == 1;
+        leaving
+            .filter(|&value| cfg.scope_of(value).is_some_and(|scope| cfg.nest(Some(scope)).any(|around| around == id)))
+            .all(is_whole_sum)
+            .then_some(sums)
     }
 }

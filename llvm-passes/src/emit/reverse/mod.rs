@@ -1,0 +1,322 @@
+//! The reverse sweep: a function for each body, whose blocks undo that body's in the opposite order.
+//!
+//! It takes the inputs that the plan lists and the adjoints of the result, and returns a struct of the
+//! parameters' adjoints.
+
+mod fused;
+mod guards;
+mod inner_loops;
+mod ways;
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
+use super::arithmetic;
+use super::lookup::{Cursor, Lookup, Point};
+use super::memory::{Memory, Site};
+use crate::api::Mode;
+use crate::ir::{Block, Builder, Function, Value};
+use crate::linear::{FRAME, Linear, Linearised, Operation, Place, Slot, Term};
+use crate::plan::{Fusion, Plan, Way};
+use crate::prepare::{Body, LoopId};
+use crate::runtime;
+
+struct Sweep<'a> {
+    memory: &'a Memory<'a>,
+    linearised: &'a Linearised,
+    plan: &'a Plan,
+    fusion: Option<&'a Fusion>,
+    reverses: &'a [Option<Function>],
+    linear: &'a Linear,
+    function: Function,
+    lookup: Lookup<'a>,
+    blocks: FxHashMap<Block, Block>,
+    /// Additions made since the block began.
+    pending: IndexMap<Slot, Value>,
+    /// Adjoints that pass from block to block.
+    variables: FxHashMap<Slot, Value>,
+    /// Adjoints of loads from earlier iterations, by their age.
+    delays: FxHashMap<(Slot, usize), Value>,
+    /// False while the partials are known to be finite.
+    has_guards: bool,
+    body: usize,
+    /// The jump that ends the entry block.
+    start: Value,
+}
+
+fn zeroed_variable(start: Value, slot: Slot) -> Value {
+    let builder = Builder::before(start);
+    let variable = builder.variable(slot.shape.ty);
+    builder.store(slot.shape.ty.zero(), variable);
+    variable
+}
+
+fn inputs_of(body: &Body, linear: &Linear) -> Vec<Value> {
+    [body.function.parameters(), linear.extras.clone()].concat()
+}
+
+pub struct Reverses {
+    /// One for each body that has something to reverse.
+    pub functions: Vec<Option<Function>>,
+    /// Reverses an iteration of the fused loop. Takes the root's inputs, the record and the counter.
+    pub fused: Option<Function>,
+}
+
+pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan) -> Reverses {
+    let program = &memory.analysis.program;
+    let declare = |index: usize| {
+        let (body, linear) = (&program.bodies[index], &linearised.bodies[index]);
+        let inputs = inputs_of(body, linear);
+        let taken = plan.functions[index]
+            .inputs
+            .iter()
+            .map(|&at| inputs[at].ty())
+            .chain(linear.result_slots.iter().map(|slot| slot.shape.ty));
+        let returned =
+            program.module.structure(&linear.parameter_slots.iter().map(|(_, slot)| slot.shape.ty).collect::<Vec<_>>());
+        let function = program
+            .module
+            .add_function(&format!("{}.reverse", body.function.name()), returned.function(&taken.collect::<Vec<_>>()));
+        function.make_internal();
+        function.copy_target_from(body.function);
+        function.add_attribute("nounwind");
+        function
+    };
+    let reverses: Vec<_> =
+        (0..program.bodies.len()).map(|index| plan.functions[index].is_reversed.then(|| declare(index))).collect();
+    for (index, function) in reverses.iter().enumerate().filter_map(|(index, function)| Some((index, (*function)?))) {
+        Sweep::new(memory, linearised, plan, &reverses, index, function, None).run();
+    }
+    let fused = plan.fusion.as_ref().zip(reverses[0]).map(|(fusion, root)| {
+        let (module, inputs) = (program.module, &root.signature().parameters()[..plan.functions[0].inputs.len()]);
+        let function = module.add_function(
+            "adjoin.fused",
+            module.void().function(&[inputs, &[module.pointer(), module.integer(64)]].concat()),
+        );
+        function.make_internal();
+        function.copy_target_from(root);
+        function.add_attribute("nounwind");
+        Sweep::new(memory, linearised, plan, &reverses, 0, function, Some(fusion.id)).run_iteration(fusion);
+        function
+    });
+    Reverses { functions: reverses, fused }
+}
+
+impl<'a> Sweep<'a> {
+    fn new(
+        memory: &'a Memory,
+        linearised: &'a Linearised,
+        plan: &'a Plan,
+        reverses: &'a [Option<Function>],
+        index: usize,
+        function: Function,
+        only: Option<LoopId>,
+    ) -> Self {
+        let (body, linear, own) =
+            (&memory.analysis.program.bodies[index], &linearised.bodies[index], &plan.functions[index]);
+        let builder = Builder::at_end(function.add_block("entry"));
+        let fusion = plan.fusion.as_ref().filter(|_| index == 0);
+        let is_covered =
+            |block: &&Block| fusion.is_none_or(|fusion| body.cfg.contains(fusion.id, **block) == only.is_some());
+        let blocks: FxHashMap<_, _> =
+            own.route.ways.keys().filter(is_covered).map(|&block| (block, function.add_block(""))).collect();
+        let start = blocks
+            .get(&only.map_or(body.cfg.exit, |id| body.cfg.loops[id].latch))
+            .map_or_else(|| builder.unreachable(), |&exit| builder.jump(exit));
+        let all_inputs = inputs_of(body, linear);
+        let inputs = own.inputs.iter().map(|&at| all_inputs[at]).zip(function.parameters()).collect();
+        let cursor = || Cursor {
+            remaining: builder.variable(builder.module.integer(64)),
+            record: builder.variable(builder.module.pointer()),
+        };
+        let cursors = own.route.loops.keys().map(|&id| (id, cursor())).collect();
+        let (entrances, known, pending, variables) = Default::default();
+        let lookup = Lookup {
+            cfg: &body.cfg,
+            plan: own,
+            scopes: memory.scopes,
+            frame: linear.extras[FRAME],
+            ascending: None,
+            inputs,
+            cursors,
+            entrances,
+            known,
+        };
+        Self {
+            memory,
+            linearised,
+            plan,
+            fusion,
+            reverses,
+            linear,
+            function,
+            lookup,
+            blocks,
+            pending,
+            variables,
+            delays: FxHashMap::default(),
+            has_guards: true,
+            body: index,
+            start,
+        }
+    }
+
+    fn run(mut self) {
+        let seeds = self.function.parameters().into_iter().skip(self.lookup.plan.inputs.len());
+        self.pending.extend(self.linear.result_slots.iter().copied().zip(seeds));
+        self.undo_blocks();
+    }
+
+    fn undo_blocks(mut self) {
+        let (linear, plan) = (self.linear, self.lookup.plan);
+        // A loop's back edge adds to these after their own block has been written.
+        linear
+            .phis
+            .values()
+            .flatten()
+            .flat_map(|phi| phi.terms.iter().flatten())
+            .for_each(|term| _ = self.variable(term.source));
+        for (&block, way) in &plan.route.ways {
+            if self.blocks.contains_key(&block) {
+                self.undo_in_order(block, way);
+            }
+        }
+    }
+
+    fn undo_block(&mut self, block: Block, way: &Way) {
+        let point = Point { block, before: Builder::at_end(self.blocks[&block]).unreachable() };
+        let entries = self.linear.entries.get(&block).into_iter().flatten();
+        self.undo_all(&entries.rev().map(|entry| &entry.operation).collect::<Vec<_>>(), point);
+        self.add_gathered(point);
+        self.leave(way, point);
+    }
+
+    fn variable(&mut self, slot: Slot) -> Value {
+        *self.variables.entry(slot).or_insert_with(|| zeroed_variable(self.start, slot))
+    }
+
+    fn add(&mut self, slot: Slot, adjoint: Value, before: Value) {
+        let sum =
+            self.pending.get(&slot).map_or(adjoint, |&sum| arithmetic::add(&Builder::before(before), sum, adjoint));
+        self.pending.insert(slot, sum);
+    }
+
+    /// A value's whole adjoint, which is then zero again.
+    fn take(&mut self, slot: Slot, before: Value) -> Option<Value> {
+        let builder = Builder::before(before);
+        let earlier = self.variables.get(&slot).map(|&variable| {
+            let adjoint = builder.load(slot.shape.ty, variable);
+            builder.store(slot.shape.ty.zero(), variable);
+            adjoint
+        });
+        arithmetic::sum(&builder, earlier.into_iter().chain(self.pending.swap_remove(&slot)))
+    }
+
+    fn flush(&mut self, before: Value) {
+        for (slot, adjoint) in std::mem::take(&mut self.pending) {
+            let (variable, builder) = (self.variable(slot), Builder::before(before));
+            builder.store(arithmetic::add(&builder, builder.load(slot.shape.ty, variable), adjoint), variable);
+        }
+    }
+
+    fn send(&mut self, term: &Term, adjoint: Value, point: Point) {
+        let found = term.map(|value| self.lookup.value(value, point));
+        let share = if self.has_guards { found } else { found.without_guard() }
+            .backward(&Builder::before(point.before), adjoint);
+        self.add(term.source, share, point.before);
+    }
+
+    fn place(&mut self, place: &Place, point: Point) -> (Site, Place) {
+        let tape = place.primal.map(|_| self.lookup.value(self.linear.tape(), point));
+        (Site { before: point.before, tape }, place.map(|value| self.lookup.value(value, point)))
+    }
+
+    fn undo(&mut self, operation: &Operation, point: Point) {
+        match operation {
+            Operation::Combine { result, terms } => {
+                if let Some(adjoint) = self.take(*result, point.before) {
+                    terms.iter().for_each(|term| self.send(term, adjoint, point));
+                }
+            }
+            Operation::Load { result, .. } if self.waits(*result, point.block) => {}
+            Operation::Load { result, place } => {
+                if let Some(adjoint) = self.take(*result, point.before) {
+                    let (site, place) = self.place(place, point);
+                    self.memory.accumulate(site, &place, result.shape, adjoint);
+                }
+            }
+            Operation::Store { source: Some(source), place, shape }
+                if let Some(variables) = self.early_seed(place, point.block) =>
+            {
+                let ([seed, is_bypassed], builder) =
+                    (variables.map(|variable| self.lookup.value(variable, point)), Builder::before(point.before));
+                self.add(*source, builder.load(shape.ty, seed), point.before);
+                let guard = Some(builder.load(builder.module.integer(1), is_bypassed));
+                let (site, place) = self.place(place, point);
+                self.add(*source, self.memory.read(site, &Place { guard, ..place }, *shape, true), point.before);
+            }
+            Operation::Store { source, shape, place } => {
+                let (site, place) = self.place(place, point);
+                let Some(source) = source else { return self.memory.clear(site, &place, *shape) };
+                self.memory.require_shadow(site, &place);
+                self.add(*source, self.memory.read(site, &place, *shape, true), point.before);
+            }
+            Operation::Block { kind, target, source, bytes, ends } => {
+                let ((site, target), source) =
+                    (self.place(target, point), source.as_ref().map(|source| self.place(source, point).1));
+                self.memory.block(
+                    site,
+                    Mode::Reverse,
+                    (*kind, ends),
+                    &target,
+                    source.as_ref(),
+                    self.lookup.value(*bytes, point),
+                );
+            }
+            Operation::Call { call, callee, arguments, results } => {
+                self.undo_call(*call, *callee, arguments, results, point)
+            }
+            Operation::Restore { write, address, old, bytes, is_seen_by_caller } => {
+                let objects = self.memory.analysis.points_to.objects_of(*address);
+                let [address, old] = [*address, *old].map(|value| self.lookup.value(value, point));
+                let bytes = bytes.map(|bytes| self.lookup.value(bytes, point));
+                let builder = Builder::before(point.before);
+                if *is_seen_by_caller {
+                    let bytes = bytes.unwrap_or(builder.module.word(builder.module.stored_size(old.ty())));
+                    runtime::call(
+                        &builder,
+                        "redo_later",
+                        &[self.lookup.value(self.linear.tape(), point), address, bytes],
+                    );
+                }
+                match bytes {
+                    Some(bytes) => _ = builder.copy_bytes(address, old, bytes),
+                    None => {
+                        self.memory.scopes.tag_data(builder.store_aligned(old, address, write.alignment()), objects)
+                    }
+                }
+            }
+        }
+    }
+
+    fn undo_call(
+        &mut self,
+        call: Value,
+        callee: usize,
+        arguments: &[Option<Term>],
+        results: &[Option<Slot>],
+        point: Point,
+    ) {
+        let Some(reverse) = self.reverses[callee] else { return };
+        let inputs = [call.arguments(), self.linear.calls[&call].clone()].concat();
+        let mut passed: Vec<_> =
+            self.plan.functions[callee].inputs.iter().map(|&at| self.lookup.value(inputs[at], point)).collect();
+        for (result, slot) in results.iter().zip(&self.linearised.bodies[callee].result_slots) {
+            passed.push(result.and_then(|result| self.take(result, point.before)).unwrap_or(slot.shape.ty.zero()));
+        }
+        let adjoints = Builder::before(point.before).call(reverse, &passed);
+        for (index, term) in (0..).zip(arguments).filter_map(|(index, term)| Some((index, term.as_ref()?))) {
+            self.send(term, Builder::before(point.before).member(adjoints, index), point);
+        }
+    }
+}
