@@ -31,6 +31,13 @@ double __adjoin_autodiff(void *function, ...);
 /* Forward mode. Each active argument is followed by its tangent. Returns the result's tangent. */
 double __adjoin_fwddiff(void *function, ...);
 
+/* Calls the function as it is, once, and gives its result no derivative. It must not write over active
+ * floats. For a result that is not a double, declare a variant with any suffix. */
+double __adjoin_call_inactive(void *function, ...);
+
+/* Returns the value, without its derivative. Takes variants too. */
+double __adjoin_ignore_derivatives(double value);
+
 /* The most bytes that the tape held during the last gradient that finished. */
 size_t __adjoin_tape_peak(void);
 
@@ -60,6 +67,8 @@ extern int adjoin_strong_zero;      /* No effect, likewise. */
  */
 template <typename Result, typename... Arguments> Result __adjoin_autodiff(Arguments...);
 template <typename Result, typename... Arguments> Result __adjoin_fwddiff(Arguments...);
+template <typename Result, typename... Arguments> Result __adjoin_call_inactive(Arguments...);
+template <typename Value> Value __adjoin_ignore_derivatives(Value);
 #endif
 
 #endif

@@ -190,3 +190,8 @@ __attribute__((noinline)) void __adjoin_copy_pointers(Tape *tape, size_t bytes, 
     __adjoin_store_pointer(tape, target_shadow + start, target + start, end - start, primal, shadow);
   }
 }
+
+// Guards an untyped access that the analysis could not keep apart from the caller's memory.
+__attribute__((always_inline)) void __adjoin_require_own_memory(const char *shadow, const char *primal) {
+  if (shadow != primal) __adjoin_stop("bytes of an argument with a shadow were moved without a type: copy its fields one by one");
+}

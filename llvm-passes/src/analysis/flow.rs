@@ -11,7 +11,8 @@ use super::action::{Action, inputs};
 use super::bytes::{self, holds_whole_floats, last_byte};
 use super::objects::{Access, Declared, ObjectId};
 use super::offsets::{Cells, Fact, Offsets, Span};
-use super::points_to::{PointsTo, Step, carriers};
+use super::points_to::{PointsTo, Step};
+use super::solver::carriers;
 use crate::ir::{FloatKind, Module, Value};
 use crate::prepare::Program;
 use crate::rules::library::Effect;
@@ -58,8 +59,10 @@ impl Channels {
     fn allowed_by(declared: Declared) -> Self {
         match declared {
             Declared::Float(kind) => Self::of(kind) | Self::of(kind).pieces() | Self::FROM_CALLER,
-            Declared::Pointer | Declared::Word => Self::POINTER,
-            Declared::SmallInteger => Self::empty(),
+            Declared::Pointer => Self::POINTER,
+            // Programs may keep the bits of floats in integers.
+            Declared::Word => Self::all() - Self::FROM_CALLER,
+            Declared::SmallInteger => Self::FLOATS | Self::PIECES,
             Declared::Anything => Self::all(),
         }
     }

@@ -8,8 +8,10 @@ mod objects;
 mod offsets;
 mod points_to;
 mod refusals;
+mod solver;
 mod storage;
 mod typing;
+mod vtables;
 
 use rustc_hash::FxHashSet;
 
@@ -18,15 +20,17 @@ pub use flow::Channels;
 use flow::{Direction, Facts, Graph};
 pub use objects::{Access, Declared, ObjectId, Origin, WORLD};
 pub use offsets::{Span, UNBOUNDED};
-pub use points_to::{PointsTo, Step, carriers};
+pub use points_to::{PointsTo, Step};
+pub use solver::carriers;
 pub use storage::Reach;
 use typing::Typing;
 
 use crate::api::{Activity, Element, Mode};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Function, Value};
+use crate::ir::{Function, Op, Value};
 use crate::prepare::{Instances, Program};
 use crate::rules::library::Effect;
+use crate::rules::math::Rule;
 
 /// The most functions that a pointer of unknown origin is compared with.
 const MOST_CANDIDATES: usize = 64;
@@ -52,6 +56,8 @@ pub struct Analysis {
     given: FxHashSet<ObjectId>,
     /// Objects whose derivatives are kept by address, in the tape's side table.
     unshadowed: FxHashSet<ObjectId>,
+    /// Untyped accesses, with their pointers, that would be wrong if they were to the caller's memory.
+    doubtful: FxHashSet<(Value, Value)>,
     /// Objects that may be seen after the request.
     pub escaped: FxHashSet<ObjectId>,
     pub elements: Vec<Element>,
@@ -70,6 +76,18 @@ fn is_indirect(step: &Step) -> bool {
     step.instruction.is_call() && step.instruction.callee().is_none() && step.instruction.assembly().is_none()
 }
 
+/// Whether an address becomes a float or a pair of small integers, so that no declared type rules pointers out.
+fn is_disguised(address: Value, depth: u32) -> bool {
+    address.users().into_iter().any(|user| match user.op() {
+        Op::BitCast if user.ty().float_kind().is_some() => true,
+        Op::Store => user.operand(0) == address && !Declared::of(user).may_be_pointer(),
+        Op::Or | Op::And | Op::Shl | Op::LShr | Op::Trunc | Op::Select | Op::Phi => {
+            depth > 0 && is_disguised(user, depth - 1)
+        }
+        _ => false,
+    })
+}
+
 /// The functions that a call through a pointer may reach, and whether there may be others.
 fn callees(call: Value, points_to: &PointsTo, users_functions: &[Function]) -> (Vec<Function>, bool) {
     let function =
@@ -82,7 +100,9 @@ fn callees(call: Value, points_to: &PointsTo, users_functions: &[Function]) -> (
     });
     if is_open {
         let fits = |function: &&Function| function.signature() == call.call_signature() && function.address_is_taken();
-        found.extend(users_functions.iter().filter(fits).take(MOST_CANDIDATES));
+        let mut libm = call.block().function().module().functions();
+        libm.retain(|function| !function.has_body() && Rule::named(&function.name()).is_some());
+        found.extend(users_functions.iter().chain(&libm).filter(fits).take(MOST_CANDIDATES));
     }
     (found, is_open)
 }
@@ -93,6 +113,9 @@ impl Analysis {
         loop {
             let program = instances.program()?;
             let steps = steps_of(&program);
+            if steps.iter().any(|step| step.instruction.op() == Op::PtrToInt && is_disguised(step.instruction, 6)) {
+                steps.iter().for_each(|step| step.instruction.set_metadata("tbaa", None));
+            }
             let points_to = PointsTo::solve(&program, &steps, &goal.activities);
             let (mut changed, mut resolved) = (false, Vec::new());
             for step in steps.iter().filter(|step| is_indirect(step)) {
@@ -122,7 +145,8 @@ impl Analysis {
         let (root, all) = (&program.bodies[0], 0..points_to.objects.len());
         let mut given =
             points_to.reachable_from(all.clone().filter(|&object| points_to.origin(object).is_shadowed_by_caller()));
-        given.retain(|&object| points_to.origin(object).is_own() || points_to.origin(object).is_shadowed_by_caller());
+        // A variable is gone by the time that the caller looks.
+        given.retain(|&object| matches!(points_to.origin(object), Origin::Heap(_) | Origin::Shadowed { .. }));
         let is_outside =
             |&object: &ObjectId| !points_to.origin(object).is_own() || !points_to.objects[object].exposed.is_empty();
         let returned = root.result().into_iter().flat_map(|result| points_to.objects_of(result));
@@ -160,9 +184,20 @@ impl Analysis {
         graph.solve(Direction::Backward, &mut useful, &only_varied);
         useful.drop_contradicted(&evidence);
 
-        let (demanded, unshadowed) = (seeded(Channels::POINTER), FxHashSet::default());
-        let mut analysis =
-            Self { program, steps, points_to, varied, useful, demanded, given, unshadowed, escaped, elements };
+        let (demanded, (unshadowed, doubtful)) = (seeded(Channels::POINTER), Default::default());
+        let mut analysis = Self {
+            program,
+            steps,
+            points_to,
+            varied,
+            useful,
+            demanded,
+            given,
+            unshadowed,
+            doubtful,
+            escaped,
+            elements,
+        };
         analysis.demand_shadows(&graph, goal.mode);
         analysis.demanded.drop_contradicted(&evidence);
         analysis.choose_storage()?;
@@ -227,6 +262,12 @@ impl Analysis {
     /// Whether a write must be repeated in the shadow, for the pointers there.
     pub fn is_mirrored(&self, access: &Access) -> bool {
         !self.demanded.at(access).is_empty() || self.mirrors_sizes(access, &self.demanded)
+    }
+
+    /// The same for one value. A float may hold a pointer, but must not replace the caller's seeds.
+    pub fn mirrors_store(&self, value: Value, access: &Access) -> bool {
+        let may_point = || self.points_to.of(value).is_some() && !access.objects().any(|object| self.is_given(object));
+        self.is_mirrored(access) && (value.ty().float_kind().is_none() || may_point())
     }
 
     /// The caller's shadow of a container needs its lengths as well as its pointers.

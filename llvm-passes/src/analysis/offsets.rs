@@ -88,7 +88,10 @@ impl Offsets {
     }
 
     pub fn covers(self, other: Self) -> bool {
-        self.join(other) == self
+        let divides = |number: i64| self.stride == 1 || number % self.stride == 0;
+        let is_within = self.low <= other.low && other.high <= self.high;
+        self == other
+            || (is_within && self.stride != 0 && divides(other.stride) && divides(other.residue - self.residue))
     }
 
     pub fn are_multiples_of(self, size: u64) -> bool {

@@ -53,7 +53,7 @@ fn unseen_code(instruction: Value) -> Diagnostic {
             "declare it with its real parameter types",
         )
     } else {
-        let fix = "define it in this file, or compile and link with -flto; if it has no derivative, mark it inactive";
+        let fix = "define it in this file, or compile and link with -flto; if it has no derivative, use __adjoin_call_inactive";
         Diagnostic::new(Kind::MissingBody, format!("active data reaches `{name}`, which has no body here"), fix)
     }
 }
@@ -161,6 +161,10 @@ impl Analysis {
                     "active floats are copied into a std::string as bytes",
                     "keep the bytes in a std::vector<char>",
                 ),
+                Action::Library(Effect::Bookkeeping { .. }) if self.reads_over_floats(at) => unsupported(
+                    "input from a stream overwrites an active float",
+                    "read into a variable of its own, and assign that",
+                ),
                 _ => continue,
             };
             return Err(self.program.locate(refusal, at));
@@ -173,7 +177,15 @@ impl Analysis {
         let access = self.points_to.access(atomic.operand(0), self.program.module.stored_size(operand.ty()), 1);
         let moves_floats = operand.ty().float_kind().is_some() || atomic.is_atomic_exchange();
         let is_given = operand.ty().float_kind().is_some() && access.objects().any(|object| self.is_given(object));
-        moves_floats && (self.is_varied(operand) || is_given || !self.active_at(&access).is_empty())
+        // A reference count may seem to share its bytes with part of a double.
+        let fits = |held: Channels| held.kinds().any(|kind| kind.width() <= access.size);
+        moves_floats && (fits(self.varied.of(operand)) || is_given || fits(self.active_at(&access)))
+    }
+
+    fn reads_over_floats(&self, call: Value) -> bool {
+        let readers = ["_ZNSi10_M_extract", "_ZNSirs", "_ZNSi4read"];
+        let is_reader = call.callee().is_some_and(|callee| readers.iter().any(|name| callee.name().starts_with(name)));
+        is_reader && !self.active_at(&self.points_to.access(call.operand(1), 1, 1)).is_empty()
     }
 
     fn copies_floats_into_text(&self, call: Value) -> bool {
@@ -185,6 +197,7 @@ impl Analysis {
                     .all(|&(object, span)| span.at.exact().is_some() && !self.varied.within(object, span).is_empty())
         };
         let is_string = call.callee().is_some_and(|callee| callee.name().starts_with("_ZNSt7__cxx1112basic_string"));
-        is_string && call.arguments().into_iter().skip(1).any(starts_with_float)
+        let takes_bytes = call.callee().is_some_and(|callee| callee.name().contains("PKc"));
+        is_string && takes_bytes && call.arguments().into_iter().skip(1).any(starts_with_float)
     }
 }

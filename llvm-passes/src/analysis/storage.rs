@@ -3,9 +3,11 @@
 //! A shadow holds derivatives and shadow pointers at the offsets of their data, so it needs bytes
 //! with one meaning. Any other object is its own shadow, and the runtime keeps those by address.
 
+use rustc_hash::FxHashMap;
+
 use super::flow::Channels;
 use super::objects::{Access, ObjectId, Origin};
-use super::{Action, Analysis, Span, refusals};
+use super::{Action, Analysis, Span, Step, refusals};
 use crate::diagnostic::Diagnostic;
 use crate::ir::Value;
 
@@ -52,8 +54,11 @@ impl Analysis {
             };
             self.unshadowed.extend(is_unshadowed.then_some(id));
         }
+        let mut mixed = FxHashMap::default();
         for &step in &self.steps {
             let (read, written) = self.points_to.accesses(step);
+            let spoilt = written.as_ref().map_or(Vec::new(), |written| self.spoilt_by_mirror(step, written));
+            self.unshadowed.extend(spoilt.iter().filter(|object| !self.given.contains(object)));
             let (is_raw, is_irregular) = match (step.action, &written) {
                 (Action::Load, _) => self.rawness(step.instruction),
                 (Action::Store, _) => self.rawness(step.instruction.operand(0)),
@@ -68,17 +73,43 @@ impl Analysis {
                 .iter()
                 .map(|access| (access, Channels::FLOATS))
                 .chain(written.iter().map(|access| (access, Channels::all())));
-            for (&(object, span), matters) in
-                sides.flat_map(|(access, matters)| access.places.iter().map(move |place| (place, matters)))
+            for (access, &(object, span), matters) in
+                sides.flat_map(|(access, matters)| access.places.iter().map(move |place| (access, place, matters)))
             {
                 if !self.given.contains(&object) {
                     self.unshadowed.extend(is_irregular.then_some(object));
-                } else if is_untyped && self.is_mixed(object, span, matters) {
-                    return Err(self.program.locate(refusals::mixed_bytes(), step.instruction));
+                } else if is_untyped && (self.is_mixed(object, span, matters) || spoilt.contains(&object)) {
+                    // An arena blurs all the pointers in it, so the caller's memory is likely not meant.
+                    let mut is_arena = |object| {
+                        !self.given.contains(&object)
+                            && *mixed
+                                .entry(object)
+                                .or_insert_with(|| self.is_mixed(object, Span::EVERYTHING, Channels::all()))
+                    };
+                    if !access.objects().any(&mut is_arena) {
+                        return Err(self.program.locate(refusals::mixed_bytes(), step.instruction));
+                    }
+                    self.unshadowed.extend(access.objects().filter(|object| !self.given.contains(object)));
+                    self.doubtful.insert((step.instruction, access.pointer));
                 }
             }
         }
         Ok(())
+    }
+
+    /// The objects that have derivatives where a write is repeated in the shadow, for the pointers of others.
+    fn spoilt_by_mirror(&self, step: Step, written: &Access) -> Vec<ObjectId> {
+        let is_store = matches!(step.action, Action::Store);
+        if is_store && !self.mirrors_store(step.instruction.operand(0), written) {
+            return Vec::new();
+        }
+        let pointers = self.demanded.relative_to(written);
+        let is_spoilt = |&&(object, span): &&(ObjectId, Span)| {
+            let mut floats =
+                self.useful.cells(object).filter_map(|(cell, _)| Some(Span { at: cell.relative_to(span)?, ..cell }));
+            floats.any(|float| pointers.iter().any(|&(pointer, _)| is_store || pointer.overlaps(float)))
+        };
+        written.places.iter().filter(is_spoilt).map(|&(object, _)| object).collect()
     }
 
     /// Whether a value has a derivative that its type does not show, and whether that is in pieces.
@@ -97,6 +128,11 @@ impl Analysis {
             .collect();
         let clash = |a: &(Span, Channels), b: &(Span, Channels)| meaning(a.1) != meaning(b.1) && a.0.overlaps(b.0);
         cells.iter().enumerate().any(|(index, a)| cells[..index].iter().any(|b| clash(a, b)))
+    }
+
+    /// Whether an access must be checked at run time not to be to the caller's memory.
+    pub fn is_doubtful(&self, instruction: Value, access: &Access) -> bool {
+        self.doubtful.contains(&(instruction, access.pointer))
     }
 
     pub fn holds_derivatives(&self, object: ObjectId) -> bool {

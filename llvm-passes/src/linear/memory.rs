@@ -6,6 +6,7 @@ use crate::analysis::layout::Pattern;
 use crate::analysis::{Access, Action, Channels, Reach, Step, UNBOUNDED};
 use crate::ir::{Builder, FloatKind, Value};
 use crate::rules::library::Effect;
+use crate::runtime;
 
 /// A block with at most this many floats is handled one float at a time.
 const MOST_ITEMISED: usize = 12;
@@ -13,7 +14,12 @@ const MOST_ITEMISED: usize = 12;
 impl Lineariser<'_> {
     pub(super) fn add_memory_step(&mut self, step: Step, next: Value) {
         let at = step.instruction;
-        match (step.action, self.analysis.points_to.accesses(step)) {
+        let (read, written) = self.analysis.points_to.accesses(step);
+        for access in read.iter().chain(&written).filter(|access| self.analysis.is_doubtful(at, access)) {
+            let shadow = self.shadow(step.body, access.pointer);
+            runtime::call(&Builder::before(at), "require_own_memory", &[shadow, access.pointer]);
+        }
+        match (step.action, (read, written)) {
             (Action::Load, (Some(access), _)) => {
                 for result in self.slots(at) {
                     let place = self.place(step.body, &access, at.alignment(), result.shape.in_pieces);
@@ -53,9 +59,7 @@ impl Lineariser<'_> {
 
     fn add_store(&mut self, step: Step, access: &Access, next: Value) {
         let (store, value) = (step.instruction, step.instruction.operand(0));
-        let overwrites_seeds =
-            value.ty().float_kind().is_some() && access.objects().any(|object| self.analysis.is_given(object));
-        if self.analysis.is_mirrored(access) && !overwrites_seeds {
+        if self.analysis.mirrors_store(value, access) {
             self.mirror_store(step, access);
         }
         // Formats that are only ended go first, since in a shadow they share their bytes with the rest.

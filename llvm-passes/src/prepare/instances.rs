@@ -8,10 +8,12 @@ use super::template::Templates;
 use super::{aggregates, canonical};
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::ir::{Block, Builder, Function, Module, Op, Value};
+use crate::rules::math::Rule;
 use crate::runtime;
 
 /// Copies may add this many instructions, and as many again as the templates have. Then call sites share.
 const SPARE_INSTRUCTIONS: usize = 40_000;
+const MOST_GUARDED_COPIES: usize = 4;
 const DEEPEST_LOOP: usize = 200;
 
 struct Instance {
@@ -30,6 +32,7 @@ pub struct Instances {
     changed: IndexSet<usize>,
     /// The functions that each call through a pointer has been tested for.
     guarded: FxHashMap<Value, FxHashSet<Function>>,
+    guarded_copies: FxHashMap<Function, usize>,
 }
 
 /// One function of the prepared program.
@@ -49,10 +52,12 @@ pub struct Program {
 
 impl Instances {
     pub fn of(root: Function, inlines: bool) -> Result<Self, Diagnostic> {
+        crate::request::declare_inactive(root.module())?;
         let mut templates = Templates::new(root.module(), inlines);
         let template = templates.template_of(root, false)?;
-        let (latest, guarded) = Default::default();
-        let mut instances = Self { templates, list: Vec::new(), latest, size: 0, changed: IndexSet::new(), guarded };
+        let (latest, guarded, guarded_copies) = Default::default();
+        let mut instances =
+            Self { templates, list: Vec::new(), latest, size: 0, changed: IndexSet::new(), guarded, guarded_copies };
         instances.add(template, None);
         instances.latest.clear();
         instances.specialise_from(0);
@@ -99,9 +104,17 @@ impl Instances {
         let is_caught = call.op() == Op::Invoke && live.contains(&call.block().successors()[1]);
         let Some(direct) = call.guard_indirect_call(target) else { return Ok(false) };
         self.changed.insert(body);
-        if let Some(direct) = self.templates.call_template(direct, is_caught)? {
+        if Rule::of(direct).is_some() {
+            direct.into_call();
+        } else if let Some(direct) = self.templates.call_template(direct, is_caught)? {
             let first_new = self.list.len();
-            self.specialise(body, direct);
+            // Every method that a blurred pointer may call has such calls of its own, so copies would multiply.
+            let copies = self.guarded_copies.entry(target).or_default();
+            *copies += 1;
+            match direct.callee().and_then(|template| self.latest.get(&template)) {
+                Some(&shared) if *copies > MOST_GUARDED_COPIES => direct.set_callee(self.list[shared].function),
+                _ => self.specialise(body, direct),
+            }
             self.specialise_from(first_new);
         }
         if call.ty().is_aggregate() || call.arguments().iter().any(|argument| argument.ty().is_aggregate()) {

@@ -2,6 +2,7 @@
 
 use super::x86;
 use crate::ir::{Builder, Function, IntTest, Op, Value, demangle};
+use crate::request::is_inactive;
 use crate::rules::math::{Rule, intrinsic_name};
 
 /// Markers that moving memory to the tape, or reading it again later, would falsify.
@@ -21,6 +22,11 @@ pub fn lower_calls(function: Function) {
             instruction.into_call().replace_with(value);
         } else if let Some(callee) = instruction.callee() {
             let symbol = callee.name();
+            // The result replaces what was there, and that must lose its derivative.
+            if let Some(ty) = instruction.argument_type_attribute(0, "sret").filter(|_| is_inactive(callee)) {
+                let builder = Builder::before(instruction);
+                builder.clear(instruction.operand(0), builder.module.word(builder.module.size(ty)));
+            }
             match intrinsic_name(&symbol) {
                 Some(name) => lower_intrinsic(instruction, name),
                 None if Rule::of(instruction).is_some() => _ = instruction.into_call(),

@@ -62,6 +62,15 @@ fn too_large(what: String) -> Diagnostic {
     )
 }
 
+/// A derivative that keeps no tape is ordinary code, and may be differentiated again.
+fn nested_tape() -> Diagnostic {
+    Diagnostic::new(
+        Kind::Unsupported,
+        "a derivative that keeps a tape cannot be differentiated again",
+        "take differences of gradients, or wrap the inner one in __adjoin_call_inactive if it is constant here",
+    )
+}
+
 /// Inlining must not move instructions into a function that is compiled without them.
 fn may_hold(caller: Function, callee: Function) -> bool {
     let features = |function: Function| function.text_attribute("target-features").unwrap_or_default();
@@ -95,7 +104,11 @@ impl Templates {
             return Err(too_large(format!("calls are nested over {DEEPEST_CALL} deep")));
         }
         let copy = signature::plain_copy(original);
-        let name = demangle(original.name().trim_start_matches("__adjoin_model_"));
+        let symbol = original.name();
+        let name = match symbol.strip_prefix("adjoin.derivative").and_then(|rest| rest.split_once('.')) {
+            Some((_, primal)) => format!("the derivative of {}", demangle(primal)),
+            None => demangle(symbol.trim_start_matches("__adjoin_model_")),
+        };
         self.by_original.insert((original, is_caught), copy);
         self.known.insert(copy, Template { name, is_caught, size: 0, never_returns: false });
         self.depth += 1;
@@ -181,6 +194,9 @@ impl Templates {
         for call in function.instructions().into_iter().filter(|call| call.is_call()) {
             if let Some(callee) = call.callee().filter(|&callee| effect_of(callee) == Some(Effect::Jump)) {
                 return Err(crate::diagnostic::jump(call, &callee.name(), &self.known[&function].name));
+            }
+            if live.contains(&call.block()) && call.callee().is_some_and(|callee| callee.name() == "__adjoin_begin") {
+                return Err(nested_tape().through(call, &self.known[&function].name));
             }
             if live.contains(&call.block()) && call.callee().is_some_and(|callee| !passed_over.contains(&callee)) {
                 let reaches_handler = call.op() == Op::Invoke && live.contains(&call.block().successors()[1]);

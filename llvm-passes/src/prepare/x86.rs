@@ -4,6 +4,7 @@ use crate::ir::{Builder, FloatTest, IntTest, Op, Type, Value};
 
 /// The bytes within which horizontal operations work.
 const GROUP_BYTES: u64 = 16;
+const CURRENT_ROUNDING: i64 = 4;
 
 fn integer_twin(builder: &Builder, ty: Type) -> Type {
     ty.with_scalar(builder.module.integer(8 * builder.module.size(ty.scalar()) as u32))
@@ -64,15 +65,36 @@ pub fn lower_assembly(call: Value, text: &str) -> Option<Value> {
     })
 }
 
+fn convert(builder: &Builder, call: Value, name: &str) -> Option<Value> {
+    let (x, ty) = (call.arguments(), call.ty());
+    Some(match name {
+        "sse2.cvtpd2ps" | "avx.cvt.pd2.ps.256" => {
+            let lanes = x[0].ty().lanes();
+            let picks: Vec<_> = (0..ty.lanes()).map(|lane| (lane < lanes).then_some(lane)).collect();
+            builder.pick_lanes(builder.cast(Op::FPTrunc, x[0], ty.scalar().vector(lanes)), &picks, ty)
+        }
+        "sse2.cvtsd2ss" => builder.with_lane(x[0], 0, builder.resize_float(builder.lane(x[1], 0), ty.scalar())),
+        _ => return None,
+    })
+}
+
 /// `name` is the part after `llvm.x86.`. Estimates such as `rcp` become the exact operation.
 pub fn lower(builder: &Builder, call: Value, name: &str) -> Option<Value> {
     let (module, x, ty) = (builder.module, call.arguments(), call.ty());
+    if let Some(converted) = convert(builder, call, name) {
+        return Some(converted);
+    }
     let name = name.replace("blendvp", "blendv.p").replace("dpp", "dp.p");
     let parts: Vec<_> = name.split('.').skip(1).collect();
     let format = *parts.iter().find(|part| ["ps", "pd", "ss", "sd"].contains(part))?;
     let generic = |name: &str, operands: &[Value]| builder.call(module.intrinsic(name, &[ty]), operands);
     let alternate = |even, odd| {
         builder.shuffle(even, odd, &(0..ty.lanes()).map(|lane| lane + lane % 2 * ty.lanes()).collect::<Vec<_>>())
+    };
+    // With AVX-512, the last two operands say which lanes are computed and what the others hold.
+    let masked = |computed| {
+        let wanted = builder.cast(Op::BitCast, x[2], module.integer(1).vector(x[2].ty().integer_bits().unwrap_or(8)));
+        builder.select(builder.shuffle(wanted, wanted, &(0..ty.lanes()).collect::<Vec<_>>()), computed, x[1])
     };
     let whole = match parts[0] {
         "max" => builder.select(builder.compare_floats(FloatTest::LLVMRealOGT, x[0], x[1]), x[0], x[1]),
@@ -82,6 +104,20 @@ pub fn lower(builder: &Builder, call: Value, name: &str) -> Option<Value> {
         "addsub" => alternate(builder.binary(Op::FSub, x[0], x[1]), builder.binary(Op::FAdd, x[0], x[1])),
         "vfmaddsub" => {
             alternate(generic("llvm.fma", &[x[0], x[1], builder.negate(x[2])]), generic("llvm.fma", &x[..3]))
+        }
+        "sqrt" if x.len() == 2 && x[1].as_integer() == Some(CURRENT_ROUNDING) => generic("llvm.sqrt", &x[..1]),
+        "vpermilvar" => {
+            let group = (GROUP_BYTES / module.size(ty.scalar())) as u32;
+            (0..ty.lanes()).fold(ty.zero(), |result, lane| {
+                let index = builder.lane(x[1], lane);
+                let apply = |op, value, by: u32| builder.binary(op, value, index.ty().integer(by.into()));
+                let within = apply(Op::And, apply(Op::LShr, index, u32::from(group == 2)), group - 1);
+                builder.with_lane(result, lane, builder.lane_at(x[0], apply(Op::Or, within, lane / group * group)))
+            })
+        }
+        "rcp14" if !format.starts_with('s') => masked(builder.binary(Op::FDiv, ty.float(1.0), x[0])),
+        "rsqrt14" if !format.starts_with('s') => {
+            masked(builder.binary(Op::FDiv, ty.float(1.0), generic("llvm.sqrt", &x[..1])))
         }
         "rcp" => builder.binary(Op::FDiv, ty.float(1.0), x[0]),
         "rsqrt" => builder.binary(Op::FDiv, ty.float(1.0), generic("llvm.sqrt", &x[..1])),

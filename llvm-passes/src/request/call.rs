@@ -26,11 +26,11 @@ pub struct Call {
     options: Options,
 }
 
-fn bad(cause: String, fix: &str) -> Diagnostic {
+pub fn bad(cause: String, fix: &str) -> Diagnostic {
     Diagnostic::new(Kind::BadRequest, cause, fix)
 }
 
-fn result_address(call: Value) -> Option<(Value, Type)> {
+pub fn result_address(call: Value) -> Option<(Value, Type)> {
     call.argument_type_attribute(0, "sret").map(|ty| (call.operand(0), ty))
 }
 
@@ -39,7 +39,7 @@ pub fn function_operand(call: Value) -> Option<Value> {
     call.arguments().get(usize::from(result_address(call).is_some())).copied()
 }
 
-fn can_become(value: Value, ty: Type) -> bool {
+pub fn can_become(value: Value, ty: Type) -> bool {
     let is_word = |ty: Type| ty.is_pointer() || ty.is_integer();
     let is_float = |ty: Type| ty.float_kind().is_some() && !ty.is_vector();
     value.ty() == ty
@@ -48,7 +48,7 @@ fn can_become(value: Value, ty: Type) -> bool {
 }
 
 /// Undoes the promotions of a variadic call.
-fn converted(builder: &Builder, value: Value, ty: Type) -> Value {
+pub fn converted(builder: &Builder, value: Value, ty: Type) -> Value {
     match (value.ty(), ty) {
         (from, to) if from == to => value,
         (from, _) if from.is_pointer() => {
@@ -216,22 +216,14 @@ impl Call {
     }
 }
 
-/// Whether a parameter and the next are the two halves of one struct, which clang names alike.
+/// Whether a parameter and the next are the two halves of one struct. Clang marks every scalar parameter
+/// `noundef` but no part of a struct, so it is pairs of unmarked ones that belong together.
 fn is_same_struct(function: Function, index: usize) -> bool {
+    let is_part = |&at: &usize| !function.parameter_has(at, "noundef");
+    let is_from_clang = function.text_attribute("no-trapping-math").is_some();
+    let starts_pair = (0..index).rev().take_while(is_part).count() % 2 == 0;
     function.parameters()[index].name().ends_with(".coerce0")
-        || (!function.parameter_has(index, "noundef")
-            && !function.parameter_has(index + 1, "noundef")
-            && function
-                .parameters()
-                .iter()
-                .enumerate()
-                .take(index)
-                .rev()
-                .take_while(|(at, _)| !function.parameter_has(*at, "noundef"))
-                .count()
-                % 2
-                == 0
-            && function.text_attribute("no-trapping-math").is_some())
+        || (is_from_clang && starts_pair && [index, index + 1].iter().all(is_part))
 }
 
 fn ones(builder: &Builder, ty: Type) -> Value {
@@ -243,7 +235,7 @@ fn ones(builder: &Builder, ty: Type) -> Value {
 }
 
 /// The parts of a result as the declared type, which the ABI may have packed into registers.
-fn fit(builder: &Builder, parts: &[Value], ty: Type) -> Value {
+pub fn fit(builder: &Builder, parts: &[Value], ty: Type) -> Value {
     let is_float = |ty: Type| ty.float_kind().is_some() && !ty.is_vector();
     match parts.first() {
         None => ty.zero(),

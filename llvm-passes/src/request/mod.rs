@@ -7,7 +7,7 @@ mod markers;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use call::{Call, function_operand};
-pub use inactive::is_inactive;
+pub use inactive::{declare_inactive, is_inactive};
 
 use crate::api::{Mode, Options, Report, Request};
 use crate::diagnostic::{Diagnostic, Kind};
@@ -57,16 +57,19 @@ fn reveal_functions(module: Module) {
     }
 }
 
-/// Whether a function leads to a request that has not been served.
-fn reaches_request(function: Function) -> bool {
-    let (mut pending, mut seen) = (vec![function], FxHashSet::default());
+/// How many requests a function leads to. An inner request leads to fewer than the one around it.
+fn requests_reached(function: Function) -> usize {
+    let (mut pending, mut seen, mut count) = (vec![function], FxHashSet::from_iter([function]), 0);
     while let Some(at) = pending.pop() {
-        if markers::mode_of(at).is_some() {
-            return true;
+        for call in at.instructions() {
+            let Some(callee) = call.callee() else { continue };
+            let is_request = markers::mode_of(callee).is_some();
+            count += usize::from(is_request);
+            pending
+                .extend(if is_request { named_function(call) } else { Some(callee) }.filter(|&next| seen.insert(next)));
         }
-        pending.extend(at.instructions().into_iter().filter_map(Value::callee).filter(|&callee| seen.insert(callee)));
     }
-    false
+    count
 }
 
 fn serve(
@@ -101,14 +104,17 @@ fn serve(
 /// With `link_follows`, a request that lacks a body is left for the linker.
 pub fn resolve(module: Module, options: Options, link_follows: bool) -> Outcome {
     let mut outcome = Outcome { changed: runtime::define_public(module), ..Outcome::default() };
+    match declare_inactive(module) {
+        Ok(changed) => outcome.changed |= changed,
+        Err(refusal) => return Outcome { changed: true, refusals: vec![refusal], ..outcome },
+    }
     if pending_calls(module).is_empty() {
         return outcome;
     }
     outcome.changed = true;
-    inactive::mark(module);
     reveal_functions(module);
     let mut calls = pending_calls(module);
-    calls.sort_by_cached_key(|&(call, _)| named_function(call).is_some_and(reaches_request));
+    calls.sort_by_cached_key(|&(call, _)| named_function(call).map_or(0, requests_reached));
     let mut made = FxHashMap::default();
     for (call, mode) in calls {
         let caller = demangle(&call.block().function().name());
@@ -127,6 +133,10 @@ pub fn serve_host(module: Module, stage: Stage) -> Outcome {
         Stage::PipelineStart => {
             Outcome { changed: markers::protect(module) | inactive::mark(module), ..Outcome::default() }
         }
-        _ => resolve(module, Options::default(), stage == Stage::BeforeLink),
+        Stage::BeforeLink => resolve(module, Options::default(), true),
+        Stage::Final => {
+            let outcome = resolve(module, Options::default(), false);
+            Outcome { changed: inactive::unwrap(module) | outcome.changed, ..outcome }
+        }
     }
 }

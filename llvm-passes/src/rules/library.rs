@@ -27,6 +27,8 @@ pub enum Effect {
     Jump,
 }
 
+pub const END_CATCH: &str = "__cxa_end_catch";
+
 const ALL: usize = usize::MAX;
 
 const INSPECT: &[&str] = &[
@@ -69,7 +71,6 @@ const INSPECT: &[&str] = &[
     "__errno_location",
     "__printf_chk",
     "__fprintf_chk",
-    "__cxa_end_catch",
     "__cxa_throw",
     "__cxa_rethrow",
     "__cxa_free_exception",
@@ -109,12 +110,18 @@ const CHANGE_FIRST: &[&str] = &[
     "__cxa_guard_abort",
 ];
 
-const CHANGE_ALL: &[&str] = &["clock_gettime", "strtod", "strtof", "strtol", "strtoul", "fgets"];
+const CHANGE_ALL: &[&str] = &[END_CATCH, "clock_gettime", "strtod", "strtof", "strtol", "strtoul", "fgets"];
 
 /// Mangled names in the C++ library, after `_Z`, `_ZN` or `_ZNK`: streams, text, errors and hashing.
 const CXX_BOOKKEEPING: &[&str] = &[
     "So",
     "Stls",
+    "Si",
+    "Sd",
+    "Strs",
+    "St7getline",
+    "St14basic_ifstream",
+    "St7__cxx1119basic_istringstream",
     "St16__ostream_insert",
     "St4endl",
     "St5flush",
@@ -181,8 +188,10 @@ fn of_cxx(symbol: &str, has_body: bool) -> Option<Effect> {
     let name = ["_ZNK", "_ZN", "_Z"].iter().find_map(|prefix| symbol.strip_prefix(prefix))?;
     let is_string = name.starts_with("St7__cxx1112basic_stringIc") && !has_body;
     // Templates with bodies may be instantiated for the user's types, so only plain streams are skipped.
-    let is_listed =
-        CXX_BOOKKEEPING.iter().any(|prefix| name.starts_with(prefix)) && !(has_body && name.starts_with("St6chrono"));
+    let is_input = ["Si", "Strs"].iter().any(|prefix| name.starts_with(prefix));
+    let is_listed = !(is_input && has_body && !name.starts_with("StrsIc"))
+        && CXX_BOOKKEEPING.iter().any(|prefix| name.starts_with(prefix))
+        && !(has_body && name.starts_with("St6chrono"));
     let is_throw = name.starts_with("St") && name.contains("__throw_") && !has_body;
     (is_string || is_listed || is_throw).then_some(Effect::Bookkeeping { changes: ALL })
 }
@@ -228,7 +237,7 @@ pub fn effect_of(callee: Function) -> Option<Effect> {
     if let Some(name) = intrinsic_name(&symbol) {
         return of_intrinsic(name);
     }
-    if ["__adjoin_stop", "__adjoin_tape_peak"].contains(&symbol.as_str()) {
+    if ["__adjoin_stop", "__adjoin_tape_peak", "__adjoin_record_peak"].contains(&symbol.as_str()) {
         return Some(Effect::Inspect);
     }
     if symbol.starts_with("_Z") || symbol.starts_with("_R") || symbol.starts_with("__rust") {

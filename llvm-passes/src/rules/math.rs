@@ -183,17 +183,19 @@ impl Rule {
         }
     }
 
-    fn of_call(call: Value) -> Option<&'static Rule> {
-        let callee = call.callee().filter(|callee| !callee.has_body())?;
-        let symbol = callee.name();
-        let rule = if let Some(name) = intrinsic_name(&symbol) {
+    pub fn named(symbol: &str) -> Option<&'static Rule> {
+        if let Some(name) = intrinsic_name(symbol) {
             find(name)
         } else {
             let name = symbol.trim_start_matches('_').trim_end_matches("_finite");
             let is_operator = |name: &str| ["fadd", "fsub", "fmul", "fdiv"].iter().any(|op| name.starts_with(op));
             let stems = [Some(name), name.strip_suffix(['f', 'l']), name.strip_suffix("f128")];
             stems.into_iter().flatten().filter(|&stem| !is_operator(stem)).find_map(find)
-        }?;
+        }
+    }
+
+    fn of_call(call: Value) -> Option<&'static Rule> {
+        let rule = Self::named(&call.callee().filter(|callee| !callee.has_body())?.name())?;
         // A user's function may share a name with libm's and take something else.
         let arguments = call.arguments();
         let by_value = arguments.iter().all(|argument| !argument.ty().is_pointer());

@@ -1,0 +1,332 @@
+//! The worklist that takes the points-to facts to their fixed point.
+
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::action::{Action, inputs};
+use super::bytes;
+use super::objects::{Declared, EXCEPTION, ObjectId, Origin, Targets, WORLD};
+use super::offsets::{Fact, Offsets, Span, UNBOUNDED};
+use super::points_to::{PointsTo, Step};
+use super::vtables::vtable_slot;
+use crate::ir::{Op, Value};
+use crate::prepare::{Program, WAS_FLOAT};
+use crate::rules::library::{END_CATCH, Effect};
+
+const WORD: u64 = 8;
+const LARGEST_ITEMISED_COPY: u64 = 256;
+
+pub struct Solver<'a> {
+    pub program: &'a Program,
+    steps: &'a [Step],
+    pub facts: PointsTo,
+    watchers: FxHashMap<Value, FxHashSet<usize>>,
+    queue: VecDeque<usize>,
+    is_queued: Vec<bool>,
+    current: usize,
+    index_facts: FxHashMap<Value, Offsets>,
+}
+
+pub fn solve(program: &Program, steps: &[Step], facts: PointsTo) -> PointsTo {
+    let (queue, is_queued) = ((0..steps.len()).collect(), vec![true; steps.len()]);
+    let (watchers, index_facts) = Default::default();
+    let mut solver = Solver { program, steps, facts, watchers, queue, is_queued, current: 0, index_facts };
+    while let Some(next) = solver.queue.pop_front() {
+        (solver.is_queued[next], solver.current) = (false, next);
+        solver.visit(solver.steps[next]);
+    }
+    solver.facts
+}
+
+impl Solver<'_> {
+    fn wake(&mut self, steps: Vec<usize>) {
+        for step in steps {
+            if !std::mem::replace(&mut self.is_queued[step], true) {
+                self.queue.push_back(step);
+            }
+        }
+    }
+
+    pub fn read(&mut self, value: Value) -> Targets {
+        if !value.is_local() {
+            return self.facts.of_constant(value);
+        }
+        self.watchers.entry(value).or_default().insert(self.current);
+        self.facts.targets.get(&value).cloned().unwrap_or_default()
+    }
+
+    pub fn add(&mut self, value: Value, targets: &Targets) {
+        if !targets.is_empty() && self.facts.targets.entry(value).or_default().absorb(targets) {
+            self.wake(self.watchers.get(&value).into_iter().flatten().copied().collect());
+        }
+    }
+
+    fn pass(&mut self, from: Value, to: Value, by: Offsets) {
+        let targets = self.read(from);
+        self.add(to, &targets.moved(by));
+    }
+
+    fn put(&mut self, object: ObjectId, span: Span, targets: &Targets) {
+        let known = &mut self.facts.objects[object];
+        if !targets.is_empty() && !known.origin.is_read_only() && known.cells.add(span, targets) {
+            let readers = known.readers.iter().copied().collect();
+            self.wake(readers);
+        }
+    }
+
+    pub fn cells(&mut self, object: ObjectId, span: Span) -> Vec<(Span, Targets)> {
+        self.facts.objects[object].readers.insert(self.current);
+        self.facts.objects[object].cells.overlapping(span).map(|cell| (cell.span, cell.fact.clone())).collect()
+    }
+
+    fn allocate(&mut self, instruction: Value, origin: Origin, size: Option<u64>) {
+        let object = self.facts.object(origin, size);
+        self.add(instruction, &Targets::one(object, Offsets::exactly(0)));
+    }
+
+    fn visit(&mut self, step: Step) {
+        let (at, zero, module) = (step.instruction, Offsets::exactly(0), self.program.module);
+        match step.action {
+            Action::Inert | Action::Math(_) => {}
+            Action::Phi => at.operands().for_each(|value| self.pass(value, at, zero)),
+            Action::Rearrange => {
+                bytes::sources(module, at).into_iter().flatten().for_each(|source| self.pass(source.value, at, zero));
+                if at.op() == Op::IntToPtr && matches!(at.operand(0).op(), Op::None) && at.operand(0).is_local() {
+                    self.add(at, &Targets::world());
+                }
+            }
+            Action::Bitwise | Action::Scramble => self.visit_arithmetic(step),
+            Action::Offset if vtable_slot(at, module).is_some() => self.visit_virtual_offset(at),
+            Action::Offset => {
+                let (constant, terms) = at.gep_offset(module).unwrap_or((0, vec![(at, 1)]));
+                let term = |sum: Offsets, (index, scale)| sum.plus(self.number(step.body, index).times(scale));
+                let by = terms.into_iter().fold(Offsets::exactly(constant), term);
+                self.pass(at.operand(0), at, by);
+                if at.operand(0).is_zero() {
+                    at.operands().for_each(|index| self.pass(index, at, zero));
+                }
+            }
+            Action::Stack => {
+                let size = at.operand(0).as_integer().map(|count| count as u64 * module.size(at.allocated_type()));
+                self.allocate(at, Origin::Stack(at), size);
+            }
+            Action::Load | Action::Store => self.visit_access(step),
+            Action::Call(callee) => {
+                let body = &self.program.bodies[callee];
+                at.arguments()
+                    .into_iter()
+                    .zip(body.function.parameters())
+                    .for_each(|(from, to)| self.pass(from, to, zero));
+                body.result().into_iter().for_each(|result| self.pass(result, at, zero));
+            }
+            Action::Library(effect) => self.visit_library(step, effect),
+            Action::Atomic => {
+                self.expose(at.operand(0), module.stored_size(at.operand(1).ty()));
+                at.operands().skip(1).for_each(|value| self.expose(value, UNBOUNDED));
+            }
+            Action::Unruled => self.return_anything(at),
+            Action::Unknown => {
+                let is_resolvable = at.is_call() && at.callee().is_none() && at.assembly().is_none();
+                if !is_resolvable || self.read(at.called()).get(WORLD).is_some() {
+                    self.visit_opaque(at, usize::MAX);
+                }
+            }
+        }
+    }
+
+    fn visit_library(&mut self, step: Step, effect: Effect) {
+        let at = step.instruction;
+        match effect {
+            Effect::Allocate { size } => {
+                let factor =
+                    |product: u64, &index: &usize| product.checked_mul(at.operand(index as u32).as_integer()? as u64);
+                self.allocate(at, Origin::Heap(at), size.iter().try_fold(1, factor).filter(|&size| size < UNBOUNDED));
+            }
+            Effect::Free | Effect::Fill | Effect::Jump => _ = self.read(at.operand(0)),
+            Effect::Copy => self.visit_copy(step),
+            Effect::Identity => self.pass(at.operand(0), at, Offsets::exactly(0)),
+            Effect::Derive => self.pass(at.operand(0), at, Offsets::ANY),
+            Effect::Exception => self.add(at, &Targets::one(EXCEPTION, Offsets::exactly(0))),
+            Effect::Inspect => self.return_anything(at),
+            // The exception's destructor frees what it owns.
+            Effect::Bookkeeping { .. } if at.callee().is_some_and(|callee| callee.name() == END_CATCH) => {
+                self.expose_all(vec![(EXCEPTION, Span::EVERYTHING)])
+            }
+            Effect::Bookkeeping { changes } => self.visit_opaque(at, changes),
+        }
+    }
+
+    fn return_anything(&mut self, instruction: Value) {
+        if instruction.ty().scalar().is_pointer() {
+            self.add(instruction, &Targets::world());
+        }
+    }
+
+    fn visit_opaque(&mut self, call: Value, changes: usize) {
+        for (index, argument) in inputs(call).into_iter().enumerate() {
+            self.read(argument);
+            let is_changed = !call.is_call()
+                || !(call.only_reads_memory() || call.only_reads_argument(index) && !call.may_capture_argument(index));
+            if index < changes && is_changed && argument.ty().scalar().is_pointer() {
+                let returned = call.is_call().then(|| call.argument_type_attribute(index, "sret")).flatten();
+                let stated = call.is_call().then(|| call.argument_extent(index)).flatten();
+                // An object with virtual bases states only the size of its first part.
+                let is_stream = call.callee().is_some_and(|callee| callee.name().contains("stream"));
+                let extent = returned.map(|ty| self.program.module.size(ty)).or(stated.filter(|_| !is_stream));
+                self.expose(argument, extent.unwrap_or(UNBOUNDED));
+            }
+        }
+        self.return_anything(call);
+    }
+
+    /// Unseen code may change these bytes, and all that they point to.
+    fn expose(&mut self, pointer: Value, extent: u64) {
+        let places = self.read(pointer).iter().map(|(object, at)| (object, Span { at, size: extent })).collect();
+        self.expose_all(places);
+    }
+
+    fn expose_all(&mut self, mut pending: Vec<(ObjectId, Span)>) {
+        let mut seen = FxHashSet::default();
+        while let Some((object, span)) = pending.pop() {
+            let known = &mut self.facts.objects[object];
+            if known.origin.is_read_only() {
+                continue;
+            }
+            if !known.exposed.iter().any(|old| old.size == span.size && old.at.covers(span.at)) {
+                known.exposed.push(span);
+            }
+            let words = Span { at: span.at.plus(Offsets::steps(WORD, span.size)), size: WORD.min(span.size) };
+            // A reference count has no room for a pointer.
+            if span.size >= WORD || span == Span::EVERYTHING {
+                self.put(object, words, &Targets::world());
+            }
+            for (next, at) in self.cells(object, span).iter().flat_map(|(_, targets)| targets.iter()) {
+                // A string's pointer to its own buffer exposes nothing new.
+                let is_inside = next == object && Span { at, size: 1 }.overlaps(span);
+                if !is_inside && seen.insert(next) {
+                    pending.push((next, Span::EVERYTHING));
+                }
+            }
+        }
+    }
+
+    fn visit_access(&mut self, step: Step) {
+        let at = step.instruction;
+        at.operands().for_each(|operand| _ = self.read(operand));
+        let value = if at.op() == Op::Load { at } else { at.operand(0) };
+        if !Declared::of(at).may_be_pointer() && !value.ty().scalar().is_pointer() {
+            return;
+        }
+        let (read, written) = self.facts.accesses(step);
+        let width = self.program.module.stored_size(value.ty().scalar());
+        let was_float = at.tbaa_fields().iter().any(|field| field.name == WAS_FLOAT) && !value.ty().is_pointer();
+        let has_words = value.ty().float_kind().is_none() && !was_float && width >= WORD;
+        for (object, span) in written.into_iter().flat_map(|access| access.places) {
+            let targets = self.read(value);
+            self.put(object, span, &targets);
+        }
+        let (Some(read), mut found) = (read, Targets::default()) else { return };
+        for &(object, span) in &read.places {
+            self.facts.objects[object].readers.insert(self.current);
+            self.facts.objects[object].cells.overlapping(span).for_each(|cell| _ = found.absorb(&cell.fact));
+            for word in Offsets::steps(WORD, span.size).iter().filter(|_| has_words) {
+                found.absorb(&self.facts.initial_targets(object, span.at.plus(Offsets::exactly(word)), &read));
+            }
+        }
+        self.add(at, &found);
+    }
+
+    fn visit_copy(&mut self, step: Step) {
+        step.instruction.operands().take(2).for_each(|pointer| _ = self.read(pointer));
+        let (Some(source), Some(target)) = self.facts.accesses(step) else { return };
+        let mut moved = Vec::new();
+        for &(object, span) in &source.places {
+            for (cell, targets) in self.cells(object, span) {
+                moved.extend(cell.relative_to(span).map(|at| (Span { at, size: cell.size }, targets)));
+            }
+            let words = Offsets::steps(WORD, span.size);
+            let is_itemised = span.size <= LARGEST_ITEMISED_COPY && self.facts.origin(object).is_shadowed_by_caller();
+            let groups = if is_itemised { words.iter().map(Offsets::exactly).collect() } else { vec![words] };
+            for at in groups.into_iter().filter(|_| span.size >= WORD) {
+                moved.push((Span { at, size: WORD }, self.facts.initial_targets(object, span.at.plus(at), &source)));
+            }
+        }
+        for (object, span) in target.places {
+            for (cell, targets) in &moved {
+                self.put(object, Span { at: span.at.plus(cell.at), size: cell.size }, targets);
+            }
+        }
+    }
+
+    fn visit_arithmetic(&mut self, step: Step) {
+        let at = step.instruction;
+        for (carrier, other) in carriers(at) {
+            let constant = other.as_integer();
+            let by = match at.op() {
+                Op::Add => self.number(step.body, other),
+                Op::Sub => self.number(step.body, other).times(-1),
+                Op::And => constant
+                    .filter(|mask| (-4096..0).contains(mask))
+                    .and_then(|mask| Offsets::ANY.within(mask, 0))
+                    .unwrap_or(Offsets::exactly(0)),
+                _ => constant
+                    .and_then(|bits| {
+                        Offsets::ANY.within(-bits.saturating_abs().min(4096), bits.saturating_abs().min(4096))
+                    })
+                    .unwrap_or(Offsets::exactly(0)),
+            };
+            self.pass(carrier, at, by);
+        }
+    }
+
+    /// The values that an integer may have.
+    fn number(&mut self, body: usize, value: Value) -> Offsets {
+        if let Some(constant) = value.as_integer() {
+            return Offsets::exactly(constant);
+        }
+        if let Some(distance) = self.distance(value) {
+            return distance;
+        }
+        *self.index_facts.entry(value).or_insert_with(|| {
+            let facts = self.program.bodies[body].cfg.analyses.integer_facts(value);
+            Offsets::new(facts.low.into(), facts.high.into(), facts.multiple, facts.remainder).unwrap_or(Offsets::ANY)
+        })
+    }
+
+    /// Two pointers into an array are a whole number of elements apart.
+    fn distance(&mut self, value: Value) -> Option<Offsets> {
+        if value.op() != Op::Sub || !value.operands().all(is_address) {
+            return None;
+        }
+        let (end, start) = (self.read(value.operand(0)), self.read(value.operand(1)));
+        if !end.objects().chain(start.objects()).all(|object| self.facts.origin(object).is_own()) {
+            return None;
+        }
+        let gaps = end.iter().filter_map(|(object, at)| Some(at.minus(start.get(object)?)));
+        Some(gaps.fold(Offsets::exactly(0), Offsets::join))
+    }
+}
+
+fn is_address(value: Value) -> bool {
+    matches!(value.op(), Op::PtrToInt | Op::PtrToAddr)
+}
+
+/// The operands of integer arithmetic whose pointer may survive it, each with the other operand.
+pub fn carriers(instruction: Value) -> Vec<(Value, Value)> {
+    if !matches!(instruction.op(), Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor) {
+        return Vec::new();
+    }
+    let (left, right) = (instruction.operand(0), instruction.operand(1));
+    let keeps_low_bits =
+        right.as_integer().is_some_and(|mask| (0..1 << 16).contains(&mask) && mask != 0xff && mask != 0xffff);
+    match instruction.op() {
+        Op::Sub if is_address(right) => vec![],
+        Op::And if keeps_low_bits => vec![],
+        Op::Xor if !right.is_constant() => vec![],
+        Op::Sub => vec![(left, right)],
+        _ if is_address(left) || right.is_constant() => vec![(left, right)],
+        _ if is_address(right) => vec![(right, left)],
+        _ => vec![(left, right), (right, left)],
+    }
+}

@@ -1,0 +1,61 @@
+//! Pointer adjustments that C++ looks up at run time. Taken as unknown, they would blur all of an
+//! object's fields and methods.
+
+use super::objects::{ObjectId, Origin, Targets};
+use super::offsets::{Fact, Offsets, Span};
+use super::solver::Solver;
+use crate::ir::{Module, Op, Value};
+
+const WORD: u64 = 8;
+
+/// For `object + vtable_of(object)[slot]`, which finds a virtual base, the slot's offset in bytes.
+pub fn vtable_slot(address: Value, module: Module) -> Option<i64> {
+    let (0, terms) = address.gep_offset(module)? else { return None };
+    let [(index, 1)] = terms[..] else { return None };
+    let slot = (index.op() == Op::Load).then(|| index.operand(0)).filter(|slot| slot.op() == Op::Gep)?;
+    let (table, (offset, terms)) = (slot.operand(0), slot.gep_offset(module)?);
+    let is_vtable = table.op() == Op::Load && table.operand(0) == address.operand(0);
+    (is_vtable && terms.is_empty() && offset < 0).then_some(offset)
+}
+
+/// The integers among the words of a constant, with their offsets.
+fn integers(module: Module, constant: Value, offset: u64, found: &mut Vec<(u64, i64)>) {
+    if constant.ty().is_aggregate() {
+        for index in 0..constant.ty().member_count() {
+            let at = offset + module.member_offset(constant.ty(), index);
+            constant.element(index).into_iter().for_each(|member| integers(module, member, at, found));
+        }
+    } else {
+        let bits = if constant.op() == Op::IntToPtr { constant.operand(0) } else { constant };
+        found.extend(bits.as_integer().or(bits.is_zero().then_some(0)).map(|number| (offset, number)));
+    }
+}
+
+impl Solver<'_> {
+    /// The contents of a table of methods, if that is what the object is.
+    fn vtable(&self, object: ObjectId) -> Option<Value> {
+        let Origin::Global(global) = self.facts.origin(object) else { return None };
+        global.initializer().filter(|_| ["_ZTV", "_ZTC"].iter().any(|prefix| global.name().starts_with(prefix)))
+    }
+
+    pub fn visit_virtual_offset(&mut self, address: Value) {
+        let module = self.program.module;
+        let slot = Offsets::exactly(vtable_slot(address, module).expect("the caller has matched it"));
+        let mut found = Targets::default();
+        for (object, at) in self.read(address.operand(0)).iter() {
+            let cells = self.cells(object, Span { at, size: WORD });
+            let mut moves = Vec::from_iter((!self.facts.origin(object).is_own()).then_some(Offsets::ANY));
+            for (table, within) in cells.iter().flat_map(|(_, tables)| tables.iter()) {
+                let mut words = Vec::new();
+                match self.vtable(table) {
+                    Some(contents) => integers(module, contents, 0, &mut words),
+                    None => moves.push(Offsets::ANY),
+                }
+                words.retain(|&(offset, _)| within.plus(slot).covers(Offsets::exactly(offset as i64)));
+                moves.extend(words.into_iter().map(|(_, number)| Offsets::exactly(number)));
+            }
+            moves.into_iter().for_each(|by| _ = found.absorb(&Targets::one(object, at.plus(by))));
+        }
+        self.add(address, &found);
+    }
+}

@@ -1,0 +1,171 @@
+//! What generated code promises apart from the gradient, and the gradient where it is a matter of convention.
+
+mod common;
+
+use common::{Outcome, Scratch, assert_close};
+
+const PRELUDE: &str = r#"#include <adjoin.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+static void show(double number) { printf("%.17g\n", number); }
+"#;
+
+fn run(file: &str, flags: &str, source: &str) -> Outcome {
+    let compiler = if file.ends_with(".c") { "clang-22" } else { "clang++-22" };
+    let scratch = Scratch::with(&[(file, &format!("{PRELUDE}{source}"))]);
+    scratch.run(&format!("{compiler} $(adjoin flags clang) {flags} {file} -lm\n./a.out"))
+}
+
+#[track_caller]
+fn check(file: &str, source: &str, expected: &[f64]) {
+    for level in ["-O0", "-O2"] {
+        assert_close(&run(file, level, source).numbers(), expected);
+    }
+}
+
+/// The programs end with tapes kept for the next call, which must not look like leaks.
+#[test]
+fn sanitizers_find_nothing() {
+    let files = [
+        "mixed_exception_leaves.cpp",
+        "mixed_exception_payload.cpp",
+        "mixed_argument_objects.cpp",
+        "mixed_qsort_bsearch.c",
+        "mixed_packed_records.c",
+    ];
+    for (file, level) in files.into_iter().flat_map(|file| [(file, "-O0"), (file, "-O2")]) {
+        let compiler = if file.ends_with(".c") { "clang-22" } else { "clang++-22" };
+        let outcome = Scratch::with(&[]).run(&format!(
+            "{compiler} $(adjoin flags clang) {level} -fsanitize=address \"$ROOT/tests/conformance/{file}\" -lm
+             ASAN_OPTIONS=detect_leaks=1 ./a.out"
+        ));
+        assert!(outcome.says_right(), "{outcome}");
+    }
+}
+
+#[test]
+fn threads_take_gradients_at_once() {
+    let source = "#include <pthread.h>
+        static _Thread_local double scratch[2];
+        static double f(double x, long steps) {
+          for (long i = 0; i < steps; i++) scratch[i & 1] = x, x = sin(scratch[i & 1]);
+          return x;
+        }
+        static void *work(void *number) {
+          long steps = 500 + 3000 * (long)number, right = 0;
+          double expected = 1, x = 0.5;
+          for (long i = 0; i < steps; i++) expected *= cos(x), x = sin(x);
+          for (int round = 0; round < 40; round++) right += fabs(__adjoin_autodiff(f, 0.5, steps) / expected - 1) < 1e-9;
+          return (void *)right;
+        }
+        int main(void) {
+          pthread_t threads[6];
+          void *right;
+          for (long i = 0; i < 6; i++) pthread_create(&threads[i], NULL, work, (void *)i);
+          for (long i = 0; i < 6; i++) pthread_join(threads[i], &right), show((long)right);
+        }";
+    check("p.c", source, &[40.0; 6]);
+}
+
+#[test]
+fn a_tape_that_cannot_be_allocated_stops_the_program() {
+    let source = "#include <sys/resource.h>
+        static volatile long steps = 1L << 40;
+        static double f(double x) { for (long i = 0; i < steps; i++) x = x * x + 0.1; return x; }
+        int main(void) {
+          setrlimit(RLIMIT_AS, &(struct rlimit){1 << 27, 1 << 27});
+          show(__adjoin_autodiff(f, adjoin_store_everything, 0.5));
+        }";
+    let outcome = run("p.c", "-O2", source);
+    assert!(outcome.status != Some(0) && outcome.stdout.is_empty(), "{outcome}");
+    assert!(outcome.stderr.starts_with("adjoin: out of memory: cannot allocate "), "{outcome}");
+}
+
+#[test]
+fn output_happens_once_and_in_order() {
+    let source = r#"#include <iostream>
+        static double f(double x) {
+          for (int i = 0; i < 2; i++) x *= x, std::cout << x << std::endl, show(-x);
+          return x;
+        }
+        int main() { show(__adjoin_autodiff((void *)f, 2.0)); }"#;
+    check("p.cpp", source, &[4.0, -4.0, 16.0, -16.0, 32.0]);
+}
+
+#[test]
+fn singular_points_follow_the_convention_in_both_modes() {
+    let cases = [
+        ("sqrt(x)", 0.0),
+        ("cbrt(x)", 0.0),
+        ("fabs(x)", 0.0),
+        ("hypot(x, x)", 0.0),
+        ("atan2(x, x)", 0.0),
+        ("pow(x, zero + 2)", 0.0),
+        ("pow(x, zero + 1)", 1.0),
+        ("pow(x, zero)", 0.0),
+        ("pow(zero, x + 2)", 0.0),
+        ("floor(x)", 0.0),
+        ("x > 0 ? log(x) : 3 * x", 3.0),
+        ("fmax(2 * x, zero / zero)", 2.0),
+    ];
+    let (mut functions, mut calls) = (String::new(), String::new());
+    for (n, (body, _)) in cases.iter().enumerate() {
+        functions += &format!("static double f{n}(double x) {{ return {body}; }}\n");
+        calls += &format!("show(__adjoin_autodiff(f{n}, zero)), show(__adjoin_fwddiff(f{n}, zero, 1.0));\n");
+    }
+    let expected: Vec<_> = cases.iter().flat_map(|&(_, slope)| [slope; 2]).collect();
+    check("p.c", &format!("static volatile double zero;\n{functions}int main(void) {{ {calls} }}"), &expected);
+}
+
+#[test]
+fn a_function_that_never_returns_just_runs() {
+    let source = "static double f(double x) { show(x * x); exit(0); }
+        int main(void) { show(__adjoin_autodiff(f, 3.0)); }";
+    check("p.c", source, &[9.0]);
+    let source = "static double f(double x) { throw x * x; }
+        int main() { try { __adjoin_fwddiff((void *)f, 3.0, 1.0); } catch (double thrown) { show(thrown); } }";
+    check("p.cpp", source, &[9.0]);
+}
+
+#[test]
+fn inactive_calls_and_values_carry_no_derivative() {
+    let source = r#"float __enzyme_ignore_derivatives_float(float);
+        static double opaque(float x, int n) { __asm__("addss %0, %0" : "+x"(x)); show(n); return x; }
+        static double f(double x) {
+          return x * __adjoin_call_inactive(opaque, x, 7) + x * __adjoin_ignore_derivatives(x * x)
+                 + x * __enzyme_ignore_derivatives_float(x);
+        }
+        int main(void) { show(f(3)), show(__adjoin_autodiff(f, 3.0)), show(__adjoin_fwddiff(f, 3.0, 1.0)); }"#;
+    check("p.c", source, &[7.0, 54.0, 7.0, 18.0, 7.0, 18.0]);
+}
+
+#[test]
+fn an_inactive_struct_ends_the_derivatives_that_it_replaces() {
+    let source = "struct Three { double v[3]; };
+        static Three spread(double x) { return {{x, x, x}}; }
+        static volatile int rounds = 3;
+        static double f(double x) {
+          double sum = 0;
+          for (int i = 0; i < rounds; i++) {
+            Three a = __adjoin_call_inactive<Three>(spread, x);
+            a.v[i] *= x;
+            Three b = __adjoin_ignore_derivatives(a);
+            sum += a.v[0] + a.v[1] + a.v[2] + b.v[i] * x;
+          }
+          return sum;
+        }
+        int main() { show(__adjoin_autodiff((void *)f, 2.0)); }";
+    check("p.cpp", source, &[18.0]);
+}
+
+#[test]
+fn a_derivative_without_a_tape_can_be_differentiated_again() {
+    let source = "static double f(double x) { return x * x * x * x; }
+        static double second(double), first(double);
+        static double third(double x) { return __adjoin_autodiff(second, x); }
+        static double second(double x) { return __adjoin_fwddiff(first, x, 1.0); }
+        static double first(double x) { return __adjoin_autodiff(f, x); }
+        int main(void) { show(first(2)), show(second(2)), show(third(2)); }";
+    check("p.c", source, &[32.0, 48.0, 48.0]);
+}
