@@ -49,6 +49,15 @@ double f(double x) { return twice(x); }";
 double f(double x) { next = x < 0 ? &&a : &&b; goto *next; a: return x * x; b: return x; }";
     bit_arithmetic: "p.c" "double f(double x) { union { double d; long n; } u = {x}; u.n = u.n / 2 + (1023L << 51); return u.d; }";
     atomic: "p.c" "_Atomic double total;\ndouble f(double x) { total += x; return total; }";
+    atomic_pointer: "p.c" "double *_Atomic slot, one = 1;
+double f(double x) { slot = &x; return *__c11_atomic_exchange(&slot, &one, __ATOMIC_SEQ_CST); }";
+    callback_reads_global: "p.cpp" "static double kept, result;
+static void square() { result = kept * kept; }
+void call(void (*)());
+double f(double x) { kept = x; call(square); return result; }";
+    pointer_left_for_library: "p.c" "extern double *argument;
+void work(void);
+double f(double x) { argument = &x; work(); return x; }";
     hidden_pointer: "p.c" "volatile long key;\ndouble f(double x) { return *(double *)((long)&x ^ key); }";
     floats_in_a_string: "p.cpp" "#include <string>
 std::string bytes;

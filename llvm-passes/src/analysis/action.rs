@@ -38,8 +38,12 @@ fn yields_no_float(intrinsic: &str) -> bool {
     intrinsic.starts_with("x86.") && parts.iter().any(|part| intrinsic.contains(part))
 }
 
+fn fraction_bits(bits: Value) -> i64 {
+    if bits.ty().integer_bits() == Some(64) { 52 } else { 23 }
+}
+
 fn drops_fraction(shift: Value) -> bool {
-    let fraction_bits = if shift.ty().integer_bits() == Some(64) { 52 } else { 23 };
+    let fraction_bits = fraction_bits(shift);
     shift.op() != Op::Shl && shift.operand(1).as_integer().is_some_and(|bits| bits >= fraction_bits)
 }
 
@@ -113,4 +117,28 @@ fn reads_through_pointer(call: Value) -> bool {
 /// The operands of an instruction, without a call's callee or destinations.
 pub fn inputs(instruction: Value) -> Vec<Value> {
     if instruction.is_call() { instruction.arguments() } else { instruction.operands().collect() }
+}
+
+/// Whether an instruction gives the lesser or the greater of two integers.
+pub fn picks_integer(instruction: Value) -> bool {
+    let picks = |name: &str| matches!(name, "umin" | "umax" | "smin" | "smax");
+    instruction.callee().is_some_and(|callee| intrinsic_name(&callee.name()).is_some_and(picks))
+}
+
+/// Whether an integer is plainly zero where a float has its fraction.
+pub fn is_exponent(term: Value) -> bool {
+    let zeros = match term.op() {
+        Op::Shl => term.operand(1).as_integer(),
+        _ => term.as_integer().map(|bits| bits.trailing_zeros().into()),
+    };
+    zeros.is_some_and(|zeros| zeros >= fraction_bits(term))
+}
+
+/// Whether an instruction changes nothing but the exponent of a float's bits.
+pub fn moves_exponent(instruction: Value) -> bool {
+    match instruction.op() {
+        Op::Add => instruction.operands().any(is_exponent),
+        Op::Sub => is_exponent(instruction.operand(1)),
+        _ => false,
+    }
 }

@@ -1,9 +1,11 @@
 //! What cannot be differentiated, and how to say so.
 
-use super::action::inputs;
-use super::{Action, Analysis, Channels, Origin, Step, WORLD, carriers, is_indirect};
+use rustc_hash::FxHashSet;
+
+use super::action::{inputs, moves_exponent, picks_integer};
+use super::{Action, Analysis, Channels, ObjectId, Origin, Step, WORLD, carriers, is_indirect};
 use crate::diagnostic::{Diagnostic, Kind, shortened};
-use crate::ir::{Op, Value, demangle};
+use crate::ir::{Function, Op, Value, demangle};
 use crate::rules::library::Effect;
 
 fn unsupported(cause: impl Into<String>, fix: &str) -> Diagnostic {
@@ -75,6 +77,17 @@ fn hides_address(value: Value, depth: u32, is_hidden: bool) -> bool {
     }
 }
 
+/// The constants that some functions use, themselves or through the functions that they name.
+fn named_by(mut pending: Vec<Value>) -> FxHashSet<Value> {
+    let mut found = FxHashSet::default();
+    while let Some(value) = pending.pop() {
+        let users = value.as_function().map_or(vec![value], Function::instructions);
+        let constants = users.into_iter().flat_map(Value::operands).filter(|operand| operand.is_constant());
+        pending.extend(constants.filter(|&constant| found.insert(constant)));
+    }
+    found
+}
+
 impl Analysis {
     fn is_varied(&self, value: Value) -> bool {
         self.varied.of(value).intersects(Channels::FLOATS)
@@ -89,21 +102,32 @@ impl Analysis {
         }
         let pointers =
             arguments.iter().filter(|argument| argument.ty().scalar().is_pointer() || argument.op() == Op::PtrToInt);
-        let reached = self.points_to.reachable_from(
-            pointers
-                .flat_map(|&pointer| self.points_to.objects_of(pointer))
-                .chain(call.ty().is_pointer().then_some(WORLD)),
-        );
-        let is_active = |&object: &usize| match self.points_to.origin(object) {
-            Origin::Shadowed { .. } => true,
-            Origin::Function(function) => {
-                function.has_body() && !varied_globals.is_empty() && !function.name().starts_with("_Z")
-            }
-            _ => self.varied.objects.contains_key(&object),
-        };
+        // A library's own variables are another way to hand it a pointer, which `std::call_once` takes.
+        let is_foreign = |origin| matches!(origin, Origin::Global(global) if global.initializer().is_none());
+        let foreign = self.points_to.objects.iter().filter(|object| is_foreign(object.origin));
+        let handed = foreign.flat_map(|object| object.cells.iter()).flat_map(|cell| cell.fact.objects());
+        let start = pointers
+            .flat_map(|&pointer| self.points_to.objects_of(pointer))
+            .chain(handed.filter(|&object| object != WORLD))
+            .chain(call.ty().is_pointer().then_some(WORLD));
         let may_read_globals =
             call.ty().float_kind().is_some() && varied_globals.iter().any(|global| !global.is_internal());
-        reached.iter().any(is_active) || may_read_globals
+        may_read_globals || self.leads_to_active_data(start)
+    }
+
+    /// Follows pointers, and goes from callbacks to the globals that they name.
+    fn leads_to_active_data(&self, start: impl Iterator<Item = ObjectId>) -> bool {
+        let reached = self.points_to.reachable_from(start);
+        let callback = |&object: &ObjectId| match self.points_to.origin(object) {
+            Origin::Function(function) => Some(function.value()),
+            _ => None,
+        };
+        let named = named_by(reached.iter().filter_map(callback).collect());
+        let globals = named.into_iter().filter_map(|global| self.points_to.find(Origin::Global(global)));
+        let is_active = |object: &ObjectId| {
+            self.points_to.origin(*object).is_shadowed_by_caller() || self.varied.objects.contains_key(object)
+        };
+        reached.iter().chain(&self.points_to.reachable_from(globals)).any(is_active)
     }
 
     /// Returns the calls through pointers that active data reaches, but whose likely targets are covered.
@@ -138,6 +162,7 @@ impl Analysis {
                 {
                     unseen_code(at)
                 }
+                Action::Scramble if picks_integer(at) || moves_exponent(at) => continue,
                 Action::Scramble if is_active && inputs(at).into_iter().any(is_active_float) => unsupported(
                     "integer arithmetic on the bits of an active float is turned back into a float",
                     "use floating-point operations, such as ldexp, frexp or sqrt",
@@ -179,7 +204,11 @@ impl Analysis {
         let is_given = operand.ty().float_kind().is_some() && access.objects().any(|object| self.is_given(object));
         // A reference count may seem to share its bytes with part of a double.
         let fits = |held: Channels| held.kinds().any(|kind| kind.width() <= access.size);
-        moves_floats && (fits(self.varied.of(operand)) || is_given || fits(self.active_at(&access)))
+        let held =
+            access.places.iter().flat_map(|&(object, span)| self.points_to.objects[object].cells.overlapping(span));
+        let pointees = held.flat_map(|cell| cell.fact.objects()).chain(self.points_to.objects_of(operand));
+        let moves_pointer = access.size >= 8 && self.leads_to_active_data(pointees.filter(|&object| object != WORLD));
+        moves_floats && (moves_pointer || fits(self.varied.of(operand)) || is_given || fits(self.active_at(&access)))
     }
 
     fn reads_over_floats(&self, call: Value) -> bool {

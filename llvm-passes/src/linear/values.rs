@@ -1,7 +1,7 @@
 //! Linear operations for instructions that compute or move values.
 
 use super::{Factor, Lineariser, Shape, Slot, Term};
-use crate::analysis::action::inputs;
+use crate::analysis::action::{inputs, is_exponent, moves_exponent, picks_integer};
 use crate::analysis::bytes::{self, Source, When};
 use crate::analysis::{Action, Channels, Step};
 use crate::ir::{Builder, FloatKind, IntTest, Op, Value};
@@ -12,6 +12,12 @@ use crate::rules::math::Rule;
 fn factor_of(value: Value) -> Factor {
     let is_finite = value.as_float().is_some_and(f64::is_finite) || matches!(value.op(), Op::SIToFP | Op::UIToFP);
     if is_finite { Factor::Finite(value) } else { Factor::Any(value) }
+}
+
+/// Whether each lane of an integer is one whole `float` or `double`.
+fn fills_lanes(Slot { value, shape }: Slot) -> bool {
+    let is_common = matches!(shape.kind, FloatKind::Float | FloatKind::Double);
+    is_common && !shape.in_pieces && value.ty().integer_bits() == Some(8 * shape.kind.width() as u32)
 }
 
 impl Lineariser<'_> {
@@ -67,6 +73,15 @@ impl Lineariser<'_> {
             }
             Action::Offset => at.operands().filter_map(|index| self.same_bytes(index, result)).collect(),
             Action::Bitwise if result.shape.kind.width() <= 8 => self.bitwise_terms(result, builder),
+            Action::Scramble if picks_integer(at) => {
+                let is_first = builder.compare(IntTest::LLVMIntEQ, at, at.operand(0));
+                let term = |index| {
+                    let term = self.same_bytes(at.operand(index), result)?;
+                    Some(Term { mask: self.mask(When::Condition(is_first, index == 0), result, builder), ..term })
+                };
+                [0, 1].into_iter().filter_map(term).collect()
+            }
+            Action::Scramble if moves_exponent(at) && fills_lanes(result) => self.exponent_terms(result, builder),
             Action::Bitwise | Action::Scramble => {
                 let unknown = Factor::Any(result.shape.ty.float(f64::NAN));
                 let terms = inputs(at).into_iter().filter_map(|input| self.same_bytes(input, result));
@@ -140,6 +155,19 @@ impl Lineariser<'_> {
             Some(Term { factor, mask: (at.op() == Op::And).then(|| (has(fraction, 0), false)), ..term })
         };
         [(at.operand(0), at.operand(1)), (at.operand(1), at.operand(0))].into_iter().filter_map(term).collect()
+    }
+
+    /// Adding to a float's exponent scales it, by as much as it would scale one.
+    fn exponent_terms(&self, result: Slot, builder: &Builder) -> Vec<Term> {
+        let (at, ty) = (result.value, result.shape.ty);
+        let term = |index| {
+            let (term, other) = (self.same_bytes(at.operand(index), result)?, at.operand(1 - index));
+            let one = builder.cast(Op::BitCast, ty.float(1.0), at.ty());
+            let scale = builder.cast(Op::BitCast, builder.binary(at.op(), one, other), ty);
+            let scales = is_exponent(other) && (index == 0 || at.op() == Op::Add);
+            Some(Term { factor: Factor::Any(if scales { scale } else { ty.float(f64::NAN) }), ..term })
+        };
+        [0, 1].into_iter().filter_map(term).collect()
     }
 
     /// A float's fraction under a fixed exponent, as in `frexp`, is that float times a power of two.

@@ -37,6 +37,25 @@ pub fn lower_calls(function: Function) {
     }
 }
 
+/// Writes `a ^ ((a ^ b) & mask)` as `(a & !mask) | (b & mask)`, in which each step is a whole float or zero.
+pub fn lower_blends(function: Function) {
+    let both_ways = |value: Value, op| {
+        let pair = (value.op() == op).then(|| (value.operand(0), value.operand(1)));
+        pair.into_iter().flat_map(|(left, right)| [(left, right), (right, left)])
+    };
+    for blend in function.instructions() {
+        let parts = both_ways(blend, Op::Xor).find_map(|(a, masked)| {
+            both_ways(masked, Op::And)
+                .find_map(|(mix, mask)| both_ways(mix, Op::Xor).find(|pair| pair.0 == a).map(|(_, b)| (a, b, mask)))
+        });
+        if let Some((a, b, mask)) = parts {
+            let builder = Builder::before(blend);
+            let kept = builder.binary(Op::And, a, builder.binary(Op::Xor, mask, mask.ty().integer(-1)));
+            blend.replace_with(builder.binary(Op::Or, kept, builder.binary(Op::And, b, mask)));
+        }
+    }
+}
+
 /// Empty inline assembly only hides values from the optimiser.
 fn lower_barrier(call: Value) {
     let tied = call.arguments().into_iter().rfind(|argument| argument.ty() == call.ty());
@@ -108,6 +127,9 @@ fn lower_library(call: Value, symbol: &str) {
         ("memmove", 3),
         ("memset", 3),
         ("bzero", 2),
+        ("explicit_bzero", 2),
+        ("mempcpy", 3),
+        ("bcopy", 3),
         ("realloc", 2),
         ("posix_memalign", 3),
         ("__rust_realloc", 4),
@@ -124,7 +146,12 @@ fn lower_library(call: Value, symbol: &str) {
             builder.fill(arguments[0], builder.resize_unsigned(arguments[1], module.integer(8)), arguments[2]);
             arguments[0]
         }
-        "bzero" => builder.clear(arguments[0], arguments[1]),
+        "bzero" | "explicit_bzero" => builder.clear(arguments[0], arguments[1]),
+        "bcopy" => builder.move_bytes(arguments[1], arguments[0], arguments[2]),
+        "mempcpy" => {
+            builder.copy_bytes(arguments[0], arguments[1], arguments[2]);
+            builder.offset(arguments[0], arguments[2])
+        }
         "posix_memalign" => {
             const OUT_OF_MEMORY: i64 = 12;
             let memory =

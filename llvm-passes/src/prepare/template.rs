@@ -161,6 +161,7 @@ impl Templates {
             features.into_iter().for_each(|features| function.set_text_attribute("target-features", &features));
         }
         function.remove_unreachable_blocks();
+        lower::lower_blends(function);
         aggregates::split(function);
         self.optimiser.run(function, "adce");
         Ok(())
