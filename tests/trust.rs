@@ -160,12 +160,10 @@ fn an_inactive_struct_ends_the_derivatives_that_it_replaces() {
 }
 
 #[test]
-fn a_derivative_without_a_tape_can_be_differentiated_again() {
-    let source = "static double f(double x) { return x * x * x * x; }
-        static double second(double), first(double);
-        static double third(double x) { return __adjoin_autodiff(second, x); }
-        static double second(double x) { return __adjoin_fwddiff(first, x, 1.0); }
-        static double first(double x) { return __adjoin_autodiff(f, x); }
-        int main(void) { show(first(2)), show(second(2)), show(third(2)); }";
-    check("p.c", source, &[32.0, 48.0, 48.0]);
+fn a_gradient_may_serve_as_a_constant_in_another() {
+    let source = "static double cube(double x) { return x * x * x; }
+        static double slope(double x) { return __adjoin_autodiff(cube, x); }
+        static double f(double x) { return x * __adjoin_call_inactive(slope, x); }
+        int main(void) { show(__adjoin_autodiff(f, 2.0)); }";
+    check("p.c", source, &[12.0]);
 }

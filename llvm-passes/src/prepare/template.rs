@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::cfg::reaching;
 use super::{aggregates, lower, signature};
 use crate::diagnostic::{Diagnostic, Kind};
+use crate::engine::GENERATED;
 use crate::ir::{Block, Function, Module, Op, Optimiser, Value, demangle};
 use crate::rules::library::{Effect, effect_of};
 use crate::runtime;
@@ -62,11 +63,17 @@ fn too_large(what: String) -> Diagnostic {
     )
 }
 
-/// A derivative that keeps no tape is ordinary code, and may be differentiated again.
-fn nested_tape() -> Diagnostic {
+/// One that a host has inlined still shows by its tape.
+fn is_derivative(callee: Function) -> bool {
+    (callee.text_attribute(GENERATED).is_some() && !crate::request::is_inactive(callee))
+        || callee.name() == "__adjoin_begin"
+}
+
+/// A tape hides its data, and the tests for a zero adjoint would drop terms of a second derivative.
+fn nested_derivative() -> Diagnostic {
     Diagnostic::new(
         Kind::Unsupported,
-        "a derivative that keeps a tape cannot be differentiated again",
+        "a generated derivative cannot be differentiated again",
         "take differences of gradients, or wrap the inner one in __adjoin_call_inactive if it is constant here",
     )
 }
@@ -103,12 +110,11 @@ impl Templates {
         if self.depth == DEEPEST_CALL {
             return Err(too_large(format!("calls are nested over {DEEPEST_CALL} deep")));
         }
+        if is_derivative(original) {
+            return Err(nested_derivative());
+        }
         let copy = signature::plain_copy(original);
-        let symbol = original.name();
-        let name = match symbol.strip_prefix("adjoin.derivative").and_then(|rest| rest.split_once('.')) {
-            Some((_, primal)) => format!("the derivative of {}", demangle(primal)),
-            None => demangle(symbol.trim_start_matches("__adjoin_model_")),
-        };
+        let name = demangle(original.name().trim_start_matches("__adjoin_model_"));
         self.by_original.insert((original, is_caught), copy);
         self.known.insert(copy, Template { name, is_caught, size: 0, never_returns: false });
         self.depth += 1;
@@ -196,8 +202,8 @@ impl Templates {
             if let Some(callee) = call.callee().filter(|&callee| effect_of(callee) == Some(Effect::Jump)) {
                 return Err(crate::diagnostic::jump(call, &callee.name(), &self.known[&function].name));
             }
-            if live.contains(&call.block()) && call.callee().is_some_and(|callee| callee.name() == "__adjoin_begin") {
-                return Err(nested_tape().through(call, &self.known[&function].name));
+            if live.contains(&call.block()) && call.callee().is_some_and(is_derivative) {
+                return Err(nested_derivative().through(call, &self.known[&function].name));
             }
             if live.contains(&call.block()) && call.callee().is_some_and(|callee| !passed_over.contains(&callee)) {
                 let reaches_handler = call.op() == Op::Invoke && live.contains(&call.block().successors()[1]);

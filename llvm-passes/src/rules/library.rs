@@ -237,7 +237,7 @@ pub fn effect_of(callee: Function) -> Option<Effect> {
     if let Some(name) = intrinsic_name(&symbol) {
         return of_intrinsic(name);
     }
-    if ["__adjoin_stop", "__adjoin_tape_peak", "__adjoin_record_peak"].contains(&symbol.as_str()) {
+    if ["__adjoin_stop", "__adjoin_tape_peak"].contains(&symbol.as_str()) {
         return Some(Effect::Inspect);
     }
     if symbol.starts_with("_Z") || symbol.starts_with("_R") || symbol.starts_with("__rust") {
