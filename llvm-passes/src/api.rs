@@ -1,5 +1,9 @@
 //! What callers ask of the engine, and what they get back.
 
+use std::fmt;
+
+use crate::diagnostic::Location;
+
 /// How one parameter takes part in a derivative.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Activity {
@@ -35,6 +39,8 @@ pub struct Options {
     /// Fuse loops that only add to sums, and checkpoint those that outgrow the budget.
     pub schedule_loops: bool,
     pub tape_budget: Budget,
+    /// Make the gradient measure its tape, at some cost in speed. For one thread at a time.
+    pub profile: bool,
 }
 
 /// How much memory a gradient may spend on its tape before it runs loops again instead.
@@ -59,6 +65,7 @@ impl Options {
         tune_loops: false,
         schedule_loops: false,
         tape_budget: Budget::Default,
+        profile: false,
     };
 }
 
@@ -71,6 +78,7 @@ impl Default for Options {
             tune_loops: true,
             schedule_loops: true,
             tape_budget: Budget::Default,
+            profile: false,
         }
     }
 }
@@ -116,6 +124,8 @@ pub enum Element {
 /// Facts about a generated derivative.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
+    /// The symbol of the function that was differentiated.
+    pub function: String,
     /// The symbol of the function that was added.
     pub name: String,
     /// One entry for each parameter of the original function.
@@ -124,6 +134,88 @@ pub struct Report {
     pub active_operations: usize,
     /// How many places in the code store a value on the tape.
     pub tape_slots: usize,
-    /// The plan as text: what is stored, reloaded and logged in each function and loop.
-    pub plan: String,
+    /// What is active, stored, reloaded or recomputed, by source line. Reverse mode only.
+    pub notes: Vec<Note>,
+    /// The loops that are reversed, with their schedules.
+    pub loops: Vec<LoopReport>,
+}
+
+/// What becomes of values on one line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Treatment {
+    /// Has a derivative.
+    Active,
+    /// Is written to the tape.
+    Stored,
+    /// Is overwritten, and its old value is written to the tape.
+    Logged,
+    /// Is read from memory again.
+    Reloaded,
+    /// Is computed again.
+    Recomputed,
+}
+
+/// Values on one line of the source that are treated alike, for one reason.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    pub function: String,
+    pub location: Option<Location>,
+    pub treatment: Treatment,
+    pub count: usize,
+    /// Bytes of tape for each time that the line runs.
+    pub bytes: u64,
+    pub reason: &'static str,
+}
+
+/// When a loop's iterations are taped and reversed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Schedule {
+    /// All are taped, and then all are reversed.
+    Taped,
+    /// Each is reversed as soon as it has run.
+    Fused,
+    /// Taped until the budget is near, and then run again from snapshots.
+    Checkpointed,
+}
+
+/// A loop that the reverse sweep runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LoopReport {
+    pub function: String,
+    pub location: Option<Location>,
+    /// How many loops of its function are around it.
+    pub depth: usize,
+    pub schedule: Schedule,
+    /// Bytes of tape for each iteration, without those of inner loops and calls.
+    pub bytes: u64,
+    /// How its reverse is arranged, in words.
+    pub arrangement: &'static str,
+}
+
+impl fmt::Display for Treatment {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl fmt::Display for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}", self.count, self.treatment)?;
+        if self.bytes > 0 {
+            write!(f, ", {} B", self.bytes)?;
+        }
+        write!(f, ": {}", self.reason)
+    }
+}
+
+impl fmt::Display for LoopReport {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} loop, {} B an iteration: {}", self.schedule, self.bytes, self.arrangement)
+    }
 }

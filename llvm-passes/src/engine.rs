@@ -11,7 +11,7 @@ use crate::diagnostic::{Diagnostic, Kind, shortened};
 use crate::emit::{Interface, emit, holds_floats};
 use crate::ir::{Function, Module, Optimiser, Value, demangle};
 use crate::linear::{Operation, linearise};
-use crate::plan::{describe, plan};
+use crate::plan::{describe_loops, describe_values, plan};
 use crate::prepare::Instances;
 use crate::runtime;
 
@@ -108,7 +108,9 @@ fn generate(original: Function, request: &Request, users_functions: &[Function])
         elements: analysis.elements[..request.activities.len()].to_vec(),
         active_operations,
         tape_slots: records.map(|record| record.offsets.len()).sum(),
-        plan: plan.as_ref().map_or(String::new(), |plan| describe(&analysis.program, &linearised, plan)),
+        function: request.function.clone(),
+        notes: plan.as_ref().map_or(Vec::new(), |plan| describe_values(&analysis.program, &linearised, plan)),
+        loops: plan.as_ref().map_or(Vec::new(), |plan| describe_loops(&analysis.program, plan)),
     };
     let functions = emit(&analysis, &linearised, plan.as_ref(), &interface);
     drop(analysis);

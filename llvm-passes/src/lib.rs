@@ -16,7 +16,7 @@ mod request;
 mod rules;
 mod runtime;
 
-pub use api::{Activity, Budget, Element, Mode, Options, Report, Request};
+pub use api::{Activity, Budget, Element, LoopReport, Mode, Note, Options, Report, Request, Schedule, Treatment};
 pub use diagnostic::{Diagnostic, Frame, Kind, Location};
 pub use ir::demangle;
 

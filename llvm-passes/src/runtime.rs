@@ -55,6 +55,9 @@ pub fn export_public(module: Module) {
     if module.function("__adjoin_begin").is_some() {
         PUBLIC.iter().for_each(|name| linked(module, name, RUNTIME).keep_exported());
     }
+    if module.function("__adjoin_profile_begin").is_some() {
+        function(module, "profile").keep_exported();
+    }
 }
 
 /// Inlines the runtime's fast paths, since the host's inliner has already run.

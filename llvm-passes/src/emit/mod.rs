@@ -39,7 +39,10 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, i
         return functions;
     };
     let reverses = reverse::emit(&memory, linearised, plan);
-    let written = taping::emit(&memory, linearised, plan, &mut edits);
+    let mut written = taping::emit(&memory, linearised, plan, &mut edits);
+    if interface.request.options.profile {
+        taping::add_profiling(linearised, plan, &mut written);
+    }
     let fused = plan
         .fusion
         .as_ref()

@@ -145,3 +145,17 @@ pub fn fuse(
     }
     call
 }
+
+/// Makes each loop report the records that it takes, under its number in the report.
+pub fn add_profiling(linearised: &Linearised, plan: &Plan, written: &mut Written) {
+    let loops = linearised.bodies.iter().zip(&plan.functions).flat_map(|(linear, function)| {
+        function.route.loops.iter().map(move |(&id, iterations)| (linear, iterations, function.records.get(&Some(id))))
+    });
+    for (number, (linear, iterations, record)) in (0..).zip(loops) {
+        let (Some(record), builder) = (record, Builder::after(iterations.record)) else { continue };
+        let module = builder.module;
+        let arguments =
+            [linear.tape(), module.word(number), iterations.last.unwrap_or(module.word(0)), module.word(record.size)];
+        written.stores.insert(runtime::call(&builder, "profile_records", &arguments));
+    }
+}

@@ -123,6 +123,7 @@ impl<'a> Interface<'a> {
             builder.store(self.result().zero(), output);
         }
         let tape = (root.uses_tape
+            || self.request.options.profile
             || root.reverse.is_some()
                 && root.plan.is_some_and(|plan| plan.functions[0].inputs.contains(&arguments.len())))
         .then(|| runtime::call(&builder, "begin", &[]));
@@ -150,7 +151,11 @@ impl<'a> Interface<'a> {
             inputs.extend(linear.result_slots.iter().filter_map(|_| seed));
         }
         inputs.extend(root.plan.and_then(|plan| plan.fusion.as_ref()?.result_seed).and(seed));
+        let profile =
+            |event| tape.filter(|_| self.request.options.profile).map(|tape| runtime::call(&builder, event, &[tape]));
+        profile("profile_begin");
         let forward = builder.call(root.forward, &inputs);
+        profile("profile_sample");
         let reverse = root.reverse.zip(root.plan).map(|(reverse, plan)| {
             let seeds = linear.result_slots.iter().filter_map(|_| seed);
             builder
@@ -164,6 +169,7 @@ impl<'a> Interface<'a> {
                 );
             }
         }
+        profile("profile_sample");
         match tape {
             Some(tape) => runtime::call(&builder, "end", &[tape]),
             None => runtime::call(&builder, "record_peak", &[module.word(0)]),

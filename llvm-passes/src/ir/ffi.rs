@@ -39,6 +39,8 @@ pub struct IntegerFacts {
 unsafe extern "C" {
     pub fn adjoin_plugin_info(run: extern "C" fn(M, Stage) -> bool, version: *const c_char, info: *mut PluginInfo);
     pub fn adjoin_report_error(module: M, message: *const c_char);
+    pub fn adjoin_wants_remarks(module: M) -> bool;
+    pub fn adjoin_remark(function: V, file: *const c_char, line: u32, column: u32, message: *const c_char);
     pub fn adjoin_optimiser_new(module: M, with_target: bool) -> Opaque;
     pub fn adjoin_optimiser_free(optimiser: Opaque);
     pub fn adjoin_optimiser_run(optimiser: Opaque, function: V, pipeline: *const c_char) -> bool;

@@ -5,6 +5,7 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
 use super::{Module, c_string, ffi};
+use crate::api::Report;
 
 /// Where in its pipeline the host calls the plugin.
 #[repr(C)]
@@ -34,7 +35,21 @@ extern "C" fn run(module: LLVMModuleRef, stage: Stage) -> bool {
         let message = c_string(&format!("adjoin: {diagnostic}"));
         unsafe { ffi::adjoin_report_error(module.0, message.as_ptr()) };
     }
+    if unsafe { ffi::adjoin_wants_remarks(module.0) } {
+        outcome.reports.iter().for_each(|report| remark_on(module, report));
+    }
     outcome.changed
+}
+
+fn remark_on(module: Module, report: &Report) {
+    let Some(function) = module.function(&report.function) else { return };
+    let loops = report.loops.iter().map(|known| (&known.location, known.to_string()));
+    for (location, text) in loops.chain(report.notes.iter().map(|note| (&note.location, note.to_string()))) {
+        let (file, line, column) = location.as_ref().map_or(("", 0, 0), |at| (&at.file, at.line, at.column));
+        unsafe {
+            ffi::adjoin_remark(function.value().0, c_string(file).as_ptr(), line, column, c_string(&text).as_ptr())
+        };
+    }
 }
 
 /// The symbol that clang, opt, lld and rustc look for in a pass plugin.

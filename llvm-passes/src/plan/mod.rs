@@ -22,18 +22,19 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use checkpoints::Checkpoint;
 use cut::Need;
-pub use describe::describe;
+pub use describe::{describe_loops, describe_values};
 pub use fusion::Fusion;
 pub use lifetimes::{Lifetime, Lifetimes};
 pub use order::{Gather, Order};
 use overwrites::{Overwrites, WriteId};
 pub use records::Record;
 use route::Router;
-pub use route::{Route, Schedule, Way};
+pub use route::{Route, Way};
 use timeline::Timeline;
 
 use crate::analysis::Analysis;
 use crate::api::Options;
+pub use crate::api::Schedule;
 use crate::ir::{Block, Value};
 use crate::linear::{Entry, FRAME, Linearised, Operation, TAPE};
 use crate::prepare::LoopId;

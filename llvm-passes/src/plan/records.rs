@@ -3,7 +3,8 @@
 use indexmap::IndexMap;
 
 use super::Fate;
-use super::route::{Route, Schedule};
+use super::route::Route;
+use crate::api::Schedule;
 use crate::ir::{Module, Value};
 use crate::prepare::{Cfg, LoopId};
 

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 
+use crate::api::Schedule;
 use crate::ir::{Block, Builder, Op, Value};
 use crate::prepare::{Cfg, LoopId};
 
@@ -20,15 +21,6 @@ pub enum Way {
     },
     /// To the latch, or after the first iteration to the preheader.
     Header(LoopId),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Schedule {
-    Taped,
-    /// Each iteration is reversed as soon as it has run.
-    Fused,
-    /// Taped until the budget is near, and then run again from snapshots.
-    Checkpointed,
 }
 
 /// A loop that the reverse sweep runs.
