@@ -91,10 +91,14 @@ pub fn lower(builder: &Builder, call: Value, name: &str) -> Option<Value> {
     let alternate = |even, odd| {
         builder.shuffle(even, odd, &(0..ty.lanes()).map(|lane| lane + lane % 2 * ty.lanes()).collect::<Vec<_>>())
     };
-    // With AVX-512, the last two operands say which lanes are computed and what the others hold.
-    let masked = |computed| {
-        let wanted = builder.cast(Op::BitCast, x[2], module.integer(1).vector(x[2].ty().integer_bits().unwrap_or(8)));
-        builder.select(builder.shuffle(wanted, wanted, &(0..ty.lanes()).collect::<Vec<_>>()), computed, x[1])
+    // With AVX-512, two operands say what unwanted lanes hold and which those are.
+    let masked = |computed, [otherwise, mask]: [Value; 2]| {
+        let wanted = builder.cast(Op::BitCast, mask, module.integer(1).vector(mask.ty().integer_bits().unwrap_or(8)));
+        builder.select(builder.shuffle(wanted, wanted, &(0..ty.lanes()).collect::<Vec<_>>()), computed, otherwise)
+    };
+    let round = |value, control: i64| {
+        let mode = ["roundeven", "floor", "ceil", "trunc", "nearbyint"][(control & 7).min(4) as usize];
+        generic(&format!("llvm.{mode}"), &[value])
     };
     let whole = match parts[0] {
         "max" => builder.select(builder.compare_floats(FloatTest::LLVMRealOGT, x[0], x[1]), x[0], x[1]),
@@ -115,18 +119,18 @@ pub fn lower(builder: &Builder, call: Value, name: &str) -> Option<Value> {
                 builder.with_lane(result, lane, builder.lane_at(x[0], apply(Op::Or, within, lane / group * group)))
             })
         }
-        "rcp14" if !format.starts_with('s') => masked(builder.binary(Op::FDiv, ty.float(1.0), x[0])),
+        "rcp14" if !format.starts_with('s') => masked(builder.binary(Op::FDiv, ty.float(1.0), x[0]), [x[1], x[2]]),
         "rsqrt14" if !format.starts_with('s') => {
-            masked(builder.binary(Op::FDiv, ty.float(1.0), generic("llvm.sqrt", &x[..1])))
+            masked(builder.binary(Op::FDiv, ty.float(1.0), generic("llvm.sqrt", &x[..1])), [x[1], x[2]])
         }
         "rcp" => builder.binary(Op::FDiv, ty.float(1.0), x[0]),
         "rsqrt" => builder.binary(Op::FDiv, ty.float(1.0), generic("llvm.sqrt", &x[..1])),
         "blendv" => builder.select(has_sign(builder, x[2]), x[1], x[0]),
         "dp" => dot_product(builder, x[0], x[1], x[2].as_integer()?),
-        "round" => {
-            let control = x[x.len() - 1].as_integer()?;
-            let mode = ["roundeven", "floor", "ceil", "trunc", "nearbyint"][(control & 7).min(4) as usize];
-            generic(&format!("llvm.{mode}"), &[x[x.len() - 2]])
+        "round" => round(x[x.len() - 2], x[x.len() - 1].as_integer()?),
+        "mask" if parts[1] == "rndscale" && format.starts_with('p') => {
+            let to_whole_number = x[1].as_integer().filter(|control| (0..16).contains(control))?;
+            masked(round(x[0], to_whole_number), [x[2], x[3]])
         }
         "maskload" => masked_lanes(builder, x[1], ty.zero(), |lane| {
             builder.offset_by(x[0], u64::from(lane) * module.size(ty.scalar()))
