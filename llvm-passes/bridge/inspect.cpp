@@ -47,7 +47,11 @@ void adjoin_source_frames(Instruction *instruction, void *context,
   for (DILocation *at = instruction->getDebugLoc().get(); at; at = at->getInlinedAt()) {
     DISubprogram *function = at->getScope()->getSubprogram();
     StringRef symbol = function->getLinkageName().empty() ? function->getName() : function->getLinkageName();
-    frame(context, symbol, at->getFilename(), at->getLine(), at->getColumn());
+    // A file outside the working directory is named from the folder that the two share.
+    std::string file = at->getFilename().str();
+    bool isElsewhere = function->getUnit() && at->getDirectory() != function->getUnit()->getDirectory();
+    if (isElsewhere && !at->getDirectory().empty() && file.rfind('/', 0) != 0) file = (at->getDirectory() + "/" + file).str();
+    frame(context, symbol, StringRef(file), at->getLine(), at->getColumn());
   }
 }
 

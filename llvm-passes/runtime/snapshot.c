@@ -113,8 +113,8 @@ NOINLINE void __adjoin_restore_snapshot(Tape *tape, Loop *loop) {
   char *at = load(snapshot->bytes, loop->state, loop->state_bytes);
   for (size_t i = 0; i < loop->pieces.count; i++) {
     Piece piece = ITEMS(Piece, loop->pieces)[i];
-    if (i < snapshot->pieces) at = load(at, piece.address, piece.bytes);
-    else memcpy(piece.address, piece.initial, piece.bytes);
+    put_back(piece.address, i < snapshot->pieces ? at : piece.initial, piece.bytes);
+    if (i < snapshot->pieces) at += piece.bytes;
   }
   for (size_t i = 0; i < loop->carried.count; i++) ITEMS(Carried *, loop->carried)[i]->is_live = false;
   for (size_t i = 0; i < snapshot->carried; i++) {

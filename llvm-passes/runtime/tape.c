@@ -106,7 +106,7 @@ __attribute__((noinline)) void __adjoin_run_deferred(Tape *tape, const Deferred 
   for (; tape->deferred != until; tape->deferred = tape->deferred->earlier) {
     Deferred *entry = tape->deferred;
     if (entry->release && entry->pointer) entry->release(entry->pointer, entry->first, entry->second);
-    if (!entry->release && redoes) memcpy(entry->pointer, (const void *)entry->first, entry->second);
+    if (!entry->release && redoes) put_back(entry->pointer, (const void *)entry->first, entry->second);
   }
 }
 

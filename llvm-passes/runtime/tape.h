@@ -60,6 +60,11 @@ typedef struct Mark {
   Deferred *deferred;
 } Mark;
 
+// Memory that was only read may be read-only, or shared with other threads.
+static inline void put_back(void *address, const void *saved, size_t bytes) {
+  if (__builtin_memcmp(address, saved, bytes)) __builtin_memcpy(address, saved, bytes);
+}
+
 static inline size_t used_bytes(const Tape *tape) { return (uintptr_t)tape->next - tape->origin; }
 
 void *__adjoin_reserve_object(Tape *tape, size_t bytes, size_t alignment);

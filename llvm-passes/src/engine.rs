@@ -120,8 +120,8 @@ fn generate(original: Function, request: &Request, users_functions: &[Function])
     for function in functions {
         function.verify().map_err(|fault| internal(&fault))?;
         runtime::inline_into(function);
-        optimiser
-            .run(function, if function.instructions().len() < LARGEST_CLEANED { CLEAN_UP } else { QUICK_CLEAN_UP });
+        let is_small = function.instructions().len() < LARGEST_CLEANED && !function.has_attribute("optnone");
+        optimiser.run(function, if is_small { CLEAN_UP } else { QUICK_CLEAN_UP });
     }
     Ok(report)
 }

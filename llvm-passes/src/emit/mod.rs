@@ -62,5 +62,11 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, i
         uses_tape,
     };
     functions[0] = interface.wrap(&root);
-    functions.into_iter().chain(reverses.functions.into_iter().skip(1).flatten()).chain(copies).collect()
+    for (forward, reverse) in functions.iter().zip(&reverses.functions) {
+        if reverse.is_some_and(|reverse| reverse.has_attribute("optnone")) {
+            ["noinline", "optnone"].iter().for_each(|name| forward.add_attribute(name));
+        }
+    }
+    let called = reverses.functions.into_iter().flatten().filter(|reverse| reverse.value().is_used());
+    functions.into_iter().chain(called).chain(copies).collect()
 }

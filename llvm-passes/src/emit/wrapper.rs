@@ -8,6 +8,8 @@ use crate::plan::Plan;
 use crate::prepare::passed_in_memory;
 use crate::runtime;
 
+const LARGEST_FRAME_IN_REGISTERS: u64 = 4096;
+
 pub struct Interface<'a> {
     pub original: Function,
     pub request: &'a Request,
@@ -184,7 +186,9 @@ impl<'a> Interface<'a> {
             release_on_unwind(forward, tape);
         }
         // Their variables then last through both sweeps, and the frame becomes registers.
-        for sweep in root.reverse.into_iter().chain([root.forward]) {
+        // Register allocation takes quadratic time over thousands of values, so a large frame stays in memory.
+        let is_small = frame.is_none_or(|frame| module.size(frame.allocated_type()) <= LARGEST_FRAME_IN_REGISTERS);
+        for sweep in root.reverse.filter(|reverse| is_small && !reverse.has_attribute("optnone")).into_iter().chain([root.forward]) {
             assert!(sweep.calls().into_iter().all(Value::inline), "a sweep cannot be inlined");
         }
         function

@@ -7,12 +7,17 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::{Point, Sweep};
 use crate::ir::{Builder, FloatTest, Op, Value};
-use crate::linear::{Factor, Operation};
+use crate::linear::{Factor, Linear, Operation};
 
 const FEWEST_PARTIALS: usize = 3;
 /// All the values of a run are live at once.
 const LONGEST_RUN: usize = 96;
 const LONGEST_BLOCK: usize = 2000;
+
+/// LLVM's back end takes quadratic time over such a block, unless it is told not to optimise it.
+pub fn has_huge_block(linear: &Linear) -> bool {
+    linear.entries.values().any(|entries| entries.len() > LONGEST_BLOCK)
+}
 
 fn doubtful_factors(operation: &Operation) -> impl Iterator<Item = Value> {
     let terms = if let Operation::Combine { terms, .. } = operation { &terms[..] } else { &[] };
@@ -51,7 +56,7 @@ impl Sweep<'_> {
                 && are_scalars
                 && is_repeated
                 && !stays_straight
-                && operations.len() <= LONGEST_BLOCK
+                && !self.is_unoptimised
             {
                 self.undo_both_ways(run, &factors, point);
             } else {

@@ -39,6 +39,7 @@ struct Sweep<'a> {
     delays: FxHashMap<(Slot, usize), Value>,
     /// False while the partials are known to be finite.
     has_guards: bool,
+    is_unoptimised: bool,
     body: usize,
     /// The jump that ends the entry block.
     start: Value,
@@ -80,6 +81,9 @@ pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan) -> Reverses {
         function.make_internal();
         function.copy_target_from(body.function);
         function.add_attribute("nounwind");
+        if guards::has_huge_block(linear) && body.cfg.loops.is_empty() {
+            ["noinline", "optnone"].iter().for_each(|name| function.add_attribute(name));
+        }
         function
     };
     let reverses: Vec<_> =
@@ -155,7 +159,7 @@ impl<'a> Sweep<'a> {
             pending,
             variables,
             delays: FxHashMap::default(),
-            has_guards: true,
+            has_guards: true, is_unoptimised: function.has_attribute("optnone"),
             body: index,
             start,
         }
@@ -221,8 +225,12 @@ impl<'a> Sweep<'a> {
 
     fn send(&mut self, term: &Term, adjoint: Value, point: Point) {
         let found = term.map(|value| self.lookup.value(value, point));
-        let share = if self.has_guards { found } else { found.without_guard() }
-            .backward(&Builder::before(point.before), adjoint);
+        let builder = Builder::before(point.before);
+        let share = match (self.has_guards, self.is_unoptimised) {
+            (false, _) => found.without_guard(),
+            (true, true) => found.guarded_by_mask(&builder, adjoint),
+            (true, false) => found,
+        }.backward(&builder, adjoint);
         self.add(term.source, share, point.before);
     }
 
