@@ -167,3 +167,17 @@ fn a_gradient_may_serve_as_a_constant_in_another() {
         int main(void) { show(__adjoin_autodiff(f, 2.0)); }";
     check("p.c", source, &[12.0]);
 }
+
+#[test]
+fn a_barrier_still_stops_reassociation_under_fast_math() {
+    let source = r#"static double f(double x) {
+          double big = x + 0x1p52;
+          __asm__("" : CONSTRAINT(big));
+          return x * (big - 0x1p52);
+        }
+        int main(void) { show(__adjoin_autodiff(f, 3.25)); }"#;
+    for constraint in ["+x", "+g,x"] {
+        let source = source.replace("CONSTRAINT", &format!("{constraint:?}"));
+        assert_close(&run("p.c", "-O3 -ffast-math", &source).numbers(), &[3.0]);
+    }
+}

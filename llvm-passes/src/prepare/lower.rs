@@ -58,8 +58,21 @@ pub fn lower_blends(function: Function) {
 
 /// Empty inline assembly only hides values from the optimiser.
 fn lower_barrier(call: Value) {
+    // Under fast math it may be all that keeps `(x + big) - big` a rounding.
+    let builder = Builder::before(call);
+    let fence = |x: Value| builder.call(builder.module.intrinsic("llvm.arithmetic.fence", &[x.ty()]), &[x]);
+    for (index, address) in call.arguments().into_iter().enumerate() {
+        let held = call.argument_type_attribute(index, "elementtype").filter(|ty| ty.float_kind().is_some());
+        if let Some(ty) = held.filter(|_| address.op() == Op::Alloca) {
+            builder.store(fence(builder.load(ty, address)), address);
+        }
+    }
     let tied = call.arguments().into_iter().rfind(|argument| argument.ty() == call.ty());
     match tied {
+        Some(argument) if argument.ty().float_kind().is_some() => {
+            let fenced = fence(argument);
+            call.into_call().replace_with(fenced)
+        }
         Some(argument) => call.into_call().replace_with(argument),
         None if !call.is_used() => call.into_call().erase(),
         None => {}
