@@ -1,6 +1,6 @@
 # make demo    differentiate an ODE solver
 # make test    run the tests
-# make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ONLY=glob]
+# make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ONLY=glob] [FURTHER=1]
 # make lint    check formatting, clippy and the API docs
 #
 # Each target first installs the Debian or Ubuntu packages that it lacks.
@@ -26,7 +26,8 @@ test: test-packages
 # The compile-time benchmark is left out when ONLY picks workloads.
 bench: build-packages
 	cargo bench --locked --bench workloads -- \
-	    $(if $(PEER),--peer '$(PEER)') $(if $(SCALE),--scale '$(SCALE)') $(if $(ONLY),--only '$(ONLY)')
+	    $(if $(PEER),--peer '$(PEER)') $(if $(SCALE),--scale '$(SCALE)') $(if $(ONLY),--only '$(ONLY)') \
+	    $(if $(FURTHER),--further)
 	$(if $(ONLY),,cargo bench --locked --bench compile_time)
 
 lint: build-packages

@@ -27,6 +27,9 @@ struct Arguments {
     /// The workloads to run
     #[arg(long, default_value = "*")]
     only: glob::Pattern,
+    /// Run the workloads in `further/`, which have no adjoints by hand
+    #[arg(long)]
+    further: bool,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -51,7 +54,7 @@ const UNMEASURED: Timing = Timing { primal_seconds: f64::INFINITY, gradient_seco
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    let folder = Path::new(WORKLOADS);
+    let folder = &Path::new(WORKLOADS).join(if arguments.further { "further" } else { "" });
     let mut contenders = vec![
         Contender { name: "adjoin", folder: folder.into(), plugin: Some(PLUGIN.into()) },
         Contender { name: "by hand", folder: folder.join("by_hand"), plugin: None },
@@ -60,7 +63,7 @@ fn main() -> Result<()> {
         let peer = peer.canonicalize().with_context(|| format!("cannot find the peer {}", peer.display()))?;
         contenders.push(Contender { name: "peer", folder: folder.into(), plugin: Some(peer) });
     }
-    let sources = sources(&arguments.only)?;
+    let sources = sources(folder, &arguments.only)?;
 
     println!("Time for value and gradient over time for the value, and growth of peak resident memory.\n");
     print_row("workload", contenders.iter().map(|contender| contender.name.to_owned()));
@@ -119,9 +122,9 @@ fn build_rust(name: &str) -> Result<PathBuf> {
 }
 
 /// The file names of the chosen workloads.
-fn sources(only: &glob::Pattern) -> Result<Vec<PathBuf>> {
+fn sources(folder: &Path, only: &glob::Pattern) -> Result<Vec<PathBuf>> {
     let mut sources = Vec::new();
-    for entry in Path::new(WORKLOADS).read_dir()? {
+    for entry in folder.read_dir()? {
         let name = PathBuf::from(entry?.file_name());
         if adjoin::Language::of(&name).is_some() && only.matches_path(&name.with_extension("")) {
             sources.push(name);

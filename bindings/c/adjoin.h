@@ -55,6 +55,7 @@ extern int adjoin_primal_return;    /* Return the function's own result first. *
 extern int adjoin_const_return;     /* Do not seed the result. */
 extern int adjoin_active_return;    /* Seed the result with 1. The default for floats. */
 extern int adjoin_store_everything; /* Turn the tape optimisations off, to compare with them. */
+extern int adjoin_tape_budget;      /* bytes: how large the tape may grow before loops run again instead. */
 extern int adjoin_runtime_activity; /* No effect: adjoin does this wherever it is needed. */
 extern int adjoin_strong_zero;      /* No effect, likewise. */
 

@@ -41,8 +41,16 @@ impl Typing<'_> {
             let hints = [kinds_in(&write.target), write.source.as_ref().map_or(Channels::empty(), kinds_in), used];
             let kinds: Vec<_> =
                 hints.into_iter().find(|hint| hint.intersects(Channels::FLOATS)).unwrap_or_default().kinds().collect();
+            let alignment = if write.instruction.is_call() {
+                write.instruction.argument_alignment(0)
+            } else {
+                write.instruction.alignment()
+            };
             let kind = match kinds[..] {
                 [kind] => kind,
+                // Where the program has both formats, the copy's alignment tells them apart.
+                [FloatKind::Float, FloatKind::Double] if alignment == 8 => FloatKind::Double,
+                [FloatKind::Float, FloatKind::Double] if alignment == 4 => FloatKind::Float,
                 _ if write.is_from_caller => return Err(write.instruction),
                 // To end a derivative, any format will do.
                 _ if write.target.size % 8 == 0 => FloatKind::Double,

@@ -6,7 +6,9 @@ use crate::linear::{Factor, Term};
 fn loosely(value: Value) -> Value {
     // The back end would reassociate even code that is too large to optimise.
     if value.is_instruction() && !value.block().function().has_attribute("optnone") {
-        value.set_fast_math(FastMath::REASSOCIATE | FastMath::CONTRACT | FastMath::NO_SIGNED_ZEROS | FastMath::RECIPROCAL);
+        value.set_fast_math(
+            FastMath::REASSOCIATE | FastMath::CONTRACT | FastMath::NO_SIGNED_ZEROS | FastMath::RECIPROCAL,
+        );
     }
     value
 }
@@ -41,10 +43,16 @@ fn scale(builder: &Builder, derivative: Value, factor: Factor, mask: Option<(Val
 impl Term {
     /// The guard as integer arithmetic, since an unoptimised select becomes a branch.
     pub fn guarded_by_mask(self, builder: &Builder, derivative: Value) -> Self {
-        let (Factor::Any(factor), Some(FloatKind::Float | FloatKind::Double)) = (self.factor, derivative.ty().float_kind()) else { return self };
-        let bits = factor.ty().with_scalar(builder.module.integer(8 * builder.module.size(factor.ty().scalar()) as u32));
+        let (Factor::Any(factor), Some(FloatKind::Float | FloatKind::Double)) =
+            (self.factor, derivative.ty().float_kind())
+        else {
+            return self;
+        };
+        let bits =
+            factor.ty().with_scalar(builder.module.integer(8 * builder.module.size(factor.ty().scalar()) as u32));
         let is_nonzero = builder.compare_floats(FloatTest::LLVMRealUNE, derivative, derivative.ty().zero());
-        let kept = builder.binary(Op::And, builder.cast(Op::BitCast, factor, bits), builder.cast(Op::SExt, is_nonzero, bits));
+        let kept =
+            builder.binary(Op::And, builder.cast(Op::BitCast, factor, bits), builder.cast(Op::SExt, is_nonzero, bits));
         Self { factor: Factor::Finite(builder.cast(Op::BitCast, kept, factor.ty())), ..self }
     }
 

@@ -188,7 +188,12 @@ impl<'a> Interface<'a> {
         // Their variables then last through both sweeps, and the frame becomes registers.
         // Register allocation takes quadratic time over thousands of values, so a large frame stays in memory.
         let is_small = frame.is_none_or(|frame| module.size(frame.allocated_type()) <= LARGEST_FRAME_IN_REGISTERS);
-        for sweep in root.reverse.filter(|reverse| is_small && !reverse.has_attribute("optnone")).into_iter().chain([root.forward]) {
+        for sweep in root
+            .reverse
+            .filter(|reverse| is_small && !reverse.has_attribute("optnone"))
+            .into_iter()
+            .chain([root.forward])
+        {
             assert!(sweep.calls().into_iter().all(Value::inline), "a sweep cannot be inlined");
         }
         function

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::markers::Marker;
-use crate::api::{Activity, Mode, Options, Request};
+use crate::api::{Activity, Budget, Mode, Options, Request};
 use crate::diagnostic::{Diagnostic, Kind, shortened};
 use crate::emit::holds_floats;
 use crate::ir::{Builder, Function, Op, Type, Value, demangle};
@@ -24,6 +24,7 @@ pub struct Call {
     returns_primal: bool,
     active_result: bool,
     options: Options,
+    budget: Option<Value>,
 }
 
 pub fn bad(cause: String, fix: &str) -> Diagnostic {
@@ -63,12 +64,35 @@ pub fn converted(builder: &Builder, value: Value, ty: Type) -> Value {
 
 impl Call {
     pub fn read(call: Value, function: Function, mode: Mode, options: Options) -> Result<Self, Diagnostic> {
-        let mut read =
-            Self { call, function, mode, arguments: Vec::new(), returns_primal: false, active_result: true, options };
+        let mut read = Self {
+            call,
+            function,
+            mode,
+            arguments: Vec::new(),
+            returns_primal: false,
+            active_result: true,
+            options,
+            budget: None,
+        };
         // Each group is a marker, if there is one, and the values up to the next.
         let mut groups: VecDeque<(Option<Activity>, Vec<Value>)> = VecDeque::from([(None, Vec::new())]);
-        for operand in call.arguments().into_iter().skip(1 + usize::from(result_address(call).is_some())) {
+        let mut operands = call.arguments().into_iter().skip(1 + usize::from(result_address(call).is_some()));
+        while let Some(operand) = operands.next() {
             match Marker::of(operand) {
+                Some(Marker::TapeBudget) => {
+                    let fault = || {
+                        bad(
+                            "the marker `tape_budget` is not followed by an integer".to_owned(),
+                            "give the budget in bytes",
+                        )
+                    };
+                    read.budget = Some(
+                        operands
+                            .next()
+                            .filter(|bytes| bytes.ty().is_integer() && Marker::of(*bytes).is_none())
+                            .ok_or_else(fault)?,
+                    );
+                }
                 Some(Marker::Activity(activity)) => groups.push_back((Some(activity), Vec::new())),
                 Some(Marker::PrimalReturn) => read.returns_primal = true,
                 Some(Marker::ActiveResult(is_active)) => read.active_result = is_active,
@@ -173,7 +197,10 @@ impl Call {
             mode: self.mode,
             activities: self.arguments.iter().map(|argument| argument.activity).collect(),
             active_result: self.active_result && holds_floats(self.function, self.function.signature().result()),
-            options: self.options,
+            options: Options {
+                tape_budget: self.budget.map_or(self.options.tape_budget, |_| Budget::Parameter),
+                ..self.options
+            },
         }
     }
 
@@ -196,6 +223,7 @@ impl Call {
         if self.request().active_result {
             passed.push(if self.mode == Mode::Forward { output(returned) } else { ones(&builder, returned) });
         }
+        passed.extend(self.budget.map(|bytes| builder.resize_unsigned(bytes, module.integer(64))));
         call.isolate_result();
         let result = call.call_like(derivative, &passed);
         result.copy_convention(None, self.function, None);

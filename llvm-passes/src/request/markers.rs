@@ -11,6 +11,8 @@ pub enum Marker {
     PrimalReturn,
     ActiveResult(bool),
     StoreEverything,
+    /// Followed by a number of bytes.
+    TapeBudget,
     NoEffect,
     /// Part of the interface that is not served.
     Unserved(&'static str),
@@ -26,6 +28,7 @@ const MARKERS: &[(&str, Marker)] = &[
     ("active_return", Marker::ActiveResult(true)),
     ("dup_return", Marker::ActiveResult(true)),
     ("store_everything", Marker::StoreEverything),
+    ("tape_budget", Marker::TapeBudget),
     ("runtime_activity", Marker::NoEffect),
     ("strong_zero", Marker::NoEffect),
     ("noret", Marker::NoEffect),

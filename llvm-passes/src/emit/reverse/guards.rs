@@ -52,11 +52,7 @@ impl Sweep<'_> {
             let (run, end) = run.split_at(run.len() - usize::from(run.last().is_some_and(ends_run)));
             let factors: IndexSet<_> = run.iter().flat_map(|operation| doubtful_factors(operation)).collect();
             let are_scalars = factors.iter().all(|factor| !factor.ty().is_vector() && !factor.is_constant());
-            if factors.len() >= FEWEST_PARTIALS
-                && are_scalars
-                && is_repeated
-                && !stays_straight
-                && !self.is_unoptimised
+            if factors.len() >= FEWEST_PARTIALS && are_scalars && is_repeated && !stays_straight && !self.is_unoptimised
             {
                 self.undo_both_ways(run, &factors, point);
             } else {

@@ -159,7 +159,8 @@ impl<'a> Sweep<'a> {
             pending,
             variables,
             delays: FxHashMap::default(),
-            has_guards: true, is_unoptimised: function.has_attribute("optnone"),
+            has_guards: true,
+            is_unoptimised: function.has_attribute("optnone"),
             body: index,
             start,
         }
@@ -230,7 +231,8 @@ impl<'a> Sweep<'a> {
             (false, _) => found.without_guard(),
             (true, true) => found.guarded_by_mask(&builder, adjoint),
             (true, false) => found,
-        }.backward(&builder, adjoint);
+        }
+        .backward(&builder, adjoint);
         self.add(term.source, share, point.before);
     }
 
