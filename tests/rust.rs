@@ -77,7 +77,7 @@ fn a_rustc_on_another_llvm_is_turned_away() {
 }
 
 #[test]
-fn a_refusal_names_the_users_line() {
+fn a_refusal_names_the_users_line_and_inactive_lifts_it() {
     let program = r#"fn halve(mut x: f64) -> f64 {
                          unsafe { std::arch::asm!("mulsd {}, {}", inout(xmm_reg) x, in(xmm_reg) 0.5) };
                          x
@@ -88,6 +88,8 @@ fn a_refusal_names_the_users_line() {
     for profile in ["dev", "release"] {
         assert_build_fails(scratch.build(&format!("cargo run --profile {profile}")), &["src/main.rs:2", "fix:"]);
     }
+    scratch.write("src/main.rs", program.replace("halve(*x)", "adjoin_grad::inactive(|| halve(*x))"));
+    assert_eq!(scratch.build("cargo run").succeeds(), "1.5\n");
 }
 
 #[test]

@@ -36,7 +36,8 @@ impl Error for Mismatch {}
 /// Compares the gradient of `f` at `x` with central differences, to a relative error of 1e-6 if `f` returns
 /// `f64`, and of 1e-2 if it returns `f32`.
 ///
-/// This runs `f` up to 72 times for each float. Differences mean little at a kink or a jump.
+/// This runs `f` up to 72 times for each float. Differences mean little at a kink or a jump, and they see
+/// through [`constant`](crate::constant) and [`inactive`](crate::inactive).
 ///
 /// ```
 /// adjoin_grad::check(|x: &[f64]| x[0].powf(x[1]), &[1.5, 2.5]).unwrap();

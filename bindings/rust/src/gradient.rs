@@ -1,4 +1,4 @@
-//! Gradients and vector-Jacobian products.
+//! Gradients, vector-Jacobian products, and ways to leave something out of them.
 
 use std::borrow::{Borrow, BorrowMut};
 use std::error::Error;
@@ -129,4 +129,32 @@ where
     // SAFETY: the shapes and the lengths agree.
     unsafe { plugin::vector(&mut f, x, gradient, output, seed) };
     Ok(())
+}
+
+/// `value`, with no derivative flowing back through it.
+///
+/// ```
+/// use adjoin_grad::{constant, grad};
+///
+/// assert_eq!(grad(|x: &f64| x * constant(x * x), &3.0), 9.0);
+/// ```
+pub fn constant<T: Differentiable>(mut value: T) -> T {
+    value.update_floats(&mut |float| plugin::ignore_derivatives(float));
+    value
+}
+
+/// Calls `f` once, without differentiating it. Its result is a constant.
+///
+/// This is for code that adjoin would refuse, such as a foreign function. `f` may read differentiated data, but
+/// must not change it through a cell.
+///
+/// ```
+/// use adjoin_grad::{grad, inactive};
+///
+/// let rounded = |x: f64| inactive(|| format!("{x:.1}").parse::<f64>().unwrap());
+/// assert_eq!(grad(|x: &f64| x * rounded(*x), &2.46), 2.5);
+/// ```
+pub fn inactive<T: Differentiable<Gradient = T>>(f: impl Fn() -> T) -> T {
+    // What `f` allocates has no shadow. The copy has one, in case the caller stores active data in it.
+    plugin::opaque(&f).duplicate()
 }

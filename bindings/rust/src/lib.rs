@@ -24,5 +24,5 @@ mod plugin;
 pub use adjoin_grad_derive::Differentiable;
 pub use check::{Mismatch, check, check_within};
 pub use differentiable::Differentiable;
-pub use gradient::{ShapeError, accumulate_grad, accumulate_vjp, grad, value_and_grad, vjp};
+pub use gradient::{ShapeError, accumulate_grad, accumulate_vjp, constant, grad, inactive, value_and_grad, vjp};
 pub use plugin::Float;

@@ -1,6 +1,6 @@
 //! The calls that the plugin replaces, and the functions that they hand to it.
 
-use std::ptr::from_mut;
+use std::ptr::{from_mut, from_ref};
 use std::{process, slice};
 
 use crate::Differentiable;
@@ -25,6 +25,10 @@ unsafe extern "C-unwind" {
     fn autodiff_f32(function: Address, ...) -> f32;
     #[link_name = symbol!("autodiff_f64")]
     fn autodiff_f64(function: Address, ...) -> f64;
+    #[link_name = symbol!("call_inactive")]
+    fn call_inactive(function: Address, closure: Address, result: *mut ());
+    #[link_name = symbol!("ignore_derivatives")]
+    pub(crate) safe fn ignore_derivatives(value: f64) -> f64;
 }
 
 /// `f32` or `f64`: what a differentiated function returns.
@@ -136,5 +140,20 @@ where
             dy.as_mut_ptr(),
             y.len(),
         );
+    }
+}
+
+/// Calls `f` once, without differentiating it.
+pub(crate) fn opaque<R, F: Fn() -> R>(f: &F) -> R {
+    unsafe extern "C-unwind" fn call<R, F: Fn() -> R>(f: &F, result: *mut R) {
+        // SAFETY: this is `opaque`'s own `result`.
+        unsafe { result.write(f()) };
+    }
+
+    let mut result = std::mem::MaybeUninit::<R>::uninit();
+    // SAFETY: the arguments are those of `call`, which fills the result unless it unwinds.
+    unsafe {
+        call_inactive(call::<R, F> as Address, from_ref(f).cast(), result.as_mut_ptr().cast());
+        result.assume_init()
     }
 }

@@ -106,9 +106,41 @@ fn the_seed_ends_as_the_gradient_of_the_old_output() {
 }
 
 #[test]
+fn a_constant_keeps_its_value_and_loses_its_derivative() {
+    let f = |x: &[f64]| x[0] * volume(&constant(x.to_vec()));
+    assert_eq!(f(&[2.0, 3.0]), 12.0);
+    assert_eq!(value_and_grad(f, &[2.0, 3.0]), (12.0, vec![6.0, 0.0]));
+}
+
+#[test]
+fn an_inactive_call_runs_once_and_its_result_may_be_given_active_data() {
+    let calls = Cell::new(0);
+    let f = |x: &[f64]| {
+        let mut factors = inactive(|| {
+            calls.set(calls.get() + 1);
+            x.iter().map(|x| x + 1.0).collect::<Vec<_>>()
+        });
+        factors[0] *= x[0];
+        volume(&factors)
+    };
+    assert_eq!(value_and_grad(f, &[2.0, 3.0]), (24.0, vec![12.0, 0.0]));
+    assert_eq!((f(&[2.0, 3.0]), calls.get()), (24.0, 2));
+}
+
+#[test]
 fn check_accepts_right_gradients_at_any_scale() {
     let f = |x: &[f64]| x[0].ln() * (x[1] / 1e6).sin() + x[2].cos();
     assert_eq!(check(f, &[1e-5, 2e6, 0.0, 7.0]), Ok(()));
     assert_eq!(check(|x: &[f32]| x[0].exp() * x[1].sqrt(), &[0.3, 0.02]), Ok(()));
     assert_eq!(check_within(1e-3, |x: &f32| f64::from(x.sin()), &0.3), Ok(()));
+}
+
+#[test]
+fn check_names_the_entry_that_is_wrong() {
+    let f = |x: &[f64]| x[0] * x[0] + x[1] + 1e-4 * constant(x[1]);
+    let Mismatch { index, gradient, difference } = check(f, &[2.0, 3.0]).unwrap_err();
+    assert_eq!((index, gradient), (1, 1.0));
+    assert!((difference - 1.0001).abs() < 1e-9, "{difference}");
+    assert_eq!(check_within(1e-3, f, &[2.0, 3.0]), Ok(()));
+    assert!(check(|x: &f64| x.sqrt(), &-1.0).is_err());
 }
