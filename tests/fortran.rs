@@ -18,6 +18,34 @@ fn each_program_of_the_manual_prints_what_is_shown() {
 }
 
 #[test]
+fn subroutines_with_different_arguments_share_an_entry_point_across_files() {
+    let model = "subroutine scale(k, x, y)
+                   real(8) :: k, x, y
+                   y = k * x**2
+                 end subroutine
+                 subroutine cube(x)
+                   real(8) :: x
+                   x = x**3
+                 end subroutine";
+    let main = "include 'adjoin.f90'
+                use adjoin
+                external :: scale, cube
+                real(8) :: x = 3, dx = 0, y, dy = 1
+                call adjoin_autodiff(scale, adjoin_const, 2d0, x, dx, y, dy)
+                print *, y, dx
+                call adjoin_autodiff(cube, x, dx)
+                print *, x, dx
+                call adjoin_fwddiff(scale, 2d0, 1d0, adjoin_const, 5d0, y, dy)
+                print *, dy
+                end";
+    let outcome = Scratch::with(&[("model.f90", model), ("main.f90", main)]).run(
+        "flang-22 $(adjoin flags clang) -O2 -flto -fuse-ld=lld -Wl,--load-pass-plugin=$(adjoin plugin) *.f90
+         ./a.out",
+    );
+    assert_close(&outcome.numbers(), &[18.0, 12.0, 27.0, 324.0, 25.0]);
+}
+
+#[test]
 fn a_gradient_of_strided_single_precision_sections_passes_through_the_command() {
     let program = "include 'adjoin.f90'
                    module box
