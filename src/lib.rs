@@ -65,3 +65,5 @@ pub use text::decode_text;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+pub use adjoin_passes::{LoopReport, Note, Schedule, Treatment, demangle};
+pub use jit::profile::Profile;

@@ -27,6 +27,8 @@ pub enum Command {
     Run(Run),
     /// Compare a function's gradient with finite differences; exit 1 if they disagree
     Check(Check),
+    /// Show what a gradient keeps on its tape, by source line, and why
+    Explain(crate::explain::Explain),
     /// Set up the Cargo project in this folder for the adjoin-grad crate
     Init,
     /// Print the path of the compiler plugin
@@ -53,6 +55,9 @@ pub struct Input {
     /// Turn the tape optimisations off, to compare with them
     #[arg(long)]
     pub store_everything: bool,
+    /// How large the tape may grow before loops run again instead, such as 4M [default: 64M]
+    #[arg(long, value_name = "BYTES", value_parser = crate::explain::byte_count)]
+    pub tape_budget: Option<u64>,
     /// More flags for the compiler of a source, such as -I, -D or -march
     #[arg(last = true, value_name = "COMPILER_FLAGS")]
     pub compiler_flags: Vec<OsString>,

@@ -29,7 +29,8 @@ impl Input {
     }
 
     pub fn options(&self) -> Options {
-        if self.store_everything { Options::STORE_EVERYTHING } else { Options::default() }
+        let options = if self.store_everything { Options::STORE_EVERYTHING } else { Options::default() };
+        Options { tape_budget: self.tape_budget.map_or(options.tape_budget, adjoin::Budget::Bytes), ..options }
     }
 
     /// Adds the gradient of `--fn`, as `name` if that is given.

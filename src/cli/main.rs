@@ -2,6 +2,7 @@
 
 mod arguments;
 mod check;
+mod explain;
 mod grad;
 mod hosts;
 mod init;
@@ -46,6 +47,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Grad(arguments) => grad::grad(&arguments)?,
         Command::Run(arguments) => run::run(&arguments)?,
         Command::Check(arguments) => return check::check(&arguments),
+        Command::Explain(arguments) => explain::explain(&arguments)?,
         Command::Init => init::init()?,
         Command::Plugin => hosts::print_plugin()?,
         Command::Flags { host } => hosts::print_flags(host)?,

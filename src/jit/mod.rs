@@ -4,6 +4,7 @@ mod argument;
 mod entry;
 mod guarded;
 mod orc;
+pub mod profile;
 mod rust;
 
 use std::mem;
@@ -94,7 +95,8 @@ impl Compiled {
         let mut roots = vec![primal, added, entry::add_constructor(module)];
         roots.push(entry::add_entry(module, CALL_PRIMAL, primal, &derivative.primal));
         roots.push(entry::add_entry(module, CALL_DERIVATIVE, added, &derivative.function));
-        let runtime = [RELEASE_TAPES, TAPE_PEAK].into_iter().filter_map(|name| module.get_function(name));
+        let runtime =
+            [RELEASE_TAPES, TAPE_PEAK, profile::PROFILE].into_iter().filter_map(|name| module.get_function(name));
         roots.extend(runtime.filter(|&function| llvm::is_defined(function)));
         module.strip_debug_info();
         rust::define_runtime(module);

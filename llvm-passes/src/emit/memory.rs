@@ -5,7 +5,7 @@ use super::arithmetic;
 use crate::analysis::layout::Pattern;
 use crate::analysis::{Analysis, Reach};
 use crate::api::Mode;
-use crate::ir::{Builder, FloatKind, Function, Module, Op, Value};
+use crate::ir::{Builder, FloatKind, FloatTest, Function, IntTest, Module, Op, Value};
 use crate::linear::{Place, Shape};
 use crate::runtime;
 
@@ -123,6 +123,13 @@ impl Memory<'_> {
     }
 
     pub fn accumulate(&self, site: Site, place: &Place, shape: Shape, adjoint: Value) {
+        let is_nonzero = place.may_hold_pointer.then(|| {
+            let builder = Builder::before(site.before);
+            let is_nonzero = builder.compare_floats(FloatTest::LLVMRealUNE, adjoint, shape.ty.zero());
+            let lanes = builder.cast(Op::BitCast, is_nonzero, builder.module.integer(shape.ty.lanes()));
+            builder.compare(IntTest::LLVMIntNE, lanes, lanes.ty().zero())
+        });
+        let site = Site { before: is_nonzero.map_or(site.before, |guard| site.before.insert_if(guard)), ..site };
         self.each_cell(site, place, shape, |cell| {
             cell.store(arithmetic::add(cell.builder, cell.load(), cell.part(adjoint)))
         });

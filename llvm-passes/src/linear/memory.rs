@@ -51,6 +51,8 @@ impl Lineariser<'_> {
             shadow: self.shadow(body, access.pointer),
             primal: by_address.then_some(access.pointer),
             guard: (reach == Reach::Guarded && !by_address).then(|| self.guard(body, access.pointer)),
+            may_hold_pointer: self.analysis.is_mirrored(access)
+                && access.objects().any(|object| self.analysis.is_given(object)),
             offset: 0,
             alignment,
             objects: access.objects().collect(),

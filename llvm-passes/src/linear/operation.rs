@@ -65,6 +65,8 @@ pub struct Place {
     pub primal: Option<Value>,
     /// Whether there is a shadow, for `Reach::Guarded`.
     pub guard: Option<Value>,
+    /// In a union of the caller's. Adding zero to a pointer would flush it, as a denormal, under fast math.
+    pub may_hold_pointer: bool,
     pub offset: u64,
     pub alignment: u64,
     pub objects: Vec<ObjectId>,

@@ -54,11 +54,9 @@ impl Planner<'_> {
             }) {
                 let frequency = self.timeline.frequency(body, shape.header);
                 let has_calls = self.linearised.bodies[body].calls.keys().any(|call| cfg.contains(id, call.block()));
-                // An innermost loop counts only if it is a recurrence, since it would no longer vectorise.
-                let is_long = frequency <= ASSUMED_TRIPS as f64
-                    && self.linearised.bodies[body].phis.contains_key(&shape.header)
-                    && self.running_sums(body, id).is_none();
-                if frequency <= (ASSUMED_TRIPS as f64).powi(DEEPEST) && (!shape.is_innermost || has_calls || is_long) {
+                if frequency <= (ASSUMED_TRIPS as f64).powi(DEEPEST)
+                    && (!shape.is_innermost || has_calls || self.is_recurrence(body, id))
+                {
                     loops.push((frequency as u64, body, id));
                 }
             }
@@ -89,6 +87,27 @@ impl Planner<'_> {
             }
         }
         found
+    }
+
+    /// Whether each iteration of an innermost loop needs the one before. Any other might vectorise, which
+    /// a checkpointed loop does not.
+    fn is_recurrence(&self, body: usize, id: LoopId) -> bool {
+        let (cfg, linear) = (&self.analysis.program.bodies[body].cfg, &self.linearised.bodies[body]);
+        let shape = &cfg.loops[id];
+        let feeds_itself = |phi: Value| {
+            let (mut pending, mut seen) = (vec![phi.incoming_from(shape.latch)], IndexSet::new());
+            while let Some(value) = pending.pop() {
+                if cfg.scope_of(value) == Some(id) && seen.insert(value) && value.op() != Op::Load {
+                    pending.extend(value.operands());
+                }
+            }
+            seen.contains(&phi)
+        };
+        let mut entries =
+            cfg.blocks[shape.blocks.clone()].iter().filter_map(|block| linear.entries.get(block)).flatten();
+        let updates_memory = entries.any(|entry| matches!(&entry.operation, Operation::Store { place, .. } if cfg.scope_of(place.shadow) != Some(id)));
+        let has_cycle = linear.phis.get(&shape.header).into_iter().flatten().any(|phi| feeds_itself(phi.result.value));
+        updates_memory || (has_cycle && self.running_sums(body, id).is_none())
     }
 
     fn checkpoint(&self, mut extent: Extent, most_whole: usize) -> Option<Checkpoint> {
@@ -198,7 +217,7 @@ impl Planner<'_> {
     /// `None` if a replay could not repeat the instruction, or stand in for it.
     fn admit(&self, step: Step, checkpoint: &mut Checkpoint) -> Option<()> {
         let (at, points_to) = (step.instruction, &self.analysis.points_to);
-        let is_a_library_s = |object| match points_to.origin(object) {
+        let is_foreign = |object| match points_to.origin(object) {
             Origin::Global(global) => global.initializer().is_none() || global.is_read_only_global(),
             origin => object == WORLD || origin.is_read_only(),
         };
@@ -207,7 +226,7 @@ impl Planner<'_> {
                 .into_iter()
                 .filter(|argument| argument.ty().is_pointer())
                 .flat_map(|argument| points_to.objects_of(argument))
-                .all(is_a_library_s)
+                .all(is_foreign)
         };
         let is_intrinsic = at
             .callee()

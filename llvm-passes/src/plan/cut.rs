@@ -110,11 +110,11 @@ fn is_sensitive(planner: &Planner, instruction: Value) -> bool {
     // A rule's test for a singular point only picks between a huge partial and zero.
     let zeroes_a_partial =
         |user: &Value| user.op() == Op::Select && user.operand(1).is_zero() && !planner.originals.contains(user);
-    let is_rule_s = instruction.op() == Op::FCmp
+    let is_from_rule = instruction.op() == Op::FCmp
         && instruction.is_used()
         && instruction.operand(1).is_zero()
         && instruction.users().iter().all(zeroes_a_partial);
-    !is_rule_s && takes_floats && (instruction.ty().float_kind().is_none() || has_steps)
+    !is_from_rule && takes_floats && (instruction.ty().float_kind().is_none() || has_steps)
 }
 
 impl Search<'_, '_> {

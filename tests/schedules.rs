@@ -1,0 +1,174 @@
+//! Fused and checkpointed loops give the gradient of the store-everything mode, in bounded memory.
+
+mod common;
+
+use common::{Scratch, assert_close};
+
+const INPUTS: usize = 6;
+const BUDGET: f64 = 65536.0;
+/// The list of segments comes on top, and shows beside so small a budget.
+const NEAR_BUDGET: f64 = 2.0 * BUDGET;
+
+/// Prints, for each mode, what `f` prints and then its value, the final `x`, the gradient and the peak.
+const MAIN: &str = r#"
+    static void report(double value, const double *x, const double *dx) {
+      printf("%.17g\n", value);
+      for (int i = 0; i < 6; i++) printf("%.17g %.17g\n", x[i], dx[i]);
+      printf("%zu\n", __adjoin_tape_peak());
+    }
+    #define RUN(...) { \
+      double x[] = {0.3, 0.7, -0.4, 0.9, 0.2, -0.6}, dx[] = {0.1, 0, 0, 0.2, 0, 0}; \
+      srand(1); \
+      report(__adjoin_autodiff((void *)f, adjoin_primal_return, __VA_ARGS__, steps, x, dx), x, dx); }
+    int main(int argc, char **argv) {
+      int steps = atoi(argv[1]);
+      RUN(adjoin_store_everything)
+      RUN(adjoin_tape_budget, atol(argv[2]))
+    }"#;
+
+/// Asserts that the tuned gradient of `double f(int steps, double *x)` is right, and stays near the budget.
+#[track_caller]
+fn check(source: &str, schedule: &str, most_bytes: f64) {
+    let headers = "#include <adjoin.h>\n#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <vector>";
+    let scratch = Scratch::with(&[("p.cpp", &format!("{headers}\n{source}\n{MAIN}"))]);
+    for level in ["-O0", "-O2 -fsanitize=address"] {
+        let built = scratch.run(&format!("clang++-22 $(adjoin flags clang) {level} -Rpass=adjoin p.cpp"));
+        assert!(built.stderr.contains(&format!("remark: {schedule} loop")), "{built}");
+        built.succeeds();
+        for (steps, budget) in [(0, BUDGET), (1, 1.0), (37, 1.0), (20_000, BUDGET)] {
+            let printed = scratch.run(&format!("./a.out {steps} {budget}")).numbers();
+            let (taped, tuned) = printed.split_at(printed.len() / 2);
+            assert!(taped.len() >= 2 * INPUTS + 2 && taped.len() == tuned.len(), "{printed:?}");
+            let last = taped.len() - 1;
+            assert_close(&tuned[..last], &taped[..last]);
+            if steps > 1000 {
+                assert!(
+                    taped[last] > 2.0 * most_bytes && tuned[last] <= most_bytes,
+                    "{level}: {} of {}",
+                    tuned[last],
+                    taped[last]
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_recurrence_in_registers() {
+    let source = "double f(int steps, double *x) {
+        double a = x[0], b = x[1];
+        for (int t = 0; t < steps; t++) a += 1e-3 * sin(b * x[2]), b -= 1e-3 * a * a * x[3];
+        return a * b;
+    }";
+    check(source, "checkpointed", NEAR_BUDGET);
+}
+
+#[test]
+fn a_data_dependent_loop_in_a_callee_that_updates_the_callers_memory() {
+    let source = "__attribute__((noinline)) void simulate(double end, double *u) {
+        for (double time = 0; time < end; time += 1 + 0.1 * (u[0] > 0))
+            for (int i = 0; i < 6; i++) u[i] += 1e-4 * sin(u[(i + 1) % 6]) * u[i];
+    }
+    double f(int steps, double *x) { simulate(steps, x); return x[0] * x[1]; }";
+    check(source, "checkpointed", NEAR_BUDGET);
+}
+
+#[test]
+fn nested_loops_whose_inner_one_is_long() {
+    let source = "double f(int steps, double *x) {
+        double total = 0;
+        for (int run = 0; run < 2 + (steps > 9); run++) {
+            double a = x[run] + total;
+            for (int t = 0; t < steps; t++) a += 1e-4 * sin(a * x[4]) * exp(-a * x[5]);
+            total = tanh(total + a);
+        }
+        return total;
+    }";
+    check(source, "checkpointed", NEAR_BUDGET);
+}
+
+#[test]
+fn a_body_that_allocates_the_next_state() {
+    let source = "static std::vector<double> next(const std::vector<double> &u, double rate) {
+        std::vector<double> v(u.size());
+        for (size_t i = 0; i < u.size(); i++) v[i] = u[i] + 1e-4 * rate * sin(u[(i + 1) % u.size()]);
+        return v;
+    }
+    double f(int steps, double *x) {
+        std::vector<double> u(x, x + 5);
+        for (int t = 0; t < steps; t++) u = next(next(u, x[5]), 2);
+        return u[0] * u[3];
+    }";
+    // Each carried allocation leaves its address in a journal.
+    check(source, "checkpointed", 3e6);
+}
+
+#[test]
+fn output_and_random_numbers_happen_once() {
+    let source = r#"double f(int steps, double *x) {
+        double a = x[0], b = x[1];
+        for (int t = 0; t < steps; t++) {
+            if (t % 997 == 5) b += 1e-2 * rand() / RAND_MAX, printf("%.17g\n", a);
+            a += 1e-3 * sin(b * a), b -= 1e-3 * a * x[2];
+        }
+        return a * b + rand() % 7;
+    }"#;
+    check(source, "checkpointed", NEAR_BUDGET);
+}
+
+#[test]
+fn input_that_is_overwritten_after_the_loop() {
+    let source = "double f(int steps, double *x) {
+        double a = x[0];
+        for (int t = 0; t < steps; t++) a += 1e-3 * sin(a * x[t % 6]) * cos(a);
+        for (int i = 0; i < 6; i++) x[i] = a * i;
+        return a;
+    }";
+    check(source, "checkpointed", NEAR_BUDGET);
+}
+
+#[test]
+fn a_sum_of_independent_terms_whose_result_is_stored_over_an_input() {
+    let source = "double f(int steps, double *x) {
+        double total = x[5];
+        for (int t = 0; t < steps; t++) {
+            double a = x[t % 3];
+            for (int k = 0; k <= t % 4; k++) a = sin(a * x[3] + k);
+            if (a > 0) total += exp(a) * a;
+        }
+        double scaled = total * x[4] / (steps + 1);
+        x[0] = scaled;
+        return 2 * scaled;
+    }";
+    check(source, "fused", 1024.0);
+}
+
+#[test]
+fn a_stencil_whose_arrays_may_or_may_not_overlap() {
+    let source = "double f(int n, int shift, double *u) {
+        for (int i = 1; i < n - 1; i++) u[i + shift] = u[i - 1] * u[i + 1] - 0.5 * u[i];
+        double total = 0;
+        for (int i = 0; i < n + shift; i++) total += u[i] * (i + 1);
+        return total;
+    }";
+    let scratch = Scratch::with(&[("f.c", source)]);
+    let values: Vec<_> = (0..40).map(|i| f64::from(i).sin()).collect();
+    for shift in [0, 1, 3, 20] {
+        scratch.run(&format!("adjoin check f.c --fn f --at '[20, {shift}, {values:?}]'")).succeeds();
+    }
+}
+
+#[test]
+fn the_environment_overrules_the_flag_and_a_bad_size_is_an_error() {
+    let source = "#include <math.h>
+        double f(int n, double a) { for (int t = 0; t < n; t++) a += 1e-3 * sin(a) * cos(a); return a; }";
+    let scratch = Scratch::with(&[("f.c", source)]);
+    let explain = "\"$ADJOIN\" explain f.c --fn f --at '[100000, 0.5]' --json";
+    let peak =
+        |command: String| scratch.run(&command).json()["gradients"][0]["measured"]["peak_bytes"].as_u64().unwrap();
+    assert!(peak(explain.to_owned()) > 1 << 20);
+    assert!(peak(format!("{explain} --tape-budget 64K")) <= NEAR_BUDGET as u64);
+    assert!(peak(format!("ADJOIN_TAPE_BUDGET=64k {explain} --tape-budget 1G")) <= NEAR_BUDGET as u64);
+    scratch.run(&format!("{explain} --tape-budget 4Q")).fails_with(&["K, M, G or T"]);
+    assert!(scratch.run(&format!("ADJOIN_TAPE_BUDGET=lots {explain}")).stderr.contains("ADJOIN_TAPE_BUDGET must be"));
+}
