@@ -31,6 +31,7 @@ bench: build-packages
 	$(if $(ONLY),,cargo bench --locked --bench compile_time)
 
 lint: build-packages
+	scripts/lint-python
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --no-deps
