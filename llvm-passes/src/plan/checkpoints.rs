@@ -21,6 +21,8 @@ const DEEPEST: i32 = 2;
 /// The runtime marks noted objects in one word.
 const MOST_NOTED: usize = 64;
 
+type ReadAndWritten = (Option<Access>, Option<Access>);
+
 /// Bytes that a snapshot must hold: from `first` to `last`, and `bytes` beyond.
 pub struct Touch {
     pub body: usize,
@@ -177,7 +179,7 @@ impl Planner<'_> {
     }
 
     /// The runtime can tell a carried object from an older one, but not a local one.
-    fn carry_what_is_mixed(&self, extent: &mut Extent, accesses: &[(Step, (Option<Access>, Option<Access>))]) {
+    fn carry_what_is_mixed(&self, extent: &mut Extent, accesses: &[(Step, ReadAndWritten)]) {
         let mut pointers: Vec<_> = accesses
             .iter()
             .flat_map(|(_, (read, written))| read.iter().chain(written))
