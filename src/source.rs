@@ -11,7 +11,7 @@ use crate::toolchain::{CLANG, FLANG};
 /// Line tables give refusals their source lines. Warnings would crowd out a compiler's errors.
 const COMMON_FLAGS: &[&str] = &["-c", "-emit-llvm", "-O2", "-gline-tables-only", "-fPIC", "-w"];
 /// IR with type-based alias information, but as yet with no function inlined or specialised away.
-const CLANG_FLAGS: &[&str] = &["-Xclang", "-disable-llvm-passes", "-fno-discard-value-names"];
+const CLANG_FLAGS: &[&str] = &["-Xclang", "-disable-llvm-passes", "-fno-discard-value-names", "-gno-key-instructions"];
 /// flang cannot leave its passes out, and needs `-O2` to expand intrinsics such as `sum` in line.
 const FLANG_FLAGS: &[&str] = &["-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"];
 

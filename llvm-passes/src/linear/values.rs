@@ -152,7 +152,9 @@ impl Lineariser<'_> {
             let sign = builder.select(flips, shape.ty.float(-1.0), shape.ty.float(1.0));
             let passes = has(magnitude, if at.op() == Op::And { magnitude } else { 0 });
             let factor = factor_of(builder.select(passes, sign, shape.ty.float(f64::NAN)));
-            Some(Term { factor, mask: (at.op() == Op::And).then(|| (has(fraction, 0), false)), ..term })
+            // The low bits of a fraction are a piece without the sign, so no derivative goes with them.
+            let is_wiped = || builder.binary(Op::Or, has(fraction, 0), has(magnitude, 0));
+            Some(Term { factor, mask: (at.op() == Op::And).then(|| (is_wiped(), false)), ..term })
         };
         [(at.operand(0), at.operand(1)), (at.operand(1), at.operand(0))].into_iter().filter_map(term).collect()
     }
