@@ -1,6 +1,7 @@
 # make demo    differentiate an ODE solver
 # make test    run the tests
 # make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ONLY=glob] [FURTHER=1]
+# make gpu-check  prepare a check and a benchmark of the GPU gradients: [GPU=sm_90]
 # make lint    check formatting, clippy and the API docs
 #
 # Each target first installs the Debian or Ubuntu packages that it lacks.
@@ -11,7 +12,12 @@ TEST_PACKAGES := $(BUILD_PACKAGES) llvm-22 flang-22 libclang-rt-22-dev libeigen3
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 ADJOIN := $(TARGET)/release/adjoin
 
-.PHONY: demo build test bench lint build-packages test-packages
+CUDA_TOOLS := $(abspath $(TARGET))/cuda-tools
+
+.PHONY: demo build test bench gpu-check lint build-packages test-packages cuda-tools
+
+# Where adjoin finds the libdevice and ptxas of `make cuda-tools`.
+export PYTHONPATH := $(CUDA_TOOLS)$(if $(PYTHONPATH),:$(PYTHONPATH))
 
 demo: build
 	clang-22 $$($(ADJOIN) flags clang) -O2 examples/predator_prey.c -lm -o $(TARGET)/predator_prey
@@ -30,6 +36,9 @@ bench: build-packages
 	    $(if $(FURTHER),--further)
 	$(if $(ONLY),,cargo bench --locked --bench compile_time)
 
+gpu-check: build cuda-tools
+	python3 -B benches/gpu/prepare.py $(ADJOIN) $(TARGET)/gpu-check $(or $(GPU),sm_80)
+
 lint: build-packages
 	scripts/lint-python
 	cargo fmt --all --check
@@ -44,3 +53,9 @@ build-packages:
 
 test-packages:
 	@scripts/install-packages $(TEST_PACKAGES)
+
+cuda-tools: $(CUDA_TOOLS)/nvidia/cuda_nvcc
+
+$(CUDA_TOOLS)/nvidia/cuda_nvcc:
+	@python3 -m pip --version >/dev/null 2>&1 || scripts/install-packages python3-pip
+	python3 -m pip install --quiet --target $(CUDA_TOOLS) nvidia-cuda-nvcc-cu12==12.9.86

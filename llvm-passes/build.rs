@@ -49,6 +49,9 @@ fn build() -> Result<(), String> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
 
     build_bitcode(&tools, "runtime", &["-O2", "-fno-strict-aliasing", "-fexceptions"], &out.join("runtime.bc"))?;
+    let device_flags = ["-O2", "-fno-strict-aliasing", "-ffreestanding", "-fconvergent-functions", "-nogpulib"];
+    let device = ["--target=nvptx64-nvidia-cuda", "-march=sm_70", "-Xclang", "-target-feature", "-Xclang", "+ptx63"];
+    build_bitcode(&tools, "runtime/device", &[&device_flags[..], &device].concat(), &out.join("device.bc"))?;
     let model_flags = ["-O1", "-fno-builtin", "-fno-strict-aliasing", "-fno-math-errno"];
     build_bitcode(&tools, "runtime/models", &model_flags, &out.join("models.bc"))?;
     let mut list = Command::new(tools.join("llvm-nm"));

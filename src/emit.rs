@@ -7,6 +7,7 @@ use inkwell::module::Module as Ir;
 use inkwell::targets::FileType;
 
 use crate::error::{Error, Result};
+use crate::gpu::{self, Gpu};
 use crate::llvm::{self, Machine};
 use crate::module::Module;
 use crate::toolchain::{CLANG, FLANG};
@@ -24,6 +25,8 @@ pub enum Format {
     Object,
     /// An optimised shared library. Linking it takes clang, or flang for code that uses Fortran's runtime.
     SharedLibrary,
+    /// Optimised PTX for device code, with what it needs of libdevice linked in.
+    Ptx(Gpu),
 }
 
 impl Module {
@@ -42,6 +45,9 @@ impl Module {
         self.ir.with_dependent(|_, module| {
             let module = module.clone();
             let generate = |kind| {
+                if gpu::is_device_code(&module) {
+                    return Err(Error::DeviceCode);
+                }
                 let machine = Machine::for_module(&module)?;
                 machine.run_passes(&module, "default<O3>")?;
                 machine.generate(&module, kind)
@@ -55,6 +61,7 @@ impl Module {
                 Format::Assembly => generate(FileType::Assembly),
                 Format::Object => generate(FileType::Object),
                 Format::SharedLibrary => link_shared(&generate(FileType::Object)?, &module),
+                Format::Ptx(gpu) => gpu::write_ptx(&module, gpu),
             }
         })
     }

@@ -82,6 +82,38 @@ pub enum Error {
     /// A C++ exception left the function.
     #[error("the function threw an exception")]
     Exception,
+    /// A part of CUDA's compiler is not installed.
+    #[error(
+        "cannot find {what}: run `pip install nvidia-cuda-nvcc-cu12`, install a CUDA toolkit, or set {variable} to the file's path"
+    )]
+    MissingToolkit { what: &'static str, variable: &'static str },
+    /// PTX was asked of code for a CPU.
+    #[error("this is CPU code, which has no PTX: add --batch to make a kernel of the function")]
+    NotDeviceCode,
+    /// Machine code for a CPU, or a plain call, was asked of device code.
+    #[error("this is GPU code: write it with --emit ptx, or launch a kernel with --grid and --block")]
+    DeviceCode,
+    /// A launch was asked of a function that is no kernel.
+    #[error("`{name}` is not a kernel, so it cannot be launched: add --batch to make a kernel of it")]
+    NotKernel { name: String },
+    /// A function that is to become a kernel uses what only a CPU has.
+    #[error("a GPU cannot run this function, which uses {what}")]
+    NotPortable { what: String },
+    /// Device code needs symbols that neither it nor libdevice defines.
+    #[error("the device code needs symbols that are not defined{}", list(":", .0))]
+    UndefinedOnDevice(Vec<String>),
+    /// A kernel could not be launched, or did not finish.
+    #[error("cannot run the kernel: {0}")]
+    Launch(String),
+    /// Threads of a kernel use memory in conflicting ways, with no barrier between.
+    #[error("the kernel has data races{}", list(":", .0))]
+    Races(Vec<String>),
+    /// The CUDA driver is not installed.
+    #[error("cannot load the CUDA driver, libcuda.so: install NVIDIA's driver, or use --device cpu")]
+    NoDriver,
+    /// A call of the CUDA driver failed.
+    #[error("the CUDA driver cannot {what}: {code}")]
+    Driver { what: &'static str, code: String },
 }
 
 fn list(introduction: &str, items: &[String]) -> String {

@@ -133,7 +133,7 @@ impl Compiled {
     }
 
     /// Runs the original function, and returns its result and the arguments after the call.
-    pub(crate) fn evaluate_primal(&self, at: &[Value]) -> Result<(Option<Number>, Vec<Value>)> {
+    pub fn evaluate_primal(&self, at: &[Value]) -> Result<(Option<Number>, Vec<Value>)> {
         self.derivative.primal.expect_arguments("values", at.len())?;
         let storage = at.iter().enumerate().map(|(index, value)| self.store(index, value));
         let mut storage = storage.collect::<Result<Vec<_>>>()?;

@@ -37,6 +37,7 @@ mod check;
 mod emit;
 mod error;
 mod evaluate;
+mod gpu;
 mod header;
 #[allow(unsafe_code)]
 mod jit;
@@ -54,6 +55,7 @@ pub use check::{Check, Comparison};
 pub use emit::Format;
 pub use error::{Error, Result};
 pub use evaluate::{Evaluation, Value};
+pub use gpu::{Device, Gpu, Launch, Resources};
 pub use header::{ADJOIN_F90, ADJOIN_H};
 pub use jit::{Argument, Compiled, Number, Scalar};
 pub use module::{Derivative, Module};

@@ -1,10 +1,11 @@
-//! Compiles C, C++ and Fortran to bitcode.
+//! Compiles C, C++, CUDA and Fortran to bitcode.
 
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 
 use crate::error::{Error, Result};
+use crate::gpu::Gpu;
 use crate::header::{ADJOIN_F90, ADJOIN_H};
 use crate::toolchain::{CLANG, FLANG};
 
@@ -14,6 +15,11 @@ const COMMON_FLAGS: &[&str] = &["-c", "-emit-llvm", "-O2", "-gline-tables-only",
 const CLANG_FLAGS: &[&str] = &["-Xclang", "-disable-llvm-passes", "-fno-discard-value-names", "-gno-key-instructions"];
 /// flang cannot leave its passes out, and needs `-O2` to expand intrinsics such as `sum` in line.
 const FLANG_FLAGS: &[&str] = &["-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"];
+/// No toolkit is needed. libdevice is linked after differentiation.
+const CUDA_FLAGS: &[&str] = &["--cuda-device-only", "-nocudainc", "-nocudalib"];
+const ADJOIN_CUDA_H: &str = include_str!("../bindings/cuda/adjoin_cuda.h");
+/// Headers whose device part `adjoin_cuda.h` stands in for.
+const CUDA_HEADERS: [&str; 4] = ["cuda.h", "cuda_runtime.h", "math.h", "cmath"];
 
 /// A language that adjoin compiles by itself, with clang or flang.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +28,8 @@ pub enum Language {
     C,
     /// C++.
     Cpp,
+    /// CUDA C++, of which only the device code is compiled.
+    Cuda,
     /// Fortran, whose arguments are pointers unless they are declared `value`.
     Fortran,
 }
@@ -33,6 +41,7 @@ impl Language {
         match extension.to_ascii_lowercase().as_str() {
             "c" if extension == "c" => Some(Self::C),
             "c" | "cc" | "cpp" | "cxx" | "c++" => Some(Self::Cpp),
+            "cu" => Some(Self::Cuda),
             "f" | "for" | "f77" | "f90" | "f95" | "f03" | "f08" => Some(Self::Fortran),
             _ => None,
         }
@@ -42,6 +51,7 @@ impl Language {
         match self {
             Self::C => "c",
             Self::Cpp => "cpp",
+            Self::Cuda => "cu",
             Self::Fortran => "f90",
         }
     }
@@ -71,6 +81,8 @@ pub(crate) fn compile_file(path: &Path, language: Language, user_flags: &[OsStri
         fs::write(scratch.path().join("adjoin.f90"), ADJOIN_F90).map_err(Error::Scratch)?;
         // Keeps .mod files out of the current folder, and is searched for included files too.
         FLANG.run(command_line(FLANG_FLAGS, "-module-dir"))?;
+    } else if language == Language::Cuda {
+        compile_cuda(scratch.path(), command_line(&[CLANG_FLAGS, CUDA_FLAGS].concat(), "-I"))?;
     } else {
         fs::write(scratch.path().join("adjoin.h"), ADJOIN_H).map_err(Error::Scratch)?;
         let arguments = command_line(CLANG_FLAGS, "-I");
@@ -80,4 +92,22 @@ pub(crate) fn compile_file(path: &Path, language: Language, user_flags: &[OsStri
         CLANG.run(arguments.iter().chain([&keep_unused])).or_else(|_| CLANG.run(&arguments))?;
     }
     fs::read(bitcode).map_err(Error::Scratch)
+}
+
+/// `folder` is on the include path.
+fn compile_cuda(folder: &Path, mut arguments: Vec<OsString>) -> Result<Vec<u8>> {
+    let aliases = CUDA_HEADERS.map(|name| (name, "#include <adjoin_cuda.h>\n"));
+    for (name, text) in aliases.into_iter().chain([("adjoin.h", ADJOIN_H), ("adjoin_cuda.h", ADJOIN_CUDA_H)]) {
+        fs::write(folder.join(name), text).map_err(Error::Scratch)?;
+    }
+    if !arguments.iter().any(|flag| flag.as_encoded_bytes().starts_with(b"--cuda-gpu-arch")) {
+        arguments.extend(Gpu::default().clang_flags().map(OsString::from));
+    }
+    // nvcc includes CUDA's names unasked. A file that declares them itself would clash with a second set.
+    match CLANG.run(&arguments) {
+        Err(Error::ToolFailed { output, .. }) if output.contains("unknown type name '__") => {
+            CLANG.run(arguments.iter().chain(&["-include".into(), "adjoin_cuda.h".into()]))
+        }
+        outcome => outcome,
+    }
 }

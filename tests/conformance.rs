@@ -33,6 +33,7 @@ fn build_and_run(file: &str, language: Language, flags: &str) -> Result<(), Fail
         Language::C => "clang-22",
         Language::Cpp => "clang++-22 -std=c++17 -I/usr/include/eigen3",
         Language::Fortran => r#"flang-22 -I"$ROOT/bindings/fortran""#,
+        Language::Cuda => return Err("kernels belong in tests/gpu".into()),
     };
     let outcome = Scratch::with(&[]).run(&format!(
         r#"{compiler} {flags} -fpass-plugin="$PLUGIN" -I"$ROOT/bindings/c" "$ROOT/tests/conformance/{file}" -lm -o program

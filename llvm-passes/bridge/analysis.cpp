@@ -98,6 +98,10 @@ bool adjoin_expand_range(Analyses *a, Value *pointer, BasicBlock *header, Value 
   return (ends[0] = a->expandBefore(first, loop)) && (ends[1] = a->expandBefore(last, loop));
 }
 
+unsigned adjoin_max_trip_count(Analyses *a, BasicBlock *header) {
+  return a->evolution.getSmallConstantMaxTripCount(a->loops.getLoopFor(header));
+}
+
 // Computes in the preheader, as an i64, how often the back edge is taken before `exiting` leaves.
 Value *adjoin_expand_exit_count(Analyses *a, BasicBlock *header, BasicBlock *exiting) {
   Loop *loop = a->loops.getLoopFor(header);

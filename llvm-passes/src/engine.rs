@@ -13,7 +13,7 @@ use crate::ir::{Function, Module, Optimiser, Value, demangle};
 use crate::linear::{Operation, linearise};
 use crate::plan::{describe_loops, describe_values, plan};
 use crate::prepare::Instances;
-use crate::runtime;
+use crate::{device, runtime};
 
 /// Phases recurse along call chains and data flow. Only the part that is used becomes real memory.
 const STACK_BYTES: usize = 1 << 30;
@@ -83,6 +83,10 @@ fn analyse(interface: &Interface, inlines: bool, users_functions: &[Function]) -
 }
 
 fn generate(original: Function, request: &Request, users_functions: &[Function]) -> Result<Report, Diagnostic> {
+    if original.module().is_device_code() {
+        let (function, report) = device::generate(original, request)?;
+        return finish(&[function]).map(|()| report);
+    }
     let interface = Interface::new(original, request);
     // The store-everything oracle keeps its calls, so that it checks inlining too.
     let analysis = analyse(&interface, request.options.recompute, users_functions).map_err(|refusal| {
@@ -114,16 +118,20 @@ fn generate(original: Function, request: &Request, users_functions: &[Function])
     };
     let functions = emit(&analysis, &linearised, plan.as_ref(), &interface);
     drop(analysis);
+    finish(&functions).map(|()| report)
+}
 
-    let optimiser = Optimiser::new(original.module());
+/// Verifies and tidies generated functions. The first is the derivative that was asked for.
+fn finish(functions: &[Function]) -> Result<(), Diagnostic> {
+    let optimiser = Optimiser::new(functions[0].module());
     functions[0].set_text_attribute(GENERATED, "");
-    for function in functions {
+    for &function in functions {
         function.verify().map_err(|fault| internal(&fault))?;
         runtime::inline_into(function);
         let is_small = function.instructions().len() < LARGEST_CLEANED && !function.has_attribute("optnone");
         optimiser.run(function, if is_small { CLEAN_UP } else { QUICK_CLEAN_UP });
     }
-    Ok(report)
+    Ok(())
 }
 
 fn internal(fault: &str) -> Diagnostic {

@@ -5,6 +5,7 @@
 
 mod analysis;
 mod api;
+mod device;
 mod diagnostic;
 mod emit;
 mod engine;
@@ -29,6 +30,11 @@ pub mod plugin {
 pub fn differentiate(module: &inkwell::module::Module, request: &Request) -> Result<Report, Diagnostic> {
     let module = ir::Module::of(module);
     engine::differentiate(module, request).inspect(|_| runtime::export_public(module))
+}
+
+/// Makes device code call libdevice's `__nv_*` functions for libm's, and for the intrinsics that stand for them.
+pub fn call_device_math(module: &inkwell::module::Module) {
+    ir::Module::of(module).functions().into_iter().for_each(device::call_device_math);
 }
 
 /// Replaces each call of an `__adjoin_*` or `__enzyme_*` entry point with a call of its derivative.

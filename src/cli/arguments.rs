@@ -43,7 +43,7 @@ pub enum Command {
 /// What to differentiate.
 #[derive(Args)]
 pub struct Input {
-    /// LLVM IR (.ll or .bc, or - for standard input), or a C, C++ or Fortran source
+    /// LLVM IR (.ll or .bc, or - for standard input), or a C, C++, CUDA or Fortran source
     pub file: PathBuf,
     /// The function: its symbol, or its name in the source
     #[arg(long = "fn", value_name = "F")]
@@ -58,6 +58,9 @@ pub struct Input {
     /// How large the tape may grow before loops run again instead, such as 4M [default: 64M]
     #[arg(long, value_name = "BYTES", value_parser = crate::explain::byte_count)]
     pub tape_budget: Option<u64>,
+    /// Make a GPU kernel that computes one gradient of the function in each thread
+    #[arg(long, requires = "function")]
+    pub batch: bool,
     /// More flags for the compiler of a source, such as -I, -D or -march
     #[arg(last = true, value_name = "COMPILER_FLAGS")]
     pub compiler_flags: Vec<OsString>,
@@ -74,6 +77,12 @@ pub struct Grad {
     /// The kind of output [default: by the extension of OUT, or else ll]
     #[arg(long, value_name = "KIND")]
     pub emit: Option<Emit>,
+    /// The architecture to write PTX for, such as sm_90 [default: sm_80]
+    #[arg(long, value_name = "ARCH")]
+    pub gpu: Option<adjoin::Gpu>,
+    /// Print each kernel's registers and memory, as ptxas reports them
+    #[arg(long, requires = "function")]
+    pub resources: bool,
     /// Also write a C header that declares the gradient
     #[arg(long, value_name = "OUT.h", requires = "function")]
     pub header: Option<PathBuf>,
@@ -96,6 +105,36 @@ pub struct Run {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub launch: Launch,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "GPU kernels")]
+pub struct Launch {
+    /// The blocks of the launch
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes, requires = "block")]
+    pub grid: Option<[u32; 3]>,
+    /// The threads of each block
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes, requires = "grid")]
+    pub block: Option<[u32; 3]>,
+    /// What runs the kernel [default: cpu]
+    #[arg(long, requires = "grid")]
+    pub device: Option<Device>,
+    /// Run blocks and threads in a random order
+    #[arg(long, value_name = "SEED", requires = "grid")]
+    pub shuffle: Option<u64>,
+    /// Fail with a report if threads race for memory
+    #[arg(long, requires = "grid")]
+    pub races: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Device {
+    /// One fibre for each thread, with no GPU
+    Cpu,
+    /// The first GPU of the CUDA driver
+    Cuda,
 }
 
 #[derive(Args)]
@@ -119,6 +158,8 @@ pub enum Emit {
     Obj,
     /// An optimised shared library
     So,
+    /// PTX for an NVIDIA GPU, ready to load
+    Ptx,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -140,6 +181,15 @@ fn activity(text: &str) -> Result<adjoin::Activity, &'static str> {
         "out" => Ok(adjoin::Activity::Out),
         _ => Err("expected const, dup or out"),
     }
+}
+
+fn sizes(text: &str) -> Result<[u32; 3], &'static str> {
+    const EXPECTED: &str = "expected up to three positive numbers between commas, such as 16,16";
+    let (mut sizes, mut parts) = ([1; 3], text.split(','));
+    for (size, part) in sizes.iter_mut().zip(parts.by_ref()) {
+        *size = part.trim().parse().ok().filter(|&size| size > 0).ok_or(EXPECTED)?;
+    }
+    if parts.next().is_some() { Err(EXPECTED) } else { Ok(sizes) }
 }
 
 fn symbol(text: &str) -> Result<String, &'static str> {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{self, Path};
 
-use adjoin::{Format, Language};
+use adjoin::{Format, Language, Resources};
 use anyhow::{Result, ensure};
 
 use crate::arguments::{Emit, Grad};
@@ -18,19 +18,36 @@ pub fn grad(arguments: &Grad) -> Result<()> {
     }
     ensure!(header.as_deref().map(resolved) != Some(resolved(output)), "--header and -o name the same file");
 
-    let mut module = input.load()?;
+    let format = format(arguments);
+    let is_ptx = matches!(format, Format::Ptx(_));
+    ensure!(is_ptx || !arguments.resources, "--resources needs --emit ptx");
+    ensure!(!is_ptx || header.is_none(), "a C header cannot declare a kernel: leave --header out");
+
+    let mut module = input.load_for(arguments.gpu)?;
     let mut files = Vec::new();
     if input.function.is_some() {
         let derivative = input.differentiate(&mut module, arguments.name.as_deref())?;
         if let Some(path) = header {
             files.push(PendingFile::new(path, module.header(&derivative)?.into_bytes())?);
         }
+        for kernel in [derivative.primal(), derivative.function()].into_iter().filter(|_| arguments.resources) {
+            let Resources { registers, local_bytes, shared_bytes } =
+                module.resources(&kernel.symbol, arguments.gpu.unwrap_or_default())?;
+            eprintln!(
+                "{}: {registers} registers, {local_bytes} bytes local, {shared_bytes} bytes shared",
+                kernel.symbol
+            );
+        }
     } else {
         let served = module.resolve_requests(input.options())?;
         let file = input.file.display();
-        ensure!(!served.is_empty(), "{file} has no __adjoin_* or __enzyme_* call to serve: name a function with --fn");
+        // Device code whose calls the plugin has served still needs libdevice.
+        ensure!(
+            is_ptx || !served.is_empty(),
+            "{file} has no __adjoin_* or __enzyme_* call to serve: name a function with --fn"
+        );
     }
-    files.push(PendingFile::new(output, module.emit(format(arguments))?)?);
+    files.push(PendingFile::new(output, module.emit(format)?)?);
     // Nothing is replaced until everything has been written.
     files.into_iter().try_for_each(PendingFile::commit)
 }
@@ -42,6 +59,7 @@ fn format(arguments: &Grad) -> Format {
         (Some(Emit::Asm), _) | (None, Some("s")) => Format::Assembly,
         (Some(Emit::Obj), _) | (None, Some("o")) => Format::Object,
         (Some(Emit::So), _) | (None, Some("so")) => Format::SharedLibrary,
+        (Some(Emit::Ptx), _) | (None, Some("ptx")) => Format::Ptx(arguments.gpu.unwrap_or_default()),
         (Some(Emit::Ll) | None, _) => Format::Ir,
     }
 }

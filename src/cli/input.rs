@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use adjoin::{Derivative, Language, Module, Options};
+use adjoin::{Derivative, Gpu, Language, Module, Options};
 use anyhow::{Context, Result, ensure};
 
 use crate::arguments::Input;
@@ -11,6 +11,11 @@ use crate::process::{Stage, enter};
 
 impl Input {
     pub fn load(&self) -> Result<Module> {
+        self.load_for(None)
+    }
+
+    /// CUDA source is compiled for `gpu`, if that is given.
+    pub fn load_for(&self, gpu: Option<Gpu>) -> Result<Module> {
         ensure!(
             self.compiler_flags.is_empty() || Language::of(&self.file).is_some(),
             "the flags after -- are for a compiler, but {} is not a C, C++ or Fortran source",
@@ -22,7 +27,10 @@ impl Input {
             io::stdin().read_to_end(&mut ir).context("cannot read standard input")?;
             Module::from_ir(ir, "<stdin>")?
         } else {
-            Module::load_with_flags(&self.file, &self.compiler_flags)?
+            let gpu = gpu.filter(|_| Language::of(&self.file) == Some(Language::Cuda));
+            let mut flags = self.compiler_flags.clone();
+            flags.extend(gpu.into_iter().flat_map(Gpu::clang_flags).map(Into::into));
+            Module::load_with_flags(&self.file, &flags)?
         };
         enter(Stage::Compiling);
         Ok(module)
@@ -43,6 +51,9 @@ impl Input {
         }
         if let Some(name) = name {
             name.clone_into(&mut request.name);
+        }
+        if self.batch {
+            request = module.batch(&request)?;
         }
         Ok(module.differentiate(&request)?)
     }

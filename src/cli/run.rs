@@ -3,11 +3,11 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
-use adjoin::{Compiled, Derivative, Value};
+use adjoin::{Compiled, Derivative, Device, Launch, Value};
 use anyhow::{Context, Result};
 use serde_json::{Value as Json, json};
 
-use crate::arguments::Run;
+use crate::arguments::{self, Run};
 use crate::json;
 use crate::process::{Stage, enter, reserve_stdout};
 
@@ -21,6 +21,11 @@ pub struct Prepared {
     shapes: Vec<Json>,
     /// Standard output. What the function prints goes to standard error.
     pub output: BufWriter<File>,
+}
+
+fn launch(given: &arguments::Launch) -> Option<Launch> {
+    let device = if matches!(given.device, Some(arguments::Device::Cuda)) { Device::Cuda } else { Device::Cpu };
+    Some(Launch { grid: given.grid?, block: given.block?, device, shuffle: given.shuffle, detect_races: given.races })
 }
 
 pub fn prepare(arguments: &Run) -> Result<Prepared> {
@@ -40,7 +45,10 @@ pub fn prepare(arguments: &Run) -> Result<Prepared> {
     // A name of its own, since the file may be one that `adjoin grad` has already added F_grad to.
     let derivative = arguments.input.differentiate(&mut module, Some("__adjoin_gradient_to_run"))?;
     let output = BufWriter::new(reserve_stdout()?);
-    let compiled = module.compile(&derivative)?;
+    let compiled = match launch(&arguments.launch) {
+        Some(launch) => module.compile_kernel(&derivative, launch)?,
+        None => module.compile(&derivative)?,
+    };
     enter(Stage::Running);
     Ok(Prepared { derivative, compiled, at, shadows, shapes, output })
 }
@@ -54,7 +62,11 @@ pub fn run(arguments: &Run) -> Result<()> {
     let adjoints: Vec<_> = evaluation.adjoints.iter().zip(&shapes).map(adjoint).collect();
 
     if arguments.json {
-        writeln!(output, "{}", json!({ "value": value, "args": after, "adjoints": adjoints }))?;
+        let mut report = json!({ "value": value, "args": after, "adjoints": adjoints });
+        if let Some(atomics) = compiled.atomics() {
+            report["atomics"] = atomics.into();
+        }
+        writeln!(output, "{report}")?;
     } else {
         let plain = |json: &Json| json.to_string().replace(',', ", ").replace('"', "");
         if let Some(value) = &value {

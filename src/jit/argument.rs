@@ -5,6 +5,7 @@ use std::{fmt, ptr, slice};
 
 use adjoin_passes::{Element, Mode};
 
+use crate::gpu::Buffer;
 use crate::module::{Derivative, Role};
 use crate::signature::Type;
 
@@ -113,6 +114,12 @@ impl Argument<'_> {
         let (length, bytes) = (items.len(), items.len() * size_of::<T>());
         let memory = Memory { start: items.cast(), length, bytes, element: T::ELEMENT, is_mutable };
         Self { content: Content::Memory(memory), borrow: PhantomData }
+    }
+
+    /// The array that a kernel is given at this position, if this is one.
+    pub(super) fn buffer(&self, name: &str, position: usize, is_by_value: bool) -> Option<Buffer> {
+        let Content::Memory(Memory { start, length, bytes, is_mutable, .. }) = self.content else { return None };
+        Some(Buffer { name: name.to_owned(), position, start, length, bytes, is_mutable, is_by_value })
     }
 }
 

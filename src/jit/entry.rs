@@ -1,6 +1,7 @@
 //! Gives functions of every signature one signature that Rust can call.
 
 use inkwell::AddressSpace;
+use inkwell::attributes::AttributeLoc;
 use inkwell::builder::{Builder, BuilderError};
 use inkwell::module::Module;
 use inkwell::types::BasicTypeEnum;
@@ -60,6 +61,10 @@ fn build_entry<'context>(
         let returned = context.append_basic_block(entry, "returned");
         let call = builder.build_invoke(callee, &arguments, returned, caught, "")?;
         call.set_call_convention(callee.get_call_conventions());
+        for index in 0..callee.count_params() {
+            let copied = llvm::attribute(callee, AttributeLoc::Param(index), "byval");
+            copied.into_iter().for_each(|copied| call.add_attribute(AttributeLoc::Param(index), copied));
+        }
         builder.position_at_end(returned);
         if let Some(result) = call.try_as_basic_value().basic() {
             let widened = match result {

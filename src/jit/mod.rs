@@ -3,6 +3,7 @@
 mod argument;
 mod entry;
 mod guarded;
+mod kernel;
 mod orc;
 pub mod profile;
 mod rust;
@@ -12,12 +13,14 @@ use std::mem;
 use adjoin_passes::Element;
 use inkwell::module::Module as Ir;
 use inkwell::targets::FileType;
+use inkwell::values::FunctionValue;
 
 pub use argument::{Argument, Number, Scalar};
 pub(crate) use guarded::GuardedArray;
 
 use crate::emit::fortran_routines;
 use crate::error::{Error, Result};
+use crate::gpu::{self, Buffer, CudaModule, Executor};
 use crate::llvm::{self, Machine};
 use crate::module::{Derivative, Module, Role};
 use crate::signature::{Function, Type};
@@ -37,13 +40,23 @@ pub struct Compiled {
     pub(crate) derivative: Derivative,
     primal_entry: Entry,
     derivative_entry: Entry,
-    session: Session,
+    runner: Runner,
+}
+
+/// What holds the code, and runs it.
+enum Runner {
+    Host(Session),
+    Fibres { executor: Executor, _code: Session },
+    Cuda(CudaModule),
 }
 
 /// The way into one compiled function.
 struct Entry {
-    code: entry::Code,
+    /// A kernel on a GPU has none.
+    code: Option<entry::Code>,
     expected: Vec<Expected>,
+    /// For a kernel, the position and the size of each struct that it takes by value.
+    by_value: Vec<(usize, usize)>,
 }
 
 impl Module {
@@ -80,17 +93,25 @@ fn require_plain_signature(derivative: &Derivative) -> Result<()> {
     }
 }
 
+/// The original and its derivative.
+fn find_pair<'context>(module: &Ir<'context>, derivative: &Derivative) -> Result<[FunctionValue<'context>; 2]> {
+    // A derivative from another module may name a function of another type here.
+    let find = |expected: &Function| {
+        let types = |function: &Function| function.parameters.iter().map(|p| p.kind.clone()).collect::<Vec<_>>();
+        let fits = |found: Function| types(&found) == types(expected) && found.result == expected.result;
+        let function = module.get_function(&expected.symbol).filter(|&f| fits(Function::new("", f)));
+        function.filter(|&function| llvm::is_defined(function)).ok_or_else(|| derivative.missing())
+    };
+    Ok([find(&derivative.primal)?, find(&derivative.function)?])
+}
+
 impl Compiled {
     fn new(module: &Ir, derivative: &Derivative) -> Result<Self> {
+        if gpu::is_device_code(module) {
+            return Err(Error::DeviceCode);
+        }
         let machine = Machine::for_host(module)?;
-        // A derivative from another module may name a function of another type here.
-        let find = |expected: &Function| {
-            let types = |function: &Function| function.parameters.iter().map(|p| p.kind.clone()).collect::<Vec<_>>();
-            let fits = |found: Function| types(&found) == types(expected) && found.result == expected.result;
-            let function = module.get_function(&expected.symbol).filter(|&f| fits(Function::new("", f)));
-            function.filter(|&function| llvm::is_defined(function)).ok_or_else(|| derivative.missing())
-        };
-        let (primal, added) = (find(&derivative.primal)?, find(&derivative.function)?);
+        let [primal, added] = find_pair(module, derivative)?;
 
         let mut roots = vec![primal, added, entry::add_constructor(module)];
         roots.push(entry::add_entry(module, CALL_PRIMAL, primal, &derivative.primal));
@@ -106,22 +127,15 @@ impl Compiled {
         machine.run_passes(module, "globaldce,default<O3>")?;
 
         let session = Session::new(&machine.generate(module, FileType::Object)?, &fortran_routines(module))?;
-        let entry = |name, function, roles: Vec<Role>| {
-            let expect = |(role, index)| Expected::new(derivative, role, llvm::is_read_only(function, index));
-            // SAFETY: `add_entry` gave the function this type, and the session is kept beside the pointer.
-            let code = unsafe { mem::transmute::<usize, entry::Code>(session.address(name)?) };
-            Ok(Entry { code, expected: roles.into_iter().zip(0..).map(expect).collect() })
-        };
-        let primal_roles = (0..derivative.primal.parameters.len()).map(Role::Primal).collect();
-        let primal_entry = entry(CALL_PRIMAL, primal, primal_roles)?;
-        let derivative_entry = entry(CALL_DERIVATIVE, added, derivative.roles())?;
-        // SAFETY: `add_constructor` gave the function this type, and it reads no slots.
-        let construct = unsafe { mem::transmute::<usize, entry::Code>(session.address(entry::CONSTRUCTOR)?) };
+        let [mut primal_entry, mut derivative_entry] = Entry::pair(derivative, [primal, added]);
+        primal_entry.code = Some(session.code(CALL_PRIMAL)?);
+        derivative_entry.code = Some(session.code(CALL_DERIVATIVE)?);
+        let construct = session.code(entry::CONSTRUCTOR)?;
         // SAFETY: the code is trusted.
         if !unsafe { construct([].as_mut_ptr()) } {
             return Err(Error::Exception);
         }
-        Ok(Self { derivative: derivative.clone(), primal_entry, derivative_entry, session })
+        Ok(Self { derivative: derivative.clone(), primal_entry, derivative_entry, runner: Runner::Host(session) })
     }
 
     /// Calls the derivative, and returns what the original returns.
@@ -141,26 +155,35 @@ impl Compiled {
     /// # Ok::<(), adjoin::Error>(())
     /// ```
     pub fn call(&self, arguments: &mut [Argument]) -> Result<Option<Number>> {
-        self.derivative_entry.call(&self.derivative.function, arguments)
+        self.derivative_entry.call(&self.runner, &self.derivative.function, arguments)
     }
 
     /// Calls the original function, with one argument for each parameter.
     pub fn call_primal(&self, arguments: &mut [Argument]) -> Result<Option<Number>> {
-        self.primal_entry.call(&self.derivative.primal, arguments)
+        self.primal_entry.call(&self.runner, &self.derivative.primal, arguments)
     }
 
     /// The most bytes that the tape held during the last call of the derivative.
     pub fn tape_peak(&self) -> usize {
         // A module whose derivatives need no tape has no runtime.
-        let Ok(address) = self.session.address(TAPE_PEAK) else { return 0 };
+        let Some(address) = self.runtime_function(TAPE_PEAK) else { return 0 };
         // SAFETY: the runtime defines the function with this type.
         unsafe { mem::transmute::<usize, extern "C" fn() -> usize>(address)() }
+    }
+
+    /// How many atomics the last launch executed on global memory. Only the CPU executor counts them.
+    pub fn atomics(&self) -> Option<u64> {
+        if let Runner::Fibres { executor, .. } = &self.runner { Some(executor.atomics()) } else { None }
+    }
+
+    fn runtime_function(&self, symbol: &str) -> Option<usize> {
+        if let Runner::Host(session) = &self.runner { session.address(symbol).ok() } else { None }
     }
 }
 
 impl Drop for Compiled {
     fn drop(&mut self) {
-        if let Ok(address) = self.session.address(RELEASE_TAPES) {
+        if let Some(address) = self.runtime_function(RELEASE_TAPES) {
             // SAFETY: the runtime defines the function with this type, and no call is under way.
             unsafe { mem::transmute::<usize, extern "C" fn()>(address)() }
         }
@@ -168,7 +191,16 @@ impl Drop for Compiled {
 }
 
 impl Entry {
-    fn call(&self, function: &Function, arguments: &mut [Argument]) -> Result<Option<Number>> {
+    /// For the original and its derivative, as yet without their code.
+    fn pair(derivative: &Derivative, [primal, added]: [FunctionValue; 2]) -> [Self; 2] {
+        let primal_roles = (0..derivative.primal.parameters.len()).map(Role::Primal).collect();
+        [(primal, primal_roles), (added, derivative.roles())].map(|(function, roles): (_, Vec<Role>)| {
+            let expect = |(role, index)| Expected::new(derivative, role, llvm::is_read_only(function, index));
+            Self { code: None, expected: roles.into_iter().zip(0..).map(expect).collect(), by_value: Vec::new() }
+        })
+    }
+
+    fn call(&self, runner: &Runner, function: &Function, arguments: &mut [Argument]) -> Result<Option<Number>> {
         function.expect_arguments("arguments", arguments.len())?;
         let mut copies = Vec::new();
         let mut slots = Vec::with_capacity(arguments.len() + 1);
@@ -181,13 +213,58 @@ impl Entry {
         slots.push(0);
         // SAFETY: there is a slot of the right kind for each parameter, and one for the result. Memory that
         // may be written is borrowed mutably, or is a copy. The code and the lengths are trusted.
-        if !unsafe { (self.code)(slots.as_mut_ptr()) } {
-            return Err(Error::Exception);
-        }
+        unsafe { self.run(runner, function, arguments, &mut slots) }?;
         let result = slots[arguments.len()];
         Ok(function.result.as_ref().map(|kind| match kind {
             Type::Integer { .. } => Number::Integer(result.cast_signed()),
             _ => Number::Float(f64::from_bits(result)),
         }))
+    }
+
+    /// # Safety
+    ///
+    /// `slots` were made from `arguments`, with one more for the result.
+    unsafe fn run(
+        &self,
+        runner: &Runner,
+        function: &Function,
+        arguments: &[Argument],
+        slots: &mut [u64],
+    ) -> Result<()> {
+        let (start, code) = (slots.as_mut_ptr(), || self.code.expect("code on the CPU has an entry"));
+        match runner {
+            // SAFETY: as the caller promises.
+            Runner::Host(_) => unsafe { code()(start) }.then_some(()).ok_or(Error::Exception),
+            Runner::Fibres { executor, .. } => {
+                let code = code();
+                // SAFETY: as the caller promises, and no fibre outlives the launch.
+                executor.run(move || _ = unsafe { code(start) }, &self.buffers(function, arguments)?)
+            }
+            Runner::Cuda(module) => {
+                for (slot, _) in slots.iter_mut().zip(&function.parameters).filter(|pair| pair.1.kind == Type::Float) {
+                    *slot = (f64::from_bits(*slot) as f32).to_bits().into();
+                }
+                // SAFETY: as the caller promises, and the arguments borrow their buffers.
+                unsafe {
+                    module.run(&function.symbol, &mut slots[..arguments.len()], &self.buffers(function, arguments)?)
+                }
+            }
+        }
+    }
+
+    fn buffers(&self, function: &Function, arguments: &[Argument]) -> Result<Vec<Buffer>> {
+        let mut buffers = Vec::new();
+        for (index, argument) in arguments.iter().enumerate() {
+            let size = self.by_value.iter().find(|known| known.0 == index).map(|known| known.1);
+            let Some(buffer) = argument.buffer(&function.parameter_name(index), index, size.is_some()) else {
+                continue;
+            };
+            if let Some(size) = size.filter(|&size| size > buffer.bytes) {
+                let problem = format!("is a struct of {size} bytes, but got {}", buffer.bytes);
+                return Err(Error::Argument { parameter: function.describe_parameter(index), problem });
+            }
+            buffers.push(buffer);
+        }
+        Ok(buffers)
     }
 }

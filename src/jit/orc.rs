@@ -17,6 +17,7 @@ use llvm_sys::orc2::{
 };
 use tempfile::TempPath;
 
+use super::entry::Code;
 use crate::error::{Error, Result, excerpt};
 use crate::toolchain::FLANG;
 
@@ -58,6 +59,12 @@ impl Session {
             succeeded(LLVMOrcLLJITAddObjectFile(jit, library, buffer))?;
             Ok(session)
         }
+    }
+
+    /// A function that `entry` added, valid for as long as this is.
+    pub(super) fn code(&self, symbol: &str) -> Result<Code> {
+        // SAFETY: the callers name only such functions, which have this type.
+        Ok(unsafe { mem::transmute::<usize, Code>(self.address(symbol)?) })
     }
 
     /// The first lookup links the code.

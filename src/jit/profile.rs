@@ -28,7 +28,7 @@ pub struct Profile {
 impl Compiled {
     /// The measurements of the last call, if the derivative was made with [`Options::profile`](crate::Options::profile).
     pub fn profile(&self) -> Option<Profile> {
-        let address = self.session.address(PROFILE).ok()?;
+        let address = self.runtime_function(PROFILE)?;
         // SAFETY: the runtime defines the function with this type, and its data lives as long as the session.
         let raw = unsafe { &*mem::transmute::<usize, extern "C" fn() -> *const Raw>(address)() };
         let samples = raw.nanoseconds.iter().zip(raw.bytes).take(raw.sample_count as usize);

@@ -1,5 +1,6 @@
 //! The parts of LLVM's C interface that inkwell leaves out, behind safe functions.
 
+mod device;
 mod parse;
 mod symbols;
 mod target;
@@ -17,6 +18,10 @@ use llvm_sys::core::{LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity};
 use llvm_sys::prelude::LLVMDiagnosticInfoRef;
 use llvm_sys::support::LLVMParseCommandLineOptions;
 
+pub(crate) use device::{
+    element_address, forget_personality, is_inline_assembly, is_shared_memory, is_used, link_needed, make_internal,
+    replace_uses, undefine,
+};
 pub(crate) use parse::parse;
 pub(crate) use symbols::{
     attribute, function_symbols, is_defined, keep_only, remove_thread_local_storage, take_constructors,

@@ -7,6 +7,7 @@ use inkwell::debug_info::debug_metadata_version;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use llvm_sys::ir_reader::LLVMParseIRInContext2;
+use llvm_sys::prelude::LLVMContextRef;
 
 use super::{initialize, take_message};
 use crate::error::{Error, Result, excerpt};
@@ -16,13 +17,21 @@ const MAX_MESSAGE_LINES: usize = 6;
 
 /// `name` stands for the input in messages.
 pub(crate) fn parse<'context>(context: &'context Context, bytes: &[u8], name: &str) -> Result<Module<'context>> {
+    // SAFETY: the module has the context's lifetime.
+    unsafe { parse_in(context.raw(), bytes, name) }
+}
+
+/// # Safety
+///
+/// `context` lives for `'context`.
+pub(super) unsafe fn parse_in<'context>(context: LLVMContextRef, bytes: &[u8], name: &str) -> Result<Module<'context>> {
     initialize();
     // The copy ends in the zero byte that LLVM's lexer relies on.
     let buffer = MemoryBuffer::create_from_memory_range_copy(bytes, name);
     let (mut module, mut message) = (ptr::null_mut(), ptr::null_mut());
     // SAFETY: the buffer is only borrowed. LLVM hands over a message if it fails, and otherwise a module.
     let module = unsafe {
-        if LLVMParseIRInContext2(context.raw(), buffer.as_mut_ptr(), &mut module, &mut message) != 0 {
+        if LLVMParseIRInContext2(context, buffer.as_mut_ptr(), &mut module, &mut message) != 0 {
             return Err(parse_error(name, &take_message(message)));
         }
         Module::new(module)

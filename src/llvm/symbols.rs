@@ -108,7 +108,7 @@ pub(crate) fn remove_thread_local_storage(module: &Module) {
     }
 }
 
-fn set_linkage(object: GlobalValue, linkage: Linkage) {
+pub(super) fn set_linkage(object: GlobalValue, linkage: Linkage) {
     object.set_visibility(GlobalVisibility::Default);
     object.set_linkage(linkage);
     // SAFETY: functions and variables may have a comdat, and null removes it.

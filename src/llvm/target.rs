@@ -9,6 +9,7 @@ use inkwell::values::FunctionValue;
 
 use super::{attribute, collecting_errors};
 use crate::error::{Error, Result, excerpt};
+use crate::gpu::Gpu;
 
 const MAX_MESSAGE_LINES: usize = 8;
 
@@ -22,10 +23,19 @@ impl Machine {
         if module.get_triple().as_str().is_empty() {
             module.set_triple(&TargetMachine::get_default_triple());
         }
-        let triple = module.get_triple();
+        Self::for_processor(module, "", "")
+    }
+
+    /// For device code, which is generated for one architecture as a whole.
+    pub(crate) fn for_gpu(module: &Module, gpu: Gpu) -> Result<Self> {
+        Self::for_processor(module, &gpu.to_string(), &gpu.ptx_feature())
+    }
+
+    fn for_processor(module: &Module, name: &str, features: &str) -> Result<Self> {
+        let (triple, level) = (module.get_triple(), OptimizationLevel::Aggressive);
         let target = Target::from_triple(&triple).map_err(|message| target_error(&triple, &message.to_string()))?;
         let machine = target
-            .create_target_machine(&triple, "", "", OptimizationLevel::Aggressive, RelocMode::PIC, CodeModel::Default)
+            .create_target_machine(&triple, name, features, level, RelocMode::PIC, CodeModel::Default)
             .ok_or_else(|| target_error(&triple, "LLVM has no code generator for it"))?;
         // The layouts of older compilers differ in details, and the code generator accepts only its own.
         module.set_data_layout(&machine.get_target_data().get_data_layout());

@@ -2,7 +2,7 @@
 
 mod aliasing;
 mod allocation;
-mod arithmetic;
+pub mod arithmetic;
 mod cloning;
 mod lookup;
 mod memory;

@@ -67,7 +67,7 @@ impl<'a> Interface<'a> {
         Goal { mode: self.request.mode, activities, active_result: self.has_active_result() }
     }
 
-    fn declare(&self) -> Function {
+    pub fn declare(&self) -> Function {
         let (module, mut types, mut positions) = (self.original.module(), Vec::new(), Vec::new());
         for (ty, activity) in self.original.signature().parameters().into_iter().zip(&self.request.activities) {
             positions.push(types.len());
@@ -94,7 +94,7 @@ impl<'a> Interface<'a> {
     }
 
     /// One for each parameter of the prepared root, and then the seed or the address for the tangent.
-    fn arguments(&self, builder: &Builder, function: Function) -> (Vec<Argument>, Option<Value>) {
+    pub fn arguments(&self, builder: &Builder, function: Function) -> (Vec<Argument>, Option<Value>) {
         let in_memory = |value: Value| {
             if !passed_in_memory(value.ty()) {
                 return value;

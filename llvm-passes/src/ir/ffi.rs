@@ -53,6 +53,7 @@ unsafe extern "C" {
     pub fn adjoin_edge_dominates(analyses: Opaque, from: B, to: B, block: B) -> bool;
     pub fn adjoin_loop_header(analyses: Opaque, block: B, outward: u32) -> B;
     pub fn adjoin_expand_range(analyses: Opaque, pointer: V, header: B, ends: *mut V) -> bool;
+    pub fn adjoin_max_trip_count(analyses: Opaque, header: B) -> u32;
     pub fn adjoin_expand_exit_count(analyses: Opaque, header: B, exiting: B) -> V;
     pub fn adjoin_expand_step(analyses: Opaque, phi: V, no_signed_wrap: *mut bool) -> V;
     pub fn adjoin_constant_step(analyses: Opaque, value: V, header: B) -> i64;

@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod builder;
+mod device;
 mod ffi;
 mod function;
 mod host;

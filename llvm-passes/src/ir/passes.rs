@@ -66,6 +66,10 @@ impl Analyses {
         unsafe { ffi::adjoin_expand_range(self.raw, pointer.0, header.0, ends.as_mut_ptr().cast()) }.then_some(ends)
     }
 
+    pub fn max_trip_count(&self, header: Block) -> Option<u32> {
+        Some(unsafe { ffi::adjoin_max_trip_count(self.raw, header.0) }).filter(|&count| count > 0)
+    }
+
     /// Computes in the preheader the index of the iteration in which `exiting` leaves the loop.
     pub fn expand_exit_count(&self, header: Block, exiting: Block) -> Option<Value> {
         Value::maybe(unsafe { ffi::adjoin_expand_exit_count(self.raw, header.0, exiting.0) })

@@ -65,7 +65,9 @@ impl Marker {
 
     pub fn of(value: Value) -> Option<Self> {
         match value.op() {
-            Op::Load | Op::SExt | Op::ZExt | Op::PtrToInt | Op::IntToPtr | Op::BitCast => Self::of(value.operand(0)),
+            Op::Load | Op::SExt | Op::ZExt | Op::PtrToInt | Op::IntToPtr | Op::BitCast | Op::AddrSpaceCast => {
+                Self::of(value.operand(0))
+            }
             Op::Phi => value
                 .operands()
                 .map(|incoming| Some(incoming).filter(|at| at.op() != Op::Phi).and_then(Self::of))
@@ -99,6 +101,8 @@ pub fn erase_loads(module: Module) {
             if !value.is_used() {
                 value.erase();
             }
+        } else if value.is_constant_expression() && value.op() == Op::AddrSpaceCast {
+            value.users().into_iter().for_each(erase_if_dead);
         }
     }
     for marker in module.globals().into_iter().filter(|global| Marker::named(&global.name()).is_some()) {

@@ -12,7 +12,7 @@ pub use inactive::{declare_inactive, is_inactive};
 use crate::api::{Mode, Options, Report, Request};
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::ir::{Function, Module, Optimiser, Stage, Value, demangle};
-use crate::{engine, runtime};
+use crate::{device, engine, runtime};
 
 #[derive(Default)]
 pub struct Outcome {
@@ -131,7 +131,8 @@ pub fn resolve(module: Module, options: Options, link_follows: bool) -> Outcome 
 pub fn serve_host(module: Module, stage: Stage) -> Outcome {
     match stage {
         Stage::PipelineStart => {
-            Outcome { changed: markers::protect(module) | inactive::mark(module), ..Outcome::default() }
+            let keeps_math = !pending_calls(module).is_empty() && device::protect_device_math(module);
+            Outcome { changed: keeps_math | markers::protect(module) | inactive::mark(module), ..Outcome::default() }
         }
         Stage::BeforeLink => resolve(module, Options::default(), true),
         Stage::Final => {

@@ -48,6 +48,7 @@ static RULES: &[Rule] = &[
         vec![One, ((r - x[0]) / x[1]).apply("round").times()]
     }),
     rule(&["sqrt"], 1, 22, |r, _| vec![(0.5 / r).zero_where(r.is(0.0)).times()]),
+    rule(&["rsqrt"], 1, 22, |r, _| vec![(-0.5 * r * r * r).times()]),
     rule(&["cbrt"], 1, LIBRARY, |r, _| vec![(1.0 / (3.0 * r * r)).zero_where(r.is(0.0)).times()]),
     rule(&["hypot"], 2, LIBRARY, |r, x| x.iter().map(|&side| (side / r).zero_where(r.is(0.0)).times()).collect()),
     rule(&["fabs"], 1, 1, |_, x| vec![sign(x[0]).zero_where(x[0].is(0.0)).times()]),

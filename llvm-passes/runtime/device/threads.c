@@ -1,0 +1,127 @@
+// What the gradient of device code calls. All but `stop` is inlined, so that constant arguments fold.
+#include <stdint.h>
+
+#define INLINE __attribute__((always_inline))
+#define ALL_LANES 0xffffffffu
+
+// Who else may use an address at the same time. Mirrors `Sharing` in src/device/ownership.rs.
+enum { PRIVATE, CONTENDED, UNIFORM, UNKNOWN };
+// Mirrors `SHUFFLES` in src/device/stand_ins.rs.
+enum { UP, DOWN, BUTTERFLY, INDEX };
+
+// A GPU has nowhere to show the message, but the CPU executor does.
+_Noreturn void __adjoin_device_stop(const char *message) { __builtin_trap(); }
+
+static INLINE int lane(void) { return __nvvm_read_ptx_sreg_laneid(); }
+static INLINE int read_int(unsigned mask, int x, int from) { return __nvvm_shfl_sync_idx_i32(mask, x, from, 31); }
+static INLINE float read_float(unsigned mask, float x, int from) { return __nvvm_shfl_sync_idx_f32(mask, x, from, 31); }
+
+static INLINE uint64_t read_word(unsigned mask, uint64_t x, int from) {
+  return (uint64_t)read_int(mask, x >> 32, from) << 32 | (unsigned)read_int(mask, x, from);
+}
+
+static INLINE double read_double(unsigned mask, double x, int from) {
+  return __builtin_bit_cast(double, read_word(mask, __builtin_bit_cast(uint64_t, x), from));
+}
+
+// The lane that a shuffle reads, as the PTX manual defines it.
+static INLINE int source_lane(int kind, int reader, int by, int clamp) {
+  int segment = clamp >> 8 & 31, limit = (reader & segment) | (clamp & 31 & ~segment);
+  by &= 31;
+  if (kind == UP) return reader - by >= limit ? reader - by : reader;
+  int source = kind == DOWN ? reader + by : kind == BUTTERFLY ? reader ^ by : (reader & segment) | (by & ~segment);
+  return source <= limit ? source : reader;
+}
+
+static INLINE int is_private(void *at, int sharing) {
+  return sharing == PRIVATE || (sharing == UNKNOWN && __nvvm_isspacep_local(at));
+}
+
+#define EACH_FORMAT(T, Bits)                                                                                           \
+  static INLINE T sum_##T(unsigned lanes, T x) {                                                                       \
+    if (lanes == ALL_LANES) {                                                                                          \
+      _Pragma("unroll") for (int by = 16; by; by /= 2) x += read_##T(ALL_LANES, x, lane() ^ by);                       \
+      return x;                                                                                                        \
+    }                                                                                                                  \
+    T sum = 0;                                                                                                         \
+    for (unsigned rest = lanes; rest; rest &= rest - 1) sum += read_##T(lanes, x, __builtin_ctz(rest));                \
+    return sum;                                                                                                        \
+  }                                                                                                                    \
+                                                                                                                       \
+  INLINE void __adjoin_device_add_##T(T *at, T x, int sharing) {                                                       \
+    if (is_private(at, sharing)) {                                                                                     \
+      *at += x;                                                                                                        \
+      return;                                                                                                          \
+    }                                                                                                                  \
+    if (sharing != CONTENDED) {                                                                                        \
+      /* Lanes may be in different iterations of a loop, so the address is compared and not trusted. */               \
+      unsigned lanes = __nvvm_activemask();                                                                            \
+      int leader = __builtin_ctz(lanes);                                                                               \
+      if (__nvvm_vote_all_sync(lanes, read_word(lanes, (uintptr_t)at, leader) == (uintptr_t)at)) {                     \
+        x = sum_##T(lanes, x);                                                                                         \
+        if (lane() != leader) return;                                                                                  \
+      }                                                                                                                \
+    }                                                                                                                  \
+    __scoped_atomic_fetch_add(at, x, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);                                         \
+  }                                                                                                                    \
+                                                                                                                       \
+  /* Where several threads stored the same value, only one of them may get its adjoint. */                            \
+  INLINE T __adjoin_device_take_##T(T *at, int sharing) {                                                              \
+    if (!is_private(at, sharing))                                                                                      \
+      return __builtin_bit_cast(T, __scoped_atomic_exchange_n((Bits *)at, 0, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)); \
+    T adjoint = *at;                                                                                                   \
+    *at = 0;                                                                                                           \
+    return adjoint;                                                                                                    \
+  }                                                                                                                    \
+                                                                                                                       \
+  /* The reverse of a memmove, in the order that suits an overlap. */                                                 \
+  INLINE void __adjoin_device_move_##T(T *target, int of_target, T *source, int of_source, uint64_t bytes) {           \
+    for (uint64_t count = bytes / sizeof(T), done = 0; done < count; done++) {                                         \
+      uint64_t at = target > source ? done : count - 1 - done;                                                         \
+      __adjoin_device_add_##T(source + at, __adjoin_device_take_##T(target + at, of_target), of_source);               \
+    }                                                                                                                  \
+  }                                                                                                                    \
+                                                                                                                       \
+  /* Each lane gets the sum of the adjoints of the lanes that read it. */                                             \
+  INLINE T __adjoin_device_unshuffle_##T(T adjoint, int kind, unsigned mask, int by, int clamp, int is_uniform) {      \
+    unsigned lanes = __nvvm_vote_ballot_sync(mask, 1);                                                                 \
+    int own = lane(), source = source_lane(kind, own, by, clamp);                                                      \
+    T sum = 0;                                                                                                         \
+    if (!is_uniform || kind == INDEX) {                                                                                \
+      for (unsigned rest = lanes; rest; rest &= rest - 1) {                                                            \
+        T theirs = read_##T(lanes, adjoint, __builtin_ctz(rest));                                                      \
+        sum += read_int(lanes, source, __builtin_ctz(rest)) == own ? theirs : 0;                                       \
+      }                                                                                                                \
+      return sum;                                                                                                      \
+    }                                                                                                                  \
+    int reader = (kind == UP ? own + by : kind == DOWN ? own - by : own ^ by) & 31;                                    \
+    T theirs = read_##T(lanes, adjoint, reader);                                                                       \
+    if (reader != own && (lanes >> reader & 1) && source_lane(kind, reader, by, clamp) == own) sum = theirs;           \
+    return source == own ? sum + adjoint : sum;                                                                        \
+  }
+
+EACH_FORMAT(float, uint32_t)
+EACH_FORMAT(double, uint64_t)
+
+// The threads of the block share the work. A barrier must follow.
+INLINE void __adjoin_device_clear_shared(uint32_t *words, unsigned count) {
+  unsigned width = __nvvm_read_ptx_sreg_ntid_x(), height = __nvvm_read_ptx_sreg_ntid_y();
+  unsigned row = __nvvm_read_ptx_sreg_tid_z() * height + __nvvm_read_ptx_sreg_tid_y();
+  unsigned threads = width * height * __nvvm_read_ptx_sreg_ntid_z();
+  for (unsigned at = row * width + __nvvm_read_ptx_sreg_tid_x(); at < count; at += threads) words[at] = 0;
+}
+
+// How many iterations to run before the next snapshot, when `length` are left to reverse and `slots`
+// snapshots may be held, the present one among them. This is Griewank's binomial schedule.
+INLINE uint64_t __adjoin_device_stride(uint64_t length, uint64_t slots) {
+  if (slots == 1) return length - 1;
+  if (length <= slots + 1) return 1;
+  // What that many snapshots can reverse if no iteration runs more than `repeats` times, and the two before.
+  uint64_t reach = slots + 1, before = 1, earlier = 0;
+  for (uint64_t repeats = 2; reach < length; repeats++) {
+    earlier = before, before = reach;
+    reach = reach * (slots + repeats) / repeats;
+  }
+  uint64_t rest = reach - before;
+  return length > rest + earlier ? length - rest : earlier;
+}

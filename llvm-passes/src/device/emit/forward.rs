@@ -1,0 +1,189 @@
+//! Copies of the original code: the first run of the whole function, and replays of one iteration.
+
+use rustc_hash::FxHashMap;
+
+use super::{Emitter, Purpose};
+use crate::device::schedule::is_pure;
+use crate::device::stand_ins::{is_barrier, is_warp_barrier};
+use crate::ir::{Block, Op, Value};
+use crate::prepare::LoopId;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pass {
+    First,
+    /// On the way to a later iteration.
+    Advance,
+    /// Just before the iteration is reversed.
+    Replay,
+}
+
+/// One copy of a scope's blocks.
+struct Run {
+    scope: Option<LoopId>,
+    pass: Pass,
+    blocks: FxHashMap<Block, Block>,
+    end: Block,
+}
+
+impl Emitter<'_> {
+    /// Runs the function, or one iteration of a loop whose header phis have been set.
+    pub(super) fn forward(&mut self, scope: Option<LoopId>, pass: Pass) {
+        let cfg = self.subject.cfg();
+        let dead_ends = self.subject.function().blocks().into_iter().filter(|&block| !cfg.is_live(block));
+        let blocks: Vec<_> = match scope {
+            Some(id) => cfg.blocks[cfg.loops[id].blocks.clone()].to_vec(),
+            None => cfg.blocks.iter().copied().chain(dead_ends).collect(),
+        };
+        let run =
+            Run { scope, pass, blocks: blocks.iter().map(|&block| (block, self.block())).collect(), end: self.block() };
+        scope.into_iter().for_each(|id| self.begin_iteration(id));
+        self.builder.jump(run.blocks[&blocks[0]]);
+        for block in blocks {
+            self.enter(run.blocks[&block]);
+            self.kept_loop(&run, block).into_iter().for_each(|id| self.keep_early_snapshot(id));
+            let last = block.terminator();
+            for at in block.instructions().into_iter().filter(|&at| at.op() != Op::Phi && at != last) {
+                self.instruction(&run, at);
+            }
+            if last.op() == Op::Return {
+                self.builder.jump(run.end);
+                continue;
+            }
+            let (copy, mut edges) = (self.copy(last), FxHashMap::default());
+            for (index, to) in block.successors().into_iter().enumerate() {
+                copy.redirect_edge(index, *edges.entry(to).or_insert_with(|| self.edge(&run, block, to)));
+            }
+        }
+        self.enter(run.end);
+    }
+
+    fn begin_iteration(&mut self, id: LoopId) {
+        let (cfg, schedule) = (self.subject.cfg(), &self.plan.loops[&id]);
+        // Otherwise the values of a branch that is not taken would stay alive from the iteration before.
+        let is_stale = |at: &&Value| !at.ty().is_void() && (at.op() != Op::Phi || at.block() != cfg.loops[id].header);
+        schedule.needed.iter().filter(is_stale).for_each(|&at| self.write(Purpose::Value(at), at.ty().poison()));
+        if schedule.cooperates {
+            self.barrier();
+        }
+    }
+
+    /// The loop that starts at a block, if the reverse that follows this run goes through it.
+    fn kept_loop(&self, run: &Run, header: Block) -> Option<LoopId> {
+        let cfg = self.subject.cfg();
+        let id = cfg.loop_headed_by(Some(header).filter(|&block| cfg.is_live(block))?)?;
+        (run.pass != Pass::Advance && cfg.loops[id].parent == run.scope && self.plan.loops.contains_key(&id))
+            .then_some(id)
+    }
+
+    fn is_wanted(&self, run: &Run, at: Value) -> bool {
+        run.scope.is_none_or(|id| self.plan.loops[&id].needed.contains(&at))
+    }
+
+    fn instruction(&mut self, run: &Run, at: Value) {
+        let (stand_ins, cfg) = (self.subject.stand_ins, self.subject.cfg());
+        let cooperates = run.scope.is_some_and(|id| self.plan.loops[&id].cooperates);
+        if self.fixed.contains_key(&at) || stand_ins.is_pattern(at) {
+            return;
+        } else if self.plan.postponed.stores.contains(&at) {
+            if run.pass != Pass::Advance && cfg.scope_of(at) == run.scope {
+                self.write(Purpose::IsDue(at), self.flag(true));
+            }
+            return;
+        } else if cooperates && is_barrier(at) {
+            self.barrier();
+        } else if cooperates && is_warp_barrier(at) {
+            self.copy(at);
+        } else if is_barrier(at) && run.pass == Pass::First {
+            self.write(Purpose::HasMetBarrier, self.flag(true));
+        }
+
+        let result = if self.plan.recorded.contains(&at) {
+            let result = (run.pass == Pass::First).then(|| self.original(at));
+            let entry = self.next_in_record(at, run.pass);
+            result.into_iter().for_each(|result| _ = self.builder.store(result, entry));
+            result.unwrap_or_else(|| self.builder.load(at.ty(), entry))
+        } else if self.is_wanted(run, at) {
+            self.original(at)
+        } else {
+            return;
+        };
+        if !at.ty().is_void() {
+            self.write(Purpose::Value(at), result);
+        }
+    }
+
+    /// An instruction, or what it stands for.
+    fn original(&mut self, at: Value) -> Value {
+        if let Some(&sum) = self.subject.stand_ins.sums.get(&at) {
+            let operands = [1, 0].map(|index| self.value(at.operand(index)));
+            return self.builder.copy(sum, |index, _| operands[index as usize]);
+        }
+        if let Some(&shuffle) = self.subject.stand_ins.shuffles.get(&at) {
+            let value = self.value(at.operand(0));
+            let copy = self.copy(shuffle);
+            copy.set_operand(1, value);
+            return copy;
+        }
+        let copy = self.copy(at);
+        if copy.op() == Op::Call && is_pure(at) {
+            copy.mark_pure();
+        }
+        copy
+    }
+
+    fn next_in_record(&mut self, at: Value, pass: Pass) -> Value {
+        let (width, capacity) = self.plan.record;
+        let cursor = self.read(Purpose::Cursor, self.module.integer(32));
+        if pass == Pass::First && self.plan.may_overflow {
+            let message = format!(
+                "{}a loop overwrites what it reads here, and a thread can keep only {capacity} such values; \
+                 mark the pointers __restrict__, keep the state in local variables, or use more threads",
+                self.places[&at]
+            );
+            self.stop_unless(self.is_below(cursor, capacity), &message);
+        }
+        self.write(Purpose::Cursor, self.plus(cursor, 1));
+        let entry = self.module.integer(8).array(width);
+        let record = self.variable(Purpose::Record, entry.array(capacity));
+        self.builder.element_address(entry, record, cursor)
+    }
+
+    pub(super) fn postponed_stores(&mut self, scope: Option<LoopId>) {
+        let cfg = self.subject.cfg();
+        for &store in self.plan.postponed.stores.iter().filter(|&&store| cfg.scope_of(store) == scope) {
+            let is_due = self.read(Purpose::IsDue(store), self.module.integer(1));
+            self.write(Purpose::IsDue(store), self.flag(false));
+            self.when(Some(is_due), |this| _ = this.original(store));
+        }
+    }
+
+    fn edge(&mut self, run: &Run, from: Block, to: Block) -> Block {
+        let (cfg, edge) = (self.subject.cfg(), self.block());
+        self.enter(edge);
+        let repeats = run.scope.is_some_and(|id| cfg.loops[id].header == to);
+        if let Some(id) = run.scope.filter(|_| repeats || !run.blocks.contains_key(&to)) {
+            match run.pass {
+                Pass::Replay if cfg.is_live(to) => self.write(Purpose::EndedIn(id), self.number(cfg.index_of(from))),
+                Pass::Advance if repeats => self.set_phis(run, from, to),
+                // The first run did not come this way.
+                _ => return (self.builder.unreachable(), edge).1,
+            }
+            self.builder.jump(run.end);
+            return edge;
+        }
+        self.set_phis(run, from, to);
+        if let Some(id) = self.kept_loop(run, to) {
+            self.count_iteration(id, from == cfg.loops[id].preheader);
+        } else if run.pass != Pass::Advance && cfg.is_live(to) && cfg.loop_of(to) == run.scope {
+            self.write(Purpose::CameFrom(to), self.number(cfg.index_of(from)));
+        }
+        self.builder.jump(run.blocks[&to]);
+        edge
+    }
+
+    fn set_phis(&mut self, run: &Run, from: Block, to: Block) {
+        let phis: Vec<_> = to.phis().into_iter().filter(|&phi| self.is_wanted(run, phi)).collect();
+        let values: Vec<_> = phis.iter().map(|phi| self.value(phi.incoming_from(from))).collect();
+        phis.into_iter().zip(values).for_each(|(phi, value)| self.write(Purpose::Value(phi), value));
+    }
+}

@@ -1,0 +1,204 @@
+//! Writes the gradient of device code. Nothing is decided here.
+//!
+//! Each value has one variable, which holds what the latest run or replay of its instruction gave,
+//! and each adjoint has another. LLVM then makes registers of them, and drops what is never read.
+
+mod adjoints;
+mod entry;
+mod forward;
+mod loops;
+mod reverse;
+
+use rustc_hash::FxHashMap;
+
+use super::Subject;
+use super::dependence::Divergence;
+use super::ownership::Ownership;
+use super::schedule::Plan;
+use crate::analysis::ObjectId;
+use crate::ir::{Block, Builder, Function, IntTest, Module, Op, Type, Value};
+use crate::linear::Slot;
+use crate::prepare::LoopId;
+
+static RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/device.bc"));
+
+/// What a variable of the generated function is for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Purpose {
+    Value(Value),
+    Adjoint(Slot),
+    /// The predecessor that a block was entered from.
+    CameFrom(Block),
+    /// The block in which the replayed iteration ended.
+    EndedIn(LoopId),
+    /// The number of the loop's last iteration, which then counts down.
+    Iteration(LoopId),
+    /// Whether a postponed store is due.
+    IsDue(Value),
+    /// The next entry of the record.
+    Cursor,
+    HasMetBarrier,
+    /// The entry of one snapshot array: for a phi or a variable, for the record's cursor, or for the iterations.
+    Snapshots(LoopId, Option<Value>),
+    Positions(LoopId),
+    /// What a variable held when the loop began.
+    AtEntry(LoopId, Value),
+    Record,
+}
+
+struct Emitter<'a> {
+    subject: &'a Subject<'a>,
+    plan: &'a Plan,
+    ownership: &'a Ownership<'a>,
+    divergence: &'a Divergence,
+    module: Module,
+    function: Function,
+    /// At the end of the block that is being written.
+    builder: Builder,
+    /// The jump that ends the entry block.
+    start: Value,
+    /// Values that are the same throughout: parameters and addresses of variables.
+    fixed: FxHashMap<Value, Value>,
+    variables: FxHashMap<Purpose, Value>,
+    /// For the adds to an object, or with `true` the takes from it, whether this launch lets them be plain.
+    is_owned: FxHashMap<(ObjectId, bool), Value>,
+    /// The place in the source of each instruction that may stop the kernel.
+    places: FxHashMap<Value, String>,
+}
+
+pub(super) fn emit(subject: &Subject, plan: &Plan, ownership: &Ownership, divergence: &Divergence) -> Function {
+    let stops = plan.recorded.iter().chain(&plan.postponed.stores);
+    let place = |at: Value| at.source_frames().into_iter().find_map(|frame| frame.location).map(|at| format!("{at}: "));
+    let places = stops.map(|&at| (at, place(at).unwrap_or_default())).collect();
+    subject.function().strip_debug_info();
+
+    let function = subject.interface.declare();
+    ["convergent", "nounwind"].into_iter().for_each(|name| function.add_attribute(name));
+    if subject.is_kernel() {
+        function.make_kernel();
+    }
+    let [entry, body] = ["entry", "start"].map(|name| function.add_block(name));
+    let (start, builder) = (Builder::at_end(entry).jump(body), Builder::at_end(body));
+    let (module, (fixed, variables, is_owned)) = (function.module(), Default::default());
+    Emitter {
+        subject,
+        plan,
+        ownership,
+        divergence,
+        module,
+        function,
+        builder,
+        start,
+        fixed,
+        variables,
+        is_owned,
+        places,
+    }
+    .run();
+    function
+}
+
+impl Emitter<'_> {
+    fn block(&self) -> Block {
+        self.function.add_block("")
+    }
+
+    /// Blocks are laid out in the order in which they are written, which is the order in which they run.
+    fn enter(&self, block: Block) {
+        block.move_to_end();
+        self.builder.move_to_end(block);
+    }
+
+    /// Ends the present block with a jump to `next`, and goes on there.
+    fn fall_into(&self, next: Block) {
+        self.builder.jump(next);
+        self.enter(next);
+    }
+
+    fn when(&mut self, condition: Option<Value>, act: impl FnOnce(&mut Self)) {
+        let Some(condition) = condition else { return act(self) };
+        let (then, after) = (self.block(), self.block());
+        self.builder.branch(condition, then, after);
+        self.enter(then);
+        act(self);
+        self.fall_into(after);
+    }
+
+    /// Scalars start as zero, apart from those that are always written before they are read.
+    fn variable(&mut self, purpose: Purpose, ty: Type) -> Value {
+        *self.variables.entry(purpose).or_insert_with(|| {
+            let builder = Builder::before(self.start);
+            let variable = builder.variable(ty);
+            if matches!(purpose, Purpose::Adjoint(_) | Purpose::IsDue(_) | Purpose::Cursor | Purpose::HasMetBarrier) {
+                builder.store(ty.zero(), variable);
+            }
+            variable
+        })
+    }
+
+    fn read(&mut self, purpose: Purpose, ty: Type) -> Value {
+        let variable = self.variable(purpose, ty);
+        self.builder.load(ty, variable)
+    }
+
+    fn write(&mut self, purpose: Purpose, value: Value) {
+        let variable = self.variable(purpose, value.ty());
+        self.builder.store(value, variable);
+    }
+
+    /// What a value of the original is at this point.
+    fn value(&mut self, value: Value) -> Value {
+        match self.fixed.get(&value) {
+            Some(&fixed) => fixed,
+            None if value.is_local() => self.read(Purpose::Value(value), value.ty()),
+            None => value,
+        }
+    }
+
+    fn copy(&mut self, instruction: Value) -> Value {
+        let operands: Vec<_> = instruction.operands().map(|operand| self.value(operand)).collect();
+        self.builder.copy(instruction, |index, _| operands[index as usize])
+    }
+
+    fn number(&self, number: usize) -> Value {
+        self.module.integer(32).integer(number as i64)
+    }
+
+    fn flag(&self, holds: bool) -> Value {
+        self.module.integer(1).integer(holds.into())
+    }
+
+    fn plus(&self, value: Value, step: i64) -> Value {
+        self.builder.binary(Op::Add, value, value.ty().integer(step))
+    }
+
+    fn is_below(&self, value: Value, limit: u64) -> Value {
+        self.builder.compare(IntTest::LLVMIntULT, value, value.ty().integer(limit as i64))
+    }
+
+    /// A pointer into any address space, as a generic one.
+    fn generic(&self, pointer: Value) -> Value {
+        self.builder.cast(Op::AddrSpaceCast, pointer, self.module.pointer())
+    }
+
+    fn call(&self, name: &str, arguments: &[Value]) -> Value {
+        let symbol = format!("__adjoin_device_{name}");
+        if !self.module.declare(&symbol, self.module.void().function(&[])).has_body() {
+            self.module.link_declared(RUNTIME).unwrap_or_else(|fault| panic!("{fault}"));
+        }
+        self.builder.call(self.module.function(&symbol).expect("the runtime defines it"), arguments)
+    }
+
+    fn intrinsic(&self, name: &str, arguments: &[Value]) -> Value {
+        self.builder.call(self.module.intrinsic(&format!("llvm.nvvm.{name}"), &[]), arguments)
+    }
+
+    fn barrier(&self) {
+        self.intrinsic("barrier.cta.sync.aligned.all", &[self.number(0)]);
+    }
+
+    fn stop_unless(&mut self, condition: Value, message: &str) {
+        let fails = self.builder.binary(Op::Xor, condition, self.flag(true));
+        self.when(Some(fails), |this| _ = this.call("stop", &[this.module.add_bytes(message.as_bytes())]));
+    }
+}

@@ -1,0 +1,148 @@
+//! A copy of a function with every call inlined, which takes its shared variables as parameters.
+
+use indexmap::IndexSet;
+use rustc_hash::FxHashSet;
+
+use super::stand_ins::{is_barrier, is_warp_barrier};
+use super::{math, unsupported};
+use crate::diagnostic::{Diagnostic, Kind, shortened};
+use crate::ir::{Builder, Function, Op, Optimiser, Value, demangle};
+use crate::request::is_inactive;
+use crate::rules::library::effect_of;
+use crate::rules::math::Rule;
+
+/// Runs while `noalias` still says which loads leave their loops. Stores that both arms of a branch make are joined.
+const SIMPLIFY: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,\
+    loop-mssa(loop-rotate,licm),gvn,simplifycfg<sink-common-insts>,instcombine<no-verify-fixpoint>";
+const LARGEST: usize = 200_000;
+
+pub struct Flat {
+    pub function: Function,
+    /// What the parameters after the original's stand for.
+    pub shared: Vec<Value>,
+}
+
+fn reads_extra_arguments(function: Function) -> bool {
+    let starts_list = |at: &Value| at.callee().is_some_and(|callee| callee.name().starts_with("llvm.va_start"));
+    function.signature().is_variadic() && function.instructions().iter().any(starts_list)
+}
+
+/// A function that never returns is a dead end, which calls the original code.
+fn inlined_callee(call: Value) -> Option<Function> {
+    let callee = call.callee().filter(|callee| callee.has_body() && callee.signature() == call.call_signature())?;
+    let is_opaque = callee.is_interposable() || is_inactive(callee) || effect_of(callee).is_some();
+    (!is_opaque && !callee.has_attribute("noreturn") && !reads_extra_arguments(callee)).then_some(callee)
+}
+
+fn refuse_recursion(
+    function: Function,
+    path: &mut Vec<Function>,
+    done: &mut FxHashSet<Function>,
+) -> Result<(), Diagnostic> {
+    path.push(function);
+    for call in function.instructions() {
+        let Some(callee) = inlined_callee(call).filter(|callee| !done.contains(callee)) else { continue };
+        let outcome = if path.contains(&callee) {
+            let name = shortened(&demangle(&callee.name()));
+            Err(unsupported(format!("`{name}` is recursive, so a thread's tape has no bound"), "write it as a loop"))
+        } else {
+            refuse_recursion(callee, path, done)
+        };
+        outcome.map_err(|refusal| refusal.through(call, &demangle(&function.name())))?;
+    }
+    done.extend(path.pop());
+    Ok(())
+}
+
+/// Says whether there was anything to inline.
+fn inline_calls(function: Function) -> Result<bool, Diagnostic> {
+    let (mut size, mut changed) = (function.instructions().len(), false);
+    // A GPU has no exceptions.
+    function.instructions().into_iter().for_each(|call| _ = call.into_call());
+    function.instructions().into_iter().for_each(math::expose);
+    for call in function.instructions().into_iter().rev() {
+        let Some(callee) = inlined_callee(call) else { continue };
+        size += callee.instructions().len();
+        if size > LARGEST {
+            let cause = format!("with its calls inlined, the device code has over {LARGEST} instructions");
+            return Err(Diagnostic::new(Kind::TooLarge, cause, "split it into several kernels"));
+        }
+        refuse_recursion(callee, &mut Vec::new(), &mut FxHashSet::default())?;
+        changed |= call.inline();
+    }
+    Ok(changed)
+}
+
+fn shared_variables(value: Value, found: &mut IndexSet<Value>) {
+    if value.is_shared_variable() {
+        found.insert(value);
+    } else if value.is_constant_expression() {
+        value.operands().for_each(|operand| shared_variables(operand, found));
+    }
+}
+
+/// A constant, computed from the parameters that stand for the shared variables in it.
+fn from_parameters(builder: &Builder, constant: Value, parameter: &dyn Fn(Value) -> Value) -> Option<Value> {
+    let mut inside = IndexSet::new();
+    shared_variables(constant, &mut inside);
+    let operand = |index| from_parameters(builder, constant.operand(index), parameter);
+    Some(match constant.op() {
+        _ if inside.is_empty() => constant,
+        Op::None => builder.cast(Op::AddrSpaceCast, parameter(constant), constant.ty()),
+        Op::Gep => builder.offset_by(operand(0)?, constant.gep_offset(builder.module)?.0 as u64),
+        op @ (Op::AddrSpaceCast | Op::PtrToInt | Op::IntToPtr) => builder.cast(op, operand(0)?, constant.ty()),
+        op @ (Op::Add | Op::Sub) => builder.binary(op, operand(0)?, operand(1)?),
+        _ => return None,
+    })
+}
+
+pub fn flatten(original: Function) -> Result<Flat, Diagnostic> {
+    let (module, name) = (original.module(), demangle(&original.name()));
+    refuse_recursion(original, &mut Vec::new(), &mut FxHashSet::default())?;
+    let copy = original.clone_as(original.signature(), "adjoin.inlined");
+    let optimiser = Optimiser::new(module);
+    // Optimising turns calls through pointers into direct ones.
+    loop {
+        while inline_calls(copy)? {}
+        let instructions = copy.instructions();
+        instructions
+            .iter()
+            .filter(|&&call| call.is_call() && Rule::of(call).is_some())
+            .for_each(|call| call.mark_pure());
+        // LLVM takes `noalias` to mean that no barrier changes the memory.
+        if instructions.iter().any(|&call| is_barrier(call) || is_warp_barrier(call)) {
+            (0..copy.parameters().len()).for_each(|index| copy.remove_parameter_attribute(index, "noalias"));
+        }
+        optimiser.run(copy, SIMPLIFY);
+        if !inline_calls(copy)? {
+            break;
+        }
+    }
+
+    let mut shared = IndexSet::new();
+    for instruction in copy.instructions() {
+        instruction.operands().for_each(|operand| shared_variables(operand, &mut shared));
+        if shared.iter().any(|variable| variable.initializer().is_none()) {
+            let cause = "`extern __shared__` memory has no size from which to make its shadow";
+            return Err(unsupported(cause, "give the array a constant size").through(instruction, &name));
+        }
+    }
+    let mut types = original.signature().parameters();
+    let first = types.len();
+    types.extend(shared.iter().map(|_| module.pointer()));
+    let function = copy.clone_as(original.signature().result().function(&types), &format!("{name} "));
+    let parameters = function.parameters();
+    let parameter = |variable| parameters[first + shared.get_index_of(&variable).expect("it was collected")];
+    let (instructions, builder) = (function.instructions(), Builder::before(function.entry().start()));
+    let mut known = rustc_hash::FxHashMap::default();
+    for at in instructions {
+        for (index, operand) in
+            (0..).zip(at.operands().collect::<Vec<_>>()).filter(|(_, operand)| operand.is_constant())
+        {
+            let computed = *known.entry(operand).or_insert_with(|| from_parameters(&builder, operand, &parameter));
+            let hidden = || unsupported("the address of a shared variable is hidden in a constant", "index the array");
+            at.set_operand(index, computed.ok_or_else(|| hidden().through(at, &name))?);
+        }
+    }
+    Ok(Flat { function, shared: shared.into_iter().collect() })
+}

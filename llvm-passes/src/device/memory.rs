@@ -1,0 +1,147 @@
+//! Which memory each instruction reads and writes, in which space, and in what order.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Subject;
+use super::schedule::is_pure;
+use super::stand_ins::nvvm_name;
+use crate::analysis::{Action, Declared, ObjectId, Origin, WORLD};
+use crate::ir::{Op, Value};
+use crate::prepare::LoopId;
+use crate::rules::library::Effect;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Space {
+    /// The thread's own variables.
+    Local,
+    Shared,
+    /// Whatever the caller points to, and the module's variables.
+    Global,
+    Mixed,
+}
+
+/// One read or one write.
+pub struct Touch {
+    pub at: Value,
+    /// `None` for code that cannot be seen.
+    pub pointer: Option<Value>,
+    pub objects: Vec<ObjectId>,
+    pub space: Space,
+    pub writes: bool,
+    /// The place in `Cfg::instructions`.
+    pub order: usize,
+}
+
+pub struct Memory<'a> {
+    subject: &'a Subject<'a>,
+    /// In order.
+    pub touches: Vec<Touch>,
+    reads: FxHashMap<Value, usize>,
+}
+
+impl<'a> Memory<'a> {
+    pub fn of(subject: &'a Subject) -> Self {
+        let (analysis, mut memory) =
+            (subject.analysis, Self { subject, touches: Vec::new(), reads: FxHashMap::default() });
+        for (order, &step) in analysis.steps.iter().enumerate() {
+            let at = step.instruction;
+            let (read, written) = analysis.points_to.accesses(step);
+            let is_opaque = matches!(step.action, Action::Unknown | Action::Library(Effect::Bookkeeping { .. }))
+                && !is_pure(at)
+                && !nvvm_name(at).is_some_and(|_| at.arguments().iter().all(|value| !value.ty().is_pointer()));
+            let pointers = match step.action {
+                _ if subject.stand_ins.is_pattern(at) => continue,
+                _ if is_opaque => [Some(None); 2],
+                Action::Atomic => [Some(Some(at.operand(0))); 2],
+                _ => [read, written].map(|access| access.map(|access| Some(access.pointer))),
+            };
+            for (pointer, writes) in pointers.into_iter().zip([false, true]).filter_map(|(p, w)| Some((p?, w))) {
+                let mut objects: Vec<_> = match pointer {
+                    Some(pointer) => analysis.points_to.objects_of(pointer).collect(),
+                    None => analysis.escaped.iter().copied().collect(),
+                };
+                objects.extend(objects.is_empty().then_some(WORLD));
+                memory.reads.extend((!writes).then_some((at, memory.touches.len())));
+                memory.touches.push(Touch { at, pointer, space: memory.space_of(&objects), objects, writes, order });
+            }
+        }
+        memory
+    }
+
+    pub fn space_of(&self, objects: &[ObjectId]) -> Space {
+        let space = |&object: &ObjectId| match self.subject.analysis.points_to.origin(object) {
+            Origin::Stack(variable) if self.subject.stand_ins.shared.contains_key(&variable) => Space::Shared,
+            Origin::Stack(_) => Space::Local,
+            _ => Space::Global,
+        };
+        objects.iter().map(space).reduce(|a, b| if a == b { a } else { Space::Mixed }).unwrap_or(Space::Global)
+    }
+
+    pub fn read_by(&self, at: Value) -> Option<&Touch> {
+        self.reads.get(&at).map(|&index| &self.touches[index])
+    }
+
+    pub fn writes(&self) -> impl Iterator<Item = &Touch> {
+        self.touches.iter().filter(|touch| touch.writes)
+    }
+
+    /// The instruction that makes one of the function's own variables.
+    pub fn variable(&self, object: ObjectId) -> Option<Value> {
+        if let Origin::Stack(variable) = self.subject.analysis.points_to.origin(object) { Some(variable) } else { None }
+    }
+
+    fn may_be_one(&self, first: ObjectId, second: ObjectId) -> bool {
+        let analysis = self.subject.analysis;
+        let [a, b] = [first, second].map(|object| analysis.points_to.origin(object));
+        let is_named = |origin: Origin| origin.is_own() || matches!(origin, Origin::Global(_));
+        let is_apart = |object: ObjectId, origin: Origin| {
+            origin.is_read_only()
+                || matches!(origin, Origin::Global(global) if global.is_constant_variable())
+                || origin.parameter().is_some_and(|at| self.subject.interface.restricted.get(at) == Some(&true))
+                || (origin.is_own() && !analysis.escaped.contains(&object))
+        };
+        !(is_named(a) && is_named(b) || is_apart(first, a) || is_apart(second, b))
+    }
+
+    pub fn may_alias(&self, first: &Touch, second: &Touch) -> bool {
+        let [a, b] = [first, second].map(|touch| Declared::of(touch.at));
+        let may_share_type = a == b || a == Declared::Anything || b == Declared::Anything;
+        let may_meet =
+            |&x: &ObjectId| second.objects.iter().any(|&y| x == y || (may_share_type && self.may_be_one(x, y)));
+        first.objects.iter().any(may_meet)
+    }
+
+    /// The innermost loop around both.
+    pub fn common_loop(&self, first: Value, second: Value) -> Option<LoopId> {
+        let cfg = self.subject.cfg();
+        cfg.nest(cfg.scope_of(first)).find(|&id| cfg.contains(id, second.block()))
+    }
+
+    /// The writes, of this thread or of another, that may replace what was read.
+    pub fn overwrites<'b>(&'b self, read: &'b Touch) -> impl Iterator<Item = &'b Touch> {
+        let may_follow = |write: &&Touch| write.order >= read.order || self.common_loop(read.at, write.at).is_some();
+        self.writes().filter(may_follow).filter(|write| self.may_alias(read, write))
+    }
+
+    /// The variables whose writes a replay can repeat. `is_lasting` says whether a read gives the same again.
+    pub fn replayable_variables(&self, is_lasting: impl Fn(&Touch) -> bool) -> FxHashSet<ObjectId> {
+        let analysis = self.subject.analysis;
+        let mut found: FxHashSet<_> = (0..analysis.points_to.objects.len())
+            .filter(|&object| self.space_of(&[object]) == Space::Local && !analysis.escaped.contains(&object))
+            .collect();
+        loop {
+            let is_kept = |touch: &Touch| touch.objects.iter().all(|object| found.contains(object));
+            let can_be_repeated = |write: &Touch| {
+                let source = self.read_by(write.at).filter(|_| self.subject.cfg().scope_of(write.at).is_some());
+                is_kept(write)
+                    && matches!(write.at.op(), Op::Store | Op::Call)
+                    && source.is_none_or(|source| is_kept(source) || is_lasting(source))
+            };
+            let lost: Vec<_> =
+                self.writes().filter(|write| !can_be_repeated(write)).flat_map(|write| &write.objects).collect();
+            if lost.into_iter().filter(|object| found.remove(object)).count() == 0 {
+                return found;
+            }
+        }
+    }
+}

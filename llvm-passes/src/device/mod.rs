@@ -1,0 +1,117 @@
+//! Gradients of NVPTX code, in which a thread has no heap and shares memory with other threads.
+//!
+//! The function is flattened, and what crosses threads is swapped for plain instructions with the
+//! same data flow. The usual analysis and linear form then serve. The plan and the emitter are this
+//! module's own, since there is no tape: outside loops values stay in registers, and a loop is
+//! reversed by replaying one iteration at a time from a fixed number of snapshots.
+
+mod dependence;
+mod emit;
+mod flatten;
+mod math;
+mod memory;
+mod ownership;
+mod postponing;
+mod refusals;
+mod report;
+mod schedule;
+mod stand_ins;
+
+use rustc_hash::FxHashMap;
+
+pub use math::{call_device_math, protect_device_math};
+
+use crate::analysis::Analysis;
+use crate::api::{Activity, Mode, Report, Request};
+use crate::diagnostic::{Diagnostic, Kind};
+use crate::emit::Interface;
+use crate::ir::{Function, Op, Value};
+use crate::linear::{Entry, Linear, Linearised, linearise};
+use crate::prepare::{Cfg, Instances};
+use stand_ins::StandIns;
+
+/// The function to differentiate, as every phase here sees it.
+struct Subject<'a> {
+    analysis: &'a Analysis,
+    linearised: &'a Linearised,
+    stand_ins: &'a StandIns,
+    interface: &'a Interface<'a>,
+    /// For each instruction, the one that it followed before the linear form was added.
+    previous: FxHashMap<Value, Value>,
+}
+
+impl<'a> Subject<'a> {
+    fn function(&self) -> Function {
+        self.analysis.program.bodies[0].function
+    }
+
+    fn cfg(&self) -> &'a Cfg {
+        &self.analysis.program.bodies[0].cfg
+    }
+
+    fn linear(&self) -> &'a Linear {
+        &self.linearised.bodies[0]
+    }
+
+    fn is_kernel(&self) -> bool {
+        self.interface.original.is_kernel()
+    }
+
+    /// Without any derivative there is no reverse sweep, and the code runs just as it is.
+    fn is_active(&self) -> bool {
+        self.linear().operations().next().is_some() || !self.linear().phis.is_empty()
+    }
+
+    /// The instruction that an operation on memory comes from.
+    fn origin_of(&self, entry: &Entry) -> Value {
+        self.previous[&entry.before]
+    }
+
+    fn refuse(&self, at: Value, cause: &str, fix: &str) -> Diagnostic {
+        self.analysis.program.locate(unsupported(cause, fix), at)
+    }
+}
+
+fn unsupported(cause: impl Into<String>, fix: &str) -> Diagnostic {
+    Diagnostic::new(Kind::Unsupported, cause, fix)
+}
+
+/// Adds the derivative, which the caller is to verify and optimise.
+pub fn generate(original: Function, request: &Request) -> Result<(Function, Report), Diagnostic> {
+    if request.mode == Mode::Forward {
+        return Err(unsupported("device code has no forward mode", "use reverse mode"));
+    }
+    if original.is_kernel() && original.signature().parameters().iter().any(|ty| ty.is_aggregate()) {
+        return Err(unsupported("the kernel takes a struct in registers", "pass it `byval`, as clang does"));
+    }
+    let interface = Interface::new(original, request);
+    let flat = flatten::flatten(original)?;
+    let mut instances = Instances::of(flat.function, true)?;
+    let count = request.activities.len();
+    let stand_ins = StandIns::install(&instances.program()?, count, &flat.shared)?;
+    let mut goal = interface.goal();
+    goal.activities.splice(count..count, flat.shared.iter().map(|_| Activity::Const));
+
+    let mut analysis = Analysis::of(&mut instances, &goal, &[])?;
+    analysis.program.bodies[0].name = crate::ir::demangle(&original.name());
+    let steps = analysis.steps.iter().map(|step| step.instruction).filter(|at| at.op() != Op::Phi);
+    let previous = steps.filter_map(|at| Some((at.next()?, at))).collect();
+    let linearised = linearise(&analysis, Mode::Reverse);
+    let subject = Subject {
+        analysis: &analysis,
+        linearised: &linearised,
+        stand_ins: &stand_ins,
+        interface: &interface,
+        previous,
+    };
+
+    let memory = memory::Memory::of(&subject);
+    let divergence = dependence::Divergence::of(&subject, &memory);
+    refusals::check(&subject, &memory, &divergence)?;
+    let ownership = ownership::Ownership::of(&subject, &memory, &divergence);
+    let plan = schedule::Plan::of(&subject, &memory, &divergence, &ownership)?;
+    let report = report::report(&subject, &plan);
+    let function = emit::emit(&subject, &plan, &ownership, &divergence);
+    call_device_math(function);
+    Ok((function, report))
+}

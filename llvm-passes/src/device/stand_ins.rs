@@ -1,0 +1,119 @@
+//! Swaps what crosses threads for plain instructions with the same data flow, once LLVM has done optimising.
+//!
+//! Every thread runs the same code, and the analyses are blind to order. So to them a shuffle is a
+//! copy, an atomic sum is a store, and a shared variable is a variable.
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
+use super::unsupported;
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Builder, FastMath, Op, Value};
+use crate::prepare::Program;
+
+/// The order is shared with the runtime.
+const SHUFFLES: [&str; 4] = ["up", "down", "bfly", "idx"];
+
+#[derive(Default)]
+pub struct StandIns {
+    /// For each `freeze` that stands for a shuffle, that call with zero for its value.
+    pub shuffles: FxHashMap<Value, Value>,
+    /// For each store that stands for an atomic sum, that sum with zeros for its operands.
+    pub sums: FxHashMap<Value, Value>,
+    /// For each variable that stands for a shared one, that one.
+    pub shared: IndexMap<Value, Value>,
+}
+
+/// The name of an NVVM intrinsic that an instruction calls, after `llvm.nvvm.`.
+pub fn nvvm_name(call: Value) -> Option<String> {
+    call.callee()?.name().strip_prefix("llvm.nvvm.").map(str::to_owned)
+}
+
+/// `__syncthreads`, and those of its variants that also count a condition.
+pub fn is_barrier(call: Value) -> bool {
+    nvvm_name(call).is_some_and(|name| name.starts_with("barrier.cta.") && name.ends_with(".aligned.all"))
+        && call.operand(0).is_zero()
+}
+
+pub fn is_warp_barrier(call: Value) -> bool {
+    nvvm_name(call).is_some_and(|name| name == "bar.warp.sync")
+}
+
+pub fn shuffle_kind(call: Value) -> Option<usize> {
+    let name = nvvm_name(call)?;
+    let (kind, ty) = name.strip_prefix("shfl.sync.")?.split_once('.')?;
+    SHUFFLES.iter().position(|&known| known == kind).filter(|_| ["i32", "f32"].contains(&ty))
+}
+
+impl StandIns {
+    /// The root takes a parameter for each of `shared`, after its `own`.
+    pub fn install(program: &Program, own: usize, shared: &[Value]) -> Result<Self, Diagnostic> {
+        let (function, mut all) = (program.bodies[0].function, Self::default());
+        if let Some((_, call)) = program.bodies.get(1).and_then(|body| body.caller) {
+            let refusal = unsupported("a call in device code cannot be inlined", "call a function of fixed arguments");
+            return Err(program.locate(refusal, call));
+        }
+        let is_indirect = |call: &Value| call.is_call() && call.callee().is_none() && call.assembly().is_none();
+        if let Some(call) = program.bodies[0].cfg.instructions().into_iter().find(is_indirect) {
+            return Err(program.locate(unsupported("device code calls through a pointer", "use a switch"), call));
+        }
+        for (parameter, &variable) in function.parameters().into_iter().skip(own).zip(shared) {
+            let stand_in = Builder::before(function.entry().start()).variable(variable.content_type());
+            parameter.replace_uses_with(stand_in);
+            all.shared.insert(stand_in, variable);
+        }
+        for at in function.instructions() {
+            if shuffle_kind(at).is_some() {
+                let copy = Builder::after(at).freeze(at.operand(1));
+                copy.copy_location_from(at);
+                at.replace_uses_with(copy);
+                at.set_operand(1, at.ty().zero());
+                all.shuffles.insert(copy, at);
+            } else if at.is_atomic_float_add() && !at.is_used() {
+                let store = Builder::before(at).store_aligned(at.operand(1), at.operand(0), at.alignment());
+                (0..2).for_each(|index| at.set_operand(index, at.operand(index).ty().zero()));
+                all.sums.insert(store, at);
+            } else {
+                pin_rounding(at);
+            }
+        }
+        Ok(all)
+    }
+
+    /// Whether an instruction is only kept to be copied where its stand-in is.
+    pub fn is_pattern(&self, at: Value) -> bool {
+        shuffle_kind(at).is_some() || (at.op() == Op::AtomicUpdate && at.operand(0).is_zero())
+    }
+
+    /// The values that an instruction, or what it stands for, reads.
+    pub fn inputs(&self, at: Value) -> Vec<Value> {
+        at.operands().chain(self.shuffles.get(&at).into_iter().flat_map(|call| call.arguments())).collect()
+    }
+}
+
+/// A replay must take the branches that the first run took, so no copy may be free to round in its own way.
+fn pin_rounding(at: Value) {
+    let builder = Builder::before(at);
+    let fused = |arguments: [Value; 3]| builder.call(builder.module.intrinsic("llvm.fma", &[at.ty()]), &arguments);
+    let is_product = |term: Value| {
+        term.is_instruction() && term.op() == Op::FMul && term.block() == at.block() && term.users().len() == 1
+    };
+    let may_fuse = at.fast_math().contains(FastMath::CONTRACT);
+    let pinned = match at.op() {
+        Op::Call if at.callee().is_some_and(|callee| callee.name().starts_with("llvm.fmuladd.")) => {
+            fused([0, 1, 2].map(|index| at.operand(index)))
+        }
+        Op::FAdd | Op::FSub if may_fuse && at.operands().any(is_product) => {
+            let signed =
+                |term: Value, is_second| if is_second && at.op() == Op::FSub { builder.negate(term) } else { term };
+            let is_second = !is_product(at.operand(0));
+            let (product, other) = (at.operand(is_second.into()), at.operand((!is_second).into()));
+            fused([signed(product.operand(0), is_second), product.operand(1), signed(other, !is_second)])
+        }
+        op @ (Op::FAdd | Op::FSub | Op::FMul | Op::FDiv) if !at.fast_math().is_empty() => {
+            builder.binary(op, at.operand(0), at.operand(1))
+        }
+        _ => return,
+    };
+    at.replace_with(pinned);
+}

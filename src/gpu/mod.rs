@@ -1,0 +1,56 @@
+//! GPU kernels: writing them as PTX, and running them on the CPU or through the CUDA driver.
+
+mod batch;
+#[allow(unsafe_code)]
+mod cuda;
+#[allow(unsafe_code)]
+mod executor;
+mod launch;
+mod ptx;
+mod races;
+mod retarget;
+mod schedule;
+mod toolkit;
+
+pub(crate) use cuda::{Buffer, CudaModule};
+pub(crate) use executor::Executor;
+pub use launch::{Device, Gpu, Launch};
+pub use ptx::Resources;
+pub(crate) use ptx::write_ptx;
+pub(crate) use retarget::retarget_to_host;
+
+use inkwell::module::Module as Ir;
+use inkwell::values::{CallSiteValue, FunctionValue, InstructionValue};
+
+/// LLVM's number for the `ptx_kernel` calling convention.
+const KERNEL_CONVENTION: u32 = 71;
+
+pub(crate) fn is_kernel(function: FunctionValue) -> bool {
+    function.get_call_conventions() == KERNEL_CONVENTION
+}
+
+pub(crate) fn is_device_code(module: &Ir) -> bool {
+    module.get_triple().as_str().to_bytes().starts_with(b"nvptx64")
+}
+
+fn name_of(function: FunctionValue) -> String {
+    function.get_name().to_string_lossy().into_owned()
+}
+
+fn instructions<'context>(module: &Ir<'context>) -> Vec<InstructionValue<'context>> {
+    let blocks = module.get_functions().flat_map(|function| function.get_basic_blocks());
+    blocks.flat_map(|block| block.get_instructions()).collect()
+}
+
+fn callee_of(instruction: InstructionValue) -> Option<FunctionValue> {
+    CallSiteValue::try_from(instruction).ok()?.get_called_fn_value()
+}
+
+/// Leaves the choice of instructions to the code generator that the module is given to.
+fn forget_processor(module: &Ir) {
+    for function in module.get_functions() {
+        for key in ["target-cpu", "target-features", "tune-cpu"] {
+            function.remove_string_attribute(inkwell::attributes::AttributeLoc::Function, key);
+        }
+    }
+}

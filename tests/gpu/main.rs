@@ -1,0 +1,92 @@
+//! Gradients of GPU kernels, run on the CPU executor and assembled by ptxas.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod command;
+mod executor;
+mod loops;
+mod refusals;
+mod six_kernels;
+mod threads;
+
+use adjoin::{Activity, Compiled, Derivative, Error, Format, Gpu, Language, Launch, Module, Value};
+
+/// A kernel with its gradient.
+struct Kernel {
+    module: Module,
+    derivative: Derivative,
+}
+
+/// Numbers between 0.25 and 1.25 with no pattern.
+fn numbers(count: usize, seed: usize) -> Value {
+    (0..count).map(|index| 0.25 + ((index + 31 * seed + 1) as f64 * 0.618_033_988_75).fract()).collect()
+}
+
+fn zeros(count: usize) -> Value {
+    Value::from_iter(vec![0.0; count])
+}
+
+fn floats(value: &Value) -> Vec<f64> {
+    value.numbers().iter().map(|number| number.as_f64()).collect()
+}
+
+/// Whether libdevice and ptxas are installed. `.ci/run` insists on them.
+fn has_toolkit() -> bool {
+    let source = "__global__ void k(double *x) { *x = sin(*x); }";
+    match Module::from_source(source, Language::Cuda).unwrap().resources("_Z1kPd", Gpu::default()) {
+        Err(missing @ Error::MissingToolkit { .. }) if std::env::var_os("ADJOIN_TEST_NEEDS_PTXAS").is_none() => {
+            eprintln!("not assembled: {missing}");
+            false
+        }
+        outcome => outcome.map(|_| true).unwrap_or_else(|error| panic!("{error}")),
+    }
+}
+
+impl Kernel {
+    /// The kernel `k` of a source, with the usual activities.
+    fn of(source: &str) -> Self {
+        Self::new(Module::from_source(source, Language::Cuda).unwrap_or_else(|error| panic!("{error}")), "k", None)
+    }
+
+    fn new(mut module: Module, name: &str, activities: Option<Vec<Activity>>) -> Self {
+        let mut request = module.function(name).unwrap().request();
+        request.activities = activities.unwrap_or(request.activities);
+        let derivative = module.differentiate(&request).unwrap_or_else(|error| panic!("{error}"));
+        Self { module, derivative }
+    }
+
+    fn compile(&self, launch: Launch) -> Compiled {
+        self.module.compile_kernel(&self.derivative, launch).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// Asserts that the gradient agrees with finite differences in a shuffled order, has no races, and
+    /// leaves the arrays as the kernel does. Returns its atomics on global memory.
+    #[track_caller]
+    fn check(&self, launch: Launch, at: &[Value]) -> u64 {
+        let shuffled = self.compile(Launch { shuffle: Some(7), ..launch });
+        let check = shuffled.check(at, None, None).unwrap_or_else(|error| panic!("{error}"));
+        let wrong: Vec<_> = check.comparisons.iter().filter(|entry| !entry.agrees).take(5).collect();
+        assert!(wrong.is_empty(), "{wrong:#?}");
+        assert!(check.comparisons.iter().any(|entry| entry.adjoint != 0.0));
+
+        let watched = self.compile(Launch { shuffle: Some(8), detect_races: true, ..launch });
+        let after = watched.evaluate(at, None).unwrap_or_else(|error| panic!("{error}")).arguments;
+        let atomics = watched.atomics().unwrap();
+        for (found, expected) in after.iter().zip(watched.evaluate_primal(at).unwrap().1) {
+            common::assert_within(1e-5, &floats(found), &floats(&expected));
+        }
+        self.assemble(Gpu::default());
+        atomics
+    }
+
+    fn assemble(&self, gpu: Gpu) {
+        static HAS_TOOLKIT: std::sync::LazyLock<bool> = std::sync::LazyLock::new(has_toolkit);
+        if *HAS_TOOLKIT {
+            let ptx = String::from_utf8(self.module.emit(Format::Ptx(gpu)).unwrap()).unwrap();
+            assert!(!ptx.contains(".extern"), "{ptx}");
+            let resources = self.module.resources(&self.derivative.function().symbol, gpu);
+            assert!(resources.unwrap_or_else(|error| panic!("{error}")).local_bytes <= 16 << 10);
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! What threads do together: shuffles, barriers, atomics and shared addresses.
+
+use adjoin::{Launch, Value};
+
+use crate::{Kernel, numbers, zeros};
+
+#[test]
+fn every_kind_of_shuffle_in_float_and_double() {
+    for ty in ["float", "double"] {
+        let kernel = Kernel::of(&format!(
+            "__global__ void k(const {ty} *x, {ty} *y) {{
+               int t = threadIdx.x;
+               {ty} a = x[t];
+               a *= __shfl_up_sync(~0u, a, 3);
+               a += __shfl_down_sync(~0u, a, 2, 8) * x[t];
+               a *= __shfl_xor_sync(~0u, a, 5, 16);
+               a += __shfl_sync(~0u, a, t * t % 7);
+               a += __shfl_down_sync(~0u, a, t % 3);
+               if (t % 32 < 4) a *= __shfl_sync(0xf, a, 1);
+               y[t] = a;
+             }}"
+        ));
+        kernel.check(Launch::new(1, 64), &[numbers(64, 1), zeros(64)]);
+    }
+}
+
+#[test]
+fn shuffles_in_a_loop_are_replayed() {
+    let kernel = Kernel::of(
+        "__global__ void k(int steps, const double *x, double *y) {
+           double a = x[threadIdx.x];
+           for (int s = 0; s < steps; s++) a += 0.01 * sin(a * __shfl_sync(0xff, a, (threadIdx.x + 1) % 8));
+           y[threadIdx.x] = a;
+         }",
+    );
+    assert_eq!(kernel.derivative.report().tape_slots, 0);
+    kernel.check(Launch::new(1, 8), &[140.into(), numbers(8, 1), zeros(8)]);
+}
+
+#[test]
+fn softmax_by_a_tree_of_barriers() {
+    let kernel = Kernel::of(
+        "__global__ void k(const double *x, double *y) {
+           __shared__ double part[16];
+           int t = threadIdx.x, i = blockIdx.x * blockDim.x + t;
+           double own = part[t] = exp(x[i]);
+           for (int half = blockDim.x / 2; half > 0; half /= 2) {
+             __syncthreads();
+             if (t < half) part[t] += part[t + half];
+           }
+           __syncthreads();
+           y[i] = own / part[0];
+         }",
+    );
+    assert_eq!(kernel.check(Launch::new(2, 16), &[numbers(32, 1), zeros(32)]), 0);
+}
+
+#[test]
+fn atomic_sums_in_shared_and_global_memory() {
+    let kernel = Kernel::of(
+        "__global__ void k(const int *bin, const double *x, double *total) {
+           __shared__ double sums[4];
+           int t = threadIdx.x, i = blockIdx.x * blockDim.x + t;
+           if (t < 4) sums[t] = 0;
+           __syncthreads();
+           atomicAdd(&sums[bin[i]], x[i] * x[i]);
+           __syncthreads();
+           if (t < 4) atomicAdd(&total[t], sums[t] * sums[t]), atomicAdd(&total[0], 1.0);
+         }",
+    );
+    kernel.check(Launch::new(2, 10), &[(0..20).map(|i| i * i % 7 % 4).collect(), numbers(20, 1), numbers(4, 2)]);
+}
+
+#[test]
+fn threads_may_return_before_any_shared_work() {
+    let kernel = Kernel::of(
+        "__global__ void k(int n, const double *x, double *y) {
+           __shared__ double tile[8];
+           int i = blockIdx.x * blockDim.x + threadIdx.x;
+           if (i >= n) return;
+           tile[threadIdx.x] = sin(x[i]);
+           __syncthreads();
+           y[i] = tile[threadIdx.x / 2] * x[i];
+         }",
+    );
+    kernel.check(Launch::new(2, 8), &[13.into(), numbers(13, 1), zeros(13)]);
+}
+
+#[test]
+fn a_value_that_every_thread_stores_counts_once() {
+    let kernel = Kernel::of("__global__ void k(const double *x, double *y) { *y = *x * *x; }");
+    let seeds = [None, Some(Value::from_iter([1.0]))];
+    let found =
+        kernel.compile(Launch::new(2, 40)).evaluate(&[Value::from_iter([3.0]), zeros(1)], Some(&seeds)).unwrap();
+    assert_eq!(found.adjoints[0], Some(Value::from_iter([6.0])));
+}
+
+#[test]
+fn a_launch_in_two_dimensions_gives_up_ownership() {
+    let kernel = Kernel::of(
+        "__global__ void k(const double *x, double *y) {
+           int i = blockIdx.x * blockDim.x + threadIdx.x;
+           y[threadIdx.y * 4 + i] = x[i] * x[i] * (1 + threadIdx.y);
+         }",
+    );
+    assert_eq!(kernel.check(Launch::new(1, 4), &[numbers(4, 1), zeros(4)]), 4, "only the stores are in doubt");
+    let tall = Launch { block: [4, 3, 1], ..Launch::new(1, 4) };
+    assert_eq!(kernel.check(tall, &[numbers(4, 1), zeros(12)]), 2 * 12);
+}
+
+#[test]
+fn floats_and_structs_by_value() {
+    let kernel = Kernel::of(
+        "struct Spring { double stiffness, rest, unused; };
+         __global__ void k(Spring spring, double scale, const double *x, double *energy) {
+           double stretch = x[threadIdx.x] - spring.rest;
+           energy[threadIdx.x] = scale * spring.stiffness * stretch * stretch;
+         }",
+    );
+    kernel.check(Launch::new(1, 40), &[numbers(3, 1), 1.5.into(), numbers(40, 2), zeros(40)]);
+}
+
+#[test]
+fn vectors_constant_memory_and_libdevice() {
+    let kernel = Kernel::of(
+        "__constant__ float weights[2] = {0.5f, 2};
+         static __device__ float bend(float x) { return tanhf(x) + __expf(-x) * powf(x, 1.5f) + erff(x) * rsqrtf(x); }
+         __global__ void k(const float4 *x, float4 *y) {
+           int i = blockIdx.x * blockDim.x + threadIdx.x;
+           float4 v = x[i];
+           v.x = bend(v.y) * weights[i % 2] + atan2f(v.z, v.w);
+           y[i] = v;
+         }",
+    );
+    assert_eq!(kernel.check(Launch::new(2, 3), &[numbers(24, 1), zeros(24)]), 0);
+}
