@@ -24,12 +24,10 @@ pub fn grad(arguments: &Grad) -> Result<()> {
     ensure!(!is_ptx || header.is_none(), "a C header cannot declare a kernel: leave --header out");
 
     let mut module = input.load_for(arguments.gpu)?;
-    let mut files = Vec::new();
+    let mut declared = None;
     if input.function.is_some() {
         let derivative = input.differentiate(&mut module, arguments.name.as_deref())?;
-        if let Some(path) = header {
-            files.push(PendingFile::new(path, module.header(&derivative)?.into_bytes())?);
-        }
+        declared = header.as_ref().map(|path| (path, derivative.clone()));
         for kernel in [derivative.primal(), derivative.function()].into_iter().filter(|_| arguments.resources) {
             let Resources { registers, local_bytes, shared_bytes } =
                 module.resources(&kernel.symbol, arguments.gpu.unwrap_or_default())?;
@@ -47,7 +45,11 @@ pub fn grad(arguments: &Grad) -> Result<()> {
             "{file} has no __adjoin_* or __enzyme_* call to serve: name a function with --fn"
         );
     }
-    files.push(PendingFile::new(output, module.emit(format)?)?);
+    // The output goes first, since the header's analysis leaves traces in the module's context.
+    let mut files = vec![PendingFile::new(output, module.emit(format)?)?];
+    if let Some((path, derivative)) = declared {
+        files.push(PendingFile::new(path, module.header(&derivative)?.into_bytes())?);
+    }
     // Nothing is replaced until everything has been written.
     files.into_iter().try_for_each(PendingFile::commit)
 }
