@@ -32,15 +32,20 @@ fn bad_request(cause: String, fix: &str) -> Diagnostic {
     Diagnostic::new(Kind::BadRequest, cause, fix)
 }
 
+pub fn require_body(function: Function) -> Result<(), Diagnostic> {
+    if function.has_body() {
+        return Ok(());
+    }
+    let cause = format!("`{}` has no body here", shortened(&demangle(&function.name())));
+    Err(Diagnostic::new(Kind::MissingBody, cause, "define it in this file, or compile and link with -flto"))
+}
+
 fn check(module: Module, request: &Request) -> Result<Function, Diagnostic> {
     let name = shortened(&demangle(&request.function));
     let function = module
         .function(&request.function)
         .ok_or_else(|| bad_request(format!("there is no function `{name}`"), "check its name"))?;
-    if !function.has_body() {
-        let fix = "define it in this file, or compile and link with -flto";
-        return Err(Diagnostic::new(Kind::MissingBody, format!("`{name}` has no body here"), fix));
-    }
+    require_body(function)?;
     if module.function(&request.name).is_some() {
         return Err(bad_request(
             format!("`{}` is already in the module", request.name),

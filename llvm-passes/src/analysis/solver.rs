@@ -11,7 +11,7 @@ use super::offsets::{Fact, Offsets, Span, UNBOUNDED};
 use super::points_to::{PointsTo, Step};
 use super::vtables::vtable_slot;
 use crate::ir::{Op, Value};
-use crate::prepare::{Program, WAS_FLOAT};
+use crate::prepare::{IS_FLOAT, Program, WAS_FLOAT};
 use crate::rules::library::{END_CATCH, Effect};
 
 const WORD: u64 = 8;
@@ -220,8 +220,11 @@ impl Solver<'_> {
         }
         let (read, written) = self.facts.accesses(step);
         let width = self.program.module.stored_size(value.ty().scalar());
-        let was_float = at.tbaa_fields().iter().any(|field| field.name == WAS_FLOAT) && !value.ty().is_pointer();
-        let has_words = value.ty().float_kind().is_none() && !was_float && width >= WORD;
+        let is_labelled = |name| at.tbaa_fields().iter().any(|field| field.name == name) && !value.ty().is_pointer();
+        if is_labelled(IS_FLOAT) {
+            return;
+        }
+        let has_words = value.ty().float_kind().is_none() && !is_labelled(WAS_FLOAT) && width >= WORD;
         for (object, span) in written.into_iter().flat_map(|access| access.places) {
             let targets = self.read(value);
             self.put(object, span, &targets);

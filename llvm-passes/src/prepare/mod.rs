@@ -16,4 +16,4 @@ mod x86;
 pub use cfg::{Cfg, LoopId};
 pub use instances::{Body, Instances, Program};
 pub use signature::passed_in_memory;
-pub use template::WAS_FLOAT;
+pub use template::{IS_FLOAT, WAS_FLOAT};

@@ -17,6 +17,8 @@ const SIMPLIFY: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombi
 
 /// The TBAA name of a load that had a float type and no other name.
 pub const WAS_FLOAT: &str = "adjoin float";
+/// The same in unoptimised code, where such a load cannot be moving a pointer.
+pub const IS_FLOAT: &str = "adjoin source float";
 
 /// Sizes in instructions.
 const LARGEST_INLINED: usize = 250;
@@ -118,7 +120,7 @@ impl Templates {
         self.by_original.insert((original, is_caught), copy);
         self.known.insert(copy, Template { name, is_caught, size: 0, never_returns: false });
         self.depth += 1;
-        self.finish(copy, is_caught)?;
+        self.finish(copy, is_caught, if original.has_attribute("optnone") { IS_FLOAT } else { WAS_FLOAT })?;
         self.depth -= 1;
         let never_returns = live_blocks(copy, is_caught).is_empty();
         self.known
@@ -127,7 +129,7 @@ impl Templates {
         Ok(copy)
     }
 
-    fn finish(&mut self, function: Function, is_caught: bool) -> Result<(), Diagnostic> {
+    fn finish(&mut self, function: Function, is_caught: bool, float_label: &str) -> Result<(), Diagnostic> {
         const ROUNDS: usize = 4;
         for instruction in function.instructions() {
             instruction.scrub_metadata();
@@ -137,7 +139,7 @@ impl Templates {
                 && instruction.ty().float_kind().is_some()
                 && instruction.tbaa_fields().is_empty()
             {
-                instruction.set_metadata("tbaa", Some(function.module().type_label(WAS_FLOAT)));
+                instruction.set_metadata("tbaa", Some(function.module().type_label(float_label)));
             }
         }
         lower::lower_calls(function);

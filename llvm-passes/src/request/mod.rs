@@ -87,6 +87,8 @@ fn serve(
             fix,
         ));
     };
+    // A declaration may not have the real parameters, as in Fortran.
+    engine::require_body(function)?;
     let call = Call::read(call, function, mode, options)?;
     let (request, mut report) = (call.request(), None);
     if !made.contains_key(&request) {
