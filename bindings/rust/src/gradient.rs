@@ -9,9 +9,9 @@ use crate::{Differentiable, Float, plugin};
 /// A buffer for derivatives does not match the value that it belongs to. Nothing has been run or changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ShapeError {
-    /// The gradient differs from the input in a length or a layout.
+    /// The gradient, or the direction, differs from the input in a length or a layout.
     Gradient,
-    /// The seed is not as long as the output.
+    /// The seed, or the tangent, is not as long as the output.
     Seed {
         /// The seed's length.
         seed: usize,
@@ -23,8 +23,12 @@ pub enum ShapeError {
 impl fmt::Display for ShapeError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Gradient => f.write_str("the gradient differs from the input in shape; make it with `zeros()`"),
-            Self::Seed { seed, output } => write!(f, "the seed has {seed} entries, but the output has {output}"),
+            Self::Gradient => {
+                f.write_str("the gradient or direction differs from the input in shape; make it with `zeros()`")
+            }
+            Self::Seed { seed, output } => {
+                write!(f, "the seed has {seed} entries, but the output has {output}")
+            }
         }
     }
 }

@@ -14,6 +14,7 @@
 
 mod check;
 mod differentiable;
+mod forward;
 mod gradient;
 #[cfg(feature = "nalgebra")]
 mod nalgebra;
@@ -24,5 +25,6 @@ mod plugin;
 pub use adjoin_grad_derive::Differentiable;
 pub use check::{Mismatch, check, check_within};
 pub use differentiable::Differentiable;
+pub use forward::{directional_derivative, jvp, jvp_into};
 pub use gradient::{ShapeError, accumulate_grad, accumulate_vjp, constant, grad, inactive, value_and_grad, vjp};
 pub use plugin::Float;

@@ -14,6 +14,9 @@ macro_rules! symbol {
     };
 }
 
+mod forward;
+pub(crate) use forward::tangents;
+
 unsafe extern "C-unwind" {
     static adjoin_const: i32;
     static adjoin_dup: i32;
@@ -102,6 +105,24 @@ where
     }
 }
 
+/// What the plugin differentiates for a function that writes a slice.
+///
+/// # Safety
+///
+/// `y` and `length` must be the parts of a mutable slice.
+unsafe extern "C-unwind" fn call_with_output<X, Y, F>(f: &mut F, x: &&X, y: *mut Y, length: usize)
+where
+    X: Differentiable + ?Sized,
+    Y: Float,
+    F: FnMut(&X, &mut [Y]),
+{
+    // SAFETY: as the caller promises.
+    let y = unsafe { slice::from_raw_parts_mut(y, length) };
+    reveal_layout(*x);
+    reveal_layout(y);
+    f(x, y);
+}
+
 /// Runs `f(x, y)`, adds the product of `dy` and the Jacobian to `dx`, and consumes `dy`.
 ///
 /// # Safety
@@ -113,23 +134,10 @@ where
     Y: Float,
     F: FnMut(&X, &mut [Y]),
 {
-    unsafe extern "C-unwind" fn call<X, Y, F>(f: &mut F, x: &&X, y: *mut Y, length: usize)
-    where
-        X: Differentiable + ?Sized,
-        Y: Float,
-        F: FnMut(&X, &mut [Y]),
-    {
-        // SAFETY: these are the parts of `vector`'s own `y`.
-        let y = unsafe { slice::from_raw_parts_mut(y, length) };
-        reveal_layout(*x);
-        reveal_layout(y);
-        f(x, y);
-    }
-
-    // SAFETY: the arguments are those of `call`, and the caller vouches for the shadows.
+    // SAFETY: the arguments are those of the function, and the caller vouches for the shadows.
     unsafe {
         autodiff(
-            call::<X, Y, F> as Address,
+            call_with_output::<X, Y, F> as Address,
             &raw const adjoin_const,
             from_mut(f),
             &raw const adjoin_dup,
