@@ -1,6 +1,6 @@
 //! Writes a module out, as IR or as machine code.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 
 use inkwell::module::Module as Ir;
@@ -60,7 +60,7 @@ impl Module {
                 Format::Bitcode => Ok(module.write_bitcode_to_memory().as_slice().to_vec()),
                 Format::Assembly => generate(FileType::Assembly),
                 Format::Object => generate(FileType::Object),
-                Format::SharedLibrary => link_shared(&generate(FileType::Object)?, &module),
+                Format::SharedLibrary => link_shared(&generate(FileType::Object)?, &module, &[]),
                 Format::Ptx(gpu) => gpu::write_ptx(&module, gpu),
             }
         })
@@ -73,13 +73,14 @@ pub(crate) fn fortran_routines(module: &Ir) -> Vec<String> {
     declared.map(|(symbol, _)| symbol).filter(|symbol| symbol.starts_with("_Fortran")).collect()
 }
 
-fn link_shared(object: &[u8], module: &Ir) -> Result<Vec<u8>> {
+pub(crate) fn link_shared(object: &[u8], module: &Ir, user_flags: &[OsString]) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir().map_err(Error::Scratch)?;
     let (input, output) = (scratch.path().join("module.o"), scratch.path().join("module.so"));
     fs::write(&input, object).map_err(Error::Scratch)?;
     // IR that was compiled for a program addresses its own symbols directly, which needs -Bsymbolic.
     let flags = ["-shared", "-Wl,-Bsymbolic", "-Wl,--as-needed", "-o"].map(OsStr::new);
     let arguments = flags.into_iter().chain([output.as_os_str(), input.as_os_str()]);
+    let arguments = arguments.chain(user_flags.iter().map(OsString::as_os_str));
     if fortran_routines(module).is_empty() {
         CLANG.run([OsStr::new("--driver-mode=g++")].into_iter().chain(arguments))?;
     } else {

@@ -86,7 +86,7 @@ fn prototype(module: &Ir, derivative: &Derivative) -> Result<String> {
 }
 
 /// The IR has no `const`, and C++ callers with constant data need it, so ask the optimiser.
-fn read_only_parameters(module: &Ir, derivative: &Derivative) -> Result<Vec<bool>> {
+pub(crate) fn read_only_parameters(module: &Ir, derivative: &Derivative) -> Result<Vec<bool>> {
     let module = module.clone();
     let primal = module.get_function(&derivative.primal.symbol).ok_or_else(|| derivative.missing())?;
     llvm::keep_only(&module, &[primal]);

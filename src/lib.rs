@@ -33,6 +33,7 @@
 //! vouches that each slice is as long as the function expects**. Bitcode is trusted too, since
 //! LLVM's reader can crash on a damaged file.
 
+mod binding;
 mod check;
 mod emit;
 mod error;
@@ -51,6 +52,7 @@ mod text;
 mod toolchain;
 
 pub use adjoin_passes::{Activity, Budget, Diagnostic, Element, Frame, Kind, Location, Mode, Options, Report, Request};
+pub use binding::Binding;
 pub use check::{Check, Comparison};
 pub use emit::Format;
 pub use error::{Error, Result};

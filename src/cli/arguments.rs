@@ -29,6 +29,9 @@ pub enum Command {
     Check(Check),
     /// Show what a gradient keeps on its tape, by source line, and why
     Explain(crate::explain::Explain),
+    /// Build the library that the Python package loads
+    #[command(hide = true)]
+    Bind(crate::bind::Bind),
     /// Set up the Cargo project in this folder for the adjoin-grad crate
     Init,
     /// Print the path of the compiler plugin

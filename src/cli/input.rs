@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use adjoin::{Derivative, Gpu, Language, Module, Options};
+use adjoin::{Derivative, Gpu, Language, Module, Options, Request};
 use anyhow::{Context, Result, ensure};
 
 use crate::arguments::Input;
@@ -41,14 +41,20 @@ impl Input {
         Options { tape_budget: self.tape_budget.map_or(options.tape_budget, adjoin::Budget::Bytes), ..options }
     }
 
-    /// Adds the gradient of `--fn`, as `name` if that is given.
-    pub fn differentiate(&self, module: &mut Module, name: Option<&str>) -> Result<Derivative> {
+    /// What the options ask of `--fn`.
+    pub fn request(&self, module: &Module) -> Result<Request> {
         let function = self.function.as_deref().context("name a function with --fn")?;
         let mut request = module.function(function)?.request();
         request.options = self.options();
         if let Some(activities) = &self.activities {
             request.activities.clone_from(activities);
         }
+        Ok(request)
+    }
+
+    /// Adds the gradient of `--fn`, as `name` if that is given.
+    pub fn differentiate(&self, module: &mut Module, name: Option<&str>) -> Result<Derivative> {
+        let mut request = self.request(module)?;
         if let Some(name) = name {
             name.clone_into(&mut request.name);
         }

@@ -1,6 +1,7 @@
 //! The `adjoin` command.
 
 mod arguments;
+mod bind;
 mod check;
 mod explain;
 mod grad;
@@ -48,6 +49,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Run(arguments) => run::run(&arguments)?,
         Command::Check(arguments) => return check::check(&arguments),
         Command::Explain(arguments) => explain::explain(&arguments)?,
+        Command::Bind(arguments) => bind::bind(&arguments)?,
         Command::Init => init::init()?,
         Command::Plugin => hosts::print_plugin()?,
         Command::Flags { host } => hosts::print_flags(host)?,

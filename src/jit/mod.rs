@@ -16,6 +16,7 @@ use inkwell::targets::FileType;
 use inkwell::values::FunctionValue;
 
 pub use argument::{Argument, Number, Scalar};
+pub(crate) use entry::add_entry_by_address;
 pub(crate) use guarded::GuardedArray;
 
 use crate::emit::fortran_routines;
@@ -71,7 +72,7 @@ impl Module {
     }
 }
 
-fn require_plain_signature(derivative: &Derivative) -> Result<()> {
+pub(crate) fn require_plain_signature(derivative: &Derivative) -> Result<()> {
     let primal = &derivative.primal;
     let unsupported = |what, ir| Err(Error::UnsupportedType { what, ir, limit: "cannot be passed as plain numbers" });
     for (index, (parameter, element)) in primal.parameters.iter().zip(&derivative.report.elements).enumerate() {

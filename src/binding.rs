@@ -1,0 +1,105 @@
+//! Builds a shared library through which another language calls a function and its derivatives.
+
+use std::ffi::OsString;
+
+use adjoin_passes::{Activity, Diagnostic, Element, Mode, Request};
+use inkwell::attributes::AttributeLoc;
+use inkwell::targets::FileType;
+
+use crate::emit::link_shared;
+use crate::error::{Error, Result};
+use crate::header::read_only_parameters;
+use crate::jit::{add_entry_by_address, require_plain_signature};
+use crate::llvm::{self, Machine};
+use crate::module::{Derivative, Module};
+use crate::signature::{Function, Type};
+
+const PRIMAL_ENTRY: &str = "adjoin_call_primal";
+const DERIVATIVE_ENTRIES: [(Mode, &str); 2] =
+    [(Mode::Reverse, "adjoin_call_reverse"), (Mode::Forward, "adjoin_call_forward")];
+
+/// A function and its derivatives, behind entries that all have the type `bool (void **addresses)`.
+///
+/// The entries are `adjoin_call_primal`, `adjoin_call_reverse` and `adjoin_call_forward`. Each takes the address of
+/// every argument that [`Request`] lists, whether that is a number or an array, and then the address for the result.
+/// It returns false if the function threw an exception or panicked.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Binding {
+    /// The contents of the shared library.
+    pub library: Vec<u8>,
+    /// The original function.
+    pub function: Function,
+    /// What each parameter points to.
+    pub elements: Vec<Element>,
+    /// For each parameter, whether the function is known never to write through it.
+    pub read_only: Vec<bool>,
+    /// The mode that was refused, if one was. It has no entry.
+    pub refused: Option<(Mode, Diagnostic)>,
+}
+
+impl Module {
+    /// Differentiates in both modes by the parameters that `request` does not call `Const`, and links the result.
+    ///
+    /// Parameters must be numbers or arrays of numbers. It is an error if both modes are refused.
+    pub fn bind(mut self, request: &Request, link_flags: &[OsString]) -> Result<Binding> {
+        let function = self.function(&request.function)?;
+        let (mut derivatives, mut refused) = (Vec::new(), None);
+        for (mode, entry) in DERIVATIVE_ENTRIES {
+            match self.differentiate(&in_mode(request, &function, mode)) {
+                Ok(derivative) => derivatives.push((entry, derivative)),
+                Err(Error::Refused(mut reasons)) => match refused {
+                    None => refused = reasons.pop().map(|reason| (mode, reason)),
+                    Some((_, first)) => return Err(Error::Refused(vec![first])),
+                },
+                Err(error) => return Err(error),
+            }
+        }
+        let any = &derivatives[0].1;
+        require_plain_signature(any)?;
+        let read_only = self.ir.with_dependent(|_, module| read_only_parameters(module, any))?;
+        let library = self.link_entries(&function, &derivatives, link_flags)?;
+        Ok(Binding { library, function, elements: any.report.elements.clone(), read_only, refused })
+    }
+
+    fn link_entries(
+        &self,
+        primal: &Function,
+        derivatives: &[(&str, Derivative)],
+        link_flags: &[OsString],
+    ) -> Result<Vec<u8>> {
+        self.ir.with_dependent(|_, module| {
+            let machine = Machine::for_host(module)?;
+            let find = |function: &Function| {
+                module.get_function(&function.symbol).expect("the function was found in this module, or added to it")
+            };
+            // The callee would get a copy of its shadow too, and the caller no gradient.
+            let is_copied = |&at: &u32| llvm::attribute(find(primal), AttributeLoc::Param(at), "byval").is_some();
+            if let Some(at) = (0..find(primal).count_params()).find(is_copied) {
+                let (what, ir) = (primal.describe_parameter(at as usize), "struct by value".to_owned());
+                return Err(Error::UnsupportedType { what, ir, limit: "cannot be passed as plain numbers" });
+            }
+            let added = derivatives.iter().map(|(entry, derivative)| (*entry, &derivative.function));
+            let mut exports = Vec::new();
+            for (entry, callee) in added.chain([(PRIMAL_ENTRY, primal)]) {
+                add_entry_by_address(module, entry, find(callee));
+                exports.push(format!("preserve-gv={entry}"));
+            }
+            module.strip_debug_info();
+            machine.run_passes(module, &format!("internalize<{}>,globaldce,default<O3>", exports.join(";")))?;
+            link_shared(&machine.generate(module, FileType::Object)?, module, link_flags)
+        })
+    }
+}
+
+fn in_mode(request: &Request, function: &Function, mode: Mode) -> Request {
+    let mut activities = request.activities.clone();
+    for (activity, parameter) in activities.iter_mut().zip(&function.parameters) {
+        *activity = match (*activity, &parameter.kind, mode) {
+            (Activity::Const, ..) | (_, Type::Integer { .. }, _) => Activity::Const,
+            (_, Type::Pointer, _) | (.., Mode::Forward) => Activity::Dup,
+            _ => Activity::Out,
+        };
+    }
+    Request { name: format!("adjoin_bound_{mode:?}"), mode, activities, ..request.clone() }
+}
