@@ -68,8 +68,7 @@ void request(void *a, void *da, void *b, void *db) { __adjoin_autodiff(f, a, da,
     mixed_bytes: "p.c" "typedef union { double d; float s[2]; } U;
 double f(U *u, int n) { u[0] = u[1]; return n ? u->d : u->s[0]; }
 void request(U *u, U *du, int n) { __adjoin_autodiff(f, u, du, n); }";
-    nested_derivative: "p.c" "double g(double x) { return x * x; }
-double f(double x) { return __adjoin_autodiff(g, x); }";
+    nested_derivative: "p.c" "double f(double x) { return x * __adjoin_autodiff(f, x); }";
     variadic_root: "p.c" "double f(double x, ...) { return x; }";
     root_not_constant: "p.c" "double (*f)(double);";
     too_few_arguments: "p.c" "double f(double x, double y) { return x * y; }";

@@ -9,10 +9,17 @@
 #include <string.h>
 
 // Mirrors `FloatKind` and `Locator` in the engine.
-enum { HALF, BFLOAT, FLOAT, DOUBLE, EXTENDED, QUAD, POINTERS };
+enum { HALF, BFLOAT, FLOAT, DOUBLE, EXTENDED, QUAD, POINTERS, DIRECTIONS };
 enum { KIND = 7, SIDE_IF_UNSHADOWED = 8, CHECK_ALIGNMENT = 16, ABSENT = 32 };
 
 enum { PAGE = 256, CELL = 16 };
+
+// A zero need not be moved, unless it has a derivative of its own.
+#ifdef MOVES_ZEROS
+#define MATTERS(derivative, width) true
+#else
+#define MATTERS(derivative, width) memcmp(derivative, (const char[CELL]){0}, width)
+#endif
 
 typedef struct {
   unsigned char written, primal, shadow;
@@ -51,9 +58,21 @@ __attribute__((noinline)) static void *entry(Tape *tape, unsigned plane, const c
   return page ? page + (uintptr_t)address % PAGE * size : NULL;
 }
 
-__attribute__((noinline)) void __adjoin_drop_side_pages(Tape *tape) {
+// Each direction after the first has a table of its own, whose head is kept in a page of the first one's.
+__attribute__((noinline)) Tape *__adjoin_direction(Tape *tape, size_t direction) {
+  _Static_assert(sizeof(Tape) <= PAGE * CELL, "a tape fits in a page");
+  return entry(tape, DIRECTIONS, (const char *)(direction * PAGE), true);
+}
+
+static void drop_pages(Tape *tape) {
   for (size_t i = 0; i < tape->page_capacity; i++) free(tape->pages[i].bytes);
   free(tape->pages);
+}
+
+__attribute__((noinline)) void __adjoin_drop_side_pages(Tape *tape) {
+  for (size_t i = 0; i < tape->page_capacity; i++)
+    if (tape->pages[i].key % 8 == DIRECTIONS) drop_pages((Tape *)tape->pages[i].bytes);
+  drop_pages(tape);
 }
 
 __attribute__((noinline)) static char *find(Tape *tape, unsigned how, char *shadow, const char *primal, bool create) {
@@ -77,8 +96,6 @@ __attribute__((noinline)) void *__adjoin_locate(Tape *tape, unsigned how, char *
     sum += term;                                                                                                       \
     memcpy(to, &sum, width);                                                                                           \
   }
-
-static const char zero[CELL];
 
 // The rarer formats are added in generated code, which keeps their support routines out of every program.
 static void add(unsigned kind, char *to, const char *amount, void (*add_other)(char *, const char *)) {
@@ -105,14 +122,14 @@ __attribute__((noinline)) void __adjoin_copy_derivatives(Tape *tape, int reverse
     char held[CELL] = {0};
     if (reverse) {
       char *to = find(tape, target_how, target_shadow + i, target + i, false);
-      if (!to || !memcmp(to, zero, width)) continue;
+      if (!to || !MATTERS(to, width)) continue;
       memcpy(held, to, width), memset(to, 0, width);
       char *from = find(tape, source_how, source_shadow + i, source + i, true);
       if (from) add(target_how & KIND, from, held, add_other);
     } else {
       char *from = find(tape, source_how, source_shadow + i, source + i, false);
       if (from) memcpy(held, from, width);
-      char *to = find(tape, target_how, target_shadow + i, target + i, memcmp(held, zero, width));
+      char *to = find(tape, target_how, target_shadow + i, target + i, MATTERS(held, width));
       if (to) memcpy(to, held, width);
     }
   }

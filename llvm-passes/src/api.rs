@@ -105,6 +105,32 @@ pub struct Request {
     pub options: Options,
 }
 
+/// Variants of the derivative that a [`Request`] describes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Form {
+    /// How many directions are computed in one run. Each parameter that the derivative adds to the original's
+    /// is repeated this many times, in place.
+    pub width: u32,
+    /// Whether it can be differentiated again. A gradient is then slower, and its tape has no budget.
+    pub is_plain: bool,
+}
+
+impl Form {
+    /// The code of a derivative grows with its width.
+    pub const WIDEST: u32 = 256;
+
+    pub fn new(width: u32, is_plain: bool) -> Self {
+        Self { width, is_plain }
+    }
+}
+
+impl Default for Form {
+    fn default() -> Self {
+        Self::new(1, false)
+    }
+}
+
 /// What a pointer parameter points to, where every access agrees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Element {

@@ -6,14 +6,14 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
 use crate::analysis::Analysis;
-use crate::api::{Activity, Mode, Report, Request};
+use crate::api::{Activity, Form, Mode, Options, Report, Request};
 use crate::diagnostic::{Diagnostic, Kind, shortened};
 use crate::emit::{Interface, emit, holds_floats};
 use crate::ir::{Function, Module, Optimiser, Value, demangle};
-use crate::linear::{Operation, linearise};
-use crate::plan::{describe_loops, describe_values, plan};
+use crate::linear::{Operation, Width, linearise_wide};
+use crate::plan::{Lifetime, describe_loops, describe_values, plan};
 use crate::prepare::Instances;
-use crate::{device, runtime};
+use crate::{device, plain, runtime};
 
 /// Phases recurse along call chains and data flow. Only the part that is used becomes real memory.
 const STACK_BYTES: usize = 1 << 30;
@@ -40,7 +40,17 @@ pub fn require_body(function: Function) -> Result<(), Diagnostic> {
     Err(Diagnostic::new(Kind::MissingBody, cause, "define it in this file, or compile and link with -flto"))
 }
 
-fn check(module: Module, request: &Request) -> Result<Function, Diagnostic> {
+fn check(module: Module, request: &Request, form: Form) -> Result<Function, Diagnostic> {
+    if !(1..=Form::WIDEST).contains(&form.width) {
+        return Err(bad_request(
+            format!("the width is {}", form.width),
+            &format!("give one from 1 to {}", Form::WIDEST),
+        ));
+    }
+    if module.is_device_code() && form != Form::default() {
+        let cause = "device code has no vector width and no derivatives of derivatives";
+        return Err(Diagnostic::new(Kind::Unsupported, cause, "ask for one gradient at a time"));
+    }
     let name = shortened(&demangle(&request.function));
     let function = module
         .function(&request.function)
@@ -87,12 +97,17 @@ fn analyse(interface: &Interface, inlines: bool, users_functions: &[Function]) -
     Analysis::of(&mut Instances::of(interface.original, inlines)?, &interface.goal(), users_functions)
 }
 
-fn generate(original: Function, request: &Request, users_functions: &[Function]) -> Result<Report, Diagnostic> {
+fn generate(
+    original: Function,
+    request: &Request,
+    form: Form,
+    users_functions: &[Function],
+) -> Result<Report, Diagnostic> {
     if original.module().is_device_code() {
         let (function, report) = device::generate(original, request)?;
-        return finish(&[function]).map(|()| report);
+        return finish(&[function], form).map(|()| report);
     }
-    let interface = Interface::new(original, request);
+    let interface = Interface { width: Width(form.width), ..Interface::new(original, request) };
     // The store-everything oracle keeps its calls, so that it checks inlining too.
     let analysis = analyse(&interface, request.options.recompute, users_functions).map_err(|refusal| {
         // Without debug info, only calls that were not inlined show in the chain.
@@ -101,7 +116,10 @@ fn generate(original: Function, request: &Request, users_functions: &[Function])
             (!has_lines && refusal.kind != Kind::TooLarge).then(|| analyse(&interface, false, users_functions).err());
         again.flatten().filter(|again| again.cause == refusal.cause).unwrap_or(refusal)
     })?;
-    let mut linearised = linearise(&analysis, request.mode);
+    if form.is_plain {
+        plain::mark(&analysis.program);
+    }
+    let mut linearised = linearise_wide(&analysis, request.mode, interface.width)?;
     let is_arithmetic = |operation: &Operation| matches!(operation, Operation::Combine { result, .. } if result.value.op() != crate::ir::Op::Phi);
     let active_operations = linearised
         .bodies
@@ -109,8 +127,16 @@ fn generate(original: Function, request: &Request, users_functions: &[Function])
         .flat_map(|linear| linear.operations())
         .filter(|entry| is_arithmetic(&entry.operation))
         .count();
-    let plan = (request.mode == Mode::Reverse)
-        .then(|| plan(&analysis, &mut linearised, request.options, &interface.restricted));
+    let options = if form.is_plain { plain::restrict(request.options) } else { request.options };
+    let mut plan =
+        (request.mode == Mode::Reverse).then(|| plan(&analysis, &mut linearised, options, &interface.restricted));
+    plan.iter_mut().filter(|_| form.is_plain).for_each(plain::simplify);
+    // An object that a checkpointed loop carries has room for one shadow.
+    let mut lifetimes = plan.iter().flat_map(|plan| &plan.lifetimes.changed);
+    if form.width > 1 && lifetimes.any(|(_, lifetime)| matches!(lifetime, Lifetime::Carried)) {
+        let taped = Request { options: Options { schedule_loops: false, ..options }, ..request.clone() };
+        return generate(original, &taped, form, users_functions);
+    }
     let records = plan.iter().flat_map(|plan| &plan.functions).flat_map(|function| function.records.values());
     let report = Report {
         name: request.name.clone(),
@@ -123,13 +149,17 @@ fn generate(original: Function, request: &Request, users_functions: &[Function])
     };
     let functions = emit(&analysis, &linearised, plan.as_ref(), &interface);
     drop(analysis);
-    finish(&functions).map(|()| report)
+    finish(&functions, form).map(|()| report)
 }
 
 /// Verifies and tidies generated functions. The first is the derivative that was asked for.
-fn finish(functions: &[Function]) -> Result<(), Diagnostic> {
+fn finish(functions: &[Function], form: Form) -> Result<(), Diagnostic> {
     let optimiser = Optimiser::new(functions[0].module());
-    functions[0].set_text_attribute(GENERATED, "");
+    if form.is_plain {
+        functions.iter().copied().try_for_each(plain::detach_from_runtime)?;
+    } else {
+        functions[0].set_text_attribute(GENERATED, "");
+    }
     for &function in functions {
         function.verify().map_err(|fault| internal(&fault))?;
         runtime::inline_into(function);
@@ -174,15 +204,15 @@ fn sweep(module: Module, old: &FxHashSet<String>, wanted: Option<&str>) {
     new.difference(&kept).for_each(|function| function.erase());
 }
 
-pub fn differentiate(module: Module, request: &Request) -> Result<Report, Diagnostic> {
+pub fn differentiate_as(module: Module, request: &Request, form: Form) -> Result<Report, Diagnostic> {
     runtime::define_public(module);
-    let original = check(module, request)?;
+    let original = check(module, request, form)?;
     let mut users_functions = module.functions();
     let old = users_functions.iter().map(|function| function.name()).collect();
     users_functions.retain(|function| function.has_body() && !function.name().starts_with("adjoin."));
     stacker::grow(STACK_BYTES, || {
-        let outcome =
-            catch_unwind(AssertUnwindSafe(|| generate(original, request, &users_functions))).unwrap_or_else(|panic| {
+        let outcome = catch_unwind(AssertUnwindSafe(|| generate(original, request, form, &users_functions)))
+            .unwrap_or_else(|panic| {
                 Err(internal(
                     panic
                         .downcast_ref::<String>()

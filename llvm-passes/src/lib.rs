@@ -11,13 +11,14 @@ mod emit;
 mod engine;
 mod ir;
 mod linear;
+mod plain;
 mod plan;
 mod prepare;
 mod request;
 mod rules;
 mod runtime;
 
-pub use api::{Activity, Budget, Element, LoopReport, Mode, Note, Options, Report, Request, Schedule, Treatment};
+pub use api::{Activity, Budget, Element, Form, LoopReport, Mode, Note, Options, Report, Request, Schedule, Treatment};
 pub use diagnostic::{Diagnostic, Frame, Kind, Location};
 pub use ir::demangle;
 
@@ -28,8 +29,13 @@ pub mod plugin {
 
 /// Adds one derivative to a module. After a refusal the module has no new function.
 pub fn differentiate(module: &inkwell::module::Module, request: &Request) -> Result<Report, Diagnostic> {
+    differentiate_as(module, request, Form::default())
+}
+
+/// Like [`differentiate`], for several directions at once or for a derivative that will be differentiated again.
+pub fn differentiate_as(module: &inkwell::module::Module, request: &Request, form: Form) -> Result<Report, Diagnostic> {
     let module = ir::Module::of(module);
-    engine::differentiate(module, request).inspect(|_| runtime::export_public(module))
+    engine::differentiate_as(module, request, form).inspect(|_| runtime::export_public(module))
 }
 
 /// Makes device code call libdevice's `__nv_*` functions for libm's, and for the intrinsics that stand for them.

@@ -23,6 +23,12 @@ pub fn function(module: Module, name: &str) -> Function {
     linked(module, &format!("{PREFIX}{name}"), RUNTIME)
 }
 
+/// The name that [`function`] takes, if this is one of the runtime's.
+pub fn routine_of(function: Function) -> Option<String> {
+    let symbol = Some(function.name()).filter(|symbol| function.has_body() && !symbol.starts_with(MODEL_PREFIX))?;
+    symbol.strip_prefix(PREFIX).map(str::to_owned)
+}
+
 /// A body for a library routine that has none.
 pub fn model(module: Module, routine: &str) -> Option<Function> {
     let exists = MODEL_SYMBOLS.lines().any(|symbol| symbol.strip_prefix(MODEL_PREFIX) == Some(routine));

@@ -2,6 +2,7 @@
 
 use crate::ir::{Builder, FastMath, FloatKind, FloatTest, Op, Type, Value};
 use crate::linear::{Factor, Term};
+use crate::plain::is_plain;
 
 fn loosely(value: Value) -> Value {
     // The back end would reassociate even code that is too large to optimise.
@@ -13,7 +14,25 @@ fn loosely(value: Value) -> Value {
     value
 }
 
+/// Whether a shuffle has put zero in a lane.
+fn is_empty_lane(vector: Value, lane: u32) -> bool {
+    if !vector.is_instruction() || vector.op() != Op::Shuffle {
+        return vector.is_zero();
+    }
+    let count = vector.operand(0).ty().lanes();
+    vector.shuffle_mask()[lane as usize].is_some_and(|from| is_empty_lane(vector.operand(from / count), from % count))
+}
+
 pub fn add(builder: &Builder, left: Value, right: Value) -> Value {
+    // Parts of one vector, such as its directions, need only be put together.
+    let count = left.ty().lanes();
+    let filled =
+        |lane| if is_empty_lane(right, lane) { Some(lane) } else { is_empty_lane(left, lane).then_some(count + lane) };
+    if count > 1
+        && let Some(mask) = (0..count).map(filled).collect::<Option<Vec<_>>>()
+    {
+        return builder.shuffle(left, right, &mask);
+    }
     loosely(builder.binary(Op::FAdd, left, right))
 }
 
@@ -28,6 +47,13 @@ fn scale(builder: &Builder, derivative: Value, factor: Factor, mask: Option<(Val
         Factor::One => derivative,
         Factor::MinusOne => loosely(builder.negate(derivative)),
         Factor::Finite(factor) => loosely(builder.binary(Op::FMul, derivative, factor)),
+        // This zero may have a derivative, so the product is kept unless it is NaN.
+        Factor::Any(factor) if is_plain(builder.block().function()) => {
+            let product = builder.binary(Op::FMul, derivative, factor);
+            let is_zero = builder.compare_floats(FloatTest::LLVMRealOEQ, derivative, zero);
+            let is_nan = builder.compare_floats(FloatTest::LLVMRealUNO, product, product);
+            builder.select(builder.binary(Op::And, is_zero, is_nan), zero, product)
+        }
         Factor::Any(factor) => {
             let is_zero = builder.compare_floats(FloatTest::LLVMRealOEQ, derivative, zero);
             loosely(builder.binary(Op::FMul, derivative, builder.select(is_zero, zero, factor)))
@@ -43,8 +69,8 @@ fn scale(builder: &Builder, derivative: Value, factor: Factor, mask: Option<(Val
 impl Term {
     /// The guard as integer arithmetic, since an unoptimised select becomes a branch.
     pub fn guarded_by_mask(self, builder: &Builder, derivative: Value) -> Self {
-        let (Factor::Any(factor), Some(FloatKind::Float | FloatKind::Double)) =
-            (self.factor, derivative.ty().float_kind())
+        let (Factor::Any(factor), Some(FloatKind::Float | FloatKind::Double), false) =
+            (self.factor, derivative.ty().float_kind(), is_plain(builder.block().function()))
         else {
             return self;
         };

@@ -6,8 +6,8 @@ use crate::analysis::layout::Pattern;
 use crate::analysis::{Analysis, Reach};
 use crate::api::Mode;
 use crate::ir::{Builder, FloatKind, FloatTest, Function, IntTest, Module, Op, Value};
-use crate::linear::{Place, Shape};
-use crate::runtime;
+use crate::linear::{Place, Shape, side_table};
+use crate::{plain, runtime};
 
 /// Flags of the runtime's `how`.
 const SIDE_IF_UNSHADOWED: u64 = 8;
@@ -92,6 +92,7 @@ impl Memory<'_> {
         let (Some(primal), Some(tape)) = (place.primal, site.tape) else {
             return cell(builder.offset_by(place.shadow, place.offset), None);
         };
+        let tape = side_table(&builder, tape, place.direction);
         for lane in 0..shape.ty.lanes() {
             let [shadow, primal] =
                 [place.shadow, primal].map(|start| builder.offset_by(start, place.offset + shape.byte_of(lane)));
@@ -123,7 +124,7 @@ impl Memory<'_> {
     }
 
     pub fn accumulate(&self, site: Site, place: &Place, shape: Shape, adjoint: Value) {
-        let is_nonzero = place.may_hold_pointer.then(|| {
+        let is_nonzero = (place.may_hold_pointer && !plain::is_plain(site.before.block().function())).then(|| {
             let builder = Builder::before(site.before);
             let is_nonzero = builder.compare_floats(FloatTest::LLVMRealUNE, adjoint, shape.ty.zero());
             let lanes = builder.cast(Op::BitCast, is_nonzero, builder.module.integer(shape.ty.lanes()));
@@ -180,7 +181,8 @@ impl Memory<'_> {
                 if matches!(kind, FloatKind::Float | FloatKind::Double) { null } else { adder(module, kind).value() };
             let pattern = [module.add_bytes(&ends.bytes()), module.word(ends.0.len() as u64)];
             let to = [how(module, target, kind, is_uncertain), target.shadow, primal];
-            let start = [tape, module.word((mode == Mode::Reverse).into()), bytes];
+            let start =
+                [side_table(&builder, tape, target.direction), module.word((mode == Mode::Reverse).into()), bytes];
             runtime::call(&builder, "copy_derivatives", &[&start[..], &pattern, &to, &from, &[add]].concat());
             return;
         }

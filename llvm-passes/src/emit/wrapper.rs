@@ -3,7 +3,7 @@
 use crate::analysis::Goal;
 use crate::api::{Activity, Budget, Mode, Request};
 use crate::ir::{Builder, Function, Op, Type, Value};
-use crate::linear::Linearised;
+use crate::linear::{Linearised, Width};
 use crate::plan::Plan;
 use crate::prepare::passed_in_memory;
 use crate::runtime;
@@ -14,6 +14,7 @@ pub struct Interface<'a> {
     pub original: Function,
     pub request: &'a Request,
     pub name: String,
+    pub width: Width,
     /// For each parameter of the prepared root, whether it promises not to alias.
     pub restricted: Vec<bool>,
 }
@@ -41,7 +42,7 @@ impl<'a> Interface<'a> {
         let mut restricted: Vec<_> =
             original.signature().parameters().into_iter().enumerate().map(|(at, ty)| is_private(at, ty)).collect();
         restricted.extend(passed_in_memory(original.signature().result()).then_some(true));
-        Self { original, request, name: request.name.clone(), restricted }
+        Self { original, request, name: request.name.clone(), width: Width(1), restricted }
     }
 
     fn result(&self) -> Type {
@@ -69,19 +70,20 @@ impl<'a> Interface<'a> {
 
     pub fn declare(&self) -> Function {
         let (module, mut types, mut positions) = (self.original.module(), Vec::new(), Vec::new());
+        let in_each_direction = |ty| vec![ty; self.width.0 as usize];
         for (ty, activity) in self.original.signature().parameters().into_iter().zip(&self.request.activities) {
             positions.push(types.len());
             types.push(ty);
             types.extend(match activity {
-                Activity::Const => None,
-                Activity::Dup => Some(ty),
-                Activity::Out => Some(module.pointer()),
+                Activity::Const => Vec::new(),
+                Activity::Dup => in_each_direction(ty),
+                Activity::Out => in_each_direction(module.pointer()),
             });
         }
-        types.extend(
-            self.has_active_result()
-                .then(|| if self.request.mode == Mode::Reverse { self.result() } else { module.pointer() }),
-        );
+        if self.has_active_result() {
+            let is_seed = self.request.mode == Mode::Reverse;
+            types.extend(in_each_direction(if is_seed { self.result() } else { module.pointer() }));
+        }
         types.extend((self.request.options.tape_budget == Budget::Parameter).then(|| module.integer(64)));
         let function = module.add_function(&self.name, self.result().function(&types));
         function.copy_target_from(self.original);
@@ -95,6 +97,10 @@ impl<'a> Interface<'a> {
 
     /// One for each parameter of the prepared root, and then the seed or the address for the tangent.
     pub fn arguments(&self, builder: &Builder, function: Function) -> (Vec<Argument>, Option<Value>) {
+        self.arguments_along(0, builder, function)
+    }
+
+    fn arguments_along(&self, direction: u32, builder: &Builder, function: Function) -> (Vec<Argument>, Option<Value>) {
         let in_memory = |value: Value| {
             if !passed_in_memory(value.ty()) {
                 return value;
@@ -103,15 +109,16 @@ impl<'a> Interface<'a> {
             builder.store(value, slot);
             slot
         };
-        let mut given = function.parameters().into_iter().map(in_memory);
+        let (given, mut position) = (function.parameters(), 0);
+        let mut pick = |index: u32, among: u32| {
+            position += among;
+            in_memory(given[(position - among + index) as usize])
+        };
         let mut arguments = Vec::new();
         for &activity in &self.request.activities {
-            arguments.push((
-                given.next().expect("each parameter was declared"),
-                if activity == Activity::Const { None } else { given.next() },
-            ));
+            arguments.push((pick(0, 1), (activity != Activity::Const).then(|| pick(direction, self.width.0))));
         }
-        let seed = given.next().filter(|_| self.has_active_result());
+        let seed = self.has_active_result().then(|| pick(direction, self.width.0));
         arguments.extend(passed_in_memory(self.result()).then(|| (builder.variable(self.result()), seed)));
         (arguments, seed)
     }
@@ -120,8 +127,12 @@ impl<'a> Interface<'a> {
         let (function, linear) = (self.declare(), &root.linearised.bodies[0]);
         let builder = Builder::at_end(function.add_block("entry"));
         let (module, null) = (builder.module, builder.module.pointer().zero());
-        let (arguments, seed) = self.arguments(&builder, function);
-        if let Some(output) = seed.filter(|_| self.request.mode == Mode::Forward) {
+        let (directions, seeds): (Vec<_>, Vec<_>) =
+            (0..self.width.0).map(|direction| self.arguments_along(direction, &builder, function)).unzip();
+        let (arguments, seeds) = (&directions[0], seeds.into_iter().flatten().collect::<Vec<_>>());
+        let added = |at: usize| directions.iter().filter_map(|arguments| arguments[at].1).collect::<Vec<_>>();
+        let seed = || self.width.pack(&builder, &seeds);
+        for &output in seeds.iter().filter(|_| self.request.mode == Mode::Forward) {
             builder.store(self.result().zero(), output);
         }
         let tape = (root.uses_tape
@@ -146,29 +157,36 @@ impl<'a> Interface<'a> {
             .map(|frame| builder.variable(module.integer(8).array(frame.size)));
         let mut inputs: Vec<_> =
             arguments.iter().map(|argument| argument.0).chain([tape.unwrap_or(null), frame.unwrap_or(null)]).collect();
-        inputs.extend(linear.shadowed_parameters.iter().map(|&at| arguments[at].1.unwrap_or(arguments[at].0)));
-        inputs.extend(linear.result_shadow.map(|_| builder.variable(self.result())));
-        if self.request.mode == Mode::Forward {
-            inputs.extend(linear.parameter_slots.iter().filter_map(|&(at, _)| arguments[at].1));
-            inputs.extend(linear.result_slots.iter().filter_map(|_| seed));
+        for direction in &directions {
+            inputs.extend(linear.shadowed_parameters.iter().map(|&at| direction[at].1.unwrap_or(arguments[at].0)));
+            inputs.extend(linear.result_shadow.map(|_| builder.variable(self.result())));
         }
-        inputs.extend(root.plan.and_then(|plan| plan.fusion.as_ref()?.result_seed).and(seed));
+        let mut tangent = None;
+        if self.request.mode == Mode::Forward {
+            inputs.extend(linear.parameter_slots.iter().map(|&(at, _)| self.width.pack(&builder, &added(at))));
+            tangent = linear.result_slots.first().map(|slot| builder.variable(slot.shape.ty));
+            inputs.extend(tangent);
+        }
+        inputs.extend(root.plan.and_then(|plan| plan.fusion.as_ref()?.result_seed).map(|_| seed()));
         let profile =
             |event| tape.filter(|_| self.request.options.profile).map(|tape| runtime::call(&builder, event, &[tape]));
         profile("profile_begin");
         let forward = builder.call(root.forward, &inputs);
         profile("profile_sample");
         let reverse = root.reverse.zip(root.plan).map(|(reverse, plan)| {
-            let seeds = linear.result_slots.iter().filter_map(|_| seed);
+            let seeds = linear.result_slots.iter().map(|_| seed());
             builder
                 .call(reverse, &plan.functions[0].inputs.iter().map(|&at| inputs[at]).chain(seeds).collect::<Vec<_>>())
         });
-        for (index, &(at, slot)) in (0..).zip(&linear.parameter_slots) {
-            if let (Some(adjoints), Some(output)) = (reverse, arguments[at].1) {
-                builder.store(
-                    builder.binary(Op::FAdd, builder.load(slot.shape.ty, output), builder.member(adjoints, index)),
-                    output,
-                );
+        for (direction, &output) in (0..).zip(&seeds) {
+            let Some(all) = tangent.map(|tangent| builder.load(tangent.allocated_type(), tangent)) else { break };
+            builder.store(Width::unpack(&builder, all, direction, self.result()), output);
+        }
+        for (index, &(at, _)) in (0..).zip(&linear.parameter_slots) {
+            let (Some(adjoints), ty) = (reverse, arguments[at].0.ty()) else { break };
+            for (direction, output) in (0..).zip(added(at)) {
+                let adjoint = Width::unpack(&builder, builder.member(adjoints, index), direction, ty);
+                builder.store(builder.binary(Op::FAdd, builder.load(ty, output), adjoint), output);
             }
         }
         profile("profile_sample");

@@ -53,6 +53,7 @@ impl Lineariser<'_> {
             guard: (reach == Reach::Guarded && !by_address).then(|| self.guard(body, access.pointer)),
             may_hold_pointer: self.analysis.is_mirrored(access)
                 && access.objects().any(|object| self.analysis.is_given(object)),
+            direction: 0,
             offset: 0,
             alignment,
             objects: access.objects().collect(),

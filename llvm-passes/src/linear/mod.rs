@@ -8,11 +8,13 @@ mod memory;
 mod operation;
 mod shadow;
 mod values;
+mod width;
 
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 pub use operation::{Factor, Operation, Place, Shape, Slot, Term};
+pub use width::{Width, linearise_wide, side_table};
 
 use crate::analysis::{Access, Action, Analysis, ObjectId, Step};
 use crate::api::Mode;

@@ -67,6 +67,8 @@ pub struct Place {
     pub guard: Option<Value>,
     /// In a union of the caller's. Adding zero to a pointer would flush it, as a denormal, under fast math.
     pub may_hold_pointer: bool,
+    /// Whose side table to look in, where there are several directions.
+    pub direction: u32,
     pub offset: u64,
     pub alignment: u64,
     pub objects: Vec<ObjectId>,

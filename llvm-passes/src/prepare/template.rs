@@ -75,8 +75,8 @@ fn is_derivative(callee: Function) -> bool {
 fn nested_derivative() -> Diagnostic {
     Diagnostic::new(
         Kind::Unsupported,
-        "a generated derivative cannot be differentiated again",
-        "take differences of gradients, or wrap the inner one in __adjoin_call_inactive if it is constant here",
+        "this derivative was generated earlier, in a form that cannot be differentiated again",
+        "make both requests in one file, or wrap the inner one in __adjoin_call_inactive if it is constant here",
     )
 }
 
@@ -117,6 +117,7 @@ impl Templates {
         }
         let copy = signature::plain_copy(original);
         let name = demangle(original.name().trim_start_matches("__adjoin_model_"));
+        crate::request::serve_nested(copy, &name)?;
         self.by_original.insert((original, is_caught), copy);
         self.known.insert(copy, Template { name, is_caught, size: 0, never_returns: false });
         self.depth += 1;

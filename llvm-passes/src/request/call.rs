@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::markers::Marker;
-use crate::api::{Activity, Budget, Mode, Options, Request};
+use crate::api::{Activity, Budget, Form, Mode, Options, Request};
 use crate::diagnostic::{Diagnostic, Kind, shortened};
 use crate::emit::holds_floats;
 use crate::ir::{Builder, Function, Op, Type, Value, demangle};
@@ -11,9 +11,19 @@ use crate::ir::{Builder, Function, Op, Type, Value, demangle};
 struct Argument {
     activity: Activity,
     value: Value,
-    shadow: Option<Value>,
+    /// One for each direction, or with a stride the first alone.
+    shadows: Vec<Value>,
+    stride: Option<Value>,
     /// What a pointer stands for, if the caller asked for the adjoint of a struct that is passed in memory.
     returned_as: Option<Type>,
+}
+
+/// A marker, if there is one, and the values up to the next.
+#[derive(Clone, Default)]
+struct Group {
+    marker: Option<Activity>,
+    stride: Option<Value>,
+    values: Vec<Value>,
 }
 
 pub struct Call {
@@ -25,6 +35,7 @@ pub struct Call {
     active_result: bool,
     options: Options,
     budget: Option<Value>,
+    pub width: u32,
 }
 
 pub fn bad(cause: String, fix: &str) -> Diagnostic {
@@ -62,6 +73,28 @@ pub fn converted(builder: &Builder, value: Value, ty: Type) -> Value {
     }
 }
 
+fn integer_after(marker: &str, operand: Option<Value>, fix: &str) -> Result<Value, Diagnostic> {
+    let integer = operand.filter(|&operand| operand.ty().is_integer() && Marker::of(operand).is_none());
+    integer.ok_or_else(|| bad(format!("the marker `{marker}` is not followed by an integer"), fix))
+}
+
+fn width_of(operand: Option<Value>) -> Result<u32, Diagnostic> {
+    let fix = format!("give a constant from 1 to {}", Form::WIDEST);
+    let width = integer_after("width", operand, &fix)?.as_integer();
+    let width = width.ok_or_else(|| bad("the width is not known at compile time".to_owned(), &fix))?;
+    let fitting = u32::try_from(width).ok().filter(|width| (1..=Form::WIDEST).contains(width));
+    fitting.ok_or_else(|| bad(format!("the width is {width}"), &fix))
+}
+
+impl Argument {
+    fn shadows(&self, builder: &Builder, ty: Type, width: u32) -> Vec<Value> {
+        let given: Vec<_> = self.shadows.iter().map(|&shadow| converted(builder, shadow, ty)).collect();
+        let Some(stride) = self.stride else { return given };
+        let stride = builder.resize_signed(stride, builder.module.integer(64));
+        std::iter::successors(Some(given[0]), |&last| Some(builder.offset(last, stride))).take(width as usize).collect()
+    }
+}
+
 impl Call {
     pub fn read(call: Value, function: Function, mode: Mode, options: Options) -> Result<Self, Diagnostic> {
         let mut read = Self {
@@ -73,27 +106,23 @@ impl Call {
             active_result: true,
             options,
             budget: None,
+            width: 1,
         };
-        // Each group is a marker, if there is one, and the values up to the next.
-        let mut groups: VecDeque<(Option<Activity>, Vec<Value>)> = VecDeque::from([(None, Vec::new())]);
+        let mut groups = VecDeque::from([Group::default()]);
         let mut operands = call.arguments().into_iter().skip(1 + usize::from(result_address(call).is_some()));
         while let Some(operand) = operands.next() {
             match Marker::of(operand) {
                 Some(Marker::TapeBudget) => {
-                    let fault = || {
-                        bad(
-                            "the marker `tape_budget` is not followed by an integer".to_owned(),
-                            "give the budget in bytes",
-                        )
-                    };
-                    read.budget = Some(
-                        operands
-                            .next()
-                            .filter(|bytes| bytes.ty().is_integer() && Marker::of(*bytes).is_none())
-                            .ok_or_else(fault)?,
-                    );
+                    read.budget = Some(integer_after("tape_budget", operands.next(), "give the budget in bytes")?);
                 }
-                Some(Marker::Activity(activity)) => groups.push_back((Some(activity), Vec::new())),
+                Some(Marker::Width) => read.width = width_of(operands.next())?,
+                Some(Marker::Strided) => {
+                    let stride = integer_after("dupv", operands.next(), "give the bytes from one shadow to the next")?;
+                    groups.push_back(Group { marker: Some(Activity::Dup), stride: Some(stride), values: Vec::new() });
+                }
+                Some(Marker::Activity(activity)) => {
+                    groups.push_back(Group { marker: Some(activity), ..Group::default() })
+                }
                 Some(Marker::PrimalReturn) => read.returns_primal = true,
                 Some(Marker::ActiveResult(is_active)) => read.active_result = is_active,
                 Some(Marker::StoreEverything) => read.options = Options::STORE_EVERYTHING,
@@ -105,7 +134,7 @@ impl Call {
                         "make one plain call for each derivative",
                     ));
                 }
-                None => groups.back_mut().into_iter().for_each(|group| group.1.push(operand)),
+                None => groups.back_mut().into_iter().for_each(|group| group.values.push(operand)),
             }
         }
         if function.parameter_has(0, "sret") && read.read_arguments(groups.clone(), 0).is_err() {
@@ -131,28 +160,30 @@ impl Call {
     }
 
     /// A struct in two registers is two parameters, and its shadow follows both.
-    fn read_split_structs(&mut self, groups: VecDeque<(Option<Activity>, Vec<Value>)>) -> Option<()> {
-        let splittable =
-            groups.iter().filter(|(marker, values)| *marker == Some(Activity::Dup) && values.len() >= 4).count();
+    fn read_split_structs(&mut self, groups: VecDeque<Group>) -> Option<()> {
+        let splittable = groups.iter().filter(|group| self.may_be_split(group)).count();
         (1..1u32 << splittable.min(8)).find_map(|choice| self.read_arguments(groups.clone(), choice).ok())
     }
 
-    fn read_arguments(
-        &mut self,
-        mut groups: VecDeque<(Option<Activity>, Vec<Value>)>,
-        mut split: u32,
-    ) -> Result<(), Diagnostic> {
+    fn may_be_split(&self, group: &Group) -> bool {
+        let is_dup = group.marker == Some(Activity::Dup) && group.stride.is_none();
+        is_dup && group.values.len() >= 2 * (1 + self.width as usize)
+    }
+
+    fn read_arguments(&mut self, groups: VecDeque<Group>, mut split: u32) -> Result<(), Diagnostic> {
         let (types, name) = (self.function.signature().parameters(), self.name());
         let count_fault = |how: &str| {
             let fix = "pass each argument once, and a shadow after each one that is dup; pointers are dup unless marked const";
             bad(format!("too {how} arguments for `{name}`, which has {} parameters", types.len()), fix)
         };
         self.arguments.clear();
-        while let Some((mut marker, mut values)) = groups.pop_front() {
-            let mut marked = 1;
-            if marker == Some(Activity::Dup) && values.len() >= 4 {
+        for group in groups {
+            let (may_be_split, mut marked) = (self.may_be_split(&group), 1);
+            let Group { mut marker, mut stride, mut values } = group;
+            if may_be_split {
                 if split & 1 == 1 {
-                    values.swap(1, 2);
+                    let pairs: Vec<_> = values.drain(..2 * (1 + self.width as usize)).collect();
+                    values.splice(0..0, pairs.iter().step_by(2).chain(pairs.iter().skip(1).step_by(2)).copied());
                     marked = 2;
                 }
                 split >>= 1;
@@ -167,12 +198,15 @@ impl Call {
                 // The halves of a struct are loaded from one place, or are named after it.
                 let continues = index + 1 < types.len() && is_same_struct(self.function, index);
                 marker = marker.filter(|&activity| marked > 0 || (continues && activity != Activity::Dup));
-                let shadow = if activity == Activity::Dup {
-                    Some(values.next().ok_or_else(|| count_fault("few"))?)
-                } else {
-                    None
-                };
-                if let Some(&wrong) = [value].iter().chain(&shadow).find(|&&given| !can_become(given, ty)) {
+                let stride = stride.take();
+                if stride.is_some() && !ty.is_pointer() {
+                    let cause = format!("argument {} of `{name}` has type {ty}, and cannot be dupv", index + 1);
+                    return Err(bad(cause, "use dup, with a value for each direction"));
+                }
+                let count = if stride.is_some() { 1 } else { u32::from(activity == Activity::Dup) * self.width };
+                let shadows: Vec<_> =
+                    (0..count).map(|_| values.next()).collect::<Option<_>>().ok_or_else(|| count_fault("few"))?;
+                if let Some(&wrong) = [value].iter().chain(&shadows).find(|&&given| !can_become(given, ty)) {
                     let cause =
                         format!("argument {} of `{name}` has type {ty}, but is given {}", index + 1, wrong.ty());
                     return Err(bad(cause, "pass a value of the parameter's type, and check the markers before it"));
@@ -181,7 +215,8 @@ impl Call {
                 self.arguments.push(Argument {
                     activity: if returned_as.is_some() { Activity::Dup } else { activity },
                     value,
-                    shadow,
+                    shadows,
+                    stride,
                     returned_as,
                 });
             }
@@ -217,10 +252,12 @@ impl Call {
         let (mut passed, mut positions) = (Vec::new(), Vec::new());
         for (argument, ty) in self.arguments.iter().zip(self.function.signature().parameters()) {
             positions.push(passed.len());
-            passed.extend([argument.value].iter().chain(&argument.shadow).map(|&value| converted(&builder, value, ty)));
-            passed.extend(argument.returned_as.or((argument.activity == Activity::Out).then_some(ty)).map(&mut output));
+            passed.push(converted(&builder, argument.value, ty));
+            passed.extend(argument.shadows(&builder, ty, self.width));
+            let returned_as = argument.returned_as.or((argument.activity == Activity::Out).then_some(ty));
+            passed.extend((0..self.width).filter_map(|_| returned_as.map(&mut output)));
         }
-        if self.request().active_result {
+        for _ in (0..self.width).filter(|_| self.request().active_result) {
             passed.push(if self.mode == Mode::Forward { output(returned) } else { ones(&builder, returned) });
         }
         passed.extend(self.budget.map(|bytes| builder.resize_unsigned(bytes, module.integer(64))));

@@ -13,6 +13,10 @@ pub enum Marker {
     StoreEverything,
     /// Followed by a number of bytes.
     TapeBudget,
+    /// Followed by a number of directions.
+    Width,
+    /// Like `dup`, but followed by the distance between the shadows, which are in one buffer.
+    Strided,
     NoEffect,
     /// Part of the interface that is not served.
     Unserved(&'static str),
@@ -32,9 +36,9 @@ const MARKERS: &[(&str, Marker)] = &[
     ("runtime_activity", Marker::NoEffect),
     ("strong_zero", Marker::NoEffect),
     ("noret", Marker::NoEffect),
-    ("width", Marker::Unserved("width")),
-    ("dupv", Marker::Unserved("dupv")),
-    ("dupnoneedv", Marker::Unserved("dupnoneedv")),
+    ("width", Marker::Width),
+    ("dupv", Marker::Strided),
+    ("dupnoneedv", Marker::Strided),
     ("allocated", Marker::Unserved("allocated")),
     ("tape", Marker::Unserved("tape")),
     ("nofree", Marker::Unserved("nofree")),

@@ -3,13 +3,15 @@
 mod call;
 mod inactive;
 mod markers;
+mod nested;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use call::{Call, function_operand};
 pub use inactive::{declare_inactive, is_inactive};
+pub use nested::serve_nested;
 
-use crate::api::{Mode, Options, Report, Request};
+use crate::api::{Form, Options, Report, Request};
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::ir::{Function, Module, Optimiser, Stage, Value, demangle};
 use crate::{device, engine, runtime};
@@ -21,9 +23,13 @@ pub struct Outcome {
     pub refusals: Vec<Diagnostic>,
 }
 
-fn pending_calls(module: Module) -> Vec<(Value, Mode)> {
-    let entry_points = module.functions().into_iter().filter_map(|callee| Some((callee, markers::mode_of(callee)?)));
-    entry_points.flat_map(|(callee, mode)| callee.calls().into_iter().map(move |call| (call, mode))).collect()
+fn pending_calls(module: Module) -> Vec<Value> {
+    module
+        .functions()
+        .into_iter()
+        .filter(|&callee| markers::mode_of(callee).is_some())
+        .flat_map(Function::calls)
+        .collect()
 }
 
 fn named_function(call: Value) -> Option<Function> {
@@ -34,9 +40,9 @@ fn named_function(call: Value) -> Option<Function> {
 fn reveal_functions(module: Module) {
     const MOST_WRAPPERS: usize = 8;
     for _ in 0..MOST_WRAPPERS {
-        let holders = |calls: Vec<(Value, Mode)>| {
-            let hidden = calls.into_iter().filter(|&(call, _)| named_function(call).is_none());
-            hidden.map(|(call, _)| call.block().function()).collect::<indexmap::IndexSet<_>>()
+        let holders = |calls: Vec<Value>| {
+            let hidden = calls.into_iter().filter(|&call| named_function(call).is_none());
+            hidden.map(|call| call.block().function()).collect::<indexmap::IndexSet<_>>()
         };
         holders(pending_calls(module))
             .into_iter()
@@ -57,50 +63,70 @@ fn reveal_functions(module: Module) {
     }
 }
 
-/// How many requests a function leads to. An inner request leads to fewer than the one around it.
-fn requests_reached(function: Function) -> usize {
-    let (mut pending, mut seen, mut count) = (vec![function], FxHashSet::from_iter([function]), 0);
+/// The requests that a request's function leads to.
+fn requests_inside(outer: Value) -> Vec<Value> {
+    let (mut pending, mut seen, mut found) = (Vec::from_iter(named_function(outer)), FxHashSet::default(), Vec::new());
     while let Some(at) = pending.pop() {
         for call in at.instructions() {
             let Some(callee) = call.callee() else { continue };
             let is_request = markers::mode_of(callee).is_some();
-            count += usize::from(is_request);
+            found.extend(is_request.then_some(call));
             pending
                 .extend(if is_request { named_function(call) } else { Some(callee) }.filter(|&next| seen.insert(next)));
         }
     }
-    count
+    found
 }
 
-fn serve(
-    module: Module,
-    call: Value,
-    mode: Mode,
+/// The derivatives that have been made, which equal requests share.
+struct Served {
     options: Options,
-    made: &mut FxHashMap<Request, Function>,
-) -> Result<Option<Report>, Diagnostic> {
-    let Some(function) = named_function(call) else {
-        let fix = "pass the function by its name, or differentiate a function that calls the pointer";
-        return Err(Diagnostic::new(
-            Kind::BadRequest,
-            "the function to differentiate is not known at compile time",
-            fix,
-        ));
-    };
-    // A declaration may not have the real parameters, as in Fortran.
-    engine::require_body(function)?;
-    let call = Call::read(call, function, mode, options)?;
-    let (request, mut report) = (call.request(), None);
-    if !made.contains_key(&request) {
-        let mut names = (0..).map(|number| format!("adjoin.derivative{number}.{}", request.function));
-        let name = names.find(|name| module.function(name).is_none()).expect("some name is free");
-        report = Some(engine::differentiate(module, &Request { name: name.clone(), ..request.clone() })?);
-        let derivative = module.function(&name).expect("it was just added");
-        derivative.make_internal();
-        made.insert(request.clone(), derivative);
+    is_plain: bool,
+    made: FxHashMap<(Request, u32), Function>,
+}
+
+impl Served {
+    fn new(options: Options, is_plain: bool) -> Self {
+        Self { options, is_plain, made: FxHashMap::default() }
     }
-    call.replace_with_call_of(made[&request]);
-    Ok(report)
+
+    fn read(&self, call: Value) -> Result<Call, Diagnostic> {
+        let Some(function) = named_function(call) else {
+            let fix = "pass the function by its name, or differentiate a function that calls the pointer";
+            return Err(Diagnostic::new(
+                Kind::BadRequest,
+                "the function to differentiate is not known at compile time",
+                fix,
+            ));
+        };
+        // A declaration may not have the real parameters, as in Fortran.
+        engine::require_body(function)?;
+        Call::read(call, function, call.callee().and_then(markers::mode_of).expect("it is a request"), self.options)
+    }
+
+    /// Gives no report if the derivative was there already.
+    fn generate(&mut self, call: Value) -> Result<Option<Report>, Diagnostic> {
+        let call = self.read(call)?;
+        let (module, request) = (call.function.module(), call.request());
+        if self.made.contains_key(&(request.clone(), call.width)) {
+            return Ok(None);
+        }
+        let kind = if self.is_plain { "plain" } else { "derivative" };
+        let mut names = (0..).map(|number| format!("adjoin.{kind}{number}.{}", request.function));
+        let name = names.find(|name| module.function(name).is_none()).expect("some name is free");
+        let named = Request { name, ..request.clone() };
+        let report = engine::differentiate_as(module, &named, Form::new(call.width, self.is_plain))?;
+        let derivative = module.function(&named.name).expect("it was just added");
+        derivative.make_internal();
+        self.made.insert((request, call.width), derivative);
+        Ok(Some(report))
+    }
+
+    /// Reads the call again, since its arguments may be results of calls that have been replaced.
+    fn replace(&self, call: Value) {
+        let call = self.read(call).expect("it was read before");
+        call.replace_with_call_of(self.made[&(call.request(), call.width)]);
+    }
 }
 
 /// With `link_follows`, a request that lacks a body is left for the linker.
@@ -115,17 +141,21 @@ pub fn resolve(module: Module, options: Options, link_follows: bool) -> Outcome 
     }
     outcome.changed = true;
     reveal_functions(module);
-    let mut calls = pending_calls(module);
-    calls.sort_by_cached_key(|&(call, _)| named_function(call).map_or(0, requests_reached));
-    let mut made = FxHashMap::default();
-    for (call, mode) in calls {
-        let caller = demangle(&call.block().function().name());
-        match serve(module, call, mode, options, &mut made) {
-            Ok(report) => outcome.reports.extend(report),
-            Err(refusal) if link_follows && (refusal.kind == Kind::MissingBody || named_function(call).is_none()) => {}
-            Err(refusal) => outcome.refusals.push(refusal.through(call, &caller)),
+    // No call is replaced until all the derivatives are made, since one may be inside another's function.
+    let (mut served, mut ready, mut kept) = (Served::new(options, false), Vec::new(), FxHashSet::default());
+    for call in pending_calls(module) {
+        match served.generate(call) {
+            Ok(report) => {
+                outcome.reports.extend(report);
+                ready.push(call);
+            }
+            Err(refusal) if link_follows && (refusal.kind == Kind::MissingBody || named_function(call).is_none()) => {
+                kept.extend(requests_inside(call))
+            }
+            Err(refusal) => outcome.refusals.push(refusal.through(call, &demangle(&call.block().function().name()))),
         }
     }
+    ready.into_iter().filter(|call| !kept.contains(call)).for_each(|call| served.replace(call));
     markers::erase_loads(module);
     outcome
 }
