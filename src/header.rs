@@ -16,6 +16,14 @@ use crate::signature::Type;
 pub const ADJOIN_H: &str = include_str!("../bindings/c/adjoin.h");
 /// The text of `adjoin.f90`, the Fortran module that declares them.
 pub const ADJOIN_F90: &str = include_str!("../bindings/fortran/adjoin.f90");
+/// The name and the text of each file that programs include.
+pub const HEADERS: &[(&str, &str)] = &[
+    ("adjoin.h", ADJOIN_H),
+    ("adjoin.hpp", include_str!("../bindings/cpp/adjoin.hpp")),
+    ("adjoin_parts.hpp", include_str!("../bindings/cpp/adjoin_parts.hpp")),
+    ("adjoin_cuda.h", include_str!("../bindings/cuda/adjoin_cuda.h")),
+    ("adjoin.f90", ADJOIN_F90),
+];
 
 /// Names that a parameter can have in the IR, but not in a header for both C and C++.
 const KEYWORDS: &str = "and auto bool case catch char class const default delete do double enum explicit export \

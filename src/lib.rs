@@ -40,6 +40,7 @@ mod error;
 mod evaluate;
 mod gpu;
 mod header;
+pub mod installation;
 #[allow(unsafe_code)]
 mod jit;
 #[allow(unsafe_code)]
@@ -58,7 +59,7 @@ pub use emit::Format;
 pub use error::{Error, Result};
 pub use evaluate::{Evaluation, Value};
 pub use gpu::{Device, Gpu, Launch, Resources};
-pub use header::{ADJOIN_F90, ADJOIN_H};
+pub use header::{ADJOIN_F90, ADJOIN_H, HEADERS};
 pub use jit::{Argument, Compiled, Number, Scalar};
 pub use module::{Derivative, Module};
 pub use signature::{Function, Parameter, Type};

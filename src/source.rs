@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::error::{Error, Result};
 use crate::gpu::Gpu;
-use crate::header::{ADJOIN_F90, ADJOIN_H};
+use crate::header::HEADERS;
 use crate::toolchain::{CLANG, FLANG};
 
 /// Line tables give refusals their source lines. Warnings would crowd out a compiler's errors.
@@ -17,7 +17,6 @@ const CLANG_FLAGS: &[&str] = &["-Xclang", "-disable-llvm-passes", "-fno-discard-
 const FLANG_FLAGS: &[&str] = &["-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"];
 /// No toolkit is needed. libdevice is linked after differentiation.
 const CUDA_FLAGS: &[&str] = &["--cuda-device-only", "-nocudainc", "-nocudalib"];
-const ADJOIN_CUDA_H: &str = include_str!("../bindings/cuda/adjoin_cuda.h");
 /// Headers whose device part `adjoin_cuda.h` stands in for.
 const CUDA_HEADERS: [&str; 4] = ["cuda.h", "cuda_runtime.h", "math.h", "cmath"];
 
@@ -77,14 +76,15 @@ pub(crate) fn compile_file(path: &Path, language: Language, user_flags: &[OsStri
         arguments
     };
 
+    for (name, text) in HEADERS {
+        fs::write(scratch.path().join(name), text).map_err(Error::Scratch)?;
+    }
     if language == Language::Fortran {
-        fs::write(scratch.path().join("adjoin.f90"), ADJOIN_F90).map_err(Error::Scratch)?;
         // Keeps .mod files out of the current folder, and is searched for included files too.
         FLANG.run(command_line(FLANG_FLAGS, "-module-dir"))?;
     } else if language == Language::Cuda {
         compile_cuda(scratch.path(), command_line(&[CLANG_FLAGS, CUDA_FLAGS].concat(), "-I"))?;
     } else {
-        fs::write(scratch.path().join("adjoin.h"), ADJOIN_H).map_err(Error::Scratch)?;
         let arguments = command_line(CLANG_FLAGS, "-I");
         // Static and inline functions that nothing calls must be there to be named. A header can hold
         // one that does not compile, though, and then the file has to do without them.
@@ -96,9 +96,8 @@ pub(crate) fn compile_file(path: &Path, language: Language, user_flags: &[OsStri
 
 /// `folder` is on the include path.
 fn compile_cuda(folder: &Path, mut arguments: Vec<OsString>) -> Result<Vec<u8>> {
-    let aliases = CUDA_HEADERS.map(|name| (name, "#include <adjoin_cuda.h>\n"));
-    for (name, text) in aliases.into_iter().chain([("adjoin.h", ADJOIN_H), ("adjoin_cuda.h", ADJOIN_CUDA_H)]) {
-        fs::write(folder.join(name), text).map_err(Error::Scratch)?;
+    for name in CUDA_HEADERS {
+        fs::write(folder.join(name), "#include <adjoin_cuda.h>\n").map_err(Error::Scratch)?;
     }
     if !arguments.iter().any(|flag| flag.as_encoded_bytes().starts_with(b"--cuda-gpu-arch")) {
         arguments.extend(Gpu::default().clang_flags().map(OsString::from));

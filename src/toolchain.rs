@@ -22,7 +22,7 @@ pub(crate) const FLANG: Tool = Tool { name: "flang", package: "flang-22", variab
 
 impl Tool {
     /// Prefers the compiler of the LLVM that this library links, whose bitcode it is sure to read.
-    fn program(self) -> OsString {
+    pub(crate) fn program(self) -> OsString {
         let beside_llvm = Path::new(env!("ADJOIN_LLVM_BINDIR")).join(self.name);
         env::var_os(self.variable)
             .filter(|program| !program.is_empty())

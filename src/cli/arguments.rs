@@ -41,6 +41,17 @@ pub enum Command {
         /// The program that is to load the plugin
         host: Host,
     },
+    /// Report which compilers and CUDA parts are here, and what to install; exit 1 if adjoin cannot work
+    Doctor {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write the headers, the CMake package, the man pages and the shell completions under a prefix
+    Unpack {
+        /// The folder that is to hold include, lib and share, such as ~/.cargo or ~/.local
+        prefix: PathBuf,
+    },
 }
 
 /// What to differentiate.

@@ -1,14 +1,13 @@
 //! `adjoin plugin` and `adjoin flags`.
 
+use std::env;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
-use adjoin::{ADJOIN_F90, ADJOIN_H};
 use anyhow::{Context, Result, ensure};
 
 use crate::arguments::Host;
-use crate::output::PendingFile;
+use crate::unpack;
 
 pub const RUSTC_LOAD_FLAG: &str = "-Clink-arg=-Wl,--load-pass-plugin=";
 
@@ -19,7 +18,7 @@ pub fn print_plugin() -> Result<()> {
 pub fn print_flags(host: Host) -> Result<()> {
     let path = plugin()?;
     let plugin = path.display();
-    let include = || match header_folder() {
+    let include = || match header_folder(&path) {
         Ok(folder) => format!(" -I{}", folder.display()),
         Err(error) => {
             eprintln!("warning: these flags will not find adjoin.h: {error:#}");
@@ -51,18 +50,15 @@ pub fn plugin() -> Result<PathBuf> {
     Ok(plugin)
 }
 
-/// `cargo install` copies no headers, so they are unpacked into the user's cache.
-fn header_folder() -> Result<PathBuf> {
+/// `cargo install` copies no headers. Unless the installation has them, they are unpacked into the user's cache.
+fn header_folder(plugin: &Path) -> Result<PathBuf> {
+    let has_headers = |prefix: &&Path| unpack::headers().all(|header| unpack::is_installed(prefix, &header));
+    if let Some(prefix) = plugin.ancestors().nth(2).filter(has_headers) {
+        return Ok(prefix.join("include"));
+    }
     let configured = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
     let cache = configured.or_else(|| Some(env::home_dir()?.join(".cache"))).context("there is no home folder")?;
-    let folder = cache.join("adjoin").join(env!("CARGO_PKG_VERSION")).join("include");
-    for (name, text) in [("adjoin.h", ADJOIN_H), ("adjoin.f90", ADJOIN_F90)] {
-        let header = folder.join(name);
-        // Rewriting an equal file would make build systems compile everything again.
-        if fs::read_to_string(&header).ok().as_deref() != Some(text) {
-            fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-            PendingFile::new(&header, text.into())?.commit()?;
-        }
-    }
-    Ok(folder)
+    let prefix = cache.join("adjoin").join(env!("CARGO_PKG_VERSION"));
+    unpack::install(&prefix, unpack::headers())?;
+    Ok(prefix.join("include"))
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod bind;
 mod check;
+mod doctor;
 mod explain;
 mod grad;
 mod hosts;
@@ -14,6 +15,7 @@ mod output;
 mod process;
 mod run;
 mod rustc;
+mod unpack;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
@@ -23,7 +25,7 @@ use anyhow::Result;
 use arguments::{Cli, Command};
 use clap::Parser;
 
-/// The status of every failure but a gradient that `check` finds wrong, which is 1.
+/// The status of every failure but what `check` or `doctor` finds wrong, which is 1.
 const FAILURE: u8 = 2;
 /// A gradient recurses as deeply as its function, with larger frames. Untouched pages cost nothing.
 const STACK_BYTES: usize = 512 << 20;
@@ -53,6 +55,8 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Init => init::init()?,
         Command::Plugin => hosts::print_plugin()?,
         Command::Flags { host } => hosts::print_flags(host)?,
+        Command::Doctor { json } => return doctor::doctor(json),
+        Command::Unpack { prefix } => unpack::unpack(&prefix)?,
     }
     Ok(ExitCode::SUCCESS)
 }

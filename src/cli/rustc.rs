@@ -13,7 +13,7 @@ use crate::FAILURE;
 use crate::hosts::{plugin, rustc_flags};
 
 pub const TARGET: &str = "x86_64-unknown-linux-gnu";
-const LLVM_MAJOR: &str = "22";
+pub const LLVM_MAJOR: &str = "22";
 
 /// Loops reach the plugin as they were written. The linker vectorises and unrolls them afterwards.
 const PLAIN_LOOPS: [&str; 3] = ["-Cno-vectorize-loops", "-Cno-vectorize-slp", "-Cllvm-args=-unroll-runtime=false"];

@@ -36,20 +36,26 @@ fn failed(what: &'static str) -> impl Fn(DriverError) -> Error {
     move |error| Error::Driver { what, code: format!("{:?}", error.0) }
 }
 
+/// The driver's first GPU, and the architecture to write PTX for.
+pub(crate) fn first_gpu() -> Result<(sys::CUdevice, Gpu)> {
+    // SAFETY: this only tries to open the driver's library. Any other call would panic without it.
+    if !unsafe { sys::is_culib_present() } {
+        return Err(Error::NoDriver);
+    }
+    let device = result::init().and_then(|()| result::device::get(0)).map_err(failed("find a GPU"))?;
+    // SAFETY: the driver has just given this device.
+    let ask = |attribute| unsafe { result::device::get_attribute(device, attribute) }.map_err(failed("find a GPU"));
+    let major = ask(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = ask(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    let too_old = || Error::Launch(format!("the GPU is sm_{major}{minor}, and adjoin needs sm_70 or later"));
+    let gpu = Gpu::for_capability((10 * major + minor).cast_unsigned()).ok_or_else(too_old)?;
+    Ok((device, gpu))
+}
+
 impl CudaModule {
     /// `write_ptx` is told the GPU's architecture.
     pub(crate) fn load(launch: Launch, write_ptx: impl FnOnce(Gpu) -> Result<Vec<u8>>) -> Result<Self> {
-        // SAFETY: this only tries to open the driver's library. Any other call would panic without it.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(Error::NoDriver);
-        }
-        let device = result::init().and_then(|()| result::device::get(0)).map_err(failed("find a GPU"))?;
-        // SAFETY: the driver has just given this device.
-        let ask = |attribute| unsafe { result::device::get_attribute(device, attribute) }.map_err(failed("find a GPU"));
-        let major = ask(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        let minor = ask(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        let too_old = || Error::Launch(format!("the GPU is sm_{major}{minor}, and adjoin needs sm_70 or later"));
-        let gpu = Gpu::for_capability((10 * major + minor).cast_unsigned()).ok_or_else(too_old)?;
+        let (device, gpu) = first_gpu()?;
         let ptx = CString::new(write_ptx(gpu)?).expect("PTX holds no zero byte");
 
         // SAFETY: the context is kept until `drop`, and the text ends in a zero byte.

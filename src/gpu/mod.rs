@@ -10,9 +10,9 @@ mod ptx;
 mod races;
 mod retarget;
 mod schedule;
-mod toolkit;
+pub(crate) mod toolkit;
 
-pub(crate) use cuda::{Buffer, CudaModule};
+pub(crate) use cuda::{Buffer, CudaModule, first_gpu};
 pub(crate) use executor::Executor;
 pub use launch::{Device, Gpu, Launch};
 pub use ptx::Resources;

@@ -10,11 +10,11 @@ const USUAL_TOOLKITS: [&str; 3] = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cud
 /// Under a folder of Python packages, for CUDA 12 and 13.
 const PIP_FOLDERS: [&str; 2] = ["nvidia/cuda_nvcc", "nvidia/cu13"];
 
-pub(super) fn libdevice() -> Result<PathBuf> {
+pub(crate) fn libdevice() -> Result<PathBuf> {
     find("libdevice", "ADJOIN_LIBDEVICE", "nvvm/libdevice/libdevice.10.bc")
 }
 
-pub(super) fn ptxas() -> Result<PathBuf> {
+pub(crate) fn ptxas() -> Result<PathBuf> {
     find("ptxas", "ADJOIN_PTXAS", "bin/ptxas")
 }
 
