@@ -16,6 +16,7 @@ mod check;
 mod differentiable;
 mod forward;
 mod gradient;
+mod matrices;
 #[cfg(feature = "nalgebra")]
 mod nalgebra;
 #[cfg(feature = "ndarray")]
@@ -27,4 +28,5 @@ pub use check::{Mismatch, check, check_within};
 pub use differentiable::Differentiable;
 pub use forward::{directional_derivative, jvp, jvp_into};
 pub use gradient::{ShapeError, accumulate_grad, accumulate_vjp, constant, grad, inactive, value_and_grad, vjp};
+pub use matrices::{hessian, hvp, jacobian};
 pub use plugin::Float;
