@@ -1,20 +1,21 @@
 # make demo    differentiate an ODE solver
 # make test    run the tests
 # make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ONLY=glob] [FURTHER=1]
+# make bench-parallel  time parallel gradients on one core and on two: [ONLY=glob]
 # make gpu-check  prepare a check and a benchmark of the GPU gradients: [GPU=sm_90]
 # make lint    check formatting, clippy and the API docs
 #
 # Each target first installs the Debian or Ubuntu packages that it lacks.
 
 BUILD_PACKAGES := g++ llvm-22-dev clang-22 lld-22 libpolly-22-dev libzstd-dev
-TEST_PACKAGES := $(BUILD_PACKAGES) llvm-22 flang-22 libclang-rt-22-dev libeigen3-dev libboost-dev
+TEST_PACKAGES := $(BUILD_PACKAGES) llvm-22 flang-22 libclang-rt-22-dev libeigen3-dev libboost-dev libomp-22-dev
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 ADJOIN := $(TARGET)/release/adjoin
 
 CUDA_TOOLS := $(abspath $(TARGET))/cuda-tools
 
-.PHONY: demo build test bench gpu-check lint build-packages test-packages cuda-tools
+.PHONY: demo build test bench bench-parallel gpu-check lint build-packages test-packages cuda-tools
 
 # Where adjoin finds the libdevice and ptxas of `make cuda-tools`.
 export PYTHONPATH := $(CUDA_TOOLS)$(if $(PYTHONPATH),:$(PYTHONPATH))
@@ -35,6 +36,9 @@ bench: build-packages
 	    $(if $(PEER),--peer '$(PEER)') $(if $(SCALE),--scale '$(SCALE)') $(if $(ONLY),--only '$(ONLY)') \
 	    $(if $(FURTHER),--further)
 	$(if $(ONLY),,cargo bench --locked --bench compile_time)
+
+bench-parallel: test-packages
+	cargo bench --locked --bench parallel -- $(if $(ONLY),--only '$(ONLY)')
 
 gpu-check: build cuda-tools
 	python3 -B benches/gpu/prepare.py $(ADJOIN) $(TARGET)/gpu-check $(or $(GPU),sm_80)

@@ -1,0 +1,83 @@
+//! Times the programs in `parallel/` on one core and on two, and compares the speed-ups of value and gradient.
+//!
+//! Each program checks its own gradient, and prints its timings as one line of JSON.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const PLUGIN: &str = env!("CARGO_BIN_EXE_adjoin-plugin");
+const FLAGS: &str = "-O3 -march=native -fno-math-errno";
+
+/// Shell commands, which are run in the checkout.
+struct Benchmark {
+    name: &'static str,
+    /// Ends with the compiler's arguments.
+    build: &'static str,
+    /// Starts `$PROGRAM` on `$CORES` cores.
+    run: &'static str,
+}
+
+const ON_THREADS: &str = r#"OMP_NUM_THREADS=$CORES OMP_PROC_BIND=true "$PROGRAM""#;
+
+const BENCHMARKS: &[Benchmark] = &[
+    Benchmark { name: "gmm", build: "clang-22 -fopenmp benches/parallel/gmm.c", run: ON_THREADS },
+    Benchmark { name: "wave", build: "clang-22 -fopenmp benches/parallel/wave.c", run: ON_THREADS },
+];
+
+#[derive(Parser)]
+struct Arguments {
+    /// The benchmarks to run
+    #[arg(long, default_value = "*")]
+    only: glob::Pattern,
+    /// How often to run each. One core and two take turns, and the best times count.
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let chosen: Vec<_> = BENCHMARKS.iter().filter(|benchmark| arguments.only.matches(benchmark.name)).collect();
+    ensure!(!chosen.is_empty(), "no benchmark matches {}", arguments.only);
+    println!("Milliseconds on one core and on two, the speed-ups, and the gradient's speed-up over the value's.\n");
+    println!("{:10}{:>27}{:>27}{:>8}", "", "value", "value and gradient", "ratio");
+    for benchmark in chosen {
+        let [one, two] = measure(benchmark, arguments.rounds).with_context(|| format!("in {}", benchmark.name))?;
+        let speed_up = |at: usize| one[at] / two[at];
+        let cell = |at: usize| format!("{:9.2} {:9.2} {:6.2}x", 1e3 * one[at], 1e3 * two[at], speed_up(at));
+        println!("{:10}{}{}{:8.2}", benchmark.name, cell(0), cell(1), speed_up(1) / speed_up(0));
+    }
+    Ok(())
+}
+
+/// For one core and for two, the seconds that the value and the gradient take.
+fn measure(benchmark: &Benchmark, rounds: u32) -> Result<[[f64; 2]; 2]> {
+    let scratch = tempfile::tempdir()?;
+    let program = scratch.path().join(benchmark.name);
+    shell(&format!(r#"{} {FLAGS} -fpass-plugin="$PLUGIN" -lm -o "$PROGRAM""#, benchmark.build), &program, 1)?;
+    let mut best = [[f64::INFINITY; 2]; 2];
+    for _ in 0..rounds {
+        for (cores, times) in (1..).zip(&mut best) {
+            let report: serde_json::Value = serde_json::from_str(&shell(benchmark.run, &program, cores)?)?;
+            for (name, time) in ["primal_s", "gradient_s"].into_iter().zip(times) {
+                *time = time.min(report[name].as_f64().with_context(|| format!("the report has no {name}"))?);
+            }
+        }
+    }
+    Ok(best)
+}
+
+fn shell(command: &str, program: &Path, cores: u32) -> Result<String> {
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", command]).current_dir(ROOT);
+    let output = shell.env("PLUGIN", PLUGIN).env("PROGRAM", program).env("CORES", cores.to_string()).output()?;
+    let [printed, errors] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+    ensure!(output.status.success(), "`{command}` failed\n{printed}{errors:.2000}");
+    Ok(printed)
+}
