@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::common::{Scratch, assert_close};
-use crate::has_toolkit;
+use crate::{assert_same_on_gpu, has_toolkit, is_on_gpu};
 
 const SQUARE: &str = "extern \"C\" __global__ void square(int n, float scale, const float *x, float *y) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -31,6 +31,22 @@ fn scratch() -> Scratch {
     Scratch::with(&[("square.cu", SQUARE), ("swing.c", DECAY)])
 }
 
+/// What `adjoin run --json` prints with the executor, which looks for races.
+#[track_caller]
+fn launch(scratch: &Scratch, command: &str) -> serde_json::Value {
+    let expected = scratch.run(&format!("{command} --races")).json();
+    if is_on_gpu() {
+        let found = scratch.run(&format!("{command} --device cuda")).json();
+        let arrays = |all: &serde_json::Value| -> Vec<Vec<f64>> {
+            let entries = ["args", "adjoints"].into_iter().flat_map(|key| all[key].as_array().unwrap());
+            entries.filter_map(|entry| serde_json::from_value(entry.clone()).ok()).collect()
+        };
+        assert_eq!(arrays(&found).len(), arrays(&expected).len());
+        arrays(&found).iter().zip(arrays(&expected)).for_each(|(found, expected)| assert_same_on_gpu(found, &expected));
+    }
+    expected
+}
+
 #[test]
 fn run_reports_atomics() {
     let expected = json!({
@@ -48,9 +64,10 @@ fn ir_from_clang_at_each_level() {
     let at = "--at '[5, [1, 2, 3, 4, 5], [0, 0, 0, 0, 0]]' --grid 1 --block 256";
     for level in ["-O0", "-O2 -g", "-O3 -ffast-math"] {
         scratch.run(&format!("{CLANG} {level} $ROOT/tests/kernels/stencil.cu -o k.ll")).succeeds();
-        assert!(
-            scratch.run(&format!("adjoin check k.ll --fn stencil {at}")).succeeds().contains("10 of 10 entries agree")
-        );
+        for device in ["cpu"].into_iter().chain(is_on_gpu().then_some("cuda")) {
+            let report = scratch.run(&format!("adjoin check k.ll --fn stencil {at} --device {device}")).succeeds();
+            assert!(report.contains("10 of 10 entries agree"));
+        }
     }
 }
 
@@ -68,9 +85,9 @@ fn a_batch_gives_each_thread_the_gradient_of_the_cpu() {
     let alone = |start: f64| {
         scratch.run(&format!("adjoin run swing.c --fn swing --at '[300, {start}, [2, 0.5]]' --json")).json()
     };
-    let batch = "adjoin run swing.c --fn swing --batch --grid 1 --block 4 --races --json \
+    let batch = "adjoin run swing.c --fn swing --batch --grid 1 --block 4 --json \
         --at '[2, 300, [0.5, 1], [2, 0.5], 0, [0, 0]]' --shadows '[null, null, null, null, null, [1, 1]]'";
-    let (batch, alone) = (scratch.run(batch).json(), [0.5, 1.0].map(alone));
+    let (batch, alone) = (launch(&scratch, batch), [0.5, 1.0].map(alone));
     let number = |json: &serde_json::Value| json.as_f64().unwrap();
     for at in 0..2 {
         let found = [&batch["args"][5][at], &batch["adjoints"][2][at], &batch["adjoints"][3][at]].map(number);
@@ -115,7 +132,7 @@ fn the_plugin_serves_requests_in_device_code() {
         scratch.run(&format!("{CLANG} {level} -fpass-plugin=$PLUGIN k.cu -o k.ll")).succeeds();
         let run =
             "adjoin run k.ll --fn k --args const,const,const --at '[[1, 3], [0, 0], [0, 0]]' --grid 1 --block 2 --json";
-        let after: Vec<Vec<f64>> = serde_json::from_value(scratch.run(run).json()["args"].take()).unwrap();
+        let after: Vec<Vec<f64>> = serde_json::from_value(launch(&scratch, run)["args"].take()).unwrap();
         assert_close(&after[1], &[6.0, 24.0]);
         assert_close(&after[2], &[1f64.sin() + 1f64.cos() + 1.0 + 19.0, 3f64.sin() + 3.0 * 3f64.cos() + 9.0 + 20.0]);
         if has_toolkit() {
@@ -142,11 +159,9 @@ fn overlapping_arrays_are_found_when_the_gradient_starts() {
              sed '/^declare.*@product_grad/d; s/ptx_kernel void @made/void @product_grad/' made.ll >k.ll",
         )
         .succeeds();
-    let run = |b: u32, y: u32, seeds: &str| {
+    let command = |b: u32, y: u32, seeds: &str| {
         let at = format!("[{b}, {y}, [1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 9, 9], {seeds}]");
-        scratch.run(&format!(
-            "adjoin run k.ll --fn k --args const,const,const,const --at '{at}' --grid 1 --block 2 --races --json"
-        ))
+        format!("adjoin run k.ll --fn k --args const,const,const,const --at '{at}' --grid 1 --block 2 --json")
     };
     let last = "[0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1]";
     for (b, y, seeds, expected, atomics) in [
@@ -155,14 +170,14 @@ fn overlapping_arrays_are_found_when_the_gradient_starts() {
         (1, 8, last, [2, 4, 6, 8, 4], 8),
         (4, 0, "[1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0]", [5, 6, 7, 8, 1], 0),
     ] {
-        let mut found = run(b, y, seeds).json();
+        let mut found = launch(&scratch, &command(b, y, seeds));
         assert_eq!(found["atomics"], atomics);
         assert_close(
             &serde_json::from_value::<Vec<f64>>(found["args"][3].take()).unwrap()[..5],
             &expected.map(f64::from),
         );
     }
-    run(4, 1, last).fails_with(&["k.cu:2:", "may overlap"]);
+    scratch.run(&command(4, 1, last)).fails_with(&["k.cu:2:", "may overlap"]);
 }
 
 /// Stands in for the driver: its memory is the host's, and it runs `square_grad` as written here.

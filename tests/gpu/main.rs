@@ -1,4 +1,6 @@
 //! Gradients of GPU kernels, run on the CPU executor and assembled by ptxas.
+//!
+//! With `ADJOIN_TEST_ON_GPU` set, they also run on a GPU, which must agree with the executor.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -10,7 +12,7 @@ mod refusals;
 mod six_kernels;
 mod threads;
 
-use adjoin::{Activity, Compiled, Derivative, Error, Format, Gpu, Language, Launch, Module, Value};
+use adjoin::{Activity, Compiled, Derivative, Device, Error, Evaluation, Format, Gpu, Language, Launch, Module, Value};
 
 /// A kernel with its gradient.
 struct Kernel {
@@ -43,6 +45,17 @@ fn has_toolkit() -> bool {
     }
 }
 
+fn is_on_gpu() -> bool {
+    std::env::var_os("ADJOIN_TEST_ON_GPU").is_some()
+}
+
+/// Floats differ by the order of their sums, and by libdevice's rounding.
+#[track_caller]
+fn assert_same_on_gpu(found: &[f64], expected: &[f64]) {
+    let is_single = expected.iter().all(|&number| f64::from(number as f32) == number);
+    common::assert_within(if is_single { 1e-4 } else { 1e-9 }, found, expected);
+}
+
 impl Kernel {
     /// The kernel `k` of a source, with the usual activities.
     fn of(source: &str) -> Self {
@@ -60,6 +73,23 @@ impl Kernel {
         self.module.compile_kernel(&self.derivative, launch).unwrap_or_else(|error| panic!("{error}"))
     }
 
+    /// The executor's results, with `seeds` in the shadows.
+    #[track_caller]
+    fn evaluate(&self, launch: Launch, at: &[Value], seeds: &[Option<Value>]) -> Evaluation {
+        let run = |launch| self.compile(launch).evaluate(at, Some(seeds)).unwrap_or_else(|error| panic!("{error}"));
+        let expected = run(launch);
+        if is_on_gpu() {
+            let found = run(Launch { device: Device::Cuda, shuffle: None, detect_races: false, ..launch });
+            let arrays = |all: &Evaluation| -> Vec<_> {
+                all.arguments.iter().chain(all.adjoints.iter().flatten()).map(floats).collect()
+            };
+            for (found, expected) in arrays(&found).iter().zip(arrays(&expected)) {
+                assert_same_on_gpu(found, &expected);
+            }
+        }
+        expected
+    }
+
     /// Asserts that the gradient agrees with finite differences in a shuffled order, has no races, and
     /// leaves the arrays as the kernel does. Returns its atomics on global memory.
     #[track_caller]
@@ -71,10 +101,17 @@ impl Kernel {
         assert!(check.comparisons.iter().any(|entry| entry.adjoint != 0.0));
 
         let watched = self.compile(Launch { shuffle: Some(8), detect_races: true, ..launch });
-        let after = watched.evaluate(at, None).unwrap_or_else(|error| panic!("{error}")).arguments;
+        let after = watched.evaluate(at, None).unwrap_or_else(|error| panic!("{error}"));
         let atomics = watched.atomics().unwrap();
-        for (found, expected) in after.iter().zip(watched.evaluate_primal(at).unwrap().1) {
+        for (found, expected) in after.arguments.iter().zip(watched.evaluate_primal(at).unwrap().1) {
             common::assert_within(1e-5, &floats(found), &floats(&expected));
+        }
+        if is_on_gpu() {
+            let seed = |(index, adjoint): (usize, &Option<Value>)| match adjoint.as_ref()? {
+                Value::Array(entries) => Some(numbers(entries.len(), 5 + index)),
+                Value::Scalar(_) => Some(0.0.into()),
+            };
+            self.evaluate(launch, at, &after.adjoints.iter().enumerate().map(seed).collect::<Vec<_>>());
         }
         self.assemble(Gpu::default());
         atomics

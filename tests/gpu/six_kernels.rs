@@ -46,7 +46,7 @@ fn matmul() {
     let dot = |x: &[f64], y: &[f64]| x.iter().zip(y).map(|(x, y)| x * y).sum::<f64>();
     let (at, weights) = ([48.into(), numbers(size, 1), numbers(size, 2), zeros(size)], centred(3));
     let seeds = [None, None, None, Some(weights.iter().copied().collect())];
-    let found = kernel.compile(Launch { detect_races: true, ..launch }).evaluate(&at, Some(&seeds)).unwrap();
+    let found = kernel.evaluate(Launch { detect_races: true, ..launch }, &at, &seeds);
 
     let ([a, b], compiled) = ([1, 2].map(|index| floats(&at[index])), kernel.compile(launch));
     let adjoints = [1, 2].map(|index| floats(found.adjoints[index].as_ref().unwrap()));
@@ -95,7 +95,7 @@ fn raymarch_where_differences_fail() {
     let expected: Vec<f64> = (0..13).map(|cell| (0..45).map(|ray| slope(ray, cell)).sum()).collect();
     let at = [45.into(), 13.into(), density.iter().copied().collect(), zeros(45)];
     let seeds = [None, None, None, Some(Value::from_iter([1.0; 45]))];
-    let found = kernel("raymarch").compile(Launch::new(2, 32)).evaluate(&at, Some(&seeds)).unwrap();
+    let found = kernel("raymarch").evaluate(Launch::new(2, 32), &at, &seeds);
     assert_within(1e-4, &floats(found.adjoints[2].as_ref().unwrap()), &expected);
 }
 

@@ -90,8 +90,7 @@ fn threads_may_return_before_any_shared_work() {
 fn a_value_that_every_thread_stores_counts_once() {
     let kernel = Kernel::of("__global__ void k(const double *x, double *y) { *y = *x * *x; }");
     let seeds = [None, Some(Value::from_iter([1.0]))];
-    let found =
-        kernel.compile(Launch::new(2, 40)).evaluate(&[Value::from_iter([3.0]), zeros(1)], Some(&seeds)).unwrap();
+    let found = kernel.evaluate(Launch::new(2, 40), &[Value::from_iter([3.0]), zeros(1)], &seeds);
     assert_eq!(found.adjoints[0], Some(Value::from_iter([6.0])));
 }
 
