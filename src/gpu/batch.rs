@@ -85,7 +85,7 @@ fn require_portable(module: &Ir, has_constructors: bool) -> Result<()> {
     }
     let wide = module.get_context().x86_f80_type().into();
     let fault = |at: InstructionValue| match callee_of(at).map(name_of) {
-        _ if llvm::is_inline_assembly(at) => Some("inline assembly".to_owned()),
+        _ if llvm::inline_assembly(at).is_some() => Some("inline assembly".to_owned()),
         Some(name) if name.starts_with("llvm.x86.") => Some(format!("`{name}`")),
         _ => (at.get_type() == wide).then(|| "`long double`".to_owned()),
     };

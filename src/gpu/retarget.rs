@@ -81,8 +81,12 @@ pub(crate) fn retarget_to_host(module: &Ir, watches_accesses: bool) -> Result<Ve
     let rewriter = Rewriter { module, builder: module.get_context().create_builder(), layout };
     for (site, instruction) in (0..).zip(instructions(module)) {
         rewriter.builder.position_before(&instruction);
-        if llvm::is_inline_assembly(instruction) {
-            return Err(Error::Launch("the CPU executor cannot run inline PTX".to_owned()));
+        if let Some(text) = llvm::inline_assembly(instruction) {
+            if !text.starts_with(b"prefetch.") || text.iter().filter(|&&byte| byte == b';').count() > 1 {
+                return Err(Error::Launch("the CPU executor cannot run inline PTX".to_owned()));
+            }
+            instruction.erase_from_basic_block();
+            continue;
         }
         let is_known = rewriter.watch(instruction, watches_accesses).and_then(|()| rewriter.replace(instruction, site));
         if !is_known.expect("the builder is positioned in a block") {

@@ -7,7 +7,8 @@ use inkwell::values::{
     AsValueRef, BasicValueEnum, FunctionValue, GlobalValue, InstructionOpcode, InstructionValue, IntValue, PointerValue,
 };
 use llvm_sys::core::{
-    LLVMGetCalledValue, LLVMGetFirstUse, LLVMIsAInlineAsm, LLVMReplaceAllUsesWith, LLVMSetPersonalityFn,
+    LLVMGetCalledValue, LLVMGetFirstUse, LLVMGetInlineAsmAsmString, LLVMIsAInlineAsm, LLVMReplaceAllUsesWith,
+    LLVMSetPersonalityFn,
 };
 
 use super::parse::parse_in;
@@ -26,10 +27,15 @@ pub(crate) fn is_used(symbol: GlobalValue) -> bool {
     !unsafe { LLVMGetFirstUse(symbol.as_value_ref()) }.is_null()
 }
 
-pub(crate) fn is_inline_assembly(instruction: InstructionValue) -> bool {
-    // SAFETY: a call has a called value, and the cast gives null for anything but assembly.
-    instruction.get_opcode() == InstructionOpcode::Call
-        && !unsafe { LLVMIsAInlineAsm(LLVMGetCalledValue(instruction.as_value_ref())) }.is_null()
+/// The text of the inline assembly that an instruction runs.
+pub(crate) fn inline_assembly(instruction: InstructionValue) -> Option<Vec<u8>> {
+    let call = Some(instruction).filter(|call| call.get_opcode() == InstructionOpcode::Call)?;
+    // SAFETY: a call has a called value, the cast gives null for anything but assembly, and that owns its text.
+    unsafe {
+        let (assembly, mut length) = (LLVMIsAInlineAsm(LLVMGetCalledValue(call.as_value_ref())), 0);
+        let text = (!assembly.is_null()).then(|| LLVMGetInlineAsmAsmString(assembly, &mut length))?;
+        Some(std::slice::from_raw_parts(text.cast(), length).to_vec())
+    }
 }
 
 pub(crate) fn make_internal(function: FunctionValue) {

@@ -19,7 +19,7 @@ use llvm_sys::prelude::LLVMDiagnosticInfoRef;
 use llvm_sys::support::LLVMParseCommandLineOptions;
 
 pub(crate) use device::{
-    element_address, forget_personality, is_inline_assembly, is_shared_memory, is_used, link_needed, make_internal,
+    element_address, forget_personality, inline_assembly, is_shared_memory, is_used, link_needed, make_internal,
     replace_uses, undefine,
 };
 pub(crate) use parse::parse;
