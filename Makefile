@@ -3,19 +3,23 @@
 # make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ONLY=glob] [FURTHER=1]
 # make bench-parallel  time parallel gradients on one core and on two: [ONLY=glob]
 # make gpu-check  prepare a check and a benchmark of the GPU gradients: [GPU=sm_90]
+# make dist    pack an installation as an archive: [DIST=folder]
 # make lint    check formatting, clippy and the API docs
 #
 # Each target first installs the Debian or Ubuntu packages that it lacks.
 
 BUILD_PACKAGES := g++ llvm-22-dev clang-22 lld-22 libpolly-22-dev libzstd-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) llvm-22 flang-22 libclang-rt-22-dev libeigen3-dev libboost-dev libomp-22-dev
+TEST_PACKAGES += cmake git
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 ADJOIN := $(TARGET)/release/adjoin
+DIST := $(TARGET)/dist
 
 CUDA_TOOLS := $(abspath $(TARGET))/cuda-tools
+SUNDIALS := $(TARGET)/tmp/sundials
 
-.PHONY: demo build test bench bench-parallel gpu-check lint build-packages test-packages cuda-tools
+.PHONY: demo build dist test bench bench-parallel gpu-check lint build-packages test-packages cuda-tools
 
 # Where adjoin finds the libdevice and ptxas of `make cuda-tools`.
 export PYTHONPATH := $(CUDA_TOOLS)$(if $(PYTHONPATH),:$(PYTHONPATH))
@@ -27,7 +31,10 @@ demo: build
 build: build-packages
 	cargo build --locked --release
 
-test: test-packages
+dist: build
+	@scripts/dist '$(ADJOIN)' '$(DIST)'
+
+test: test-packages $(SUNDIALS)/usr
 	cargo test --locked --no-fail-fast
 
 # The compile-time benchmark is left out when ONLY picks workloads.
@@ -51,12 +58,19 @@ lint: build-packages
 	cd bindings/rust && cargo fmt --all --check
 	cd bindings/rust && cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	cd bindings/rust && RUSTDOCFLAGS='-D warnings' cargo doc --locked --all-features --no-deps
+	cd examples/robertson && cargo fmt --check
 
 build-packages:
 	@scripts/install-packages $(BUILD_PACKAGES)
 
 test-packages:
 	@scripts/install-packages $(TEST_PACKAGES)
+
+# Installing this package brings PETSc and scores of others. The tests need only its headers and static libraries.
+$(SUNDIALS)/usr: | test-packages
+	mkdir -p $(SUNDIALS)
+	(cd $(SUNDIALS) && apt-get -qq download libsundials-dev && dpkg-deb -x libsundials-dev_*.deb .) || \
+	    scripts/install-packages libsundials-dev
 
 cuda-tools: $(CUDA_TOOLS)/nvidia/cuda_nvcc
 

@@ -78,7 +78,7 @@ function(_adjoin_find)
   target_link_libraries(Adjoin::Adjoin INTERFACE Adjoin::PerFile)
   target_compile_options(Adjoin::Adjoin INTERFACE "$<${compiles}:-flto=full>")
   target_link_options(Adjoin::Adjoin INTERFACE
-                      "$<${links}:-flto=full;-fuse-ld=lld;LINKER:--load-pass-plugin=${plugin}>")
+                      "$<${links}:-flto=full;-fuse-ld=lld;-Wl,--load-pass-plugin=${plugin}>")
 endfunction()
 
 _adjoin_find()

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test program uses a part")]
 
 mod cargo;
+mod installed;
 
 use std::fs;
 use std::path::PathBuf;
