@@ -4,6 +4,8 @@
 # make bench-parallel  time parallel gradients on one core and on two: [ONLY=glob]
 # make gpu-check  prepare a check and a benchmark of the GPU gradients: [GPU=sm_90]
 # make dist    pack an installation as an archive: [DIST=folder]
+# make wheel   build the Python package, in target/wheels
+# make python-test, make python-bench  test or time it, beside PyTorch and JAX: [PYTHON_ENV=folder]
 # make lint    check formatting, clippy and the API docs
 #
 # Each target first installs the Debian or Ubuntu packages that it lacks.
@@ -18,7 +20,9 @@ DIST := $(TARGET)/dist
 
 CUDA_TOOLS := $(abspath $(TARGET))/cuda-tools
 SUNDIALS := $(TARGET)/tmp/sundials
+PYTHON_ENV := $(abspath $(TARGET))/python-env
 
+.PHONY: wheel python-test python-bench python-env
 .PHONY: demo build dist test bench bench-parallel gpu-check lint build-packages test-packages cuda-tools
 
 # Where adjoin finds the libdevice and ptxas of `make cuda-tools`.
@@ -49,6 +53,28 @@ bench-parallel: test-packages
 
 gpu-check: build cuda-tools
 	python3 -B benches/gpu/prepare.py $(ADJOIN) $(TARGET)/gpu-check $(or $(GPU),sm_80)
+
+# Builds the wheel with the Python $(1) and Cargo's profile $(2), as the only file in the folder $(3).
+build_wheel = rm -rf $(3) && \
+    MATURIN_PEP517_ARGS=--profile=$(2) $(1) -m pip wheel --quiet --no-deps --wheel-dir $(3) ./bindings/python
+install_wheel = $(call build_wheel,$(PYTHON_ENV)/bin/python,$(1),$(PYTHON_ENV)/wheel) && \
+    $(PYTHON_ENV)/bin/pip install --quiet --no-deps --force-reinstall $(PYTHON_ENV)/wheel/*.whl
+
+wheel: build-packages
+	@python3 -m pip --version >/dev/null 2>&1 || scripts/install-packages python3-pip
+	$(call build_wheel,python3,release,$(TARGET)/wheels)
+
+python-test: test-packages python-env
+	$(call install_wheel,dev)
+	$(PYTHON_ENV)/bin/pytest --quiet --numprocesses 2 --dist loadfile bindings/python
+
+python-bench: build-packages python-env
+	$(call install_wheel,release)
+	$(PYTHON_ENV)/bin/pip install --quiet diffrax==0.7.2 torchdiffeq==0.2.5
+	$(PYTHON_ENV)/bin/python benches/python/solvers.py
+
+python-env:
+	scripts/python-env $(PYTHON_ENV)
 
 lint: build-packages
 	scripts/lint-python

@@ -13,6 +13,7 @@ use crate::jit::{add_entry_by_address, require_plain_signature};
 use crate::llvm::{self, Machine};
 use crate::module::{Derivative, Module};
 use crate::signature::{Function, Type};
+use crate::vector_math::offer_vector_forms;
 
 const PRIMAL_ENTRY: &str = "adjoin_call_primal";
 const DERIVATIVE_ENTRIES: [(Mode, &str); 2] =
@@ -38,11 +39,21 @@ pub struct Binding {
     pub refused: Option<(Mode, Diagnostic)>,
 }
 
+/// What a [`Binding`] is linked with.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Linking {
+    /// More arguments for the linker's driver, such as `-lopenblas`.
+    pub flags: Vec<OsString>,
+    /// Whether loops may call glibc's vector math library, whose results can be 4 units off in the last place.
+    pub vector_math: bool,
+}
+
 impl Module {
     /// Differentiates in both modes by the parameters that `request` does not call `Const`, and links the result.
     ///
     /// Parameters must be numbers or arrays of numbers. It is an error if both modes are refused.
-    pub fn bind(mut self, request: &Request, link_flags: &[OsString]) -> Result<Binding> {
+    pub fn bind(mut self, request: &Request, linking: &Linking) -> Result<Binding> {
         let function = self.function(&request.function)?;
         let (mut derivatives, mut refused) = (Vec::new(), None);
         for (mode, entry) in DERIVATIVE_ENTRIES {
@@ -58,7 +69,7 @@ impl Module {
         let any = &derivatives[0].1;
         require_plain_signature(any)?;
         let read_only = self.ir.with_dependent(|_, module| read_only_parameters(module, any))?;
-        let library = self.link_entries(&function, &derivatives, link_flags)?;
+        let library = self.link_entries(&function, &derivatives, linking)?;
         Ok(Binding { library, function, elements: any.report.elements.clone(), read_only, refused })
     }
 
@@ -66,7 +77,7 @@ impl Module {
         &self,
         primal: &Function,
         derivatives: &[(&str, Derivative)],
-        link_flags: &[OsString],
+        linking: &Linking,
     ) -> Result<Vec<u8>> {
         self.ir.with_dependent(|_, module| {
             let machine = Machine::for_host(module)?;
@@ -86,8 +97,12 @@ impl Module {
                 exports.push(format!("preserve-gv={entry}"));
             }
             module.strip_debug_info();
-            machine.run_passes(module, &format!("internalize<{}>,globaldce,default<O3>", exports.join(";")))?;
-            link_shared(&machine.generate(module, FileType::Object)?, module, link_flags)
+            machine.run_passes(module, &format!("internalize<{}>,globaldce", exports.join(";")))?;
+            if linking.vector_math {
+                offer_vector_forms(module);
+            }
+            machine.run_passes(module, "default<O3>")?;
+            link_shared(&machine.generate(module, FileType::Object)?, module, &linking.flags)
         })
     }
 }

@@ -51,9 +51,10 @@ mod signature;
 mod source;
 mod text;
 mod toolchain;
+mod vector_math;
 
 pub use adjoin_passes::{Activity, Budget, Diagnostic, Element, Frame, Kind, Location, Mode, Options, Report, Request};
-pub use binding::Binding;
+pub use binding::{Binding, Linking};
 pub use check::{Check, Comparison};
 pub use emit::Format;
 pub use error::{Error, Result};

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use adjoin::{Binding, Element, Error, Parameter, Type};
+use adjoin::{Binding, Element, Error, Linking, Parameter, Type};
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
@@ -22,12 +22,17 @@ pub struct Bind {
     /// One more argument for the linker's driver, such as -lopenblas
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
     link: Vec<OsString>,
+    /// Let loops call glibc's vector math library
+    #[arg(long)]
+    vector_math: bool,
 }
 
 pub fn bind(arguments: &Bind) -> Result<()> {
     let module = arguments.input.load()?;
     let request = arguments.input.request(&module)?;
-    let description = match module.bind(&request, &arguments.link) {
+    let mut linking = Linking::default();
+    (linking.flags, linking.vector_math) = (arguments.link.clone(), arguments.vector_math);
+    let description = match module.bind(&request, &linking) {
         Ok(binding) => {
             let description = describe(&binding);
             PendingFile::new(&arguments.output, binding.library)?.commit()?;

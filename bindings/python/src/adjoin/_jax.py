@@ -1,0 +1,177 @@
+"""Calls a function and its two derivatives through JAX's foreign function interface."""
+
+import ctypes
+import functools
+import math
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from . import _cache, _tools
+from ._errors import ArgumentError
+from ._kernel import Kernel, Mode
+from ._parameter import Parameter, Role
+from ._signature import as_array, as_size, check_kind, packed
+
+_HANDLERS = Path(__file__).with_name("xla_handlers.c")
+_REGISTERED: set[str] = set()
+_REGISTERING = threading.Lock()
+
+
+def wrap(kernel: Kernel) -> Callable[..., Any]:
+    _register(kernel.library)
+    signature = kernel.signature
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        for parameter in (*signature.parameters, *signature.outputs):
+            if parameter.role != Role.SIZE and jax.dtypes.canonicalize_dtype(parameter.dtype) != parameter.dtype:
+                fix = 'jax.config.update("jax_enable_x64", True)'
+                raise ArgumentError(f"{parameter.label} is {parameter.dtype}, which needs {fix}")
+        values = list(map(_convert, signature.arguments, signature.bind(args, kwargs)))
+        sizes = tuple(signature.measure(signature.outline(values)).items())
+        return packed(_compiled(_Call(kernel, sizes), *[value for value in values if not isinstance(value, int)]))
+
+    call.__name__ = call.__qualname__ = kernel.name
+    return call
+
+
+def _convert(parameter: Parameter, value: Any) -> Any:
+    what = f"`{parameter.name}`"
+    if parameter.role == Role.SIZE:
+        if isinstance(value, jax.core.Tracer):
+            raise ArgumentError(f"the size {what} must not be traced: list it in jit's static_argnames")
+        return as_size(parameter, value)
+    needs_no_range_check = isinstance(value, jax.Array) and (parameter.is_float or value.dtype == parameter.dtype)
+    if needs_no_range_check or isinstance(value, jax.core.Tracer):
+        check_kind(what, parameter, "f" if jnp.issubdtype(value.dtype, jnp.floating) else value.dtype.kind, value.dtype)
+        return jnp.asarray(value, parameter.dtype)
+    return as_array(what, parameter, value, "C")
+
+
+def _register(library: Path) -> None:
+    headers = Path(jax.ffi.include_dir())
+
+    def build(output: Path) -> _cache.Build:
+        flags = ["-shared", "-fPIC", "-O1", f"-I{headers}", "-Wl,--no-as-needed"]
+        _tools.run([_tools.c_compiler(), *flags, _HANDLERS, library, "-o", output], output.parent)
+        return _cache.Build(None, [])
+
+    with _REGISTERING:
+        if library.stem not in _REGISTERED:
+            recipe = [str(library), *map(_cache.file_digest, (_HANDLERS, headers / "xla/ffi/api/c_api.h"))]
+            handlers = ctypes.CDLL(str(_cache.fetch(recipe, library.parent, build).library))
+            for mode in Mode:
+                capsule = jax.ffi.pycapsule(getattr(handlers, f"adjoin_handle_{mode}"))
+                jax.ffi.register_ffi_target(_target(library, mode), capsule, platform="cpu")
+            _REGISTERED.add(library.stem)
+
+
+def _target(library: Path, mode: Mode) -> str:
+    return f"adjoin_{library.stem}_{mode}"
+
+
+@dataclass(frozen=True)
+class _Call:
+    """The static part of a call. Its arrays are the arguments without the sizes, and then the seeds."""
+
+    kernel: Kernel
+    sizes: tuple[tuple[str, int], ...]
+
+    @property
+    def given(self) -> list[Parameter]:
+        return [argument for argument in self.kernel.signature.arguments if argument.role != Role.SIZE]
+
+    def type_of(self, parameter: Parameter) -> Any:
+        return jax.core.ShapedArray(parameter.shape_at(dict(self.sizes)), parameter.dtype)
+
+    def run(self, mode: Mode, *arrays: jax.Array) -> list[jax.Array]:
+        self.kernel.require(mode)
+        signature, entry, sizes = self.kernel.signature, self.kernel.entries[mode], dict(self.sizes)
+        operands = [place for place, argument in enumerate(signature.arguments) if argument.role != Role.SIZE]
+        operands += [len(signature.arguments) + place for place in range(len(entry.seeded))]
+        # XLA's arrays are in C's order, so Fortran's are their transposes.
+        step = 1 if signature.order == "C" else -1
+        table: list[int] = []
+        results: dict[int, jax.ShapeDtypeStruct] = {}
+        for place, slot in enumerate(entry.slots):
+            shape, dtype = slot.parameter.shape_at(sizes)[::step], slot.parameter.dtype
+            operand = -1 if slot.operand is None else operands.index(slot.operand)
+            if slot.parameter.role == Role.SIZE:
+                table += [-1, -1, sizes[slot.parameter.name]]
+            elif slot.is_written or slot.operand is None:
+                table += [operand, len(results), math.prod(shape) * dtype.itemsize]
+                results[place] = jax.ShapeDtypeStruct(shape, dtype)
+            else:
+                table += [operand, -1, 0]
+        call = jax.ffi.ffi_call(_target(self.kernel.library, mode), list(results.values()), vmap_method="sequential")
+        laid_out = [array if step == 1 else array.T for array in arrays]
+        written = dict(zip(results, call(*laid_out, slots=np.array(table, np.int64))))
+        return [written[place] if step == 1 else written[place].T for place in entry.answers]
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _primal(call: _Call, *arrays: jax.Array) -> list[jax.Array]:
+    return call.run(Mode.PRIMAL, *arrays)
+
+
+_compiled = jax.jit(_primal, static_argnums=0)
+
+
+@_primal.defjvp
+def _jvp(call: _Call, arrays: Sequence[jax.Array], tangents: Sequence[jax.Array]) -> tuple[list[jax.Array], list[Any]]:
+    signature, outputs = call.kernel.signature, _primal(call, *arrays)
+    seeds = [tangents[call.given.index(parameter)] for parameter in signature.inputs]
+    derivatives = iter(_linear.bind(*arrays, *seeds, call=call, mode=Mode.FORWARD))
+    no_derivative = functools.partial(np.zeros, dtype=jax.dtypes.float0)
+    return outputs, [
+        next(derivatives) if parameter.is_float else no_derivative(output.shape)
+        for parameter, output in zip(signature.outputs, outputs)
+    ]
+
+
+# A derivative is linear in its seeds, and each mode is the transpose of the other. Unlike custom_vjp, this serves both.
+_linear = Primitive("adjoin_derivative")
+_linear.multiple_results = True
+
+
+def _evaluate(*arrays: jax.Array, call: _Call, mode: Mode) -> list[jax.Array]:
+    return call.run(mode, *arrays)
+
+
+def _types(*_: Any, call: _Call, mode: Mode) -> list[Any]:
+    return list(map(call.type_of, call.kernel.entries[mode].derived))
+
+
+def _transpose(cotangents: Sequence[Any], *operands: Any, call: _Call, mode: Mode) -> list[jax.Array | None]:
+    arrays, seeds = operands[: len(call.given)], operands[len(call.given) :]
+    other = Mode.REVERSE if mode == Mode.FORWARD else Mode.FORWARD
+    answers = _linear.bind(*arrays, *map(ad.instantiate_zeros, cotangents), call=call, mode=other)
+    return [None] * len(arrays) + [
+        answer if ad.is_undefined_primal(seed) else None for seed, answer in zip(seeds, answers)
+    ]
+
+
+def _map(operands: Sequence[jax.Array], axes: Sequence[int | None], **static: Any) -> tuple[Any, list[int]]:
+    mapped = {place: jnp.moveaxis(operands[place], axis, 0) for place, axis in enumerate(axes) if axis is not None}
+    answers = jax.lax.map(lambda row: _linear.bind(*[row.get(*pair) for pair in enumerate(operands)], **static), mapped)
+    return answers, [0] * len(answers)
+
+
+def _refuse(*_: Any, call: _Call, mode: Mode) -> NoReturn:
+    raise NotImplementedError(f"`{call.kernel.name}` has first derivatives only")
+
+
+_linear.def_impl(_evaluate)
+_linear.def_abstract_eval(_types)
+mlir.register_lowering(_linear, mlir.lower_fun(_evaluate, multiple_results=True))
+ad.primitive_transposes[_linear] = _transpose
+ad.primitive_jvps[_linear] = _refuse
+batching.primitive_batchers[_linear] = _map

@@ -1,0 +1,164 @@
+"""Registers a function and its two derivatives as PyTorch operators."""
+
+import functools
+import inspect
+import re
+import threading
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import torch
+
+from ._cache import digest_of
+from ._errors import ArgumentError
+from ._kernel import Kernel, Mode
+from ._parameter import Parameter, Role
+from ._signature import as_array, as_size, check_kind, packed
+
+if TYPE_CHECKING:
+    from ._function import Function
+
+_LIBRARY = torch.library.Library("adjoin", "FRAGMENT")
+# PyTorch keeps an operator for good, so a function that is loaded again shares its first registration.
+_REGISTERED: dict[str, "_Family"] = {}
+_REGISTERING = threading.Lock()
+
+
+class Operator:
+    """A function on CPU tensors that autograd, torch.func and torch.compile can see through."""
+
+    def __init__(self, function: "Function", kernel: Kernel) -> None:
+        self._function, self._signature = function, kernel.signature
+        identity = f"{kernel.library.name} {function!r} {kernel.signature.order}"
+        identifier = re.sub(r"^(?=\d)|\W", "_", kernel.name, flags=re.ASCII)
+        name = f"{identifier}_{digest_of(identity.encode())[:12]}"
+        with _REGISTERING:
+            if name not in _REGISTERED:
+                _REGISTERED[name] = _Family(name, kernel)
+        self._apply = _REGISTERED[name].functions[Mode.PRIMAL].apply
+        self._dtypes = [_dtype(argument) for argument in self._signature.arguments]
+        self.op: Any = _REGISTERED[name].operators[Mode.PRIMAL]
+        """The torch.library operator itself, which takes a tensor for each argument but the sizes."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self._function, "torch")
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        values = self._signature.bind(args, kwargs)
+        operands = [self._convert(*row) for row in zip(self._signature.arguments, self._dtypes, values)]
+        return self.op(*operands) if torch.compiler.is_compiling() else self._apply(*operands)
+
+    def _convert(self, parameter: Parameter, dtype: torch.dtype, value: Any) -> Any:
+        what = f"`{parameter.name}`"
+        if parameter.role == Role.SIZE:
+            return value if isinstance(value, (int, torch.SymInt)) else as_size(parameter, value)
+        if type(value) is int or (type(value) is float and parameter.is_float):
+            return torch.tensor(value, dtype=dtype if parameter.is_float else torch.int64, device="cpu")
+        if not isinstance(value, torch.Tensor):
+            return torch.from_numpy(as_array(what, parameter, value, "C").copy())
+        if value.device.type != "cpu" or value.layout != torch.strided:
+            raise ArgumentError(f"{what} must be a dense tensor on the CPU, but is {value.layout} on {value.device}")
+        kind = "c" if value.is_complex() else "f" if value.is_floating_point() else "i"
+        check_kind(what, parameter, kind, value.dtype)
+        # The kernel narrows integers, and checks that they fit.
+        return value.to(dtype) if parameter.is_float else value
+
+
+class _Family:
+    """The operators of one function, and for each an autograd.Function.
+
+    torch.library gives an operator a backward rule alone, and the tangents of forward mode would be dropped
+    silently. So eager calls go through the autograd.Function. torch.compile cannot trace that, and calls the operator.
+    """
+
+    def __init__(self, name: str, kernel: Kernel) -> None:
+        self.kernel, self.signature = kernel, kernel.signature
+        self.operators = {mode: self._define(name if mode == Mode.PRIMAL else f"{name}_{mode}", mode) for mode in Mode}
+        self.functions = {mode: self._differentiate(name, mode) for mode in Mode}
+
+    def _define(self, name: str, mode: Mode) -> Any:
+        entry = self.kernel.entries[mode]
+        kinds = ["SymInt" if argument.role == Role.SIZE else "Tensor" for argument in self.signature.arguments]
+        operands = [f"{kind} operand{place}" for place, kind in enumerate(kinds + ["Tensor"] * len(entry.seeded))]
+        _LIBRARY.define(f"{name}({', '.join(operands)}) -> ({', '.join(['Tensor'] * len(entry.answers))})")
+        _LIBRARY.impl(name, functools.partial(self._run, mode), "CPU")
+        operator = getattr(torch.ops.adjoin, name).default
+        torch.library.register_fake(operator, functools.partial(self._fake, mode), lib=_LIBRARY)
+        torch.library.register_vmap(operator, functools.partial(self._map, mode), lib=_LIBRARY)
+        return operator
+
+    def _run(self, mode: Mode, *operands: Any) -> Any:
+        arrays = [operand.numpy(force=True) if isinstance(operand, torch.Tensor) else operand for operand in operands]
+        count = len(self.signature.arguments)
+        buffers = self.kernel.run(mode, arrays[:count], arrays[count:])
+        return packed([torch.from_numpy(buffers[place]) for place in self.kernel.entries[mode].answers])
+
+    def _fake(self, mode: Mode, *operands: Any) -> Any:
+        entry = self.kernel.entries[mode]
+        sizes = self.signature.measure(self.signature.outline(operands[: len(self.signature.arguments)]))
+        answers = []
+        for parameter in (entry.slots[place].parameter for place in entry.answers):
+            axes = range(len(parameter.shape))
+            layout = list(axes if self.signature.order == "C" else reversed(axes))
+            answers.append(
+                torch.empty_permuted(parameter.shape_at(sizes), layout, dtype=_dtype(parameter), device="cpu")
+            )
+        return packed(answers)
+
+    def _map(self, mode: Mode, batch: Any, axes: Sequence[int | None], *operands: Any) -> tuple[Any, Any]:
+        rows = []
+        for index in range(batch.batch_size):
+            row = [operand if axis is None else operand.select(axis, index) for operand, axis in zip(operands, axes)]
+            rows.append(_unpacked(self.operators[mode](*row)))
+        answers = [torch.stack(column) for column in zip(*rows)]
+        return packed(answers), packed([0] * len(answers))
+
+    def _differentiate(self, name: str, mode: Mode) -> Any:
+        operator = self.operators[mode]
+        backward, jvp = (self._backward, self._jvp) if mode == Mode.PRIMAL else (self._refuse, self._refuse)
+        torch.library.register_autograd(operator, backward, setup_context=_save, lib=_LIBRARY)
+        forward: Any = lambda *operands: operator(*operands)
+        # PyTorch asks for this in every call.
+        forward.__signature__ = inspect.signature(forward)
+        rules: dict[str, Any] = {"forward": forward, "setup_context": _save, "backward": backward, "jvp": jvp}
+        members = {rule: staticmethod(code) for rule, code in rules.items()}
+        return type(f"{name}_{mode}", (torch.autograd.Function,), {**members, "generate_vmap_rule": True})
+
+    def _backward(self, ctx: Any, *cotangents: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        return self._propagate(Mode.REVERSE, ctx, self.signature.outputs, cotangents, self.signature.arguments)
+
+    def _jvp(self, ctx: Any, *tangents: torch.Tensor) -> Any:
+        return packed(self._propagate(Mode.FORWARD, ctx, self.signature.arguments, tangents, self.signature.outputs))
+
+    def _propagate(
+        self,
+        mode: Mode,
+        ctx: Any,
+        sources: Sequence[Parameter],
+        seeds: Sequence[torch.Tensor],
+        targets: Sequence[Parameter],
+    ) -> tuple[torch.Tensor | None, ...]:
+        entry = self.kernel.entries[mode]
+        values = [size if tensor is None else tensor for tensor, size in zip(ctx.saved_tensors, ctx.sizes)]
+        answers = self.functions[mode].apply(*values, *[seeds[sources.index(parameter)] for parameter in entry.seeded])
+        derivatives = dict(zip(entry.derived, _unpacked(answers)))
+        return tuple(derivatives.get(target) for target in targets)
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        raise NotImplementedError(f"`{self.kernel.name}` has first derivatives only")
+
+
+def _save(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+    tensors = [value if isinstance(value, torch.Tensor) else None for value in inputs]
+    ctx.sizes = [None if isinstance(value, torch.Tensor) else value for value in inputs]
+    ctx.save_for_backward(*tensors)
+    ctx.save_for_forward(*tensors)
+
+
+def _dtype(parameter: Parameter) -> torch.dtype:
+    dtype: torch.dtype = getattr(torch, parameter.dtype.name)
+    return dtype
+
+
+def _unpacked(answers: Any) -> Sequence[torch.Tensor]:
+    return [answers] if isinstance(answers, torch.Tensor) else list(answers)

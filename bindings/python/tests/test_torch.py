@@ -1,0 +1,105 @@
+"""The PyTorch operator."""
+
+import copy
+import re
+from typing import Any
+
+import adjoin
+import models
+import pytest
+import torch
+from models import GAIN, A, X, assert_close, c
+
+
+def leaves(*values: Any) -> tuple[torch.Tensor, ...]:
+    return tuple(torch.tensor(value, dtype=torch.float64, requires_grad=True) for value in values)
+
+
+def reference(a: torch.Tensor, x: torch.Tensor, gain: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    y = torch.tanh(a @ x)
+    return gain * y.sum(), y
+
+
+def cases() -> dict[str, tuple[adjoin.Function, tuple[Any, ...]]]:
+    return {
+        "one output": (c("cubes"), leaves(X)),
+        "two outputs": (c("layer"), leaves(A, X, GAIN)),
+        "fortran": (models.layer("f90"), leaves(A, X, GAIN)),
+        "in place": (c("decay"), (4, torch.tensor(0.1, dtype=torch.float64), *leaves(0.7, X))),
+        "indices": (c("sparse_product"), (torch.tensor([0, 2, 3]), torch.tensor([0, 2, 1]), *leaves(A[0], X))),
+    }
+
+
+@pytest.mark.parametrize("case", ["one output", "two outputs", "fortran", "in place", "indices"])
+def test_gradcheck_and_opcheck(case: str) -> None:
+    function, arguments = cases()[case]
+    everything = {"check_forward_ad": True, "check_batched_grad": True, "check_batched_forward_grad": True}
+    assert torch.autograd.gradcheck(function.torch, arguments, **everything)
+    assert torch.autograd.gradcheck(function.torch.op, arguments)
+    assert set(torch.library.opcheck(function.torch.op, arguments).values()) == {"SUCCESS"}
+
+
+def test_torch_func_agrees_with_the_same_function_in_tensor_operations() -> None:
+    layer, arguments = c("layer").torch, leaves(A, X, GAIN)
+    for transform in (torch.func.jacrev, torch.func.jacfwd):
+        torch.testing.assert_close(*[transform(f, argnums=(0, 1, 2))(*arguments) for f in (layer, reference)])
+
+    def per_sample(f: Any) -> Any:
+        gradient = torch.func.grad(lambda *given: f(*given)[0])
+        return torch.vmap(gradient, in_dims=(None, 1, None))(arguments[0], torch.tensor(A.T), arguments[2])
+
+    torch.testing.assert_close(per_sample(layer), per_sample(reference))
+
+
+def test_compiles_as_one_graph_for_every_size() -> None:
+    decay = c("decay").torch
+    compiled = torch.compile(
+        lambda u: decay(3, 0.1, rate=0.7, u=u)[0].sum(), backend="aot_eager", fullgraph=True, dynamic=True
+    )
+    for n in (2, 5):
+        (u,) = leaves(list(range(n)))
+        with torch.compiler.set_stance("default" if n == 2 else "fail_on_recompile"):
+            gradient = torch.autograd.grad(compiled(u), u)
+        torch.testing.assert_close(gradient, torch.autograd.grad(models.decay(3, 0.1, 0.7, u)[0].sum(), u))
+
+
+def test_other_dtypes_and_layouts_are_converted() -> None:
+    for dtype in (torch.float32, torch.bfloat16):
+        x = torch.tensor([1, 2, 3, 4], dtype=dtype, requires_grad=True)
+        (gradient,) = torch.autograd.grad(c("cubes").torch(x[::2]), x)
+        assert (gradient.dtype, gradient.tolist()) == (dtype, [3, 0, 27, 0])
+    assert_close(c("layer").torch(A.tolist(), X, GAIN), models.layer_vjp(0, 0)[0])
+
+
+def test_a_contiguous_tensor_is_not_copied() -> None:
+    (x,) = leaves(X)
+    assert c("locate").torch(x, x.data_ptr()) == x[1]
+
+
+@pytest.mark.parametrize(
+    "x, message",
+    [
+        (torch.ones(2), "`x` must have the shape [n] with n = 3"),
+        (torch.ones(3, dtype=torch.complex64), "`x` must hold float64"),
+        (torch.ones(3, device="meta"), "`x` must be a dense tensor on the CPU"),
+    ],
+)
+def test_a_wrong_argument_is_named(x: torch.Tensor, message: str) -> None:
+    with pytest.raises(adjoin.ArgumentError, match=re.escape(message)):
+        c("layer").torch(A, x, GAIN)
+
+
+def test_second_derivatives_are_refused() -> None:
+    cubes, (x,) = c("cubes").torch, leaves(X)
+    for second in (
+        lambda: torch.autograd.functional.hessian(cubes, x),
+        lambda: torch.autograd.functional.hessian(cubes.op, x),
+        lambda: torch.func.hessian(cubes)(x),
+        lambda: torch.func.jacfwd(torch.func.jacfwd(cubes))(x),
+    ):
+        with pytest.raises(NotImplementedError, match="first derivatives only"):
+            second()
+
+
+def test_a_copy_shares_the_operator() -> None:
+    assert copy.deepcopy(c("cubes").torch).op is c("cubes").torch.op
