@@ -11,7 +11,7 @@
 # Each target first installs the Debian or Ubuntu packages that it lacks.
 
 BUILD_PACKAGES := g++ llvm-22-dev clang-22 lld-22 libpolly-22-dev libzstd-dev
-TEST_PACKAGES := $(BUILD_PACKAGES) llvm-22 flang-22 libclang-rt-22-dev libeigen3-dev libboost-dev libomp-22-dev
+TEST_PACKAGES := $(BUILD_PACKAGES) llvm-22 flang-22 libclang-rt-22-dev libeigen3-dev libboost-dev libopenblas-dev liblapacke-dev libomp-22-dev
 TEST_PACKAGES += cmake git
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)

@@ -15,6 +15,7 @@ mod plain;
 mod plan;
 mod prepare;
 mod request;
+mod ruled;
 mod rules;
 mod runtime;
 

@@ -35,6 +35,13 @@ pub fn model(module: Module, routine: &str) -> Option<Function> {
     exists.then(|| linked(module, &format!("{MODEL_PREFIX}{routine}"), MODELS))
 }
 
+/// A sweep or the description of one of the runtime's rules.
+pub fn rule_part(module: Module, name: &str) -> Function {
+    let part = linked(module, &format!("{PREFIX}{name}"), MODELS);
+    module.link_declared(RUNTIME).unwrap_or_else(|fault| panic!("{fault}"));
+    part
+}
+
 /// Calls a runtime function, widening or narrowing integers to fit it.
 pub fn call(builder: &Builder, name: &str, arguments: &[Value]) -> Value {
     let callee = function(builder.module, name);

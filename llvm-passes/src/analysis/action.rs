@@ -1,6 +1,6 @@
 //! What each instruction does to the data that it is given. Every later phase reads this, not opcodes.
 
-use super::bytes;
+use super::{Offsets, bytes};
 use crate::ir::{Op, Value};
 use crate::prepare::Program;
 use crate::rules::library::{Effect, effect_of};
@@ -27,6 +27,10 @@ pub enum Action {
     Atomic,
     /// A call of one of the program's bodies.
     Call(usize),
+    /// A call whose sweeps are supplied.
+    Ruled,
+    /// Stands for the offsets at which such a call may reach memory.
+    Among(Offsets),
     Library(Effect),
     /// A call of code that cannot be seen.
     Unknown,

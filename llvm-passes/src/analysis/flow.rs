@@ -15,6 +15,7 @@ use super::points_to::{PointsTo, Step};
 use super::solver::carriers;
 use crate::ir::{FloatKind, Module, Value};
 use crate::prepare::Program;
+use crate::ruled::Outline;
 use crate::rules::library::Effect;
 
 bitflags::bitflags! {
@@ -225,6 +226,11 @@ impl Graph {
         };
         steps.iter().for_each(|&step| graph.add_step(program, step, points_to));
         graph
+    }
+
+    pub fn add_ruled_call(&mut self, outline: &Outline) {
+        outline.inputs().for_each(|from| self.add(Edge::Compute { from, to: outline.hub }));
+        outline.outputs().for_each(|to| self.add(Edge::Compute { from: outline.hub, to }));
     }
 
     fn add(&mut self, edge: Edge) {

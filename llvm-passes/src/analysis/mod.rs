@@ -8,6 +8,7 @@ mod objects;
 mod offsets;
 mod points_to;
 mod refusals;
+mod ruled;
 mod solver;
 mod storage;
 mod typing;
@@ -19,7 +20,7 @@ pub use action::Action;
 pub use flow::Channels;
 use flow::{Direction, Facts, Graph};
 pub use objects::{Access, Declared, ObjectId, Origin, WORLD};
-pub use offsets::{Span, UNBOUNDED};
+pub use offsets::{Offsets, Span, UNBOUNDED};
 pub use points_to::{PointsTo, Step};
 pub use solver::carriers;
 pub use storage::Reach;
@@ -29,6 +30,7 @@ use crate::api::{Activity, Element, Mode};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Op, Value};
 use crate::prepare::{Instances, Program};
+use crate::ruled::Outlines;
 use crate::rules::library::Effect;
 use crate::rules::math::Rule;
 
@@ -44,6 +46,7 @@ pub struct Goal {
 
 pub struct Analysis {
     pub program: Program,
+    pub outlines: Outlines,
     pub steps: Vec<Step>,
     pub points_to: PointsTo,
     /// Depends on an active input.
@@ -63,10 +66,11 @@ pub struct Analysis {
     pub elements: Vec<Element>,
 }
 
-fn steps_of(program: &Program) -> Vec<Step> {
+fn steps_of(program: &Program, outlines: &Outlines) -> Vec<Step> {
     let mut steps = Vec::new();
     for (body, known) in program.bodies.iter().enumerate() {
-        let step = |instruction| Step { instruction, body, action: Action::of(program, instruction) };
+        let action = |at| outlines.action_of(at).unwrap_or_else(|| Action::of(program, at));
+        let step = |instruction| Step { instruction, body, action: action(instruction) };
         steps.extend(known.cfg.instructions().into_iter().map(step));
     }
     steps
@@ -110,9 +114,11 @@ fn callees(call: Value, points_to: &PointsTo, users_functions: &[Function]) -> (
 impl Analysis {
     /// Also resolves calls through pointers, which adds to the instances.
     pub fn of(instances: &mut Instances, goal: &Goal, users_functions: &[Function]) -> Result<Self, Diagnostic> {
+        let mut outlines = Outlines::new(goal.mode);
         loop {
             let program = instances.program()?;
-            let steps = steps_of(&program);
+            outlines.add_all(&program)?;
+            let steps = steps_of(&program, &outlines);
             if steps.iter().any(|step| step.instruction.op() == Op::PtrToInt && is_disguised(step.instruction, 6)) {
                 steps.iter().for_each(|step| step.instruction.set_metadata("tbaa", None));
             }
@@ -129,7 +135,7 @@ impl Analysis {
                 continue;
             }
             if resolved.is_empty() {
-                let analysis = Self::of_program(program, steps, points_to, goal)?;
+                let analysis = Self::of_program(program, outlines.clone(), steps, points_to, goal)?;
                 resolved = analysis.refuse_unknown_code(&|call| instances.has_guards(call))?;
                 if resolved.is_empty() {
                     analysis.refuse_unruled()?;
@@ -140,8 +146,15 @@ impl Analysis {
         }
     }
 
-    fn of_program(program: Program, steps: Vec<Step>, points_to: PointsTo, goal: &Goal) -> Result<Self, Diagnostic> {
-        let graph = Graph::of(&program, &steps, &points_to);
+    fn of_program(
+        program: Program,
+        outlines: Outlines,
+        steps: Vec<Step>,
+        points_to: PointsTo,
+        goal: &Goal,
+    ) -> Result<Self, Diagnostic> {
+        let mut graph = Graph::of(&program, &steps, &points_to);
+        outlines.iter().for_each(|outline| graph.add_ruled_call(outline));
         let (root, all) = (&program.bodies[0], 0..points_to.objects.len());
         let mut given =
             points_to.reachable_from(all.clone().filter(|&object| points_to.origin(object).is_shadowed_by_caller()));
@@ -172,6 +185,8 @@ impl Analysis {
         {
             varied.add(parameter, Channels::native(parameter));
         }
+        let remote = || outlines.iter().filter(|outline| outline.rule.is_remote).map(|outline| outline.hub);
+        remote().for_each(|hub| _ = varied.add(hub, Channels::native(hub)));
         graph.solve(Direction::Forward, &mut varied, &|_, channels| channels);
         varied.objects.retain(|&object, _| !points_to.origin(object).is_read_only());
 
@@ -179,6 +194,7 @@ impl Analysis {
         if let Some(result) = root.result().filter(|_| goal.active_result) {
             useful.add(result, Channels::native(result) & varied.of(result));
         }
+        remote().for_each(|hub| _ = useful.add(hub, Channels::native(hub)));
         let only_varied =
             |value, channels: Channels| varied.of(value) & ((channels & Channels::FLOATS) | channels.pieces());
         graph.solve(Direction::Backward, &mut useful, &only_varied);
@@ -187,6 +203,7 @@ impl Analysis {
         let (demanded, (unshadowed, doubtful)) = (seeded(Channels::POINTER), Default::default());
         let mut analysis = Self {
             program,
+            outlines,
             steps,
             points_to,
             varied,

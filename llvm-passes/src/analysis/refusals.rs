@@ -156,6 +156,7 @@ impl Analysis {
                 value.op() == Op::BitCast && self.active(value).intersects(Channels::native(value.operand(0)))
             };
             let refusal = match step.action {
+                Action::Ruled if let Some(refusal) = self.unservable(at) => refusal,
                 Action::Unruled if is_active => unseen_code(at),
                 Action::Unruled
                     if at.ty().is_aggregate() && inputs(at).into_iter().any(|value| self.is_varied(value)) =>

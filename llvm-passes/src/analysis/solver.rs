@@ -30,7 +30,9 @@ pub struct Solver<'a> {
 
 pub fn solve(program: &Program, steps: &[Step], facts: PointsTo) -> PointsTo {
     let (queue, is_queued) = ((0..steps.len()).collect(), vec![true; steps.len()]);
-    let (watchers, index_facts) = Default::default();
+    let given =
+        |step: &Step| if let Action::Among(offsets) = step.action { Some((step.instruction, offsets)) } else { None };
+    let (watchers, index_facts) = (FxHashMap::default(), steps.iter().filter_map(given).collect());
     let mut solver = Solver { program, steps, facts, watchers, queue, is_queued, current: 0, index_facts };
     while let Some(next) = solver.queue.pop_front() {
         (solver.is_queued[next], solver.current) = (false, next);
@@ -88,7 +90,7 @@ impl Solver<'_> {
     fn visit(&mut self, step: Step) {
         let (at, zero, module) = (step.instruction, Offsets::exactly(0), self.program.module);
         match step.action {
-            Action::Inert | Action::Math(_) => {}
+            Action::Inert | Action::Math(_) | Action::Among(_) => {}
             Action::Phi => at.operands().for_each(|value| self.pass(value, at, zero)),
             Action::Rearrange => {
                 bytes::sources(module, at).into_iter().flatten().for_each(|source| self.pass(source.value, at, zero));
@@ -125,6 +127,7 @@ impl Solver<'_> {
                 self.expose(at.operand(0), module.stored_size(at.operand(1).ty()));
                 at.operands().skip(1).for_each(|value| self.expose(value, UNBOUNDED));
             }
+            Action::Ruled => at.arguments().into_iter().for_each(|argument| _ = self.read(argument)),
             Action::Unruled => self.return_anything(at),
             Action::Unknown => {
                 let is_resolvable = at.is_call() && at.callee().is_none() && at.assembly().is_none();

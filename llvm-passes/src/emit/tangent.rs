@@ -1,5 +1,9 @@
 //! Forward mode: each linear operation runs beside the instruction that it came from.
 
+#[path = "ruled.rs"]
+pub mod ruled;
+
+use ruled::Passed;
 use rustc_hash::FxHashMap;
 
 use super::arithmetic;
@@ -49,6 +53,7 @@ pub fn emit(memory: &Memory, linearised: &Linearised, edits: &mut Edits) {
             Builder::before(free.insert_if(is_apart)).call(free.callee().expect("a free is a direct call"), &arguments);
         }
     }
+    ruled::emit(memory.analysis, linearised, None, edits);
 }
 
 impl Sweep<'_> {
@@ -95,6 +100,15 @@ impl Sweep<'_> {
                     extras.push(output);
                 }
                 edits.arguments.insert(*call, extras);
+            }
+            Operation::Ruled(call) => {
+                let (tape, at) = (self.linear.tape(), call.outline.call);
+                let place = (&Builder::before(at), Mode::Forward, tape);
+                let passed = Passed::of(call, place, &mut |value| value, &|slot| self.tangent(slot));
+                passed.end_loans(&builder);
+                let result = passed.variables.iter().filter(|(slot, _)| slot.value == at);
+                self.tangents.extend(result.map(|&(slot, variable)| (slot, builder.load(slot.shape.ty, variable))));
+                edits.arguments.insert(at, [vec![tape], passed.arguments].concat());
             }
             Operation::Restore { .. } => unreachable!("only reverse mode logs"),
         }

@@ -294,6 +294,10 @@ impl Value {
         }
     }
 
+    pub fn make_volatile(self) {
+        unsafe { LLVMSetVolatile(self.0, 1) }
+    }
+
     pub fn is_atomic_exchange(self) -> bool {
         self.op() == Op::CompareExchange
             || unsafe { LLVMGetAtomicRMWBinOp(self.0) } == LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpXchg

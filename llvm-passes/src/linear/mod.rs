@@ -6,6 +6,7 @@
 
 mod memory;
 mod operation;
+mod ruled;
 mod shadow;
 mod values;
 mod width;
@@ -14,6 +15,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 pub use operation::{Factor, Operation, Place, Shape, Slot, Term};
+pub use ruled::{Derivative, RuledCall};
 pub use width::{Width, linearise_wide, side_table};
 
 use crate::analysis::{Access, Action, Analysis, ObjectId, Step};
@@ -186,7 +188,9 @@ impl Lineariser<'_> {
 
     fn add_step(&mut self, step: Step, next: Value) {
         match step.action {
+            _ if self.analysis.outlines.around(step.instruction).is_some() => return,
             Action::Call(callee) => self.add_call(step, callee),
+            Action::Ruled => self.add_ruled_call(step, next),
             Action::Phi if step.instruction.operand_count() > 1 => self.add_phi(step),
             Action::Load | Action::Store | Action::Stack | Action::Library(_) => self.add_memory_step(step, next),
             _ => {}

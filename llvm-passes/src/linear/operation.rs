@@ -1,5 +1,6 @@
 //! Linear operations on derivatives.
 
+use super::RuledCall;
 use crate::analysis::bytes::last_byte;
 use crate::analysis::layout::Pattern;
 use crate::analysis::{ObjectId, Reach};
@@ -105,6 +106,7 @@ pub enum Operation {
         arguments: Vec<Option<Term>>,
         results: Vec<Option<Slot>>,
     },
+    Ruled(RuledCall),
     /// Puts back what a write replaced. `old` is the value, or with `bytes` the address of a copy.
     Restore {
         write: Value,
@@ -152,6 +154,7 @@ impl Operation {
                 source.iter().chain([target]).flat_map(|place| place.reads(tape)).chain([*bytes]).collect()
             }
             Self::Call { .. } => Vec::new(),
+            Self::Ruled(call) => call.reads(tape),
             Self::Restore { address, old, bytes, is_seen_by_caller, .. } => {
                 [*address, *old].into_iter().chain(*bytes).chain(is_seen_by_caller.then_some(tape)).collect()
             }

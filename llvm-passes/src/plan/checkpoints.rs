@@ -120,6 +120,7 @@ impl Planner<'_> {
             Operation::Load { place, .. } | Operation::Store { place, .. } | Operation::Block { target: place, .. } => {
                 place.reach == Reach::Side
             }
+            Operation::Ruled(call) => call.lends(),
             _ => false,
         };
         let is_caught =
@@ -233,7 +234,10 @@ impl Planner<'_> {
         let is_intrinsic = at
             .callee()
             .is_some_and(|callee| callee.name().starts_with("llvm.") || callee.name().contains("__rust_no_alloc_shim"));
+        let outlines = &self.analysis.outlines;
         let is_journaled = match step.action {
+            _ if outlines.around(at).is_some() => false,
+            Action::Ruled => outlines.of(at)?.rule.is_repeatable.then_some(false)?,
             Action::Load | Action::Store => at.is_plain_access().then_some(false)?,
             Action::Library(Effect::Inspect) => !is_intrinsic,
             Action::Library(Effect::Bookkeeping { .. }) => changes_nothing_of_ours().then_some(true)?,
@@ -296,6 +300,10 @@ impl Planner<'_> {
     /// An access that runs in every iteration of an inner loop is touched once, before that loop.
     fn touch(&self, step: Step, access: &Access, extent: &Extent) -> Touch {
         let (at, cfg) = (step.instruction, &self.analysis.program.bodies[step.body].cfg);
+        if let Some(outline) = self.analysis.outlines.around(at) {
+            let (start, bytes) = outline.extent_of(at);
+            return Touch { body: step.body, before: at, ends: [start; 2], bytes };
+        }
         let bytes = if at.is_call() { at.operand(2) } else { self.analysis.program.module.word(access.size) };
         let inner = cfg
             .scope_of(at)

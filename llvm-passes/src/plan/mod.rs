@@ -12,6 +12,7 @@ mod order;
 mod overwrites;
 mod records;
 mod route;
+mod ruled;
 mod sums;
 mod timeline;
 
@@ -73,6 +74,8 @@ pub struct Plan {
     /// A loop of the root.
     pub fusion: Option<Fusion>,
     pub checkpoints: Vec<Checkpoint>,
+    /// For each ruled call, a bit for each parameter whose memory is unchanged when its reverse runs.
+    pub lasting: FxHashMap<Value, u64>,
 }
 
 struct Planner<'a> {
@@ -142,7 +145,8 @@ pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options, 
     let primal_loads =
         reloaded.map(|(&load, _)| linearised.shadow_accesses.get(&load).map_or(load, |&(followed, _)| followed));
     kept.extend(primal_loads.flat_map(|load| overwrites.objects_read_by(load)));
-    let plan = Plan { functions, lifetimes: planner.lifetimes(kept, &checkpoints), fusion, checkpoints };
+    let lasting = planner.lasting_inputs(&mut kept);
+    let plan = Plan { functions, lifetimes: planner.lifetimes(kept, &checkpoints), fusion, checkpoints, lasting };
 
     for (block, restores) in planner.restores {
         let entries = linearised.bodies[analysis.program.body_of(block.terminator())].entries.entry(block).or_default();

@@ -59,6 +59,7 @@ impl Planner<'_> {
             },
             Operation::Store { source, .. } => source.is_none_or(|source| !members.contains_key(&source)),
             Operation::Call { arguments, .. } => !arguments.iter().flatten().any(|term| is_member(&term)),
+            Operation::Ruled(call) => !call.slots().any(|slot| members.contains_key(&slot)),
             _ => true,
         };
         let joins_once = blocks.iter().skip(1).flat_map(phis_in).all(|phi| {

@@ -179,7 +179,7 @@ impl Templates {
     /// The body to use for a call, unless the callee is known by name or has none.
     fn body_for(&self, call: Value) -> Option<Function> {
         let callee = call.callee().filter(|callee| !self.known.contains_key(callee) && effect_of(*callee).is_none())?;
-        if crate::request::is_inactive(callee) {
+        if crate::request::is_inactive(callee) || crate::ruled::has_rule(callee) {
             return None;
         }
         let body = if callee.has_body() { Some(callee) } else { runtime::model(callee.module(), &callee.name()) };

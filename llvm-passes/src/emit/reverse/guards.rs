@@ -46,7 +46,10 @@ impl Sweep<'_> {
         let stays_straight = self.order_at(point.block).is_some_and(|(_, order)| order.may_vectorise);
         // These change the memory that later values are read from, or are too large to write twice.
         let ends_run = |operation: &&Operation| {
-            matches!(operation, Operation::Restore { .. } | Operation::Call { .. } | Operation::Block { .. })
+            matches!(
+                operation,
+                Operation::Restore { .. } | Operation::Call { .. } | Operation::Block { .. } | Operation::Ruled(_)
+            )
         };
         for run in operations.split_inclusive(ends_run).flat_map(|run| run.chunks(LONGEST_RUN)) {
             let (run, end) = run.split_at(run.len() - usize::from(run.last().is_some_and(ends_run)));

@@ -6,6 +6,7 @@
 mod fused;
 mod guards;
 mod inner_loops;
+mod ruled;
 mod ways;
 
 use indexmap::IndexMap;
@@ -286,6 +287,7 @@ impl<'a> Sweep<'a> {
             Operation::Call { call, callee, arguments, results } => {
                 self.undo_call(*call, *callee, arguments, results, point)
             }
+            Operation::Ruled(call) => self.undo_ruled_call(call, point),
             Operation::Restore { write, address, old, bytes, is_seen_by_caller } => {
                 let objects = self.memory.analysis.points_to.objects_of(*address);
                 let [address, old] = [*address, *old].map(|value| self.lookup.value(value, point));

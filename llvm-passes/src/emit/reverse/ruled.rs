@@ -1,0 +1,32 @@
+//! Calls a supplied reverse function.
+
+use super::{Point, Sweep};
+use crate::api::Mode;
+use crate::emit::tangent::ruled::Passed;
+use crate::ir::{Builder, Value};
+use crate::linear::{Derivative, RuledCall, Slot};
+
+impl Sweep<'_> {
+    pub(super) fn undo_ruled_call(&mut self, call: &RuledCall, point: Point) {
+        let (tape, builder) = (self.linear.tape(), Builder::before(point.before));
+        let result = if let Some(Derivative::Value(slot)) = call.result { Some(slot) } else { None };
+        let seed = result.and_then(|slot| self.take(slot, point.before));
+        let needed = call.reads(tape);
+        let mut find = |value: Value| {
+            if !value.is_local() || needed.contains(&value) {
+                self.lookup.value(value, point)
+            } else {
+                value.ty().zero()
+            }
+        };
+        let start = [tape, call.record.expect("reverse mode has a record")].map(&mut find);
+        let initial = |slot: Slot| seed.filter(|_| Some(slot) == result).unwrap_or(slot.shape.ty.zero());
+        let passed = Passed::of(call, (&builder, Mode::Reverse, tape), &mut find, &initial);
+        let reverse = call.outline.rule.reverse.expect("the rule is for reverse mode");
+        builder.call(reverse, &[&start[..], &passed.arguments].concat());
+        passed.end_loans(&builder);
+        for &(slot, variable) in passed.variables.iter().filter(|(slot, _)| Some(*slot) != result) {
+            self.add(slot, builder.load(slot.shape.ty, variable), point.before);
+        }
+    }
+}
