@@ -1,6 +1,6 @@
 //! Compares a gradient with finite differences.
 
-use adjoin_passes::Element;
+use adjoin_passes::{Element, Mode};
 
 use crate::error::{Error, Result};
 use crate::evaluate::Value;
@@ -83,7 +83,7 @@ impl Compiled {
     ///
     /// `at` and `shadows` are those of [`evaluate`](Self::evaluate). If the function returns no float and
     /// no shadows are given, the arrays that it writes are seeded with unequal weights. The tolerance is
-    /// relative: by default 1e-6, or 1e-2 if the signature has a `float` in it.
+    /// relative: by default 1e-6, or 1e-2 if the signature has a `float` in it. In forward mode each entry takes a run.
     ///
     /// ```
     /// use adjoin::{Language, Module};
@@ -100,12 +100,15 @@ impl Compiled {
         self.derivative.primal.expect_arguments("values", at.len())?;
         let weights = match shadows {
             None if !self.derivative.request.active_result => self.output_weights(at)?,
-            _ => self.initial_adjoints(at, shadows)?,
+            _ => self.derivative.shadows(at, shadows)?,
         };
-        let adjoints = self.evaluate(at, Some(&weights))?.adjoints;
+        let adjoints = match self.derivative.request.mode {
+            Mode::Reverse => self.evaluate(at, Some(&weights))?.adjoints,
+            Mode::Forward => self.adjoints_by_tangents(at, &weights)?,
+        };
 
         let is_single = self.derivative.primal.result == Some(Type::Float)
-            || (0..at.len()).any(|index| self.element(index) == Element::Float { bits: 32 });
+            || (0..at.len()).any(|index| self.derivative.element(index) == Element::Float { bits: 32 });
         let precision = if is_single { &SINGLE } else { &DOUBLE };
         let tolerance = tolerance.unwrap_or(precision.tolerance);
         let objective = Objective { compiled: self, at, weights: &weights, precision };
@@ -132,7 +135,7 @@ impl Compiled {
     fn output_weights(&self, at: &[Value]) -> Result<Vec<Option<Value>>> {
         let (_, after) = self.evaluate_primal(at)?;
         let floats = |value: &Value| value.numbers().iter().map(|number| number.as_f64() as f32).collect::<Vec<_>>();
-        let is_array = |&index: &usize| self.has_adjoint(index) && self.is_pointer(index);
+        let is_array = |&index: &usize| self.derivative.has_shadow(index) && self.is_pointer(index);
         let arrays: Vec<_> = (0..at.len()).filter(is_array).collect();
         let written: Vec<_> = arrays.iter().copied().filter(|&i| floats(&after[i]) != floats(&at[i])).collect();
 
@@ -142,7 +145,7 @@ impl Compiled {
         for index in if written.is_empty() { arrays } else { written } {
             weights[index] = Some(at[index].refilled(&mut sequence));
         }
-        self.initial_adjoints(at, Some(&weights))
+        self.derivative.shadows(at, Some(&weights))
     }
 
     fn is_pointer(&self, index: usize) -> bool {

@@ -76,6 +76,9 @@ pub enum Error {
     /// The operation is defined for gradients alone.
     #[error("`{name}` is a forward-mode derivative, and this needs a reverse-mode one")]
     NotReverse { name: String },
+    /// The operation is defined for forward mode alone.
+    #[error("`{name}` is a reverse-mode derivative, and this needs a forward-mode one")]
+    NotForward { name: String },
     /// A gradient with no active input has nothing to compare.
     #[error("there is nothing to check: no active parameter holds a float")]
     NothingToCheck,

@@ -6,7 +6,7 @@ use adjoin_passes::{Activity, Element, Mode};
 
 use crate::error::{Error, Result};
 use crate::jit::{Argument, Compiled, GuardedArray, Number};
-use crate::module::Role;
+use crate::module::{Derivative, Role};
 use crate::signature::Type;
 
 /// The value of one parameter. Its numbers are converted to the type that the function uses.
@@ -60,6 +60,20 @@ impl<T: Into<Number>> FromIterator<T> for Value {
     }
 }
 
+/// The derivatives of everything in one direction, before or after a call.
+#[derive(Clone)]
+pub(crate) struct Along {
+    pub result: f64,
+    /// Has an entry just where [`Derivative::has_shadow`] holds.
+    pub parameters: Vec<Option<Value>>,
+}
+
+pub(crate) struct Run {
+    pub value: Option<Number>,
+    pub arguments: Vec<Value>,
+    pub derivatives: Vec<Along>,
+}
+
 /// An argument in the form that the code takes it.
 enum Storage {
     Number(Number),
@@ -105,31 +119,48 @@ impl Compiled {
         if derivative.request.mode != Mode::Reverse {
             return Err(Error::NotReverse { name: derivative.function.symbol.clone() });
         }
-        derivative.primal.expect_arguments("values", at.len())?;
-        let shadows = self.initial_adjoints(at, shadows)?;
+        let mut run = self.run(at, &[Along { result: 1.0, parameters: derivative.shadows(at, shadows)? }])?;
+        Ok(Evaluation {
+            value: run.value,
+            arguments: run.arguments,
+            adjoints: run.derivatives.swap_remove(0).parameters,
+        })
+    }
 
-        let roles = derivative.roles();
-        let store = |role: &Role| match *role {
-            Role::Primal(index) => self.store(index, &at[index]),
-            // Integers have no adjoints, and their shadow mirrors them.
-            Role::Shadow(index) => self.store(index, shadows[index].as_ref().unwrap_or(&at[index])),
-            Role::Adjoint(index) => self.store_array(index, shadows[index].as_ref().unwrap_or(&at[index])),
-            Role::Result => Ok(Storage::Number(Number::Float(1.0))),
+    /// Runs the derivative in either mode. The seeds are repeated if they are fewer than its width.
+    pub(crate) fn run(&self, at: &[Value], seeds: &[Along]) -> Result<Run> {
+        let (derivative, roles) = (&self.derivative, self.derivative.directed_roles());
+        let mut derivatives: Vec<_> = seeds.iter().cycle().take(derivative.width as usize).cloned().collect();
+        let store = |&(role, direction): &(Role, usize)| {
+            let Along { result, parameters } = &derivatives[direction];
+            match role {
+                Role::Primal(index) => self.store(index, &at[index]),
+                // Integers have no derivatives, and their shadow mirrors them.
+                Role::Shadow(index) => self.store(index, parameters[index].as_ref().unwrap_or(&at[index])),
+                Role::Adjoint(index) => self.store_array(index, parameters[index].as_ref().unwrap_or(&at[index])),
+                Role::Result if derivative.request.mode == Mode::Reverse => Ok(Storage::Number(Number::Float(*result))),
+                Role::Result => {
+                    let bits = if derivative.primal.result == Some(Type::Float) { 32 } else { 64 };
+                    let place = GuardedArray::new(&[Number::Float(0.0)], Element::Float { bits });
+                    Ok(Storage::Array(place.expect("zero is a float")))
+                }
+            }
         };
         let mut storage = roles.iter().map(store).collect::<Result<Vec<_>>>()?;
         let value = self.call(&mut storage.iter_mut().map(Storage::argument).collect::<Vec<_>>())?;
 
-        let mut evaluation = Evaluation { value, arguments: Vec::new(), adjoints: vec![None; at.len()] };
-        for (role, stored) in roles.into_iter().zip(&mut storage) {
+        let mut arguments = Vec::new();
+        for ((role, direction), stored) in roles.into_iter().zip(&mut storage) {
+            let Along { result, parameters } = &mut derivatives[direction];
             match role {
-                Role::Primal(index) => evaluation.arguments.push(stored.read_as(&at[index])),
-                Role::Shadow(index) | Role::Adjoint(index) if self.has_adjoint(index) => {
-                    evaluation.adjoints[index] = Some(stored.read_as(&at[index]));
+                Role::Primal(index) => arguments.push(stored.read_as(&at[index])),
+                Role::Shadow(index) | Role::Adjoint(index) => {
+                    parameters[index] = parameters[index].as_ref().map(|shape| stored.read_as(shape));
                 }
-                _ => {}
+                Role::Result => *result = stored.read_as(&0.0.into()).numbers()[0].as_f64(),
             }
         }
-        Ok(evaluation)
+        Ok(Run { value, arguments, derivatives })
     }
 
     /// Runs the original function, and returns its result and the arguments after the call.
@@ -141,31 +172,48 @@ impl Compiled {
         Ok((value, storage.iter_mut().zip(at).map(|(stored, shape)| stored.read_as(shape)).collect()))
     }
 
-    /// The type of a parameter's numbers, whether they come by value or through a pointer.
-    pub(crate) fn element(&self, index: usize) -> Element {
-        match self.derivative.primal.parameters[index].kind {
-            Type::Integer { bits, .. } => Element::Integer { bits },
-            Type::Float => Element::Float { bits: 32 },
-            Type::Double => Element::Float { bits: 64 },
-            Type::Pointer | Type::Other { .. } => self.derivative.report.elements[index],
+    fn store(&self, index: usize, value: &Value) -> Result<Storage> {
+        match (&self.derivative.primal.parameters[index].kind, value) {
+            (Type::Pointer, _) => self.store_array(index, value),
+            (_, Value::Array(_)) => {
+                Err(self.derivative.unsuitable(index, "takes a number, but got an array".to_owned()))
+            }
+            (&Type::Integer { bits, .. }, Value::Scalar(number)) => {
+                let integer = number.as_integer(bits).map_err(|problem| self.derivative.unsuitable(index, problem))?;
+                Ok(Storage::Number(Number::Integer(integer)))
+            }
+            (_, Value::Scalar(number)) => Ok(Storage::Number(Number::Float(number.as_f64()))),
         }
     }
 
-    pub(crate) fn has_adjoint(&self, index: usize) -> bool {
-        self.derivative.request.activities[index] != Activity::Const
-            && !matches!(self.element(index), Element::Integer { .. })
+    fn store_array(&self, index: usize, value: &Value) -> Result<Storage> {
+        let array = GuardedArray::new(value.numbers(), self.derivative.element(index));
+        array.map(Storage::Array).map_err(|problem| self.derivative.unsuitable(index, problem))
+    }
+}
+
+impl Derivative {
+    /// The type of a parameter's numbers, whether they come by value or through a pointer.
+    pub(crate) fn element(&self, index: usize) -> Element {
+        match self.primal.parameters[index].kind {
+            Type::Integer { bits, .. } => Element::Integer { bits },
+            Type::Float => Element::Float { bits: 32 },
+            Type::Double => Element::Float { bits: 64 },
+            Type::Pointer | Type::Other { .. } => self.report.elements[index],
+        }
     }
 
-    /// Checks the given shadows, and fills in zeros. The result has an entry just where there is an adjoint.
-    pub(crate) fn initial_adjoints(
-        &self,
-        at: &[Value],
-        shadows: Option<&[Option<Value>]>,
-    ) -> Result<Vec<Option<Value>>> {
-        self.derivative.primal.expect_arguments("shadows", shadows.map_or(at.len(), <[_]>::len))?;
+    pub(crate) fn has_shadow(&self, index: usize) -> bool {
+        self.request.activities[index] != Activity::Const && !matches!(self.element(index), Element::Integer { .. })
+    }
+
+    /// Checks the given shadows, and fills in zeros. The result has an entry just where there is a derivative.
+    pub(crate) fn shadows(&self, at: &[Value], shadows: Option<&[Option<Value>]>) -> Result<Vec<Option<Value>>> {
+        self.primal.expect_arguments("values", at.len())?;
+        self.primal.expect_arguments("shadows", shadows.map_or(at.len(), <[_]>::len))?;
         let initial = |(index, value): (usize, &Value)| {
             let length = value.numbers().len();
-            let problem = match (shadows.and_then(|shadows| shadows[index].as_ref()), self.has_adjoint(index)) {
+            let problem = match (shadows.and_then(|shadows| shadows[index].as_ref()), self.has_shadow(index)) {
                 (None, true) => return Ok(Some(value.refilled(vec![Number::Float(0.0); length]))),
                 (Some(shadow), true) if shadow.numbers().len() == length => {
                     return Ok(Some(value.refilled(shadow.numbers().iter().copied())));
@@ -181,24 +229,7 @@ impl Compiled {
         at.iter().enumerate().map(initial).collect()
     }
 
-    fn store(&self, index: usize, value: &Value) -> Result<Storage> {
-        match (&self.derivative.primal.parameters[index].kind, value) {
-            (Type::Pointer, _) => self.store_array(index, value),
-            (_, Value::Array(_)) => Err(self.unsuitable(index, "takes a number, but got an array".to_owned())),
-            (&Type::Integer { bits, .. }, Value::Scalar(number)) => {
-                let integer = number.as_integer(bits).map_err(|problem| self.unsuitable(index, problem))?;
-                Ok(Storage::Number(Number::Integer(integer)))
-            }
-            (_, Value::Scalar(number)) => Ok(Storage::Number(Number::Float(number.as_f64()))),
-        }
-    }
-
-    fn store_array(&self, index: usize, value: &Value) -> Result<Storage> {
-        let array = GuardedArray::new(value.numbers(), self.element(index));
-        array.map(Storage::Array).map_err(|problem| self.unsuitable(index, problem))
-    }
-
     fn unsuitable(&self, index: usize, problem: String) -> Error {
-        Error::Argument { parameter: self.derivative.primal.describe_parameter(index), problem }
+        Error::Argument { parameter: self.primal.describe_parameter(index), problem }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use adjoin_passes::{Element, Mode};
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::module::Module as Ir;
+use inkwell::values::FunctionValue;
 
 use crate::error::{Error, Result};
 use crate::llvm::{self, Machine};
@@ -95,6 +96,15 @@ fn prototype(module: &Ir, derivative: &Derivative) -> Result<String> {
 
 /// The IR has no `const`, and C++ callers with constant data need it, so ask the optimiser.
 pub(crate) fn read_only_parameters(module: &Ir, derivative: &Derivative) -> Result<Vec<bool>> {
+    test_parameters(module, derivative, llvm::is_read_only)
+}
+
+/// Applies a test to each parameter of the original, once the optimiser has inferred its attributes.
+pub(crate) fn test_parameters(
+    module: &Ir,
+    derivative: &Derivative,
+    test: fn(FunctionValue, u32) -> bool,
+) -> Result<Vec<bool>> {
     let module = module.clone();
     let primal = module.get_function(&derivative.primal.symbol).ok_or_else(|| derivative.missing())?;
     llvm::keep_only(&module, &[primal]);
@@ -104,7 +114,7 @@ pub(crate) fn read_only_parameters(module: &Ir, derivative: &Derivative) -> Resu
         }
     }
     Machine::for_module(&module)?.run_passes(&module, "globaldce,default<O1>")?;
-    Ok((0..primal.count_params()).map(|index| llvm::is_read_only(primal, index)).collect())
+    Ok((0..primal.count_params()).map(|index| test(primal, index)).collect())
 }
 
 fn scalar_name(kind: &Type) -> Option<String> {

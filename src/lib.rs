@@ -40,15 +40,19 @@ mod error;
 mod evaluate;
 mod gpu;
 mod header;
+mod hessian;
 pub mod installation;
+mod jacobian;
 #[allow(unsafe_code)]
 mod jit;
 #[allow(unsafe_code)]
 mod llvm;
+mod matrix;
 mod module;
 mod names;
 mod signature;
 mod source;
+mod tangents;
 mod text;
 mod toolchain;
 mod vector_math;
@@ -61,10 +65,14 @@ pub use error::{Error, Result};
 pub use evaluate::{Evaluation, Value};
 pub use gpu::{Device, Gpu, Launch, Resources};
 pub use header::{ADJOIN_F90, ADJOIN_H, HEADERS};
+pub use hessian::{Hessian, Hvp};
+pub use jacobian::Jacobian;
 pub use jit::{Argument, Compiled, Number, Scalar};
+pub use matrix::{Entry, Matrix};
 pub use module::{Derivative, Module};
 pub use signature::{Function, Parameter, Type};
 pub use source::Language;
+pub use tangents::Jvp;
 pub use text::decode_text;
 
 /// Runs the README's Rust sample with the other examples.

@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 
-use adjoin_passes::{Activity, Options, Report, Request};
+use adjoin_passes::{Activity, Form, Options, Report, Request};
 use inkwell::context::Context;
-use inkwell::module::Linkage;
+use inkwell::module::{Linkage, Module as Ir};
 
 use crate::error::{Error, Result};
 use crate::llvm::{self, OwnedModule};
@@ -20,12 +20,15 @@ pub struct Module {
     pub(crate) ir: OwnedModule,
     /// Compiled with every unused function of its headers, which nobody wants to see in the output.
     pub(crate) is_from_source: bool,
+    /// How each derivative was made, in case it is to be differentiated in turn.
+    made: Vec<(Request, u32)>,
 }
 
 /// A derivative that has been added to a [`Module`].
 #[derive(Clone, Debug)]
 pub struct Derivative {
     pub(crate) request: Request,
+    pub(crate) width: u32,
     pub(crate) report: Report,
     pub(crate) primal: Function,
     pub(crate) function: Function,
@@ -83,7 +86,12 @@ impl Module {
 
     fn parse(bytes: &[u8], name: &str, is_from_source: bool) -> Result<Self> {
         let ir = OwnedModule::try_new(Context::create(), |context| llvm::parse(context, bytes, name))?;
-        Ok(Self { ir, is_from_source })
+        Ok(Self { ir, is_from_source, made: Vec::new() })
+    }
+
+    pub(crate) fn copy(&self) -> Result<Self> {
+        let bitcode = self.ir.with_dependent(|_, module| module.write_bitcode_to_memory().as_slice().to_vec());
+        Ok(Self { made: self.made.clone(), ..Self::parse(&bitcode, "copy", self.is_from_source)? })
     }
 
     /// Finds a function by its symbol, or by as much of its name in the source as tells it from the others.
@@ -122,21 +130,63 @@ impl Module {
     }
 
     /// Adds the derivative that `request` describes. [`Function::request`] makes the usual one.
+    ///
+    /// The function may be a derivative that was added before, in either mode.
     pub fn differentiate(&mut self, request: &Request) -> Result<Derivative> {
+        self.differentiate_wide(request, 1)
+    }
+
+    /// Adds a derivative that computes `width` directions in one run of the function.
+    ///
+    /// Each parameter that a derivative adds to the original's is repeated that many times, in place.
+    ///
+    /// ```
+    /// use adjoin::{Language, Mode, Module};
+    ///
+    /// let mut module = Module::from_source("double f(double x) { return x * x; }", Language::C)?;
+    /// let derivative = module.differentiate_wide(&module.function("f")?.request_in(Mode::Forward), 2)?;
+    /// let (mut first, mut second) = (0.0, 0.0);
+    /// let arguments = &mut [3.0.into(), 1.0.into(), 10.0.into(), (&mut first).into(), (&mut second).into()];
+    /// module.compile(&derivative)?.call(arguments)?;
+    /// assert_eq!((first, second), (6.0, 60.0));
+    /// # Ok::<(), adjoin::Error>(())
+    /// ```
+    pub fn differentiate_wide(&mut self, request: &Request, width: u32) -> Result<Derivative> {
         let primal = self.function(&request.function)?;
         primal.validate(request)?;
         let request = Request { function: primal.symbol.clone(), ..request.clone() };
-        self.ir.with_dependent(|_, module| {
+        let derivative = self.ir.with_dependent(|_, module| {
             let name = &request.name;
             if module.get_function(name).is_some_and(llvm::is_defined) || module.get_global(name).is_some() {
                 return Err(Error::NameTaken { name: name.clone() });
             }
-            let report = adjoin_passes::differentiate(module, &request).map_err(|why| Error::Refused(vec![why]))?;
+            let report =
+                Report { function: primal.symbol.clone(), ..self.add(module, &request, Form::new(width, false))? };
             let added = module.get_function(&report.name).expect("the engine adds the function that it reports");
-            let mut derivative = Derivative { function: Function::new(&report.name, added), request, report, primal };
+            let function = Function::new(&report.name, added);
+            let mut derivative = Derivative { function, request, width, report, primal };
             derivative.name_parameters();
             Ok(derivative)
-        })
+        })?;
+        self.made.push((derivative.request.clone(), width));
+        Ok(derivative)
+    }
+
+    /// A derivative of a derivative is taken of a private twin, in the plain form.
+    fn add(&self, module: &Ir, request: &Request, form: Form) -> Result<Report> {
+        let mut request = request.clone();
+        if let Some((inner, width)) = self.made.iter().find(|(made, _)| made.name == request.function) {
+            request.function = format!("adjoin.plain.{}", inner.name);
+            if module.get_function(&request.function).is_none() {
+                self.add(
+                    module,
+                    &Request { name: request.function.clone(), ..inner.clone() },
+                    Form::new(*width, true),
+                )?;
+                module.get_function(&request.function).into_iter().for_each(|twin| twin.set_linkage(Linkage::Internal));
+            }
+        }
+        adjoin_passes::differentiate_as(module, &request, form).map_err(|why| Error::Refused(vec![why]))
     }
 
     /// Serves every `__adjoin_*` and `__enzyme_*` call in the module, as the plugin does.
@@ -171,14 +221,20 @@ impl Derivative {
         let mut roles = Vec::new();
         for (index, activity) in self.request.activities.iter().enumerate() {
             roles.push(Role::Primal(index));
-            match activity {
-                Activity::Const => {}
-                Activity::Dup => roles.push(Role::Shadow(index)),
-                Activity::Out => roles.push(Role::Adjoint(index)),
-            }
+            let added = match activity {
+                Activity::Const => continue,
+                Activity::Dup => Role::Shadow(index),
+                Activity::Out => Role::Adjoint(index),
+            };
+            roles.extend(vec![added; self.width as usize]);
         }
         roles.resize(self.function.parameters.len(), Role::Result);
         roles
+    }
+
+    /// The roles, each with the direction that it belongs to.
+    pub(crate) fn directed_roles(&self) -> Vec<(Role, usize)> {
+        self.roles().chunk_by(Role::eq).flat_map(|same| same.iter().copied().zip(0..)).collect()
     }
 
     /// The error for using this with a module that it was not added to.
@@ -187,11 +243,12 @@ impl Derivative {
     }
 
     fn name_parameters(&mut self) {
-        for (role, parameter) in self.roles().into_iter().zip(&mut self.function.parameters) {
+        for ((role, direction), parameter) in self.directed_roles().into_iter().zip(&mut self.function.parameters) {
+            let prefix = if self.width == 1 { "d".to_owned() } else { format!("d{direction}") };
             parameter.name = match role {
                 Role::Primal(index) => self.primal.parameter_name(index),
-                Role::Shadow(index) | Role::Adjoint(index) => format!("d_{}", self.primal.parameter_name(index)),
-                Role::Result => "d_result".to_owned(),
+                Role::Shadow(index) | Role::Adjoint(index) => format!("{prefix}_{}", self.primal.parameter_name(index)),
+                Role::Result => format!("{prefix}_result"),
             };
         }
     }

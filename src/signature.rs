@@ -132,6 +132,26 @@ impl Function {
         }
     }
 
+    /// The usual request in either mode. In forward mode that is `NAME_jvp`, and floats are `Dup`.
+    pub fn request_in(&self, mode: Mode) -> Request {
+        let request = self.in_mode(&self.request(), mode);
+        match mode {
+            Mode::Reverse => request,
+            Mode::Forward => Request { name: format!("{}_jvp", names::identifier(&self.name)), ..request },
+        }
+    }
+
+    /// A request with the same active parameters. The modes differ in how they take floats by value.
+    pub(crate) fn in_mode(&self, request: &Request, mode: Mode) -> Request {
+        let mut request = Request { mode, ..request.clone() };
+        for (activity, parameter) in request.activities.iter_mut().zip(&self.parameters) {
+            if *activity != Activity::Const && parameter.kind.holds_floats() {
+                *activity = if mode == Mode::Forward { Activity::Dup } else { Activity::Out };
+            }
+        }
+        request
+    }
+
     /// How messages refer to a parameter: by its position, counted from one, and by its name.
     pub fn describe_parameter(&self, index: usize) -> String {
         match self.parameters[index].name.as_str() {

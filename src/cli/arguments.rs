@@ -27,6 +27,12 @@ pub enum Command {
     Run(Run),
     /// Compare a function's gradient with finite differences; exit 1 if they disagree
     Check(Check),
+    /// Compute a function's Jacobian at a point, in the cheaper mode
+    Jacobian(crate::matrices::Jacobian),
+    /// Compute a function's Hessian at a point
+    Hessian(crate::matrices::Hessian),
+    /// Compute the product of a function's Hessian with a vector
+    Hvp(crate::matrices::Hvp),
     /// Show what a gradient keeps on its tape, by source line, and why
     Explain(crate::explain::Explain),
     /// Build the library that the Python package loads
@@ -85,6 +91,12 @@ pub struct Input {
 pub struct Grad {
     #[command(flatten)]
     pub input: Input,
+    /// The direction in which derivatives travel; forward adds F_jvp
+    #[arg(long, default_value = "reverse", requires = "function")]
+    pub mode: Mode,
+    /// How many directions one call computes
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "function")]
+    pub width: u32,
     /// The file to write, or - for standard output
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
@@ -110,11 +122,14 @@ pub struct Grad {
 pub struct Run {
     #[command(flatten)]
     pub input: Input,
+    /// The direction in which derivatives travel
+    #[arg(long, default_value = "reverse")]
+    pub mode: Mode,
     /// One entry for each parameter, with arrays for pointers: '[3, [1.0, 2.0, 3.0]]', or @FILE
     #[arg(long, value_name = "JSON")]
     pub at: String,
-    /// The adjoints before the call, shaped like --at, with null for a constant [default: zeros]
-    #[arg(long, value_name = "JSON")]
+    /// The adjoints or tangents before the call, shaped like --at, with null for a constant [default: zeros]
+    #[arg(long, value_name = "JSON", visible_alias = "direction")]
     pub shadows: Option<String>,
     /// Print JSON
     #[arg(long)]
@@ -141,6 +156,14 @@ pub struct Launch {
     /// Fail with a report if threads race for memory
     #[arg(long, requires = "grid")]
     pub races: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Mode {
+    /// Adjoints, from results back to arguments
+    Reverse,
+    /// Tangents, from arguments to results
+    Forward,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

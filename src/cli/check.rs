@@ -15,7 +15,7 @@ const MAX_ROWS: usize = 40;
 
 pub fn check(arguments: &arguments::Check) -> Result<ExitCode> {
     let Prepared { derivative, compiled, at, shadows, mut output, .. } = prepare(&arguments.run)?;
-    let check = compiled.check(&at, shadows.as_deref(), arguments.tolerance)?;
+    let check = compiled.check(&at.values, shadows.as_deref(), arguments.tolerance)?;
     if arguments.run.json {
         writeln!(output, "{}", to_json(&check))?;
     } else {

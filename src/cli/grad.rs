@@ -26,7 +26,8 @@ pub fn grad(arguments: &Grad) -> Result<()> {
     let mut module = input.load_for(arguments.gpu)?;
     let mut declared = None;
     if input.function.is_some() {
-        let derivative = input.differentiate(&mut module, arguments.name.as_deref())?;
+        let derivative =
+            input.differentiate(arguments.mode, arguments.width, &mut module, arguments.name.as_deref())?;
         declared = header.as_ref().map(|path| (path, derivative.clone()));
         for kernel in [derivative.primal(), derivative.function()].into_iter().filter(|_| arguments.resources) {
             let Resources { registers, local_bytes, shared_bytes } =

@@ -6,7 +6,7 @@ use std::path::Path;
 use adjoin::{Derivative, Gpu, Language, Module, Options, Request};
 use anyhow::{Context, Result, ensure};
 
-use crate::arguments::Input;
+use crate::arguments::{Input, Mode};
 use crate::process::{Stage, enter};
 
 impl Input {
@@ -43,8 +43,13 @@ impl Input {
 
     /// What the options ask of `--fn`.
     pub fn request(&self, module: &Module) -> Result<Request> {
+        self.request_in(Mode::Reverse, module)
+    }
+
+    fn request_in(&self, mode: Mode, module: &Module) -> Result<Request> {
+        let mode = if mode == Mode::Forward { adjoin::Mode::Forward } else { adjoin::Mode::Reverse };
         let function = self.function.as_deref().context("name a function with --fn")?;
-        let mut request = module.function(function)?.request();
+        let mut request = module.function(function)?.request_in(mode);
         request.options = self.options();
         if let Some(activities) = &self.activities {
             request.activities.clone_from(activities);
@@ -52,15 +57,15 @@ impl Input {
         Ok(request)
     }
 
-    /// Adds the gradient of `--fn`, as `name` if that is given.
-    pub fn differentiate(&self, module: &mut Module, name: Option<&str>) -> Result<Derivative> {
-        let mut request = self.request(module)?;
+    /// Adds the derivative of `--fn`, as `name` if that is given.
+    pub fn differentiate(&self, mode: Mode, width: u32, module: &mut Module, name: Option<&str>) -> Result<Derivative> {
+        let mut request = self.request_in(mode, module)?;
         if let Some(name) = name {
             name.clone_into(&mut request.name);
         }
         if self.batch {
             request = module.batch(&request)?;
         }
-        Ok(module.differentiate(&request)?)
+        Ok(module.differentiate_wide(&request, width)?)
     }
 }

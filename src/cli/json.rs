@@ -1,13 +1,68 @@
 //! Points and gradients as JSON.
 
 use std::fs;
+use std::io::{self, Write};
 
-use adjoin::{Number, Value, decode_text};
+use adjoin::{Function, Number, Value, decode_text};
 use anyhow::{Context, Result, bail};
 use serde_json::Value as Json;
 
+/// One entry for each parameter, with `None` for a constant or for zeros.
+pub type Shadows = Vec<Option<Value>>;
+
+/// What `--at` gives.
+pub struct Point {
+    pub values: Vec<Value>,
+    /// The entries as they were written, for their nesting.
+    shapes: Vec<Json>,
+}
+
+impl Point {
+    pub fn read(text: &str) -> Result<Self> {
+        let shapes = read_list("--at", text)?;
+        let values = shapes.iter().enumerate().map(|(index, entry)| read_entry("--at", index, entry));
+        Ok(Self { values: values.collect::<Result<_>>()?, shapes })
+    }
+
+    /// A list with the nesting of this one.
+    pub fn shaped<'a, T>(&self, values: &'a [T]) -> Vec<Option<Json>>
+    where
+        &'a T: Into<Option<&'a Value>>,
+    {
+        values.iter().zip(&self.shapes).map(|(value, shape)| Some(from_value(value.into()?, shape))).collect()
+    }
+}
+
+pub fn read_shadows(option: &str, text: &str) -> Result<Shadows> {
+    let optional = |(index, entry): (_, &Json)| (!entry.is_null()).then(|| read_entry(option, index, entry));
+    read_list(option, text)?.iter().enumerate().map(optional).map(Option::transpose).collect()
+}
+
+fn read_entry(option: &str, index: usize, entry: &Json) -> Result<Value> {
+    to_value(entry).with_context(|| format!("entry {} of {option}", index + 1))
+}
+
+/// Prints `name = value` for each result, and then for each parameter in each list, with the list's prefix.
+pub fn print_lines(
+    output: &mut impl Write,
+    function: &Function,
+    results: &[(&str, Option<Json>)],
+    lists: &[(&str, Vec<Option<Json>>)],
+) -> io::Result<()> {
+    let of_parameter = |index: usize| {
+        lists.iter().map(move |(prefix, list)| (format!("{prefix}{}", function.parameter_name(index)), &list[index]))
+    };
+    let results = results.iter().map(|(name, value)| (name.to_string(), value));
+    for (name, value) in results.chain((0..function.parameters.len()).flat_map(of_parameter)) {
+        if let Some(value) = value {
+            writeln!(output, "{name} = {}", value.to_string().replace(',', ", ").replace('"', ""))?;
+        }
+    }
+    Ok(())
+}
+
 /// Reads the list that an option gives, in place or as `@file`.
-pub fn read_list(option: &str, text: &str) -> Result<Vec<Json>> {
+fn read_list(option: &str, text: &str) -> Result<Vec<Json>> {
     let bytes = match text.strip_prefix('@') {
         Some(path) => fs::read(path).with_context(|| format!("cannot read {path}"))?,
         None => text.as_bytes().to_vec(),
@@ -30,7 +85,7 @@ fn quote_non_finite(text: &str) -> String {
 }
 
 /// Nested arrays are laid out one after another, as C does.
-pub fn to_value(entry: &Json) -> Result<Value> {
+fn to_value(entry: &Json) -> Result<Value> {
     let Json::Array(items) = entry else { return to_number(entry).map(Value::Scalar) };
     let mut numbers = Vec::with_capacity(items.len());
     for item in items {
@@ -50,7 +105,7 @@ fn to_number(entry: &Json) -> Result<Number> {
 }
 
 /// Writes `value` with the nesting of `shape`, the entry that it was read from.
-pub fn from_value(value: &Value, shape: &Json) -> Json {
+fn from_value(value: &Value, shape: &Json) -> Json {
     fn fill(shape: &Json, numbers: &mut dyn Iterator<Item = &Number>) -> Json {
         match shape {
             Json::Array(items) => items.iter().map(|item| fill(item, numbers)).collect(),

@@ -10,6 +10,7 @@ mod hosts;
 mod init;
 mod input;
 mod json;
+mod matrices;
 mod output;
 #[allow(unsafe_code)]
 mod process;
@@ -50,6 +51,9 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Grad(arguments) => grad::grad(&arguments)?,
         Command::Run(arguments) => run::run(&arguments)?,
         Command::Check(arguments) => return check::check(&arguments),
+        Command::Jacobian(arguments) => matrices::jacobian(&arguments)?,
+        Command::Hessian(arguments) => matrices::hessian(&arguments)?,
+        Command::Hvp(arguments) => matrices::hvp(&arguments)?,
         Command::Explain(arguments) => explain::explain(&arguments)?,
         Command::Bind(arguments) => bind::bind(&arguments)?,
         Command::Init => init::init()?,

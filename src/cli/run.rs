@@ -3,22 +3,20 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
-use adjoin::{Compiled, Derivative, Device, Launch, Value};
+use adjoin::{Compiled, Derivative, Device, Launch};
 use anyhow::{Context, Result};
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
-use crate::arguments::{self, Run};
-use crate::json;
+use crate::arguments::{self, Mode, Run};
+use crate::json::{self, Point, Shadows};
 use crate::process::{Stage, enter, reserve_stdout};
 
 /// A gradient that is ready to run at a point.
 pub struct Prepared {
     pub derivative: Derivative,
     pub compiled: Compiled,
-    pub at: Vec<Value>,
-    pub shadows: Option<Vec<Option<Value>>>,
-    /// The entries of `--at` as they were written, for their nesting.
-    shapes: Vec<Json>,
+    pub at: Point,
+    pub shadows: Option<Shadows>,
     /// Standard output. What the function prints goes to standard error.
     pub output: BufWriter<File>,
 }
@@ -29,37 +27,29 @@ fn launch(given: &arguments::Launch) -> Option<Launch> {
 }
 
 pub fn prepare(arguments: &Run) -> Result<Prepared> {
-    let convert = |option: &str, index: usize, entry: &Json| {
-        json::to_value(entry).with_context(|| format!("entry {} of {option}", index + 1))
-    };
-    let shapes = json::read_list("--at", &arguments.at)?;
-    let at = shapes.iter().enumerate().map(|(index, entry)| convert("--at", index, entry)).collect::<Result<_>>()?;
-    let read_shadows = |text: &str| {
-        let optional = |(index, entry): (_, &Json)| (!entry.is_null()).then(|| convert("--shadows", index, entry));
-        json::read_list("--shadows", text)?.iter().enumerate().map(optional).map(Option::transpose).collect()
-    };
-    let shadows: Option<Result<_>> = arguments.shadows.as_deref().map(read_shadows);
-    let shadows = shadows.transpose()?;
+    let at = Point::read(&arguments.at)?;
+    let shadows = arguments.shadows.as_deref().map(|text| json::read_shadows("--shadows", text)).transpose()?;
 
     let mut module = arguments.input.load()?;
     // A name of its own, since the file may be one that `adjoin grad` has already added F_grad to.
-    let derivative = arguments.input.differentiate(&mut module, Some("__adjoin_gradient_to_run"))?;
+    let derivative = arguments.input.differentiate(arguments.mode, 1, &mut module, Some("__adjoin_gradient_to_run"))?;
     let output = BufWriter::new(reserve_stdout()?);
     let compiled = match launch(&arguments.launch) {
         Some(launch) => module.compile_kernel(&derivative, launch)?,
         None => module.compile(&derivative)?,
     };
     enter(Stage::Running);
-    Ok(Prepared { derivative, compiled, at, shadows, shapes, output })
+    Ok(Prepared { derivative, compiled, at, shadows, output })
 }
 
 pub fn run(arguments: &Run) -> Result<()> {
-    let Prepared { derivative, compiled, at, shadows, shapes, mut output } = prepare(arguments)?;
-    let evaluation = compiled.evaluate(&at, shadows.as_deref())?;
+    if arguments.mode == Mode::Forward {
+        return run_forward(arguments);
+    }
+    let Prepared { derivative, compiled, at, shadows, mut output } = prepare(arguments)?;
+    let evaluation = compiled.evaluate(&at.values, shadows.as_deref())?;
     let value = evaluation.value.map(json::from_number);
-    let after: Vec<_> = evaluation.arguments.iter().zip(&shapes).map(|(v, shape)| json::from_value(v, shape)).collect();
-    let adjoint = |(adjoint, shape): (&Option<Value>, _)| adjoint.as_ref().map(|value| json::from_value(value, shape));
-    let adjoints: Vec<_> = evaluation.adjoints.iter().zip(&shapes).map(adjoint).collect();
+    let (after, adjoints) = (at.shaped(&evaluation.arguments), at.shaped(&evaluation.adjoints));
 
     if arguments.json {
         let mut report = json!({ "value": value, "args": after, "adjoints": adjoints });
@@ -68,21 +58,25 @@ pub fn run(arguments: &Run) -> Result<()> {
         }
         writeln!(output, "{report}")?;
     } else {
-        let plain = |json: &Json| json.to_string().replace(',', ", ").replace('"', "");
-        if let Some(value) = &value {
-            writeln!(output, "value = {}", plain(value))?;
-        }
-        for (index, (argument, adjoint)) in after.iter().zip(&adjoints).enumerate() {
-            let name = derivative.primal().parameter_name(index);
-            writeln!(output, "{name} = {}", plain(argument))?;
-            if let Some(adjoint) = adjoint {
-                writeln!(output, "d_{name} = {}", plain(adjoint))?;
-            }
-        }
+        json::print_lines(&mut output, derivative.primal(), &[("value", value)], &[("", after), ("d_", adjoints)])?;
     }
     output.flush()?;
     if shadows.is_none() && !derivative.request().active_result {
         eprintln!("note: the function returns no float, so every adjoint is zero; seed its outputs with --shadows");
     }
     Ok(())
+}
+
+fn run_forward(arguments: &Run) -> Result<()> {
+    let Prepared { derivative, compiled, at, shadows, mut output } = prepare(arguments)?;
+    let jvp = compiled.jvp(&at.values, &shadows.context("forward mode needs a --direction, shaped like --at")?)?;
+    let [value, tangent] = [jvp.value, jvp.tangent.map(Into::into)].map(|number| number.map(json::from_number));
+    let (after, tangents) = (at.shaped(&jvp.arguments), at.shaped(&jvp.tangents));
+    if arguments.json {
+        writeln!(output, "{}", json!({ "value": value, "tangent": tangent, "args": after, "tangents": tangents }))?;
+    } else {
+        let results = [("value", value), ("d_value", tangent)];
+        json::print_lines(&mut output, derivative.primal(), &results, &[("", after), ("d_", tangents)])?;
+    }
+    Ok(output.flush()?)
 }

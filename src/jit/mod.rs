@@ -123,9 +123,12 @@ impl Compiled {
         module.strip_debug_info();
         rust::define_runtime(module);
         llvm::keep_only(module, &roots);
+        // The original may make requests of its own.
+        machine.run_passes(module, "globaldce")?;
+        adjoin_passes::resolve_requests(module, derivative.request.options).map_err(Error::Refused)?;
         // ORC has no thread-local storage without its own runtime, and this code has one thread.
         llvm::remove_thread_local_storage(module);
-        machine.run_passes(module, "globaldce,default<O3>")?;
+        machine.run_passes(module, "default<O3>")?;
 
         let session = Session::new(&machine.generate(module, FileType::Object)?, &fortran_routines(module))?;
         let [mut primal_entry, mut derivative_entry] = Entry::pair(derivative, [primal, added]);

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use adjoin::{Location, LoopReport, Note, Options, Profile, Report};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::{Value as Json, json};
 
@@ -182,9 +182,7 @@ fn gather(arguments: &Explain) -> Result<(Vec<Explained>, Box<dyn Write>)> {
     let mut explained = Explained { title: function.clone(), report: derivative.report().clone(), measured: None };
     let stdout = reserve_stdout()?;
     if let Some(at) = &arguments.at {
-        let convert =
-            |(index, entry)| crate::json::to_value(entry).with_context(|| format!("entry {} of --at", index + 1));
-        let at: Vec<_> = crate::json::read_list("--at", at)?.iter().enumerate().map(convert).collect::<Result<_>>()?;
+        let at = crate::json::Point::read(at)?.values;
         let compiled = module.compile(&derivative)?;
         enter(Stage::Running);
         compiled.evaluate(&at, None)?;
