@@ -69,3 +69,5 @@ void __adjoin_take_snapshot(Tape *tape, Loop *loop, size_t segment);
 void __adjoin_drop_snapshot(Tape *tape, Loop *loop, Snapshot **link);
 void __adjoin_restore_snapshot(Tape *tape, Loop *loop);
 void __adjoin_recycle(Loop *loop);
+int __adjoin_recall(Tape *tape, uint64_t *result);
+void __adjoin_remember(Tape *tape, uint64_t result);

@@ -50,7 +50,7 @@ __attribute__((noinline)) static char *add_page(Tape *tape, uintptr_t key, size_
   return page->bytes;
 }
 
-__attribute__((noinline)) static void *entry(Tape *tape, unsigned plane, const char *address, bool create) {
+static void *own_entry(Tape *tape, unsigned plane, const char *address, bool create) {
   size_t size = plane == POINTERS ? sizeof(PointerByte) : width_of(plane);
   uintptr_t key = (uintptr_t)address / PAGE * 8 + plane;
   char *page = tape->pages ? probe(tape->pages, tape->page_capacity, key)->bytes : NULL;
@@ -58,10 +58,21 @@ __attribute__((noinline)) static void *entry(Tape *tape, unsigned plane, const c
   return page ? page + (uintptr_t)address % PAGE * size : NULL;
 }
 
+// The threads of a region share their leader's table.
+__attribute__((noinline)) static void *entry(Tape *tape, unsigned plane, const char *address, bool create) {
+  if (!tape->leader) return own_entry(tape, plane, address, create);
+  acquire_lock(&tape->leader->lock);
+  void *found = own_entry(tape->leader, plane, address, create);
+  release_lock(&tape->leader->lock);
+  return found;
+}
+
 // Each direction after the first has a table of its own, whose head is kept in a page of the first one's.
 __attribute__((noinline)) Tape *__adjoin_direction(Tape *tape, size_t direction) {
   _Static_assert(sizeof(Tape) <= PAGE * CELL, "a tape fits in a page");
-  return entry(tape, DIRECTIONS, (const char *)(direction * PAGE), true);
+  Tape *own = own_entry(tape, DIRECTIONS, (const char *)(direction * PAGE), true);
+  if (tape->leader && !own->leader) own->leader = entry(tape, DIRECTIONS, (const char *)(direction * PAGE), true);
+  return own;
 }
 
 static void drop_pages(Tape *tape) {

@@ -39,6 +39,7 @@ static void free_chunks(Chunk *chunk) {
 // Moves on to a chunk that has room.
 __attribute__((cold, noinline)) void __adjoin_grow(Tape *tape, size_t bytes) {
   size_t used = used_bytes(tape);
+  if (tape->leader) acquire_lock(&tape->leader->lock);
   Chunk **link = tape->current ? &tape->current->next : &tape->first;
   while (*link && (size_t)((*link)->end - (*link)->bytes) < bytes) {
     Chunk *small = *link;
@@ -54,6 +55,7 @@ __attribute__((cold, noinline)) void __adjoin_grow(Tape *tape, size_t bytes) {
     chunk->end = chunk->bytes + size;
     *link = chunk;
   }
+  if (tape->leader) release_lock(&tape->leader->lock);
   tape->current = *link;
   tape->next = tape->current->bytes;
   tape->end = tape->current->end;
@@ -123,10 +125,22 @@ __attribute__((always_inline)) void __adjoin_rewind(Tape *tape, const Mark *mark
 
 __attribute__((always_inline)) size_t __adjoin_used(const Tape *tape) { return used_bytes(tape); }
 
-__attribute__((noinline)) int __adjoin_holds(const Tape *tape, const void *pointer) {
+static bool has_chunk_with(const Tape *tape, const void *pointer) {
   for (Chunk *chunk = tape->first; chunk; chunk = chunk->next)
     if ((uintptr_t)pointer - (uintptr_t)chunk->bytes < (uintptr_t)(chunk->end - chunk->bytes)) return 1;
   return 0;
+}
+
+// One thread may free what another has made.
+__attribute__((noinline)) int __adjoin_holds(const Tape *tape, const void *pointer) {
+  if (has_chunk_with(tape, pointer)) return 1;
+  Tape *leader = tape->leader;
+  if (leader) acquire_lock(&leader->lock);
+  bool is_found = leader && leader->store && has_chunk_with(leader->store, pointer);
+  for (const Tape *other = leader ? leader : tape->helper; other && !is_found; other = other->helper)
+    is_found = has_chunk_with(other, pointer);
+  if (leader) release_lock(&leader->lock);
+  return is_found;
 }
 
 // Frees a shadow along with its object, unless it is on the tape or is the object itself.
@@ -152,17 +166,18 @@ static void empty(Tape *tape) {
   __adjoin_run_deferred(tape, NULL, 1);
   if (tape->pages) __adjoin_drop_side_pages(tape);
   if (tape->store) empty(tape->store);
+  if (tape->helper) empty(tape->helper);
   size_t kept = 0;
   Chunk **link = &tape->first;
   while (*link && (kept += (size_t)((*link)->end - (*link)->bytes)) <= KEPT_BYTES) link = &(*link)->next;
   free_chunks(*link);
   *link = NULL;
-  *tape = (Tape){.first = tape->first, .store = tape->store};
+  *tape = (Tape){.first = tape->first, .store = tape->store, .helper = tape->helper};
 }
 
 static void destroy(Tape *tape) {
   if (!tape) return;
-  destroy(tape->store);
+  destroy(tape->store), destroy(tape->helper);
   free_chunks(tape->first);
   free(tape);
 }

@@ -1,6 +1,9 @@
 // The state of one running derivative. Generated code holds a pointer to it and nothing else, so
 // derivatives may run on several threads at once, and inside each other.
 #pragma once
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -49,6 +52,11 @@ typedef struct Tape {
   int is_advancing;
   List objects, journal;
   size_t journal_position;
+  // A thread of a parallel region has a tape of its own. Those hang in a chain from their leader, the request's.
+  struct Tape *leader, *helper;
+  struct Member *member;
+  // Guards what threads share of a leader, and the lists of chunks of its helpers.
+  atomic_bool lock;
   // Stands in for the derivative of memory that has none.
   _Alignas(16) char nowhere[16];
 } Tape;
@@ -66,6 +74,18 @@ static inline void put_back(void *address, const void *saved, size_t bytes) {
 }
 
 static inline size_t used_bytes(const Tape *tape) { return (uintptr_t)tape->next - tape->origin; }
+
+// There may be more threads than cores.
+static inline void back_off(unsigned *tries) {
+  if (++*tries > 2000) sched_yield();
+}
+
+static inline void acquire_lock(atomic_bool *lock) {
+  for (unsigned tries = 0; atomic_exchange_explicit(lock, true, memory_order_acquire);)
+    while (atomic_load_explicit(lock, memory_order_relaxed)) back_off(&tries);
+}
+
+static inline void release_lock(atomic_bool *lock) { atomic_store_explicit(lock, false, memory_order_release); }
 
 void *__adjoin_reserve_object(Tape *tape, size_t bytes, size_t alignment);
 void __adjoin_defer_free(Tape *tape, void (*release)(void *, size_t, size_t), void *pointer, size_t first, size_t second);

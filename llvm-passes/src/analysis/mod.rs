@@ -29,6 +29,7 @@ use typing::Typing;
 use crate::api::{Activity, Element, Mode};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Op, Value};
+use crate::parallel::Teams;
 use crate::prepare::{Instances, Program};
 use crate::ruled::Outlines;
 use crate::rules::library::Effect;
@@ -64,6 +65,7 @@ pub struct Analysis {
     /// Objects that may be seen after the request.
     pub escaped: FxHashSet<ObjectId>,
     pub elements: Vec<Element>,
+    pub teams: Teams,
 }
 
 fn steps_of(program: &Program, outlines: &Outlines) -> Vec<Step> {
@@ -139,6 +141,7 @@ impl Analysis {
                 resolved = analysis.refuse_unknown_code(&|call| instances.has_guards(call))?;
                 if resolved.is_empty() {
                     analysis.refuse_unruled()?;
+                    analysis.refuse_unseen_order()?;
                     return Ok(analysis);
                 }
             }
@@ -202,6 +205,7 @@ impl Analysis {
 
         let (demanded, (unshadowed, doubtful)) = (seeded(Channels::POINTER), Default::default());
         let mut analysis = Self {
+            teams: Teams::of(&program, &steps, &points_to),
             program,
             outlines,
             steps,

@@ -43,6 +43,9 @@ fn unseen_code(instruction: Value) -> Diagnostic {
             "define the function in this file, or compile and link with -flto",
         );
     };
+    if let Some(refusal) = crate::parallel::unseen_threads(callee) {
+        return refusal;
+    }
     let name = shortened(&demangle(&callee.name()));
     if name.starts_with("llvm.") {
         unsupported(format!("there is no rule for the intrinsic `{name}`"), "write it with plain arithmetic")

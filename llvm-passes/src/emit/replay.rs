@@ -39,7 +39,7 @@ struct Loop {
     inputs: IndexSet<Value>,
 }
 
-fn struct_of<'a>(module: Module, values: impl IntoIterator<Item = &'a Value>) -> Type {
+pub fn struct_of<'a>(module: Module, values: impl IntoIterator<Item = &'a Value>) -> Type {
     module.structure(&values.into_iter().map(|value| value.ty()).collect::<Vec<_>>())
 }
 
@@ -47,7 +47,7 @@ fn member_address(builder: &Builder, ty: Type, start: Value, index: usize) -> Va
     builder.offset_by(start, builder.module.member_offset(ty, index as u32))
 }
 
-fn store_all(builder: &Builder, values: &[Value], start: Value) {
+pub fn store_all(builder: &Builder, values: &[Value], start: Value) {
     let ty = struct_of(builder.module, values);
     values
         .iter()
@@ -55,7 +55,7 @@ fn store_all(builder: &Builder, values: &[Value], start: Value) {
         .for_each(|(index, &value)| _ = builder.store(value, member_address(builder, ty, start, index)));
 }
 
-fn load_all(builder: &Builder, like: &[Value], start: Value) -> Vec<Value> {
+pub fn load_all(builder: &Builder, like: &[Value], start: Value) -> Vec<Value> {
     let ty = struct_of(builder.module, like);
     like.iter()
         .enumerate()

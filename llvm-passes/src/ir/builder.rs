@@ -23,7 +23,7 @@ bitflags::bitflags! {
 }
 
 pub struct Builder {
-    raw: LLVMBuilderRef,
+    pub(super) raw: LLVMBuilderRef,
     pub module: Module,
 }
 

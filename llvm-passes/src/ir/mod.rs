@@ -4,6 +4,7 @@
 //! the crate keeps: a handle is not used after what it names has been erased.
 #![allow(unsafe_code)]
 
+mod atomics;
 mod builder;
 mod device;
 mod ffi;
@@ -15,6 +16,7 @@ mod passes;
 mod types;
 mod value;
 
+pub use atomics::Update;
 pub use builder::{Builder, FastMath};
 pub use function::{Block, Function};
 pub use host::Stage;

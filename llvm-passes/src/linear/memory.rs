@@ -54,6 +54,7 @@ impl Lineariser<'_> {
             may_hold_pointer: self.analysis.is_mirrored(access)
                 && access.objects().any(|object| self.analysis.is_given(object)),
             direction: 0,
+            site: None,
             offset: 0,
             alignment,
             objects: access.objects().collect(),

@@ -66,6 +66,7 @@ pub struct Linearised {
     pub mirrors: FxHashMap<Value, Value>,
     /// The bytes of shadow that globals need.
     pub global_bytes: u64,
+    pub sites: crate::parallel::Sites,
 }
 
 struct Lineariser<'a> {
@@ -99,7 +100,7 @@ pub fn linearise(analysis: &Analysis, mode: Mode) -> Linearised {
         analysis,
         module: analysis.program.module,
         mode,
-        output: Linearised { bodies: Vec::new(), shadow_accesses, mirrors, global_bytes: 0 },
+        output: Linearised { bodies: Vec::new(), shadow_accesses, mirrors, global_bytes: 0, sites: Default::default() },
         shadows,
         guards,
         global_offsets,

@@ -70,6 +70,8 @@ pub struct Place {
     pub may_hold_pointer: bool,
     /// Whose side table to look in, where there are several directions.
     pub direction: u32,
+    /// The number of its site, if other threads may add here too.
+    pub site: Option<usize>,
     pub offset: u64,
     pub alignment: u64,
     pub objects: Vec<ObjectId>,

@@ -22,6 +22,8 @@ pub struct Write {
     last: Time,
     /// For a write to an object that this call of the function made: while that may happen.
     while_fresh: Option<Interval>,
+    /// Whether other threads may see it before their region ends.
+    is_published: bool,
 }
 
 pub struct Overwrites<'a> {
@@ -59,8 +61,11 @@ impl<'a> Overwrites<'a> {
             let last = timeline.interval(step.body, step.instruction).last;
             match (step.action, analysis.points_to.accesses(step).1) {
                 (_, Some(access)) => {
-                    let (declared, while_fresh) = (Declared::of(step.instruction), all.freshness(step, access.pointer));
-                    all.writes.push(Write { step, access, declared, last, while_fresh });
+                    let end = all.end_of_sharing(step, &access);
+                    let (last, is_published) = (last.max(end.unwrap_or(0)), end.is_some());
+                    let while_fresh = all.freshness(step, access.pointer).filter(|_| !is_published);
+                    let declared = Declared::of(step.instruction);
+                    all.writes.push(Write { step, access, declared, last, while_fresh, is_published });
                 }
                 (Action::Load, _) => _ = all.loads.insert(step.instruction, step),
                 (Action::Unknown, _) => all.last_unknown_call = all.last_unknown_call.max(last),
@@ -81,6 +86,13 @@ impl<'a> Overwrites<'a> {
                 .extend(write.access.objects().any(|object| analysis.escaped.contains(&object)).then_some(id));
         }
         all
+    }
+
+    /// Threads that meet may be anywhere in their region, so one's write may follow any load of another.
+    fn end_of_sharing(&self, write: Step, access: &Access) -> Option<Time> {
+        let (teams, bodies) = (&self.analysis.teams, &self.analysis.program.bodies);
+        let regions = teams.synchronised_regions(write.body).filter(|_| !teams.are_private(access.objects()));
+        regions.map(|region| self.timeline.interval(region, bodies[region].cfg.exit.terminator()).last).max()
     }
 
     /// The one allocation that a pointer comes from, without passing round a loop that repeats it.
@@ -220,7 +232,9 @@ impl<'a> Overwrites<'a> {
         let write = &self.writes[id];
         let at = write.step.instruction;
         let is_plain = if at.op() == Op::Store { at.is_plain_access() } else { at.operand(3).is_zero() };
-        is_plain && !self.is_changed_unseen(&write.access, self.timeline.interval(write.step.body, at).first)
+        is_plain
+            && !write.is_published
+            && !self.is_changed_unseen(&write.access, self.timeline.interval(write.step.body, at).first)
     }
 
     pub fn is_seen_by_caller(&self, id: WriteId) -> bool {

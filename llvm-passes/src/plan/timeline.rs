@@ -146,9 +146,12 @@ impl<'a> Timeline<'a> {
         (window.first + 1..=window.last).contains(&self.time(instruction)) || (has_call && self.bodies[other].is_shared)
     }
 
-    /// Whether an instruction may run more than once.
+    /// Whether an instruction may run more than once, on one thread or on several.
     pub fn repeats(&self, body: usize, instruction: Value) -> bool {
-        self.bodies[body].repeats.is_some() || self.program.bodies[body].cfg.scope_of(instruction).is_some()
+        let known = &self.program.bodies[body];
+        self.bodies[body].repeats.is_some()
+            || known.cfg.scope_of(instruction).is_some()
+            || crate::parallel::is_in_region(known.function)
     }
 
     pub fn callers(&self, body: usize) -> impl Iterator<Item = usize> {

@@ -1,0 +1,111 @@
+// A parallel region of a derivative, on LLVM's libomp. Each thread has a tape of its own, whose *leader* is the
+// tape of the request. The threads' barriers cut the region into *phases*.
+#pragma once
+#include "checkpoint.h"
+
+// Accesses to shared derivatives, by instructions whose addresses move together.
+typedef struct Use {
+  size_t site;
+  Range reach;
+  size_t bytes;
+} Use;
+
+// What one thread did in one phase.
+typedef struct Phase {
+  const struct Phase *earlier;
+  size_t count;
+  Use uses[];
+} Phase;
+
+// A thread's state for one of the compiler's sites.
+typedef struct Site {
+  // The forward sweep gathers these two.
+  Range reach;
+  size_t bytes;
+  // In reverse: what no other thread uses, and what has a private copy at `distance`.
+  Range own, copied;
+  intptr_t distance;
+  // The copy is still zero between these.
+  Range clean;
+} Site;
+
+// One time that a thread ran alone.
+typedef struct Turn {
+  const struct Turn *earlier;
+  size_t number;
+} Turn;
+
+// What a thread leaves behind it.
+typedef struct Share {
+  _Alignas(64) Tape *tape;
+  Mark mark;
+  void *frame;
+  const Phase *phase;
+  const Turn *turn;
+  size_t bytes;
+  Deferred *latest, *earliest;
+  // While a replay waits for this thread: how many barriers it has come to, the region's end included.
+  atomic_size_t arrivals;
+} Share;
+
+// One run of a region, in either direction. It lives on the leader's tape.
+typedef struct Region {
+  size_t threads, turns;
+  Share shares[];
+} Region;
+
+// What the compiler knows about a region.
+typedef struct Task {
+  void (*run)(void *arguments, Tape *tape, void *frame);
+  void *arguments;
+  // A letter for each site. Mirrors `Usage` in the engine.
+  const char *sites;
+  size_t frame_bytes;
+  // Whether the reverse must run one thread at a time.
+  size_t is_exclusive;
+} Task;
+
+typedef struct Team {
+  const Task *task;
+  Tape *leader;
+  Region *region;
+  // The run that is being reversed, if any.
+  const Region *forward;
+  size_t site_count, journal_end;
+  bool is_taped, is_replay;
+  _Alignas(64) atomic_bool turn_lock, baton;
+  atomic_size_t clock;
+} Team;
+
+enum { BOUNDS = 4, TOUCHED = 8 };
+
+typedef struct Member {
+  Team *team;
+  Share *share;
+  // Regions and turns may be inside others.
+  size_t number, depth, turn_depth;
+  // In reverse: each thread's record of this phase, and this thread's next turn.
+  const Phase **phases;
+  const Turn *turn;
+  Site *sites;
+  char *copies;
+  size_t copy_capacity;
+  // Where libomp reads and writes the bounds of a loop.
+  uint64_t bounds[BOUNDS];
+  // Ranges that the leader's snapshot is known to hold.
+  Range touched[TOUCHED];
+  size_t next_touched;
+  // For the leader.
+  size_t requested_threads;
+  List helpers;
+} Member;
+
+static inline Member *member_of(Tape *tape) {
+  return tape->member ? tape->member : (tape->member = memset(__adjoin_grab(tape, sizeof(Member)), 0, sizeof(Member)));
+}
+
+void __adjoin_begin_phase(Member *member);
+void __adjoin_end_phase(Tape *tape);
+void __adjoin_begin_reverse_phase(Tape *tape);
+void __adjoin_end_reverse_phase(Tape *tape);
+_Noreturn void __adjoin_stop_diverged(void);

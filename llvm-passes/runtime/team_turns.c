@@ -1,0 +1,111 @@
+// What the threads of a region do one at a time.
+//
+// A critical section, an atomic operation or the last step of a reduction is a *turn*. The reverse sweep takes
+// the turns in the opposite order, and the replay of a checkpointed loop in the same order.
+#include "team.h"
+
+#define NOINLINE __attribute__((noinline))
+
+NOINLINE _Noreturn void __adjoin_stop_diverged(void) {
+  __adjoin_stop("a parallel region took another course when it was run again: it has a data race, or needs a larger tape budget");
+}
+
+// Whether the journal names this thread next. The caller holds the lock.
+static bool is_next(Member *member) {
+  Team *team = member->team;
+  Tape *leader = team->leader;
+  if (leader->journal_position >= team->journal_end) __adjoin_stop_diverged();
+  uint64_t next = ITEMS(uint64_t, leader->journal)[leader->journal_position];
+  if (next == member->number) return leader->journal_position++, true;
+  if (next >= team->region->threads || team->region->shares[next].arrivals > member->share->arrivals) __adjoin_stop_diverged();
+  return false;
+}
+
+static void remember(Tape *leader, uint64_t entry) {
+  if (!leader->first_sweep) return;
+  acquire_lock(&leader->lock);
+  __adjoin_remember(leader, entry);
+  release_lock(&leader->lock);
+}
+
+// False if the thread has the turn already.
+static bool take_turn(Member *member) {
+  Team *team = member->team;
+  if (member->turn_depth++) return false;
+  acquire_lock(&team->turn_lock);
+  for (unsigned tries = 0; team->is_replay && !is_next(member); acquire_lock(&team->turn_lock))
+    release_lock(&team->turn_lock), back_off(&tries);
+  if (!team->is_replay) remember(team->leader, member->number);
+  return true;
+}
+
+NOINLINE void __adjoin_team_enter(Tape *tape) {
+  Member *member = tape->member;
+  if (!tape->leader || !take_turn(member) || !member->team->is_taped) return;
+  Turn *turn = __adjoin_reserve_object(tape, sizeof *turn, 8);
+  *turn = (Turn){member->share->turn, member->team->clock++};
+  member->share->turn = turn;
+}
+
+NOINLINE void __adjoin_team_leave(Tape *tape) {
+  if (tape->leader && !--tape->member->turn_depth) release_lock(&tape->member->team->turn_lock);
+}
+
+NOINLINE void __adjoin_team_undo_leave(Tape *tape) {
+  Member *member = tape->member;
+  if (!tape->leader || member->turn_depth++) return;
+  Team *team = member->team;
+  if (team->task->is_exclusive) release_lock(&team->baton);
+  for (unsigned tries = 0; team->clock != member->turn->number + 1;) back_off(&tries);
+  if (team->task->is_exclusive) acquire_lock(&team->baton);
+}
+
+NOINLINE void __adjoin_team_undo_enter(Tape *tape) {
+  Member *member = tape->member;
+  if (!tape->leader || --member->turn_depth) return;
+  member->team->clock = member->turn->number;
+  member->turn = member->turn->earlier;
+}
+
+// A call that must not be made twice takes a turn too, which lasts until its result is known.
+NOINLINE int __adjoin_team_recall(Tape *tape, uint64_t *result) {
+  Team *team = tape->member->team;
+  take_turn(tape->member);
+  if (!team->is_replay) return 0;
+  if (team->leader->journal_position >= team->journal_end) __adjoin_stop_diverged();
+  __adjoin_recall(team->leader, result);
+  __adjoin_team_leave(tape);
+  return 1;
+}
+
+NOINLINE void __adjoin_team_remember(Tape *tape, uint64_t result) {
+  remember(tape->leader, result);
+  __adjoin_team_leave(tape);
+}
+
+// The first thread to reach some bytes saves them, before it or any other changes them.
+NOINLINE void __adjoin_team_touch(Tape *tape, char *first, char *last, size_t bytes) {
+  if (tape->first_sweep) return __adjoin_touch(tape, first, last, bytes);
+  Tape *leader = tape->leader;
+  Member *member = tape->member;
+  if (!leader->first_sweep || !bytes) return;
+  char *start = first < last ? first : last, *end = (first < last ? last : first) + bytes;
+  for (Range *known = member->touched; known < member->touched + TOUCHED; known++)
+    if (start >= known->start && end <= known->end) return;
+  acquire_lock(&leader->lock);
+  __adjoin_touch(leader, first, last, bytes);
+  Loop *loop = leader->first_sweep;
+  if (loop->ranges.count) member->touched[member->next_touched++ % TOUCHED] = ITEMS(Range, loop->ranges)[loop->last_range];
+  release_lock(&leader->lock);
+}
+
+void __adjoin_profile_records(const Tape *tape, size_t loop, size_t last, size_t size);
+
+NOINLINE void __adjoin_team_profile_records(Tape *tape, size_t loop, size_t last, size_t size) {
+  acquire_lock(&tape->leader->lock);
+  __adjoin_profile_records(tape->leader, loop, last, size);
+  release_lock(&tape->leader->lock);
+}
+
+NOINLINE void __adjoin_team_lock(Tape *tape) { acquire_lock(&tape->leader->lock); }
+NOINLINE void __adjoin_team_unlock(Tape *tape) { release_lock(&tape->leader->lock); }

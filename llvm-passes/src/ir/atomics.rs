@@ -1,0 +1,41 @@
+//! Atomic instructions.
+
+use llvm_sys::LLVMAtomicOrdering::{LLVMAtomicOrderingMonotonic, LLVMAtomicOrderingNotAtomic};
+pub use llvm_sys::LLVMAtomicRMWBinOp as Update;
+use llvm_sys::core::*;
+
+use super::{Builder, Op, Value};
+
+impl Value {
+    pub fn is_atomic(self) -> bool {
+        match self.op() {
+            Op::Load | Op::Store => (unsafe { LLVMGetOrdering(self.0) }) != LLVMAtomicOrderingNotAtomic,
+            op => matches!(op, Op::AtomicUpdate | Op::CompareExchange),
+        }
+    }
+
+    /// What a read-modify-write instruction does.
+    pub fn update(self) -> Option<Update> {
+        (self.op() == Op::AtomicUpdate).then(|| unsafe { LLVMGetAtomicRMWBinOp(self.0) })
+    }
+
+    /// Whether it is an update that tells its thread nothing, and orders no other access.
+    pub fn is_blind_update(self) -> bool {
+        self.update().is_some_and(|update| update != Update::LLVMAtomicRMWBinOpXchg)
+            && !self.is_used()
+            && unsafe { LLVMGetOrdering(self.0) } == LLVMAtomicOrderingMonotonic
+    }
+
+    /// For a load or a store.
+    pub fn make_non_atomic(self) {
+        assert!(matches!(self.op(), Op::Load | Op::Store), "{self} is always atomic");
+        unsafe { LLVMSetOrdering(self.0, LLVMAtomicOrderingNotAtomic) }
+    }
+}
+
+impl Builder {
+    pub fn add_atomically(&self, address: Value, float: Value) -> Value {
+        let add = Update::LLVMAtomicRMWBinOpFAdd;
+        Value(unsafe { LLVMBuildAtomicRMW(self.raw, add, address.0, float.0, LLVMAtomicOrderingMonotonic, 0) })
+    }
+}

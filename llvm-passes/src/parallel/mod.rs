@@ -1,0 +1,150 @@
+//! OpenMP, as clang and flang compile it for LLVM's libomp.
+//!
+//! A parallel region becomes an ordinary call, so that the other phases see the work of one thread. That is all
+//! there is to see between two points where threads meet, since the program has no data race. Such a point becomes
+//! a call of a *stand-in*, whose reverse calls the runtime. `emit/parallel` turns the region's calls back into forks.
+
+mod atomics;
+mod lower;
+mod refusals;
+mod sites;
+mod teams;
+
+pub use atomics::lower_atomics;
+pub use lower::lower_openmp;
+pub use refusals::{is_thread_library, unseen_threads};
+pub use sites::{Sites, span};
+pub use teams::Teams;
+
+use crate::ir::{Builder, Function, Type, Value};
+
+/// Function attributes, which copies and sweeps inherit. The first is on all that runs inside a region.
+const IN_REGION: &str = "adjoin-in-region";
+const ROLE: &str = "adjoin-role";
+
+/// Calls of the runtime's `team_*` functions, whose first argument is null until there is a tape.
+const TEAM_PREFIX: &str = "adjoin.team.";
+
+/// What a function stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Region,
+    Barrier,
+    /// The start and the end of a turn, in which one thread runs alone.
+    Enter,
+    Leave,
+    /// The start of a turn that stands for an atomic operation on what may be a float.
+    EnterAtomic,
+    /// An atomic addition to a float, written as a plain one.
+    Sum,
+}
+
+impl Role {
+    const ALL: [Self; 6] = [Self::Region, Self::Barrier, Self::Enter, Self::Leave, Self::EnterAtomic, Self::Sum];
+
+    pub fn of(function: Function) -> Option<Self> {
+        let name = function.text_attribute(ROLE)?;
+        Self::ALL.into_iter().find(|role| format!("{role:?}") == name)
+    }
+
+    fn give_to(self, function: Function) {
+        function.set_text_attribute(ROLE, &format!("{self:?}"));
+    }
+
+    /// Calls the stand-in for this role. `fill` writes its body, if this is its first use.
+    fn call(self, builder: &Builder, arguments: &[Value], fill: impl FnOnce(&Builder, &[Value])) {
+        let (module, types) = (builder.module, arguments.iter().map(|argument| argument.ty()).collect::<Vec<_>>());
+        let name = types.iter().fold(format!("adjoin.{self:?}"), |name, ty| format!("{name}.{ty}"));
+        let function = module.declare(&name, module.void().function(&types));
+        if !function.has_body() {
+            function.make_internal();
+            function.add_attribute("nounwind");
+            self.give_to(function);
+            let inside = Builder::at_end(function.add_block(""));
+            fill(&inside, &function.parameters());
+            inside.finish(None);
+        }
+        builder.call(function, arguments);
+    }
+
+    fn mark(self, builder: &Builder) {
+        self.call(builder, &[], |_, _| {});
+    }
+}
+
+pub fn is_in_region(function: Function) -> bool {
+    function.text_attribute(IN_REGION).is_some()
+}
+
+pub fn put_in_region(function: Function) {
+    function.set_text_attribute(IN_REGION, "");
+}
+
+/// Whether the callee of a call runs inside a region.
+pub fn calls_into_region(call: Value, callee: Function) -> bool {
+    is_in_region(call.block().function()) || Role::of(callee) == Some(Role::Region)
+}
+
+/// Makes a finished function an ordinary one.
+pub fn forget(function: Function) {
+    [IN_REGION, ROLE].into_iter().for_each(|key| function.remove_attribute(key));
+}
+
+fn call_team(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Value {
+    let module = builder.module;
+    let arguments = [&[module.pointer().zero()], arguments].concat();
+    let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+    let callee = module.declare(&format!("{TEAM_PREFIX}{name}"), result.function(&types));
+    callee.add_attribute("nounwind");
+    builder.call(callee, &arguments)
+}
+
+/// The calls with which the threads of a team divide a loop.
+fn shares_work(symbol: &str) -> bool {
+    let prefixes = ["__kmpc_for_static_", "__kmpc_dispatch_init", "__kmpc_dispatch_next", "__kmpc_dispatch_deinit"];
+    prefixes.iter().any(|prefix| symbol.starts_with(prefix))
+}
+
+/// Whether a function changes nothing of the program's, and may be called again by a replay.
+pub fn is_inert(callee: Function) -> bool {
+    const NAMES: [&str; 13] = [
+        "omp_get_thread_num",
+        "omp_get_num_threads",
+        "omp_get_level",
+        "omp_get_active_level",
+        "omp_in_parallel",
+        "__kmpc_global_thread_num",
+        "__kmpc_push_proc_bind",
+        "__kmpc_master",
+        "__kmpc_end_master",
+        "__kmpc_masked",
+        "__kmpc_end_masked",
+        "__kmpc_flush",
+        "__kmpc_end_critical",
+    ];
+    let symbol = callee.name();
+    let is_listed = NAMES.contains(&c_name(&symbol)) || symbol.starts_with("__kmpc_critical") || shares_work(&symbol);
+    symbol.starts_with(TEAM_PREFIX) || (is_listed && !callee.has_body())
+}
+
+/// Fortran adds an underscore.
+fn c_name(symbol: &str) -> &str {
+    symbol.strip_suffix('_').unwrap_or(symbol)
+}
+
+/// The routines that read or change libomp's settings.
+pub fn is_setting(symbol: &str) -> bool {
+    const SETTINGS: [&str; 9] = [
+        "num_threads",
+        "max_threads",
+        "num_procs",
+        "thread_limit",
+        "dynamic",
+        "nested",
+        "max_active_levels",
+        "wtime",
+        "wtick",
+    ];
+    let setting = c_name(symbol).strip_prefix("omp_get_").or(c_name(symbol).strip_prefix("omp_set_"));
+    setting.is_some_and(|setting| SETTINGS.contains(&setting)) || symbol == "omp_set_schedule"
+}

@@ -1,0 +1,211 @@
+//! Finds the accesses to derivatives that threads may share, and makes the forward sweep note their addresses.
+//!
+//! Accesses whose addresses move together form a *site*. From the notes, `runtime/team_adjoints.c` decides how each
+//! thread adds to adjoints at each site.
+
+use rustc_hash::FxHashSet;
+
+use super::TEAM_PREFIX;
+use crate::analysis::{Analysis, ObjectId};
+use crate::api::Mode;
+use crate::ir::{Analyses, Block, Builder, FloatKind, Op, Value};
+use crate::linear::{Derivative, Entry, Linear, Linearised, Operation, Place};
+use crate::prepare::{Cfg, LoopId};
+use crate::runtime;
+
+/// Past this many in a body, the accesses to an object share a site, since each costs time in every phase.
+const MOST_APART: usize = 24;
+const WIDEST_SITE: u64 = 128;
+
+/// What the reverse sweep does at a site.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Usage {
+    Adds(FloatKind),
+    /// Adds to floats that may be out of line, which rules out a private copy.
+    AddsLoosely(FloatKind),
+    /// Reads and clears, to undo a store.
+    Takes,
+}
+
+impl Usage {
+    pub fn alignment(self) -> u64 {
+        if let Self::Adds(kind) = self { kind.width() } else { 1 }
+    }
+}
+
+pub struct Site {
+    pub usage: Usage,
+    pub objects: Vec<ObjectId>,
+    body: usize,
+    scope: Option<LoopId>,
+    first: Value,
+}
+
+#[derive(Default)]
+pub struct Sites {
+    pub list: Vec<Site>,
+    /// The calls that note addresses.
+    pub notes: Vec<Value>,
+    /// Bodies that add to shared adjoints in a way that no site covers. Their threads go back one at a time.
+    pub exclusive: FxHashSet<usize>,
+}
+
+/// From the lower of two addresses to `bytes` past the higher.
+pub fn span(builder: &Builder, ends: [Value; 2], bytes: Value) -> [Value; 2] {
+    // An address that is never used may be poison.
+    let [first, last] = ends.map(|end| builder.freeze(end));
+    let is_ascending = builder.compare(crate::ir::IntTest::LLVMIntULE, first, last);
+    let pick = |yes, no| if ends[0] == ends[1] { first } else { builder.select(is_ascending, yes, no) };
+    [pick(first, last), builder.offset(pick(last, first), bytes)]
+}
+
+/// A thread that stores to an address has it to itself until the threads next meet, which takes a call.
+fn is_also_stored(analyses: &Analyses, entries: &[Entry], index: usize) -> bool {
+    const FURTHEST: usize = 200;
+    let Operation::Load { place, result } = &entries[index].operation else { return false };
+    let is_local = |entry: &&Entry| !matches!(entry.operation, Operation::Call { .. });
+    let is_same = |entry: &Entry| {
+        matches!(&entry.operation, Operation::Store { place: other, shape, .. }
+            if (other.offset, *shape) == (place.offset, result.shape)
+                && (other.shadow == place.shadow || analyses.constant_distance(place.shadow, other.shadow) == Some(0)))
+    };
+    let earlier = entries[..index].iter().rev().take(FURTHEST).take_while(is_local);
+    earlier.chain(entries[index..].iter().take(FURTHEST).take_while(is_local)).any(is_same)
+}
+
+struct Finder<'a> {
+    analysis: &'a Analysis,
+    sites: &'a mut Sites,
+    body: usize,
+    cfg: &'a Cfg,
+    /// The thread's state for all sites.
+    table: Value,
+    /// Loops in which the threads may meet.
+    calling_loops: FxHashSet<LoopId>,
+}
+
+impl Finder<'_> {
+    fn visit(&mut self, block: Block, entries: &mut [Entry]) {
+        let module = self.analysis.program.module;
+        for index in 0..entries.len() {
+            let is_owned = is_also_stored(&self.cfg.analyses, entries, index);
+            let Entry { before, operation } = &mut entries[index];
+            match operation {
+                Operation::Combine { .. } | Operation::Call { .. } | Operation::Restore { .. } => {}
+                Operation::Ruled(call) => {
+                    let is_shared = |&(argument, derivative): &(Value, Option<Derivative>)| {
+                        matches!(derivative, Some(Derivative::Shadow(shadow) | Derivative::Lent { shadow, .. }) if !shadow.is_zero())
+                            && !self.analysis.teams.are_private(self.analysis.points_to.objects_of(argument))
+                    };
+                    self.sites.exclusive.extend(call.arguments.iter().any(is_shared).then_some(self.body));
+                }
+                Operation::Load { .. } if is_owned => {}
+                Operation::Load { place, result } => {
+                    let (kind, bytes) = (result.shape.kind, module.word(module.stored_size(result.shape.ty)));
+                    let is_in_line = place.alignment >= kind.width();
+                    let usage = if is_in_line { Usage::Adds(kind) } else { Usage::AddsLoosely(kind) };
+                    place.site = self.add(place, usage, bytes, block, *before);
+                }
+                Operation::Store { place, shape, .. } => {
+                    _ = self.add(place, Usage::Takes, module.word(module.stored_size(shape.ty)), block, *before);
+                }
+                Operation::Block { kind, target, source, bytes, .. } => {
+                    let bytes = Builder::before(*before).resize_unsigned(*bytes, module.integer(64));
+                    self.add(target, Usage::Takes, bytes, block, *before);
+                    if let Some(source) = source {
+                        source.site = self.add(source, Usage::AddsLoosely(*kind), bytes, block, *before);
+                    }
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, place: &Place, usage: Usage, bytes: Value, block: Block, before: Value) -> Option<usize> {
+        if self.analysis.teams.are_private(place.objects.iter().copied()) {
+            return None;
+        }
+        let has_atomics = match usage {
+            Usage::Adds(kind) | Usage::AddsLoosely(kind) => matches!(kind, FloatKind::Float | FloatKind::Double),
+            Usage::Takes => true,
+        };
+        if place.primal.is_some() || !has_atomics {
+            self.sites.exclusive.insert(self.body);
+            return None;
+        }
+        let scope = self.cfg.loop_of(block);
+        let site = self.site_for(place, usage, scope);
+        let shape =
+            scope.filter(|id| bytes.is_constant() && !self.calling_loops.contains(id)).map(|id| &self.cfg.loops[id]);
+        let whole = shape.and_then(|shape| {
+            Some((shape.preheader.terminator(), self.cfg.analyses.expand_range(place.shadow, shape.header)?))
+        });
+        let (before, ends) = whole.unwrap_or((before, [place.shadow; 2]));
+        let builder = Builder::before(before);
+        let [start, end] = span(&builder, ends, bytes).map(|end| builder.offset_by(end, place.offset));
+        let arguments = [self.table, builder.module.word(site as u64), start, end];
+        self.sites.notes.push(runtime::call(&builder, "team_note", &arguments));
+        Some(site)
+    }
+
+    fn site_for(&mut self, place: &Place, usage: Usage, scope: Option<LoopId>) -> usize {
+        let list = &mut self.sites.list;
+        let start = list.partition_point(|site| site.body < self.body);
+        let is_crowded = list.len() - start >= MOST_APART;
+        let is_near = |site: &Site| {
+            let distance = || self.cfg.analyses.constant_distance(site.first, place.shadow);
+            site.scope == scope && distance().is_some_and(|bytes| bytes.unsigned_abs() <= WIDEST_SITE)
+        };
+        let fits = |site: &Site| site.usage == usage && site.objects == place.objects && (is_crowded || is_near(site));
+        list[start..].iter().position(fits).map(|index| start + index).unwrap_or_else(|| {
+            list.push(Site { usage, objects: place.objects.clone(), body: self.body, scope, first: place.shadow });
+            list.len() - 1
+        })
+    }
+}
+
+/// Gives the tape to the runtime's functions, now that there is one.
+fn connect_runtime(analysis: &Analysis, linearised: &Linearised) {
+    let module = analysis.program.module;
+    for step in analysis.steps.iter().filter(|step| step.instruction.op() == Op::Call) {
+        let symbol = step.instruction.callee().map(|callee| callee.name()).unwrap_or_default();
+        if let Some(name) = symbol.strip_prefix(TEAM_PREFIX) {
+            step.instruction.set_operand(0, linearised.bodies[step.body].tape());
+            step.instruction.set_callee(runtime::function(module, &format!("team_{name}")));
+        }
+    }
+    for (index, (body, linear)) in analysis.program.bodies.iter().zip(&linearised.bodies).enumerate() {
+        let places = [linear.prologue_end, body.cfg.exit.terminator()];
+        for (event, before) in analysis.teams.events(index).into_iter().zip(places) {
+            event.map(|event| runtime::call(&Builder::before(before), &format!("team_{event}"), &[linear.tape()]));
+        }
+    }
+}
+
+impl Sites {
+    /// Completes the linear form of a program that uses OpenMP. Only reverse mode has sites.
+    pub fn add(analysis: &Analysis, linearised: &mut Linearised, mode: Mode) {
+        connect_runtime(analysis, linearised);
+        let Linearised { bodies, sites, .. } = linearised;
+        for (body, Linear { extras, entries, calls, prologue_end, .. }) in bodies.iter_mut().enumerate() {
+            if mode == Mode::Reverse && analysis.teams.is_parallel(body) && !entries.is_empty() {
+                let cfg = &analysis.program.bodies[body].cfg;
+                let table =
+                    runtime::call(&Builder::before(*prologue_end), "team_sites", &[extras[crate::linear::TAPE]]);
+                let calling_loops = calls.keys().flat_map(|call| cfg.nest(cfg.loop_of(call.block()))).collect();
+                let mut finder = Finder { analysis, sites, body, cfg, table, calling_loops };
+                entries.iter_mut().for_each(|(&block, entries)| finder.visit(block, entries));
+            }
+        }
+    }
+
+    /// The runtime's letter for each site.
+    pub fn letters(&self) -> Vec<u8> {
+        let letter = |site: &Site| match site.usage {
+            Usage::Adds(FloatKind::Float) => b'f',
+            Usage::Adds(_) => b'd',
+            Usage::AddsLoosely(_) => b'a',
+            Usage::Takes => b's',
+        };
+        self.list.iter().map(letter).collect()
+    }
+}

@@ -1,0 +1,97 @@
+//! Which bodies run in which regions, and which objects their threads share.
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxHashSet;
+
+use super::{Role, is_in_region, shares_work};
+use crate::analysis::{Action, ObjectId, Origin, PointsTo, Step};
+use crate::prepare::Program;
+
+#[derive(Default)]
+pub struct Teams {
+    /// For each body.
+    roles: Vec<Option<Role>>,
+    /// For each region, its own body and all that it calls.
+    pub regions: IndexMap<usize, IndexSet<usize>>,
+    /// Made by a thread, and never shown to another.
+    private: FxHashSet<ObjectId>,
+    /// Whether sums must take turns too, since other atomic operations may change the same floats.
+    orders_sums: bool,
+}
+
+impl Teams {
+    pub fn of(program: &Program, steps: &[Step], points_to: &PointsTo) -> Self {
+        let roles: Vec<_> = program.bodies.iter().map(|body| Role::of(body.function)).collect();
+        let mut callees = vec![Vec::new(); roles.len()];
+        for step in steps {
+            if let Action::Call(callee) = step.action {
+                callees[step.body].push(callee);
+            }
+        }
+        let reached = |region| {
+            let (mut found, mut next) = (IndexSet::from([region]), 0);
+            while let Some(&body) = found.get_index(next) {
+                found.extend(&callees[body]);
+                next += 1;
+            }
+            (region, found)
+        };
+        let regions: IndexMap<_, _> =
+            (0..roles.len()).filter(|&body| roles[body] == Some(Role::Region)).map(reached).collect();
+        let mut teams =
+            Self { orders_sums: roles.contains(&Some(Role::EnterAtomic)), roles, regions, ..Self::default() };
+        if !teams.regions.is_empty() {
+            let is_made_inside = |object: &ObjectId| {
+                let (Origin::Stack(site) | Origin::Heap(site)) = points_to.origin(*object) else { return false };
+                is_in_region(site.block().function()) && points_to.objects[*object].exposed.is_empty()
+            };
+            let (inside, outside): (Vec<_>, Vec<_>) = (0..points_to.objects.len()).partition(is_made_inside);
+            let shown = points_to.reachable_from(outside);
+            teams.private = inside.into_iter().filter(|object| !shown.contains(object)).collect();
+        }
+        teams
+    }
+
+    pub fn role(&self, body: usize) -> Option<Role> {
+        self.roles[body]
+    }
+
+    pub fn is_parallel(&self, body: usize) -> bool {
+        self.regions.values().any(|bodies| bodies.contains(&body))
+    }
+
+    pub fn are_private(&self, objects: impl IntoIterator<Item = ObjectId>) -> bool {
+        objects.into_iter().all(|object| self.private.contains(&object))
+    }
+
+    /// The runtime's functions that a stand-in begins and ends with. Its reverse calls their `undo` twins.
+    pub fn events(&self, body: usize) -> [Option<&'static str>; 2] {
+        match self.roles[body] {
+            Some(Role::Barrier) => [Some("barrier"), None],
+            Some(Role::Enter | Role::EnterAtomic) => [Some("enter"), None],
+            Some(Role::Leave) => [None, Some("leave")],
+            Some(Role::Sum) if self.orders_sums => [Some("enter"), Some("leave")],
+            _ => [None; 2],
+        }
+    }
+
+    /// Whether a body has to be reversed, even if it has no derivative, to keep the threads in order.
+    pub fn keeps_order(&self, body: usize) -> bool {
+        self.events(body) != [None; 2]
+    }
+
+    /// The regions around a body in which one thread may see what another has written.
+    pub fn synchronised_regions(&self, body: usize) -> impl Iterator<Item = usize> {
+        let is_stand_in = |&body: &usize| self.roles[body].is_some_and(|role| role != Role::Region);
+        let around = self.regions.iter().filter(move |(_, bodies)| bodies.contains(&body));
+        around.filter(move |(_, bodies)| bodies.iter().any(is_stand_in)).map(|(&region, _)| region)
+    }
+
+    /// Whether a thread cannot run the step without the rest of its team.
+    pub fn needs_team(&self, step: Step) -> bool {
+        match step.action {
+            Action::Call(callee) => self.keeps_order(callee),
+            _ => step.instruction.callee().is_some_and(|callee| shares_work(&callee.name())),
+        }
+    }
+}
