@@ -1,9 +1,11 @@
 // Thin calls into LLVM's dominators, loops, scalar evolution and value tracking.
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/BasicAliasAnalysis.h"
 #include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
+#include "llvm/Analysis/ScopedNoAliasAA.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Dominators.h"
@@ -131,6 +133,16 @@ bool adjoin_constant_distance(Analyses *a, Value *from, Value *to, int64_t *byte
   auto *distance = dyn_cast<SCEVConstant>(a->evolution.getMinusSCEV(a->evolution.getSCEV(to), a->evolution.getSCEV(from)));
   if (distance) *bytes = distance->getAPInt().getSExtValue();
   return distance;
+}
+
+// Whether an instruction may change what a load has read in the same iteration.
+bool adjoin_may_overwrite(Analyses *a, Instruction *instruction, LoadInst *load) {
+  if (!instruction->mayWriteToMemory()) return false;
+  BasicAAResult basic(load->getDataLayout(), *load->getFunction(), a->library, a->assumptions, &a->dominators);
+  ScopedNoAliasAAResult scoped;
+  AAResults aliases(a->library);
+  aliases.addAAResult(basic), aliases.addAAResult(scoped);
+  return isModSet(aliases.getModRefInfo(instruction, MemoryLocation::get(load)));
 }
 
 struct IntegerFacts {

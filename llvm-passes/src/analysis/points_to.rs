@@ -10,7 +10,7 @@ use super::objects::{Access, EXCEPTION, ObjectId, Origin, Targets, WORLD};
 use super::offsets::{Cells, Fact, Offsets, Span, UNBOUNDED};
 use super::solver;
 use crate::api::Activity;
-use crate::ir::{Module, Op, Value};
+use crate::ir::{Builder, Module, Op, Value};
 use crate::prepare::Program;
 use crate::rules::library::Effect;
 
@@ -43,6 +43,20 @@ pub struct Step {
     pub instruction: Value,
     pub body: usize,
     pub action: Action,
+}
+
+impl Step {
+    /// Computes how many bytes an allocation or a stack slot asks for.
+    pub fn allocated_bytes(self, builder: &Builder) -> Value {
+        let (at, module) = (self.instruction, builder.module);
+        let operand = |index: usize| builder.resize_unsigned(at.operand(index as u32), module.integer(64));
+        match self.action {
+            Action::Library(Effect::Allocate { size }) => {
+                size.iter().fold(module.word(1), |bytes, &index| builder.binary(Op::Mul, bytes, operand(index)))
+            }
+            _ => builder.binary(Op::Mul, operand(0), module.word(module.size(at.allocated_type()))),
+        }
+    }
 }
 
 pub fn copy_size(call: Value) -> u64 {

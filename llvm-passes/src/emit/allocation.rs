@@ -1,11 +1,10 @@
 //! Moves allocations to the tape, and holds frees back, as the plan says.
 
 use super::signatures::Edits;
-use crate::analysis::{Action, Analysis, Step};
+use crate::analysis::Analysis;
 use crate::ir::{Builder, Function, Op, Value};
 use crate::linear::Linearised;
 use crate::plan::{Lifetime, Lifetimes};
-use crate::rules::library::Effect;
 use crate::runtime;
 
 const USUAL_ALIGNMENT: u64 = 16;
@@ -25,17 +24,6 @@ pub fn alignment_of(call: Value) -> Option<u64> {
     (alignment <= LARGEST_ALIGNMENT).then_some(alignment.max(8))
 }
 
-fn bytes_of(builder: &Builder, step: Step) -> Value {
-    let (at, module) = (step.instruction, builder.module);
-    let operand = |index: usize| builder.resize_unsigned(at.operand(index as u32), module.integer(64));
-    match step.action {
-        Action::Library(Effect::Allocate { size }) => {
-            size.iter().fold(module.word(1), |bytes, &index| builder.binary(Op::Mul, bytes, operand(index)))
-        }
-        _ => builder.binary(Op::Mul, operand(0), module.word(module.size(at.allocated_type()))),
-    }
-}
-
 pub fn emit(analysis: &Analysis, linearised: &Linearised, lifetimes: &Lifetimes, edits: &mut Edits) {
     let module = analysis.program.module;
     for linear in &linearised.bodies {
@@ -50,7 +38,7 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, lifetimes: &Lifetimes,
         runtime::call(
             &builder,
             "note_object",
-            &[tape, module.word(number as u64), step.instruction, bytes_of(&builder, step)],
+            &[tape, module.word(number as u64), step.instruction, step.allocated_bytes(&builder)],
         );
     }
     for &(step, lifetime) in &lifetimes.changed {
@@ -58,8 +46,10 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, lifetimes: &Lifetimes,
         let builder = Builder::before(at);
         let replacement = match lifetime {
             Lifetime::OnTape | Lifetime::Carried => {
-                let (bytes, alignment) =
-                    (bytes_of(&builder, step), module.word(alignment_of(at).unwrap_or_else(|| at.alignment().max(8))));
+                let (bytes, alignment) = (
+                    step.allocated_bytes(&builder),
+                    module.word(alignment_of(at).unwrap_or_else(|| at.alignment().max(8))),
+                );
                 let object = match lifetime {
                     Lifetime::Carried => carry(&builder, at, [tape, bytes, alignment], edits),
                     _ => runtime::call(&builder, "reserve_object", &[tape, bytes, alignment]),

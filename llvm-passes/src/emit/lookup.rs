@@ -69,6 +69,10 @@ impl Lookup<'_> {
                 }
                 found
             }
+            _ if let Some(&reciprocal) = self.plan.reciprocals.get(&value) => {
+                let [numerator, reciprocal] = [value.operand(0), reciprocal].map(|operand| self.value(operand, point));
+                Builder::before(point.before).binary(Op::FMul, numerator, reciprocal)
+            }
             _ => {
                 let operands: Vec<_> = value.operands().map(|operand| self.value(operand, point)).collect();
                 let copy = Builder::before(point.before).copy(value, |index, _| operands[index as usize]);

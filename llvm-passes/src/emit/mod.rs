@@ -3,7 +3,7 @@
 mod aliasing;
 mod allocation;
 pub mod arithmetic;
-mod cloning;
+pub mod cloning;
 mod lookup;
 mod memory;
 mod replay;

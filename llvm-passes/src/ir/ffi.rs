@@ -58,6 +58,7 @@ unsafe extern "C" {
     pub fn adjoin_expand_step(analyses: Opaque, phi: V, no_signed_wrap: *mut bool) -> V;
     pub fn adjoin_constant_step(analyses: Opaque, value: V, header: B) -> i64;
     pub fn adjoin_constant_distance(analyses: Opaque, from: V, to: V, bytes: *mut i64) -> bool;
+    pub fn adjoin_may_overwrite(analyses: Opaque, instruction: V, load: V) -> bool;
     pub fn adjoin_integer_facts(analyses: Opaque, value: V, facts: *mut IntegerFacts);
     pub fn adjoin_gep_offset(
         gep: V,

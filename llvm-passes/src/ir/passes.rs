@@ -92,6 +92,12 @@ impl Analyses {
         unsafe { ffi::adjoin_constant_distance(self.raw, from.0, to.0, &mut bytes) }.then_some(bytes)
     }
 
+    /// Whether an instruction may change what a load has read in the same iteration.
+    pub fn may_overwrite(&self, instruction: Value, load: Value) -> bool {
+        assert!(instruction.is_instruction() && load.op() == super::Op::Load);
+        unsafe { ffi::adjoin_may_overwrite(self.raw, instruction.0, load.0) }
+    }
+
     pub fn integer_facts(&self, value: Value) -> IntegerFacts {
         let mut facts = IntegerFacts::default();
         unsafe { ffi::adjoin_integer_facts(self.raw, value.0, &mut facts) };

@@ -169,18 +169,13 @@ impl Lineariser<'_> {
     /// The bytes that an instruction allocates.
     pub(super) fn allocated_bytes(&self, builder: &Builder, step: Step) -> Value {
         let (at, word) = (step.instruction, self.module.integer(64));
-        let Action::Library(Effect::Allocate { size }) = step.action else {
-            return builder.binary(
-                Op::Mul,
-                builder.resize_unsigned(at.operand(0), word),
-                self.module.word(self.module.size(at.allocated_type())),
-            );
-        };
+        if at.op() == Op::Alloca {
+            return step.allocated_bytes(builder);
+        }
         if self.has_spare_bytes(at) {
             return builder.call(self.module.declare("malloc_usable_size", word.function(&[at.ty()])), &[at]);
         }
-        let factors = size.iter().map(|&index| builder.resize_unsigned(at.operand(index as u32), word));
-        let bytes = factors.reduce(|a, b| builder.binary(Op::Mul, a, b)).expect("an allocator takes a size");
+        let bytes = step.allocated_bytes(builder);
         builder.select(builder.compare(IntTest::LLVMIntEQ, at, at.ty().zero()), word.zero(), bytes)
     }
 

@@ -51,8 +51,11 @@ impl Planner<'_> {
         let mut loops = Vec::new();
         for &body in &self.reversed {
             let cfg = &self.analysis.program.bodies[body].cfg;
-            for (id, shape) in cfg.loops.iter().enumerate().filter(|&(id, _)| {
-                body > 0 || fused.is_none_or(|fused| !cfg.nest(Some(id)).any(|around| around == fused))
+            for (id, shape) in cfg.loops.iter().enumerate().filter(|&(id, shape)| {
+                // One iteration of a fused loop may be a whole simulation.
+                body > 0
+                    || fused
+                        .is_none_or(|fused| id != fused && !(shape.is_innermost && cfg.contains(fused, shape.header)))
             }) {
                 let frequency = self.timeline.frequency(body, shape.header);
                 let has_calls = self.linearised.bodies[body].calls.keys().any(|call| cfg.contains(id, call.block()));

@@ -16,6 +16,8 @@ use crate::ir::{Block, FastMath, Op, Value};
 use crate::rules::math::{Rule, intrinsic_name};
 
 const LOAD_COST: u64 = 4;
+/// The record of a fused loop stays in registers, or on the stack.
+const SPILL_COST: u64 = 6;
 /// Each block recomputes for itself, so long chains would take quadratic code.
 const LONGEST_CHAIN: u32 = 32;
 
@@ -191,11 +193,11 @@ impl Search<'_, '_> {
         for (index, (&value, node)) in self.nodes.iter().enumerate().filter(|(_, (_, node))| node.fate != Fate::Input) {
             let (is_needed, frequency) =
                 (2 + 2 * index, self.planner.timeline.local_frequency(self.body, value.block()));
-            network.connect(
-                is_needed,
-                is_needed + 1,
-                frequency * store_cost(self.planner.analysis.program.module.size(value.ty())),
-            );
+            let scope = self.planner.analysis.program.bodies[self.body].cfg.scope_of(value);
+            let is_fused = self.body == 0 && scope.is_some() && scope == self.planner.fused;
+            let cost =
+                if is_fused { SPILL_COST } else { store_cost(self.planner.analysis.program.module.size(value.ty())) };
+            network.connect(is_needed, is_needed + 1, frequency * cost);
             network.connect(
                 is_needed + 1,
                 SINK,
@@ -236,6 +238,23 @@ impl Planner<'_> {
         needs.iter().for_each(|need| search.visit(need.value));
         search.rule_out_stale_loads(needs);
         search.cut(needs)
+    }
+
+    /// Recomputed quotients that can be products instead, each with a reciprocal that the reverse sweep has anyway.
+    pub(super) fn reciprocals(&self, fates: &IndexMap<Value, Fate>) -> FxHashMap<Value, Value> {
+        let (mut must_be_exact, mut found) = (FxHashSet::default(), FxHashMap::default());
+        for (&value, _) in fates.iter().rev().filter(|(_, fate)| **fate == Fate::Recomputed) {
+            if must_be_exact.contains(&value) || is_sensitive(self, value) {
+                must_be_exact.extend(inputs(value));
+            } else if value.op() == Op::FDiv && self.originals.contains(&value) {
+                let is_reciprocal = |at: &Value| {
+                    at.op() == Op::FDiv && at.operand(0).as_float() == Some(1.0) && at.operand(1) == value.operand(1)
+                };
+                let reciprocal = value.next().filter(|at| is_reciprocal(at) && fates.contains_key(at));
+                found.extend(reciprocal.map(|reciprocal| (value, reciprocal)));
+            }
+        }
+        found
     }
 
     /// A header phi that grows by the same amount in each iteration.

@@ -153,21 +153,25 @@ impl Planner<'_> {
         Some(Fusion { id, sums, outer, seeds, is_bypassed, result_seed, has_allocations })
     }
 
-    /// The objects whose shadows a loop adds to. `None` if it also takes from one that outlives an iteration.
+    /// The objects whose shadows a loop adds to. `None` if it also takes from one that passes data between iterations.
     fn objects_read(&self, extent: &Extent) -> Option<FxHashSet<ObjectId>> {
-        let is_local = |place: &Place| {
-            place.reach != Reach::Side && place.objects.iter().all(|object| extent.local.contains(object))
+        let mut known = FxHashMap::default();
+        let mut is_private = |object: ObjectId| {
+            extent.local.contains(&object) || *known.entry(object).or_insert_with(|| self.is_scratch(object, extent.id))
         };
         let mut read = FxHashSet::default();
         for operation in self.operations_in(extent) {
             match operation {
                 Operation::Load { place, .. } if place.reach != Reach::Side => read.extend(&place.objects),
-                Operation::Store { place, .. } if is_local(place) => {}
-                Operation::Block { target, source, .. } if is_local(target) => {
+                Operation::Store { place, .. }
+                    if place.reach != Reach::Side && place.objects.iter().copied().all(&mut is_private) => {}
+                Operation::Block { target, source, .. }
+                    if target.reach != Reach::Side && target.objects.iter().copied().all(&mut is_private) =>
+                {
                     read.extend(source.iter().flat_map(|source| &source.objects))
                 }
                 Operation::Restore { address, .. }
-                    if self.analysis.points_to.objects_of(*address).all(|object| extent.local.contains(&object)) => {}
+                    if self.analysis.points_to.objects_of(*address).all(&mut is_private) => {}
                 Operation::Combine { .. } | Operation::Call { .. } => {}
                 _ => return None,
             }

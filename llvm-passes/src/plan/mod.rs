@@ -13,6 +13,7 @@ mod overwrites;
 mod records;
 mod route;
 mod ruled;
+mod scratch;
 mod sums;
 mod timeline;
 
@@ -66,6 +67,8 @@ pub struct FunctionPlan {
     /// The inputs that its reverse takes, as indices into its parameters followed by its extras.
     pub inputs: IndexSet<usize>,
     pub orders: IndexMap<LoopId, Order>,
+    /// For a recomputed quotient, the reciprocal that its numerator is multiplied by.
+    pub reciprocals: FxHashMap<Value, Value>,
 }
 
 pub struct Plan {
@@ -86,6 +89,7 @@ struct Planner<'a> {
     overwrites: &'a Overwrites<'a>,
     logged: FxHashSet<WriteId>,
     restores: IndexMap<Block, Vec<Entry>>,
+    fused: Option<LoopId>,
     /// The bodies that have something to reverse.
     reversed: IndexSet<usize>,
     /// Whether the program asks its allocator how large a block is.
@@ -112,6 +116,7 @@ pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options, 
         overwrites: &overwrites,
         logged,
         restores,
+        fused: None,
         reversed,
         asks_for_sizes,
         originals: analysis.steps.iter().map(|step| step.instruction).collect(),
@@ -129,8 +134,8 @@ pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options, 
     planner.reversed = planner.reversed_bodies();
 
     let fusion = options.schedule_loops.then(|| planner.fusion()).flatten();
-    let mut checkpoints =
-        if options.schedule_loops { planner.checkpoints(fusion.as_ref().map(|fusion| fusion.id)) } else { Vec::new() };
+    planner.fused = fusion.as_ref().map(|fusion| fusion.id);
+    let mut checkpoints = if options.schedule_loops { planner.checkpoints(planner.fused) } else { Vec::new() };
     let mut functions = planner.routes(fusion.as_ref(), &checkpoints);
     let mut pending: IndexSet<_> = (0..functions.len()).filter(|&body| functions[body].is_reversed).collect();
     while let Some(body) = pending.pop() {
@@ -305,6 +310,7 @@ impl Planner<'_> {
                 .filter(|(_, input)| fates.contains_key(*input))
                 .map(|(index, _)| index),
         );
+        plan.reciprocals = self.reciprocals(&fates);
         plan.fates = fates;
         plan.inputs.len() > before
     }

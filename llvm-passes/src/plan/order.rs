@@ -96,7 +96,7 @@ impl Planner<'_> {
         let stores_move_on = stores
             .iter()
             .all(|store| store.step.is_some_and(|step| step.unsigned_abs() >= store.place.offset + size(store)));
-        if !is_counted || has_restores || sums.is_none() || !stores_move_on {
+        if !is_counted || sums.is_none() || !stores_move_on || (has_restores && !self.restores_commute(body, id)) {
             return Some(order);
         }
 
@@ -119,6 +119,32 @@ impl Planner<'_> {
         order.is_ascending = clashes.is_empty() || order.condition.is_some();
         order.gathers.retain(|_| order.is_ascending);
         Some(order)
+    }
+
+    /// Whether each iteration puts back elements of its own, which no other iteration reads again.
+    fn restores_commute(&self, body: usize, id: LoopId) -> bool {
+        let cfg = &self.analysis.program.bodies[body].cfg;
+        let (blocks, module) = (&cfg.blocks[cfg.loops[id].blocks.clone()], self.analysis.program.module);
+        let instructions = || blocks.iter().flat_map(|block| block.instructions());
+        let objects = |address| self.analysis.points_to.objects_of(address);
+        blocks.iter().filter_map(|block| self.restores.get(block)).flatten().all(|entry| {
+            let Operation::Restore { address, old, bytes: None, is_seen_by_caller: false, .. } = entry.operation else {
+                return false;
+            };
+            let step = cfg.analyses.constant_step(address, cfg.loops[id].header).map_or(0, i64::unsigned_abs);
+            let stays_within = |other: Value, value: Value| {
+                module.size(value.ty()) <= step && cfg.analyses.constant_distance(address, other) == Some(0)
+            };
+            let is_harmless = |other: Value, value| {
+                stays_within(other, value) || !objects(other).any(|object| objects(address).any(|own| own == object))
+            };
+            stays_within(address, old)
+                && instructions().filter(|at| self.originals.contains(at)).all(|at| match at.op() {
+                    Op::Load => is_harmless(at.operand(0), at),
+                    Op::Store => is_harmless(at.operand(1), at.operand(0)),
+                    _ => true,
+                })
+        })
     }
 
     fn may_meet(&self, a: &Stream, b: &Stream) -> bool {

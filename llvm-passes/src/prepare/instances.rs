@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::{Cfg, reaching};
 use super::template::Templates;
-use super::{aggregates, canonical};
+use super::{aggregates, boundaries, canonical, recurrences, selects};
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::ir::{Block, Builder, Function, Module, Op, Value};
 use crate::rules::math::Rule;
@@ -26,6 +26,8 @@ struct Instance {
 
 pub struct Instances {
     templates: Templates,
+    /// Whether loops and branches are rewritten for a faster reverse sweep.
+    reshapes: bool,
     list: Vec<Instance>,
     latest: FxHashMap<Function, usize>,
     size: usize,
@@ -55,9 +57,18 @@ impl Instances {
         crate::request::declare_inactive(root.module())?;
         let mut templates = Templates::new(root.module(), inlines);
         let template = templates.template_of(root, false)?;
+        let reshapes = inlines && !root.module().is_device_code();
         let (latest, guarded, guarded_copies) = Default::default();
-        let mut instances =
-            Self { templates, list: Vec::new(), latest, size: 0, changed: IndexSet::new(), guarded, guarded_copies };
+        let mut instances = Self {
+            templates,
+            reshapes,
+            list: Vec::new(),
+            latest,
+            size: 0,
+            changed: IndexSet::new(),
+            guarded,
+            guarded_copies,
+        };
         instances.add(template, None);
         instances.latest.clear();
         instances.specialise_from(0);
@@ -66,6 +77,11 @@ impl Instances {
 
     fn add(&mut self, template: Function, caller: Option<(usize, Value)>) -> usize {
         let function = template.clone_as(template.signature(), &template.name());
+        if self.reshapes {
+            recurrences::reload_carried(function, &self.templates.optimiser);
+            boundaries::split_boundaries(function, &self.templates.optimiser);
+            selects::phis_to_selects(function);
+        }
         let exit = canonical::join_exits(function, self.templates.known[&template].is_caught);
         self.size += self.templates.known[&template].size;
         self.list.push(Instance { function, template, exit, caller });

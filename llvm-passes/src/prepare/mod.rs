@@ -5,10 +5,14 @@
 //! Paths that can only abort, or unwind out of the request, are left calling the original code.
 
 mod aggregates;
+mod boundaries;
 mod canonical;
 mod cfg;
 mod instances;
 mod lower;
+mod recurrences;
+mod recursion;
+mod selects;
 mod signature;
 mod template;
 mod x86;

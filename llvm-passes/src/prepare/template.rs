@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::reaching;
-use super::{aggregates, lower, signature};
+use super::{aggregates, lower, recurrences, recursion, signature};
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::engine::GENERATED;
 use crate::ir::{Block, Function, Module, Op, Optimiser, Value, demangle};
@@ -115,7 +115,7 @@ impl Templates {
         if is_derivative(original) {
             return Err(nested_derivative());
         }
-        let copy = signature::plain_copy(original);
+        let copy = signature::plain_copy(if self.inlines { self.reshaped(original) } else { original });
         let name = demangle(original.name().trim_start_matches("__adjoin_model_"));
         crate::request::serve_nested(copy, &name)?;
         self.by_original.insert((original, is_caught), copy);
@@ -128,6 +128,20 @@ impl Templates {
             .entry(copy)
             .and_modify(|known| (known.size, known.never_returns) = (copy.instructions().len(), never_returns));
         Ok(copy)
+    }
+
+    /// Undoes what the host did that slows the reverse sweep, while attributes still say what cannot alias.
+    fn reshaped(&self, original: Function) -> Function {
+        if original.module().is_device_code() {
+            return original;
+        }
+        let function = recursion::without_tail_loop(original).unwrap_or(original);
+        if !recurrences::may_carry_loads(function) {
+            return function;
+        }
+        let clone = function.clone_as(function.signature(), &function.name());
+        recurrences::reload_carried(clone, &self.optimiser);
+        clone
     }
 
     fn finish(&mut self, function: Function, is_caught: bool, float_label: &str) -> Result<(), Diagnostic> {

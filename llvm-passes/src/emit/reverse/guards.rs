@@ -8,6 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::{Point, Sweep};
 use crate::ir::{Builder, FloatTest, Op, Value};
 use crate::linear::{Factor, Linear, Operation};
+use crate::rules::math::intrinsic_name;
 
 const FEWEST_PARTIALS: usize = 3;
 /// All the values of a run are live at once.
@@ -22,6 +23,29 @@ pub fn has_huge_block(linear: &Linear) -> bool {
 fn doubtful_factors(operation: &Operation) -> impl Iterator<Item = Value> {
     let terms = if let Operation::Combine { terms, .. } = operation { &terms[..] } else { &[] };
     terms.iter().filter_map(|term| if let Factor::Any(factor) = term.factor { Some(factor) } else { None })
+}
+
+/// The operands that are finite if the result is.
+fn finite_operands(value: Value) -> Vec<Value> {
+    let name = value.callee().map(|callee| callee.name()).unwrap_or_default();
+    let count = match (value.op(), intrinsic_name(&name)) {
+        (Op::FAdd | Op::FSub | Op::FMul, _) => 2,
+        (Op::FNeg | Op::FDiv | Op::FPExt, _) | (Op::Call, Some("sqrt" | "fabs")) => 1,
+        (Op::Call, Some("fmuladd" | "fma")) => 3,
+        _ => 0,
+    };
+    (0..count).map(|index| value.operand(index)).collect()
+}
+
+/// Leaves out the factors that are finite whenever another one is.
+fn worth_testing(factors: &IndexSet<Value>) -> Vec<Value> {
+    let mut implied: IndexSet<_> = factors.iter().flat_map(|&factor| finite_operands(factor)).collect();
+    let mut next = 0;
+    while let Some(&value) = implied.get_index(next).filter(|_| next < LONGEST_BLOCK) {
+        implied.extend(finite_operands(value));
+        next += 1;
+    }
+    factors.difference(&implied).copied().collect()
 }
 
 /// True if some value is not finite, and rarely otherwise.
@@ -69,7 +93,10 @@ impl Sweep<'_> {
         run.iter()
             .flat_map(|operation| operation.reads(self.linear.tape()))
             .for_each(|value| _ = self.lookup.value(value, point));
-        let factors: Vec<_> = factors.iter().map(|&factor| self.lookup.value(factor, point)).collect();
+        let (cfg, mut factors) = (self.lookup.cfg, worth_testing(factors));
+        // The part of the test that a loop does not change can then be hoisted.
+        factors.sort_by_key(|&factor| cfg.nest(cfg.scope_of(factor)).count());
+        factors.iter_mut().for_each(|factor| *factor = self.lookup.value(*factor, point));
         let is_doubtful = any_not_finite(&Builder::before(point.before), &factors);
         let pending = std::mem::take(&mut self.pending);
         for (before, has_guards) in point.before.insert_unlikely_if_else(is_doubtful).into_iter().zip([true, false]) {
