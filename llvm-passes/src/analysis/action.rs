@@ -95,6 +95,9 @@ impl Action {
         if crate::request::is_inactive(callee) {
             return Self::Library(Effect::Bookkeeping { changes: usize::MAX });
         }
+        if crate::parallel::is_inert(callee) {
+            return Self::Inert;
+        }
         if let Some(effect) = effect_of(callee) {
             return Self::Library(effect);
         }

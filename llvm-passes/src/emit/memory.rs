@@ -1,7 +1,7 @@
 //! Reading and writing derivatives in memory. New code goes before a given instruction.
 
 use super::aliasing::Scopes;
-use super::arithmetic;
+use super::{arithmetic, parallel};
 use crate::analysis::layout::Pattern;
 use crate::analysis::{Analysis, Reach};
 use crate::api::Mode;
@@ -131,8 +131,9 @@ impl Memory<'_> {
             builder.compare(IntTest::LLVMIntNE, lanes, lanes.ty().zero())
         });
         let site = Site { before: is_nonzero.map_or(site.before, |guard| site.before.insert_if(guard)), ..site };
-        self.each_cell(site, place, shape, |cell| {
-            cell.store(arithmetic::add(cell.builder, cell.load(), cell.part(adjoint)))
+        self.each_cell(site, place, shape, |cell| match place.site {
+            Some(site) => parallel::add_later(cell.builder, site, cell.address, adjoint),
+            None => cell.store(arithmetic::add(cell.builder, cell.load(), cell.part(adjoint))),
         });
     }
 
@@ -191,6 +192,8 @@ impl Memory<'_> {
             let builder = guarded(before, source.guard);
             if mode == Mode::Forward {
                 builder.move_bytes(target.shadow, source.shadow, bytes);
+            } else if let Some(site) = source.site {
+                parallel::move_later(&builder, site, kind, [target.shadow, source.shadow, bytes]);
             } else {
                 let is_given = |object| self.analysis.is_given(object);
                 let may_overlap = source

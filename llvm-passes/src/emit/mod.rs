@@ -6,6 +6,7 @@ pub mod arithmetic;
 pub mod cloning;
 mod lookup;
 mod memory;
+mod parallel;
 mod replay;
 mod reverse;
 mod signatures;
@@ -22,6 +23,7 @@ use crate::linear::Linearised;
 use crate::plan::Plan;
 use aliasing::Scopes;
 use memory::Memory;
+use parallel::Sweeps;
 
 /// The generated functions. The first is the derivative that the request asked for.
 pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, interface: &Interface) -> Vec<Function> {
@@ -34,6 +36,12 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, i
         tangent::emit(&memory, linearised, &mut edits);
         let uses_tape = linearised.bodies[0].tape().is_used() || !linearised.bodies[0].calls.is_empty();
         let mut functions = edits.apply(&analysis.program, linearised);
+        functions.extend(parallel::emit(
+            &memory,
+            linearised,
+            None,
+            &Sweeps { forward: &functions, reverse: &[], copies: &[] },
+        ));
         functions[0] =
             interface.wrap(&wrapper::Root { forward: functions[0], reverse: None, linearised, plan: None, uses_tape });
         return functions;
@@ -54,6 +62,8 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, i
     let mut functions = edits.apply(&analysis.program, linearised);
     let copies = replays.emit(&functions);
     assert!(fused.is_none_or(Value::inline), "a fused iteration cannot be inlined");
+    let sweeps = Sweeps { forward: &functions, reverse: &reverses.functions, copies: &copies };
+    let tasks = parallel::emit(&memory, linearised, Some(plan), &sweeps);
     let root = wrapper::Root {
         forward: functions[0],
         reverse: reverses.functions[0],
@@ -68,5 +78,5 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, i
         }
     }
     let called = reverses.functions.into_iter().flatten().filter(|reverse| reverse.value().is_used());
-    functions.into_iter().chain(called).chain(copies).collect()
+    functions.into_iter().chain(called).chain(copies).chain(tasks).collect()
 }

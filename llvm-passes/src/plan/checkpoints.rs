@@ -86,7 +86,7 @@ impl Planner<'_> {
                     || a.carried.iter().any(|object| b.local.contains(object))
                     || b.carried.iter().any(|object| a.local.contains(object))
             };
-            if found.len() < MOST_LOOPS && !found.iter().any(clashes) {
+            if found.len() < MOST_LOOPS && self.suits_teams(&checkpoint) && !found.iter().any(clashes) {
                 noted.extend(&checkpoint.whole);
                 found.push(checkpoint);
             }
@@ -259,7 +259,7 @@ impl Planner<'_> {
     }
 
     /// Whether code after the loop may overwrite what it reads, for good. `None` if unseen code may.
-    fn is_lost_later(&self, step: Step, access: &Access, extent: &Extent) -> Option<bool> {
+    pub(super) fn is_lost_later(&self, step: Step, access: &Access, extent: &Extent) -> Option<bool> {
         let cfg = &self.analysis.program.bodies[extent.body].cfg;
         let shape = &cfg.loops[extent.id];
         let repeats = shape.parent.is_some() || self.timeline.repeats(extent.body, shape.preheader.terminator());

@@ -15,6 +15,7 @@ mod route;
 mod ruled;
 mod scratch;
 mod sums;
+mod teams;
 mod timeline;
 
 use std::cell::RefCell;
@@ -175,7 +176,7 @@ impl Planner<'_> {
             let linear = &self.linearised.bodies[body];
             let has_slots = !linear.result_slots.is_empty() || !linear.parameter_slots.is_empty();
             !self.analysis.program.bodies[body].cfg.blocks.is_empty()
-                && (has_slots || self.entries(body).any(is_own_work))
+                && (has_slots || self.analysis.teams.keeps_order(body) || self.entries(body).any(is_own_work))
         };
         let mut reversed: IndexSet<_> = (0..self.linearised.bodies.len()).filter(has_work).collect();
         let mut next = 0;
@@ -298,6 +299,7 @@ impl Planner<'_> {
         let known = &self.analysis.program.bodies[body];
         let (parameters, extras) = (known.function.parameters(), &self.linearised.bodies[body].extras);
         plan.records = records::lay_out(self.analysis.program.module, &known.cfg, &plan.route, &mut fates);
+        self.add_team_inputs(body, plan, &mut fates);
         fates.extend(plan.records.contains_key(&None).then_some((extras[FRAME], Fate::Input)));
         let replays = |(id, iterations): (&LoopId, &route::Iterations)| {
             iterations.schedule == Schedule::Checkpointed && plan.records.contains_key(&Some(*id))

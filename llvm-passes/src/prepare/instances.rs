@@ -56,7 +56,7 @@ impl Instances {
     pub fn of(root: Function, inlines: bool) -> Result<Self, Diagnostic> {
         crate::request::declare_inactive(root.module())?;
         let mut templates = Templates::new(root.module(), inlines);
-        let template = templates.template_of(root, false)?;
+        let template = templates.template_of(root, false, false)?;
         let reshapes = inlines && !root.module().is_device_code();
         let (latest, guarded, guarded_copies) = Default::default();
         let mut instances = Self {

@@ -8,7 +8,7 @@ use crate::diagnostic::{Diagnostic, Kind};
 use crate::engine::GENERATED;
 use crate::ir::{Block, Function, Module, Op, Optimiser, Value, demangle};
 use crate::rules::library::{Effect, effect_of};
-use crate::runtime;
+use crate::{parallel, runtime};
 
 const TIDY: &str = "sroa<modify-cfg>,early-cse,instsimplify,simplifycfg";
 const SIMPLIFY: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,\
@@ -42,7 +42,7 @@ pub struct Templates {
     pub optimiser: Optimiser,
     plain_optimiser: Optimiser,
     inlines: bool,
-    by_original: FxHashMap<(Function, bool), Function>,
+    by_original: FxHashMap<(Function, bool, bool), Function>,
     pub known: FxHashMap<Function, Template>,
     pub total_size: usize,
     depth: usize,
@@ -100,9 +100,15 @@ impl Templates {
         }
     }
 
-    pub fn template_of(&mut self, original: Function, is_caught: bool) -> Result<Function, Diagnostic> {
+    /// What runs inside a parallel region has templates of its own.
+    pub fn template_of(
+        &mut self,
+        original: Function,
+        is_caught: bool,
+        is_in_region: bool,
+    ) -> Result<Function, Diagnostic> {
         let is_caught = is_caught && !original.has_attribute("nounwind");
-        if let Some(&known) = self.by_original.get(&(original, is_caught)) {
+        if let Some(&known) = self.by_original.get(&(original, is_caught, is_in_region)) {
             return Ok(known);
         }
         self.total_size += original.instructions().len();
@@ -118,7 +124,10 @@ impl Templates {
         let copy = signature::plain_copy(if self.inlines { self.reshaped(original) } else { original });
         let name = demangle(original.name().trim_start_matches("__adjoin_model_"));
         crate::request::serve_nested(copy, &name)?;
-        self.by_original.insert((original, is_caught), copy);
+        if is_in_region {
+            parallel::put_in_region(copy);
+        }
+        self.by_original.insert((original, is_caught, is_in_region), copy);
         self.known.insert(copy, Template { name, is_caught, size: 0, never_returns: false });
         self.depth += 1;
         self.finish(copy, is_caught, if original.has_attribute("optnone") { IS_FLOAT } else { WAS_FLOAT })?;
@@ -157,8 +166,10 @@ impl Templates {
                 instruction.set_metadata("tbaa", Some(function.module().type_label(float_label)));
             }
         }
+        parallel::lower_openmp(function);
         lower::lower_calls(function);
         self.optimiser.run(function, TIDY);
+        parallel::lower_atomics(function);
         let mut passed_over = FxHashSet::default();
         // Inlining turns calls through pointers into direct ones, which the next round takes up.
         for round in 0.. {
@@ -193,7 +204,8 @@ impl Templates {
     /// The body to use for a call, unless the callee is known by name or has none.
     fn body_for(&self, call: Value) -> Option<Function> {
         let callee = call.callee().filter(|callee| !self.known.contains_key(callee) && effect_of(*callee).is_none())?;
-        if crate::request::is_inactive(callee) || crate::ruled::has_rule(callee) {
+        if crate::request::is_inactive(callee) || parallel::is_thread_library(callee) || crate::ruled::has_rule(callee)
+        {
             return None;
         }
         let body = if callee.has_body() { Some(callee) } else { runtime::model(callee.module(), &callee.name()) };
@@ -203,7 +215,7 @@ impl Templates {
     /// Makes a direct call use its callee's template, and returns the new call.
     pub fn call_template(&mut self, call: Value, is_caught: bool) -> Result<Option<Value>, Diagnostic> {
         let Some(original) = self.body_for(call) else { return Ok(None) };
-        let template = self.template_of(original, is_caught)?;
+        let template = self.template_of(original, is_caught, parallel::calls_into_region(call, original))?;
         Ok(Some(signature::call_plain_copy(call, original, template)))
     }
 
@@ -241,7 +253,7 @@ impl Templates {
     fn inline(&self, function: Function, calls: Vec<Value>) {
         let mut size = function.instructions().len();
         for call in calls.into_iter().rev() {
-            let Some(callee) = call.callee() else { continue };
+            let Some(callee) = call.callee().filter(|&callee| parallel::Role::of(callee).is_none()) else { continue };
             let template = &self.known[&callee];
             let fits = (1..=LARGEST_INLINED).contains(&template.size) && size < LARGEST_INLINED_INTO;
             // Inlining a function that never returns is what shows that the path is a dead end.

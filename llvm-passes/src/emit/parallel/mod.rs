@@ -1,0 +1,115 @@
+//! Makes the finished sweeps of a region run on a team of threads.
+
+mod additions;
+mod forks;
+
+pub use additions::{add_later, move_later};
+
+use super::memory::Memory;
+use crate::ir::{Builder, Function, Op, Value};
+use crate::linear::{FRAME, Linearised, TAPE};
+use crate::parallel::{self, Role};
+use crate::plan::Plan;
+use crate::runtime;
+use forks::Fork;
+
+/// The runtime's functions that work on the leader's tape, and so have a twin for threads.
+const SHARED_SERVICES: [&str; 4] = ["touch", "recall", "remember", "profile_records"];
+
+/// The sweeps of each body, and the copies that replays run.
+pub struct Sweeps<'a> {
+    pub forward: &'a [Function],
+    pub reverse: &'a [Option<Function>],
+    pub copies: &'a [Function],
+}
+
+/// Returns the functions that it adds.
+pub fn emit(
+    &Memory { analysis, scopes }: &Memory,
+    linearised: &Linearised,
+    plan: Option<&Plan>,
+    sweeps: &Sweeps,
+) -> Vec<Function> {
+    let (teams, sites, mut added) = (&analysis.teams, &linearised.sites, Vec::new());
+    for (index, body) in analysis.program.bodies.iter().enumerate().skip(1) {
+        let (forward, own) = (sweeps.forward[index], plan.map(|plan| &plan.functions[index]));
+        let [tape, frame] = [TAPE, FRAME].map(|extra| body.function.parameters().len() + extra);
+        let position = |input| own.and_then(|own| own.inputs.get_index_of(&input));
+        let reverse = sweeps.reverse.get(index).copied().flatten().zip(position(tape));
+        let copies =
+            sweeps.copies.iter().filter(|copy| copy.name().starts_with(&format!("{}.advance", forward.name())));
+        let forwards: Vec<_> =
+            copies.copied().filter(|copy| copy.signature() == forward.signature()).chain([forward]).collect();
+        if let Some((reverse, tape)) = reverse {
+            undo_events(reverse, reverse.parameters()[tape], teams.events(index));
+            additions::route(reverse, reverse.parameters()[tape], sites, scopes);
+        }
+        match teams.role(index) {
+            Some(Role::Region) => {
+                let fork = Fork {
+                    entry: "fork",
+                    tape,
+                    frame,
+                    frame_bytes: own.and_then(|own| own.records.get(&None)).map_or(0, |frame| frame.size),
+                    sites: analysis.program.module.add_bytes(&sites.letters()),
+                    is_exclusive: teams.regions[&index].iter().any(|body| sites.exclusive.contains(body)),
+                };
+                added.extend(forwards.into_iter().map(|forward| fork.replace_calls(forward)));
+                if let Some(((reverse, tape), frame)) = reverse.zip(position(frame)) {
+                    added.push(Fork { entry: "undo_fork", tape, frame, ..fork }.replace_calls(reverse));
+                }
+            }
+            Some(Role::Sum) if !teams.keeps_order(index) => {
+                forwards.into_iter().for_each(add_atomically);
+                // What is added to keeps its adjoint, and other threads are reading that.
+                reverse.iter().flat_map(|(reverse, _)| float_accesses(*reverse, Op::Store)).for_each(Value::erase);
+            }
+            _ => {}
+        }
+    }
+    let all =
+        || sweeps.forward.iter().chain(sweeps.reverse.iter().flatten()).chain(sweeps.copies).chain(&added).copied();
+    all().filter(|&function| parallel::is_in_region(function)).for_each(use_shared_services);
+    for stand_in in all().filter(|&function| Role::of(function).is_some_and(|role| role != Role::Region)) {
+        stand_in.calls().into_iter().for_each(|call| _ = call.inline());
+    }
+    all().for_each(parallel::forget);
+    added
+}
+
+fn returns(function: Function) -> impl Iterator<Item = Value> {
+    function.blocks().into_iter().map(|block| block.terminator()).filter(|last| last.op() == Op::Return)
+}
+
+fn undo_events(reverse: Function, tape: Value, [first, last]: [Option<&str>; 2]) {
+    let undo = |event, before| _ = runtime::call(&Builder::before(before), &format!("team_undo_{event}"), &[tape]);
+    last.into_iter().for_each(|event| undo(event, reverse.entry().terminator()));
+    first.into_iter().for_each(|event| returns(reverse).for_each(|end| undo(event, end)));
+}
+
+/// The loads or the stores of floats outside the function's own variables.
+fn float_accesses(function: Function, op: Op) -> Vec<Value> {
+    let is_wanted = |at: &Value| {
+        let (value, address) = if op == Op::Load { (*at, at.operand(0)) } else { (at.operand(0), at.operand(1)) };
+        value.ty().float_kind().is_some() && address.underlying_object().op() != Op::Alloca
+    };
+    function.instructions().into_iter().filter(|at| at.op() == op).filter(is_wanted).collect()
+}
+
+/// With the old value taken as zero, what a sum or its tangent would store is the amount to add.
+fn add_atomically(sum: Function) {
+    float_accesses(sum, Op::Load).into_iter().for_each(|load| load.replace_with(load.ty().float(-0.0)));
+    for store in float_accesses(sum, Op::Store) {
+        Builder::before(store).add_atomically(store.operand(1), store.operand(0));
+        store.erase();
+    }
+}
+
+fn use_shared_services(function: Function) {
+    for call in function.instructions() {
+        let symbol = call.callee().map(Function::name).unwrap_or_default();
+        if let Some(name) = symbol.strip_prefix("__adjoin_").filter(|name| SHARED_SERVICES.contains(name)) {
+            call.set_callee(runtime::function(function.module(), &format!("team_{name}")));
+        }
+    }
+}
