@@ -144,6 +144,24 @@ fn a_sum_of_independent_terms_whose_result_is_stored_over_an_input() {
 }
 
 #[test]
+fn a_sum_over_a_few_long_simulations() {
+    let source = "double f(int steps, double *x) {
+        double total = 0;
+        for (int shot = 0; shot < 2 + (steps > 9); shot++) {
+            int n = 3 + (steps > 9);
+            double *u = (double *)malloc(n * sizeof *u);
+            for (int i = 0; i < n; i++) u[i] = x[shot];
+            for (int t = 0; t < steps; t++)
+                for (int i = 0; i < n; i++) u[i] += 1e-4 * sin(u[n - 1 - i] * x[i + 2]);
+            total += u[0] * u[1];
+            free(u);
+        }
+        return total;
+    }";
+    check(source, "checkpointed", NEAR_BUDGET);
+}
+
+#[test]
 fn a_stencil_whose_arrays_may_or_may_not_overlap() {
     let source = "double f(int n, int shift, double *u) {
         for (int i = 1; i < n - 1; i++) u[i + shift] = u[i - 1] * u[i + 1] - 0.5 * u[i];
