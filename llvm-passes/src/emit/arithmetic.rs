@@ -40,6 +40,20 @@ pub fn sum(builder: &Builder, terms: impl IntoIterator<Item = Value>) -> Option<
     terms.into_iter().reduce(|left, right| add(builder, left, right))
 }
 
+/// Takes off the front a term that comes twice, as in a square.
+pub fn split_square(terms: &[Term]) -> (Option<&Term>, &[Term]) {
+    let product = |term: &Term| match (term.factor, &term.lanes, term.mask) {
+        (Factor::Any(factor), None, None) => Some((term.source, factor)),
+        _ => None,
+    };
+    match terms {
+        [first, second, rest @ ..] if product(first).is_some() && product(first) == product(second) => {
+            (Some(first), rest)
+        }
+        _ => (None, terms),
+    }
+}
+
 /// Applies a term's factor and mask, which are their own transposes. Both have been looked up.
 fn scale(builder: &Builder, derivative: Value, factor: Factor, mask: Option<(Value, bool)>) -> Value {
     let zero = derivative.ty().zero();

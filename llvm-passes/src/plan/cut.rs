@@ -16,6 +16,10 @@ use crate::ir::{Block, FastMath, Op, Value};
 use crate::rules::math::{Rule, intrinsic_name};
 
 const LOAD_COST: u64 = 4;
+/// A callee that stores anything needs a frame, which its caller must reserve and remember.
+const FRAME_COST: u64 = 100;
+/// A frame of up to this many values is worth trying to do without.
+const SMALLEST_FRAME: usize = 3;
 /// The record of a fused loop stays in registers, or on the stack.
 const SPILL_COST: u64 = 6;
 /// Each block recomputes for itself, so long chains would take quadratic code.
@@ -187,7 +191,8 @@ impl Search<'_, '_> {
         }
     }
 
-    fn cut(self, needs: &[Need]) -> Cut {
+    /// `frame_cost` is added for each value that is stored outside the loops.
+    fn cut(&self, needs: &[Need], frame_cost: u64) -> Cut {
         let needed = |value: &Value| self.nodes.get_index_of(value).map(|index| 2 + 2 * index);
         let mut network = Network::with_nodes(2 + 2 * self.nodes.len());
         for (index, (&value, node)) in self.nodes.iter().enumerate().filter(|(_, (_, node))| node.fate != Fate::Input) {
@@ -197,7 +202,7 @@ impl Search<'_, '_> {
             let is_fused = self.body == 0 && scope.is_some() && scope == self.planner.fused;
             let cost =
                 if is_fused { SPILL_COST } else { store_cost(self.planner.analysis.program.module.size(value.ty())) };
-            network.connect(is_needed, is_needed + 1, frequency * cost);
+            network.connect(is_needed, is_needed + 1, frequency * cost + if scope.is_none() { frame_cost } else { 0 });
             network.connect(
                 is_needed + 1,
                 SINK,
@@ -228,7 +233,7 @@ impl Search<'_, '_> {
             }
         }
         let fates = self.nodes.keys().copied().zip(fates).filter(|(value, _)| is_used.contains(value)).collect();
-        Cut { fates, cost, blocked_loads: self.blocked_loads }
+        Cut { fates, cost, blocked_loads: self.blocked_loads.clone() }
     }
 }
 
@@ -237,7 +242,14 @@ impl Planner<'_> {
         let mut search = Search { planner: self, body, logged, nodes: IndexMap::new(), blocked_loads: Vec::new() };
         needs.iter().for_each(|need| search.visit(need.value));
         search.rule_out_stale_loads(needs);
-        search.cut(needs)
+        let cut = search.cut(needs, 0);
+        let cfg = &self.analysis.program.bodies[body].cfg;
+        let in_frame = |cut: &Cut| {
+            cut.fates.iter().filter(|(value, fate)| **fate == Fate::Stored && cfg.scope_of(**value).is_none()).count()
+        };
+        let may_spare_frame = body > 0 && (1..=SMALLEST_FRAME).contains(&in_frame(&cut));
+        let frameless = may_spare_frame.then(|| search.cut(needs, FRAME_COST));
+        frameless.filter(|other| in_frame(other) == 0).unwrap_or(cut)
     }
 
     /// Recomputed quotients that can be products instead, each with a reciprocal that the reverse sweep has anyway.

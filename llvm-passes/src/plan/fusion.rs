@@ -43,7 +43,7 @@ struct Tail<'a> {
     dependent: FxHashSet<Slot>,
 }
 
-fn reached_from(cfg: &Cfg, start: Block, avoiding: Option<Block>) -> FxHashSet<Block> {
+pub fn reached_from(cfg: &Cfg, start: Block, avoiding: Option<Block>) -> FxHashSet<Block> {
     let (mut pending, mut found) = (vec![start], FxHashSet::default());
     while let Some(block) = pending.pop() {
         if cfg.is_live(block) && Some(block) != avoiding && found.insert(block) {
@@ -61,8 +61,10 @@ impl Planner<'_> {
     /// At most one loop of the root: only the last with derivatives can have a simple tail.
     pub(super) fn fusion(&self) -> Option<Fusion> {
         let cfg = self.root();
-        let mut outermost = (0..cfg.loops.len()).rev().filter(|&id| cfg.loops[id].parent.is_none());
-        outermost.find_map(|id| self.fuse(id))
+        let mut outermost: Vec<_> = (0..cfg.loops.len()).filter(|&id| cfg.loops[id].parent.is_none()).collect();
+        // Of the versions that unswitching leaves, the largest is the one that does the work.
+        outermost.sort_by_key(|&id| cfg.loops[id].blocks.len());
+        outermost.into_iter().rev().find_map(|id| self.fuse(id))
     }
 
     fn fuse(&self, id: LoopId) -> Option<Fusion> {

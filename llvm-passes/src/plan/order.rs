@@ -3,7 +3,7 @@
 //! Additions to shadows commute. So unless a store's reverse reads what they add to, iterations may run
 //! in the forward order, and additions may wait.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::Planner;
 use crate::ir::{Builder, IntTest, Op, Value};
@@ -32,6 +32,8 @@ pub struct Order {
     pub condition: Option<Value>,
     /// Only while ascending.
     pub gathers: Vec<Gather>,
+    /// Only while ascending: loads whose adjoint replaces that of a later store, which has this shadow and offset.
+    pub updates: IndexMap<Slot, (Value, u64)>,
     /// Loads from one address in every iteration, whose adjoints are added when the loop is done.
     pub invariant: IndexMap<Slot, Place>,
     /// The reverse only adds multiples of the adjoints of the loop's results.
@@ -103,21 +105,31 @@ impl Planner<'_> {
         let is_same = |a: &Stream, b: &Stream| {
             (a.place.offset, a.shape) == (b.place.offset, b.shape) && distance(cfg, a, b) == Some(0)
         };
+        // Fields of an array of structs.
+        let interleave = |a: &Stream, b: &Stream| {
+            let (Some(step), Some(bytes)) = (a.step.filter(|_| a.step == b.step), distance(cfg, a, b)) else {
+                return false;
+            };
+            let ahead = (bytes + b.place.offset as i64 - a.place.offset as i64).rem_euclid(step.abs()) as u64;
+            size(a) <= ahead && ahead + size(b) <= step.unsigned_abs()
+        };
         let pairs = stores.iter().flat_map(|&store| streams.iter().map(move |other| (store, other)));
-        let clashes: Vec<_> =
-            pairs.filter(|(store, other)| self.may_meet(store, other) && !is_same(store, other)).collect();
+        let clashes: Vec<_> = pairs
+            .filter(|(store, other)| self.may_meet(store, other) && !is_same(store, other) && !interleave(store, other))
+            .collect();
         if blocks.len() == 1 && order.may_vectorise {
             order.gathers = gathers(cfg, &streams, size);
+            order.updates = updates(&streams, is_same);
         }
         if !clashes.is_empty() {
-            // A second version of the loop pays only if the first would not vectorise.
-            let can_check = clashes.len() <= MOST_CHECKS
-                && clashes.iter().all(|(store, other)| distance(cfg, store, other).is_none());
-            order.condition =
-                (can_check && !order.gathers.is_empty()).then(|| self.are_apart(cfg, id, &clashes)).flatten();
+            // A second version of the loop pays only if the first would be much slower.
+            let pays = !order.gathers.is_empty() || !order.updates.is_empty();
+            let can_check = clashes.iter().all(|(store, other)| distance(cfg, store, other).is_none());
+            order.condition = (can_check && pays).then(|| self.are_apart(cfg, id, &streams, &clashes)).flatten();
         }
         order.is_ascending = clashes.is_empty() || order.condition.is_some();
         order.gathers.retain(|_| order.is_ascending);
+        order.updates.retain(|loaded, _| !order.gathers.iter().any(|gather| gather.leads.contains_key(loaded)));
         Some(order)
     }
 
@@ -152,22 +164,46 @@ impl Planner<'_> {
         a.place.objects.iter().any(|&x| b.place.objects.iter().any(|&y| x == y || (is_given(x) && is_given(y))))
     }
 
-    /// Computes before the loop whether each pair covers separate bytes.
-    fn are_apart(&self, cfg: &Cfg, id: LoopId, pairs: &[(&Stream, &Stream)]) -> Option<Value> {
+    /// Computes before the loop whether each pair covers separate bytes. Streams that move together share a test.
+    fn are_apart(&self, cfg: &Cfg, id: LoopId, streams: &[Stream], pairs: &[(&Stream, &Stream)]) -> Option<Value> {
         let (shape, module) = (&cfg.loops[id], self.analysis.program.module);
         let builder = Builder::before(shape.preheader.terminator());
-        let range = |stream: &Stream| {
-            let [first, last] = cfg.analyses.expand_range(stream.place.shadow, shape.header)?;
-            let (low, high) = if stream.step? < 0 { (last, first) } else { (first, last) };
-            Some((low, builder.offset_by(high, stream.place.offset + module.size(stream.shape.ty))))
+        let leader = |stream: &Stream| streams.iter().position(|other| distance(cfg, other, stream).is_some());
+        let range = |leader: Option<usize>| {
+            let leader = &streams[leader?];
+            let spans = streams.iter().filter_map(|stream| {
+                let start = distance(cfg, leader, stream)? + stream.place.offset as i64;
+                Some((start, start + module.size(stream.shape.ty) as i64))
+            });
+            let (start, end) = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
+            let [first, last] = cfg.analyses.expand_range(leader.place.shadow, shape.header)?;
+            let (low, high) = if leader.step? < 0 { (last, first) } else { (first, last) };
+            Some((builder.offset_by(low, start as u64), builder.offset_by(high, end as u64)))
         };
-        pairs.iter().try_fold(module.integer(1).integer(1), |all, (a, b)| {
+        let pairs: IndexSet<_> =
+            pairs.iter().map(|(a, b)| (leader(a), leader(b))).map(|(a, b)| (a.min(b), a.max(b))).collect();
+        (pairs.len() <= MOST_CHECKS).then_some(())?;
+        pairs.into_iter().try_fold(module.integer(1).integer(1), |all, (a, b)| {
             let (a, b) = (range(a)?, range(b)?);
             let [below, above] =
                 [(a.1, b.0), (b.1, a.0)].map(|(end, start)| builder.compare(IntTest::LLVMIntULE, end, start));
             Some(builder.binary(Op::And, builder.binary(Op::Or, below, above), all))
         })
     }
+}
+
+/// Elements that are loaded once, and then stored once.
+fn updates(streams: &[Stream], is_same: impl Fn(&Stream, &Stream) -> bool) -> IndexMap<Slot, (Value, u64)> {
+    let update = |store: &Stream| match streams.iter().filter(|other| is_same(store, other)).collect::<Vec<_>>()[..] {
+        [load, last]
+            if last.loaded.is_none()
+                && [load, last].iter().all(|at| at.place.guard.is_none() && !at.shape.in_pieces) =>
+        {
+            Some((load.loaded?, (store.place.shadow, store.place.offset)))
+        }
+        _ => None,
+    };
+    streams.iter().filter(|stream| stream.loaded.is_none()).filter_map(update).collect()
 }
 
 fn distance(cfg: &Cfg, from: &Stream, to: &Stream) -> Option<i64> {

@@ -7,8 +7,9 @@ use rustc_hash::FxHashSet;
 
 use super::Planner;
 use super::cut::arithmetic_cost;
+use super::fusion::reached_from;
 use crate::analysis::action::inputs;
-use crate::analysis::{Action, ObjectId, Origin};
+use crate::analysis::{Action, ObjectId, Origin, Step};
 use crate::ir::{Block, Builder, Op, Value};
 use crate::prepare::{Cfg, LoopId};
 use crate::rules::library::Effect;
@@ -32,9 +33,12 @@ impl Planner<'_> {
             return false;
         }
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
-        let from_the_loop_on =
-            self.analysis.steps.iter().filter(|step| self.timeline.interval(step.body, step.instruction).last >= start);
-        for &step in from_the_loop_on {
+        let ahead = reached_from(cfg, cfg.loops[id].header, None);
+        let is_ahead = |step: &&Step| match step.body {
+            0 => ahead.contains(&step.instruction.block()),
+            body => self.timeline.interval(body, step.instruction).last >= start,
+        };
+        for &step in self.analysis.steps.iter().filter(is_ahead) {
             let (at, (read, written)) = (step.instruction, points_to.accesses(step));
             let is_seen = read.is_some() || written.is_some() || matches!(step.action, Action::Library(Effect::Free));
             let [read, written] =

@@ -29,10 +29,23 @@ impl<'a> Sweep<'a> {
         }
     }
 
+    fn ascending_order(&self, block: Block) -> Option<&'a Order> {
+        self.order_at(block).filter(|(id, _)| self.lookup.ascending == Some(*id)).map(|(_, order)| order)
+    }
+
     fn gathers_at(&self, block: Block) -> &'a [Gather] {
-        self.order_at(block)
-            .filter(|(id, _)| self.lookup.ascending == Some(*id))
-            .map_or(&[], |(_, order)| &order.gathers)
+        self.ascending_order(block).map_or(&[], |order| &order.gathers)
+    }
+
+    /// Whether a load's adjoint replaces what is in the shadow.
+    pub(super) fn is_update(&self, loaded: Slot, block: Block) -> bool {
+        self.ascending_order(block).is_some_and(|order| order.updates.contains_key(&loaded))
+    }
+
+    /// Whether a store's adjoint need not be cleared, since that of a load will replace it.
+    pub(super) fn is_updated(&self, place: &Place, block: Block) -> bool {
+        self.ascending_order(block)
+            .is_some_and(|order| order.updates.values().any(|&at| at == (place.shadow, place.offset)))
     }
 
     /// Whether a load's adjoint is added to memory later than its own place in the reverse.

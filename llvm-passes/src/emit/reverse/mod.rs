@@ -245,11 +245,19 @@ impl<'a> Sweep<'a> {
     fn undo(&mut self, operation: &Operation, point: Point) {
         match operation {
             Operation::Combine { result, terms } => {
-                if let Some(adjoint) = self.take(*result, point.before) {
-                    terms.iter().for_each(|term| self.send(term, adjoint, point));
+                let Some(adjoint) = self.take(*result, point.before) else { return };
+                let (square, rest) = arithmetic::split_square(terms);
+                if let Some(term) = square {
+                    self.send(term, arithmetic::add(&Builder::before(point.before), adjoint, adjoint), point);
                 }
+                rest.iter().for_each(|term| self.send(term, adjoint, point));
             }
             Operation::Load { result, .. } if self.waits(*result, point.block) => {}
+            Operation::Load { result, place } if self.is_update(*result, point.block) => {
+                let adjoint = self.take(*result, point.before).unwrap_or(result.shape.ty.zero());
+                let (site, place) = self.place(place, point);
+                self.memory.write(site, &place, result.shape, adjoint);
+            }
             Operation::Load { result, place } => {
                 if let Some(adjoint) = self.take(*result, point.before) {
                     let (site, place) = self.place(place, point);
@@ -267,10 +275,11 @@ impl<'a> Sweep<'a> {
                 self.add(*source, self.memory.read(site, &Place { guard, ..place }, *shape, true), point.before);
             }
             Operation::Store { source, shape, place } => {
+                let consumes = !self.is_updated(place, point.block);
                 let (site, place) = self.place(place, point);
                 let Some(source) = source else { return self.memory.clear(site, &place, *shape) };
                 self.memory.require_shadow(site, &place);
-                self.add(*source, self.memory.read(site, &place, *shape, true), point.before);
+                self.add(*source, self.memory.read(site, &place, *shape, consumes), point.before);
             }
             Operation::Block { kind, target, source, bytes, ends } => {
                 let ((site, target), source) =
