@@ -49,7 +49,7 @@ static void add_piece(Tape *tape, Loop *loop, char *start, char *end) {
 // Called before an access that runs from one address to the other, and `bytes` beyond.
 NOINLINE void __adjoin_touch(Tape *tape, char *first, char *last, size_t bytes) {
   Loop *loop = tape->first_sweep;
-  if (!loop || !bytes) return;
+  if (!loop || !bytes || !first) return;
   char *start = first < last ? first : last, *end = (first < last ? last : first) + bytes;
   Range *ranges = loop->ranges.items;
   if (ranges && start >= ranges[loop->last_range].start && end <= ranges[loop->last_range].end) return;

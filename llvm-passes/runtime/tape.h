@@ -52,6 +52,8 @@ typedef struct Tape {
   int is_advancing;
   List objects, journal;
   size_t journal_position;
+  // What mpi_call.c has under way.
+  struct Exchange *exchange;
   // A thread of a parallel region has a tape of its own. Those hang in a chain from their leader, the request's.
   struct Tape *leader, *helper;
   struct Member *member;

@@ -11,6 +11,7 @@ mod emit;
 mod engine;
 mod ir;
 mod linear;
+mod mpi;
 mod parallel;
 mod plain;
 mod plan;

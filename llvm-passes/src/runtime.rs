@@ -37,7 +37,11 @@ pub fn model(module: Module, routine: &str) -> Option<Function> {
 
 /// A sweep or the description of one of the runtime's rules.
 pub fn rule_part(module: Module, name: &str) -> Function {
-    let part = linked(module, &format!("{PREFIX}{name}"), MODELS);
+    let symbol = format!("{PREFIX}{name}");
+    if let Some(known) = module.function(&symbol).filter(|function| function.has_body()) {
+        return known;
+    }
+    let part = linked(module, &symbol, MODELS);
     module.link_declared(RUNTIME).unwrap_or_else(|fault| panic!("{fault}"));
     part
 }

@@ -4,6 +4,7 @@ pub mod action;
 pub mod bytes;
 mod flow;
 pub mod layout;
+mod mpi;
 mod objects;
 mod offsets;
 mod points_to;
@@ -138,6 +139,7 @@ impl Analysis {
             }
             if resolved.is_empty() {
                 let analysis = Self::of_program(program, outlines.clone(), steps, points_to, goal)?;
+                analysis.refuse_lost_messages()?;
                 resolved = analysis.refuse_unknown_code(&|call| instances.has_guards(call))?;
                 if resolved.is_empty() {
                     analysis.refuse_unruled()?;

@@ -47,7 +47,9 @@ fn unseen_code(instruction: Value) -> Diagnostic {
         return refusal;
     }
     let name = shortened(&demangle(&callee.name()));
-    if name.starts_with("llvm.") {
+    if let Some(refusal) = super::mpi::unmodelled(instruction, &name) {
+        refusal
+    } else if name.starts_with("llvm.") {
         unsupported(format!("there is no rule for the intrinsic `{name}`"), "write it with plain arithmetic")
     } else if callee.has_body() && callee.is_interposable() {
         let cause = format!("active data reaches `{name}`, whose body the linker may replace");

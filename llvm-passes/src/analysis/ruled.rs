@@ -54,7 +54,8 @@ impl Analysis {
                 }
                 _ => continue,
             };
-            return Some(Diagnostic::new(Kind::Unsupported, format!("`{}` {what}", outline.rule.name), fix));
+            let name = super::mpi::routine_of(outline).unwrap_or_else(|| outline.rule.name.clone());
+            return Some(Diagnostic::new(Kind::Unsupported, format!("`{name}` {what}"), fix));
         }
         None
     }

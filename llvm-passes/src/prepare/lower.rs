@@ -2,6 +2,7 @@
 
 use super::x86;
 use crate::ir::{Builder, Function, IntTest, Op, Value, demangle};
+use crate::mpi;
 use crate::request::is_inactive;
 use crate::rules::math::{Rule, intrinsic_name};
 
@@ -30,6 +31,11 @@ pub fn lower_calls(function: Function) {
             match intrinsic_name(&symbol) {
                 Some(name) => lower_intrinsic(instruction, name),
                 None if Rule::of(instruction).is_some() => _ = instruction.into_call(),
+                None if let Some(routine) =
+                    mpi::Routine::named(&symbol).filter(|_| !callee.has_body() && !is_inactive(callee)) =>
+                {
+                    _ = mpi::lower(instruction, routine)
+                }
                 None if !callee.has_body() || symbol.contains("__rust_realloc") => lower_library(instruction, &symbol),
                 None => {}
             }

@@ -77,6 +77,8 @@ const INSPECT: &[&str] = &[
     "__cxa_atexit",
     "__cxa_thread_atexit",
     "omp_get_wtime",
+    "MPI_Wtime",
+    "MPI_Abort",
     "fopen",
     "fclose",
     "fegetround",
