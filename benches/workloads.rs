@@ -30,6 +30,9 @@ struct Arguments {
     /// Run the workloads in `further/`, which have no adjoints by hand
     #[arg(long)]
     further: bool,
+    /// The mode to time. Forward mode has no derivatives by hand
+    #[arg(long, default_value = "reverse", value_parser = ["reverse", "forward"])]
+    mode: String,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -40,6 +43,7 @@ struct Contender {
     name: &'static str,
     folder: PathBuf,
     plugin: Option<PathBuf>,
+    is_forward: bool,
 }
 
 /// The best of one program's runs.
@@ -55,17 +59,18 @@ const UNMEASURED: Timing = Timing { primal_seconds: f64::INFINITY, gradient_seco
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let folder = &Path::new(WORKLOADS).join(if arguments.further { "further" } else { "" });
-    let mut contenders = vec![
-        Contender { name: "adjoin", folder: folder.into(), plugin: Some(PLUGIN.into()) },
-        Contender { name: "by hand", folder: folder.join("by_hand"), plugin: None },
-    ];
+    let is_forward = arguments.mode == "forward";
+    let mut contenders = vec![Contender { name: "adjoin", folder: folder.into(), plugin: Some(PLUGIN.into()), is_forward }];
+    if !is_forward {
+        contenders.push(Contender { name: "by hand", folder: folder.join("by_hand"), plugin: None, is_forward });
+    }
     if let Some(peer) = &arguments.peer {
         let peer = peer.canonicalize().with_context(|| format!("cannot find the peer {}", peer.display()))?;
-        contenders.push(Contender { name: "peer", folder: folder.into(), plugin: Some(peer) });
+        contenders.push(Contender { name: "peer", folder: folder.into(), plugin: Some(peer), is_forward });
     }
     let sources = sources(folder, &arguments.only)?;
 
-    println!("Time for value and gradient over time for the value, and growth of peak resident memory.\n");
+    println!("Time for value and derivative over time for the value, and growth of peak resident memory.\n");
     print_row("workload", contenders.iter().map(|contender| contender.name.to_owned()));
     let mut costs = vec![Vec::new(); contenders.len()];
     for source in &sources {
@@ -86,11 +91,11 @@ fn main() -> Result<()> {
     };
     let means: Vec<_> = costs.iter().map(mean).collect();
     print_row("geometric mean", means.iter().map(|mean| mean.map_or("-".to_owned(), |m| format!("{m:.2}x {:11}", ""))));
-    if let [Some(own), _, Some(peer)] = means[..] {
-        println!("\nThe peer's gradients take {:.2} times as long as adjoin's.", peer / own);
+    if let ([Some(own), .., Some(peer)], Some(_)) = (&means[..], &arguments.peer) {
+        println!("\nThe peer's derivatives take {:.2} times as long as adjoin's.", peer / own);
     }
     ensure!(means[0].is_some(), "adjoin failed on some workloads");
-    compare_with_rust(&sources, &costs[0], arguments.scale)
+    if is_forward { Ok(()) } else { compare_with_rust(&sources, &costs[0], arguments.scale) }
 }
 
 /// Prints the cost of each workload that has a Rust version, and its ratio to the cost in C or C++.
@@ -144,7 +149,7 @@ fn measure(source: &Path, contenders: &[Contender], scale: u32) -> Result<Vec<Op
     };
     let prepare = |contender: &Contender| {
         let source = Some(contender.folder.join(source)).filter(|source| source.exists())?;
-        attempt(contender, build(&source, contender.plugin.as_deref(), &program(contender)).map(|()| UNMEASURED))
+        attempt(contender, build(&source, contender, &program(contender)).map(|()| UNMEASURED))
     };
     let mut timings: Vec<_> = contenders.iter().map(prepare).collect();
     for _ in 0..ROUNDS {
@@ -155,11 +160,12 @@ fn measure(source: &Path, contenders: &[Contender], scale: u32) -> Result<Vec<Op
     Ok(timings)
 }
 
-fn build(source: &Path, plugin: Option<&Path>, program: &Path) -> Result<()> {
+fn build(source: &Path, contender: &Contender, program: &Path) -> Result<()> {
     let is_cpp = adjoin::Language::of(source) == Some(adjoin::Language::Cpp);
     let mut command = Command::new(if is_cpp { "clang++-22" } else { "clang-22" });
     command.args(is_cpp.then_some("-std=c++17")).args(FLAGS);
-    command.args(plugin.map(|plugin| format!("-fpass-plugin={}", plugin.display())));
+    command.args(contender.is_forward.then(|| format!("-include{WORKLOADS}/forward.h")));
+    command.args(contender.plugin.as_ref().map(|plugin| format!("-fpass-plugin={}", plugin.display())));
     succeed(command.arg(source).args(["-lm", "-o"]).arg(program)).map(drop)
 }
 

@@ -50,6 +50,12 @@ extern int adjoin_dup;       /* x, dx: with a shadow. The default for pointers. 
 extern int adjoin_dupnoneed; /* x, dx: the same, where the final contents of x do not matter. */
 extern int adjoin_out;       /* x: a float whose adjoint is returned. The default for floats. */
 
+/* Several directions in one run. Each `adjoin_dup` argument then has a shadow for each, and each derivative that
+ * is returned is an array. */
+extern int adjoin_width;      /* N: how many directions. A constant. */
+extern int adjoin_dupv;       /* stride, x, dx: the shadows of x are in one buffer, `stride` bytes apart. */
+extern int adjoin_dupnoneedv; /* stride, x, dx: the same, where the final contents of x do not matter. */
+
 /* Markers that stand alone. */
 extern int adjoin_primal_return;    /* Return the function's own result first. */
 extern int adjoin_const_return;     /* Do not seed the result. */

@@ -123,6 +123,10 @@ impl Value {
         (!attribute.is_null()).then(|| Type(unsafe { LLVMGetTypeAttributeValue(attribute) }))
     }
 
+    pub fn argument_has(self, index: usize, name: &str) -> bool {
+        !unsafe { LLVMGetCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind(name)) }.is_null()
+    }
+
     pub fn argument_alignment(self, index: usize) -> u64 {
         let attribute = unsafe { LLVMGetCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind("align")) };
         if attribute.is_null() { 1 } else { unsafe { LLVMGetEnumAttributeValue(attribute) } }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::halves::starts_pair;
 use super::markers::Marker;
 use crate::api::{Activity, Budget, Form, Mode, Options, Request};
 use crate::diagnostic::{Diagnostic, Kind, shortened};
@@ -23,7 +24,8 @@ struct Argument {
 struct Group {
     marker: Option<Activity>,
     stride: Option<Value>,
-    values: Vec<Value>,
+    /// Each says whether it may be a part of a struct.
+    values: Vec<(Value, bool)>,
 }
 
 pub struct Call {
@@ -109,15 +111,17 @@ impl Call {
             width: 1,
         };
         let mut groups = VecDeque::from([Group::default()]);
-        let mut operands = call.arguments().into_iter().skip(1 + usize::from(result_address(call).is_some()));
-        while let Some(operand) = operands.next() {
+        let mut operands =
+            call.arguments().into_iter().enumerate().skip(1 + usize::from(result_address(call).is_some()));
+        while let Some((position, operand)) = operands.next() {
+            let mut next = || operands.next().map(|(_, operand)| operand);
             match Marker::of(operand) {
                 Some(Marker::TapeBudget) => {
-                    read.budget = Some(integer_after("tape_budget", operands.next(), "give the budget in bytes")?);
+                    read.budget = Some(integer_after("tape_budget", next(), "give the budget in bytes")?);
                 }
-                Some(Marker::Width) => read.width = width_of(operands.next())?,
+                Some(Marker::Width) => read.width = width_of(next())?,
                 Some(Marker::Strided) => {
-                    let stride = integer_after("dupv", operands.next(), "give the bytes from one shadow to the next")?;
+                    let stride = integer_after("dupv", next(), "give the bytes from one shadow to the next")?;
                     groups.push_back(Group { marker: Some(Activity::Dup), stride: Some(stride), values: Vec::new() });
                 }
                 Some(Marker::Activity(activity)) => {
@@ -134,7 +138,10 @@ impl Call {
                         "make one plain call for each derivative",
                     ));
                 }
-                None => groups.back_mut().into_iter().for_each(|group| group.values.push(operand)),
+                None => groups
+                    .back_mut()
+                    .into_iter()
+                    .for_each(|group| group.values.push((operand, !call.argument_has(position, "noundef")))),
             }
         }
         if function.parameter_has(0, "sret") && read.read_arguments(groups.clone(), 0).is_err() {
@@ -159,7 +166,7 @@ impl Call {
         }
     }
 
-    /// A struct in two registers is two parameters, and its shadow follows both.
+    /// A struct in two registers is two parameters, and its shadow follows both. Only clang tells which those are.
     fn read_split_structs(&mut self, groups: VecDeque<Group>) -> Option<()> {
         let splittable = groups.iter().filter(|group| self.may_be_split(group)).count();
         (1..1u32 << splittable.min(8)).find_map(|choice| self.read_arguments(groups.clone(), choice).ok())
@@ -178,50 +185,68 @@ impl Call {
         };
         self.arguments.clear();
         for group in groups {
-            let (may_be_split, mut marked) = (self.may_be_split(&group), 1);
-            let Group { mut marker, mut stride, mut values } = group;
-            if may_be_split {
-                if split & 1 == 1 {
-                    let pairs: Vec<_> = values.drain(..2 * (1 + self.width as usize)).collect();
-                    values.splice(0..0, pairs.iter().step_by(2).chain(pairs.iter().skip(1).step_by(2)).copied());
-                    marked = 2;
-                }
-                split >>= 1;
-            }
-            let mut values = values.into_iter();
-            while let Some(value) = values.next() {
+            let may_be_split = self.may_be_split(&group);
+            let mut is_tried_split = may_be_split && split & 1 == 1;
+            split >>= u32::from(may_be_split);
+            let (mut marker, mut stride, mut values) = (group.marker, group.stride, &group.values[..]);
+            while let Some(&(_, is_part)) = values.first() {
                 let index = self.arguments.len();
                 let &ty = types.get(index).ok_or_else(|| count_fault("many"))?;
-                let by_value = self.function.parameter_type_attribute(index, "byval");
-                let activity = marker.unwrap_or_else(|| self.default_activity(ty));
-                marked -= 1;
-                // The halves of a struct are loaded from one place, or are named after it.
-                let continues = index + 1 < types.len() && is_same_struct(self.function, index);
-                marker = marker.filter(|&activity| marked > 0 || (continues && activity != Activity::Dup));
-                let stride = stride.take();
-                if stride.is_some() && !ty.is_pointer() {
-                    let cause = format!("argument {} of `{name}` has type {ty}, and cannot be dupv", index + 1);
-                    return Err(bad(cause, "use dup, with a value for each direction"));
+                let activity_of = |ty| marker.unwrap_or_else(|| self.default_activity(ty));
+                let is_pair = starts_pair(self.function, index);
+                let is_split = std::mem::take(&mut is_tried_split)
+                    || (is_pair && is_part && types[index..][..2].iter().any(|&ty| activity_of(ty) == Activity::Dup));
+                let (activity, parts) = (activity_of(ty), 1 + usize::from(is_split));
+                let shadows = if stride.is_some() { 1 } else { self.width as usize };
+                let count = parts * if is_split || activity == Activity::Dup { 1 + shadows } else { 1 };
+                let taken = values.split_off(..count).ok_or_else(|| count_fault("few"))?;
+                for part in 0..parts {
+                    let &ty = types.get(index + part).ok_or_else(|| count_fault("many"))?;
+                    // Only a whole word may be an address.
+                    let is_plain = ty.integer_bits().is_some_and(|bits| bits < 64 || marker.is_none());
+                    let activity = if !is_split {
+                        activity
+                    } else if is_plain {
+                        Activity::Const
+                    } else {
+                        Activity::Dup
+                    };
+                    let own = taken[part..].iter().step_by(parts).map(|&(value, _)| value).collect();
+                    self.add_argument(activity, ty, own, stride)?;
                 }
-                let count = if stride.is_some() { 1 } else { u32::from(activity == Activity::Dup) * self.width };
-                let shadows: Vec<_> =
-                    (0..count).map(|_| values.next()).collect::<Option<_>>().ok_or_else(|| count_fault("few"))?;
-                if let Some(&wrong) = [value].iter().chain(&shadows).find(|&&given| !can_become(given, ty)) {
-                    let cause =
-                        format!("argument {} of `{name}` has type {ty}, but is given {}", index + 1, wrong.ty());
-                    return Err(bad(cause, "pass a value of the parameter's type, and check the markers before it"));
-                }
-                let returned_as = by_value.filter(|_| activity == Activity::Out);
-                self.arguments.push(Argument {
-                    activity: if returned_as.is_some() { Activity::Dup } else { activity },
-                    value,
-                    shadows,
-                    stride,
-                    returned_as,
-                });
+                marker = marker.filter(|&activity| is_pair && !is_split && activity != Activity::Dup);
+                stride = None;
             }
         }
         if self.arguments.len() < types.len() { Err(count_fault("few")) } else { Ok(()) }
+    }
+
+    /// Takes the argument's value, and then its shadows.
+    fn add_argument(
+        &mut self,
+        activity: Activity,
+        ty: Type,
+        mut values: Vec<Value>,
+        stride: Option<Value>,
+    ) -> Result<(), Diagnostic> {
+        let index = self.arguments.len();
+        let fault = |problem: String, fix| {
+            Err(bad(format!("argument {} of `{}` has type {ty}, {problem}", index + 1, self.name()), fix))
+        };
+        if stride.is_some() && !ty.is_pointer() {
+            return fault("and cannot be dupv".to_owned(), "use dup, with a value for each direction");
+        }
+        if let Some(wrong) = values.iter().find(|&&given| !can_become(given, ty)) {
+            return fault(
+                format!("but is given {}", wrong.ty()),
+                "pass a value of the parameter's type, and check the markers before it",
+            );
+        }
+        let returned_as = self.function.parameter_type_attribute(index, "byval").filter(|_| activity == Activity::Out);
+        let shadows = if activity == Activity::Dup { values.split_off(1) } else { Vec::new() };
+        let activity = if returned_as.is_some() { Activity::Dup } else { activity };
+        self.arguments.push(Argument { activity, value: values[0], shadows, stride, returned_as });
+        Ok(())
     }
 
     /// With an empty name.
@@ -279,16 +304,6 @@ impl Call {
         }
         call.replace_with(if call.ty() == module.void() { call } else { fitted(call.ty()) });
     }
-}
-
-/// Whether a parameter and the next are the two halves of one struct. Clang marks every scalar parameter
-/// `noundef` but no part of a struct, so it is pairs of unmarked ones that belong together.
-fn is_same_struct(function: Function, index: usize) -> bool {
-    let is_part = |&at: &usize| !function.parameter_has(at, "noundef");
-    let is_from_clang = function.text_attribute("no-trapping-math").is_some();
-    let starts_pair = (0..index).rev().take_while(is_part).count() % 2 == 0;
-    function.parameters()[index].name().ends_with(".coerce0")
-        || (is_from_clang && starts_pair && [index, index + 1].iter().all(is_part))
 }
 
 fn ones(builder: &Builder, ty: Type) -> Value {

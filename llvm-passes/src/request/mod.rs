@@ -1,6 +1,7 @@
 //! Finds the calls of `__adjoin_*` and `__enzyme_*` entry points in a module, and serves them.
 
 mod call;
+mod halves;
 mod inactive;
 mod markers;
 mod nested;
@@ -163,8 +164,12 @@ pub fn resolve(module: Module, options: Options, link_follows: bool) -> Outcome 
 pub fn serve_host(module: Module, stage: Stage) -> Outcome {
     match stage {
         Stage::PipelineStart => {
-            let keeps_math = !pending_calls(module).is_empty() && device::protect_device_math(module);
-            Outcome { changed: keeps_math | markers::protect(module) | inactive::mark(module), ..Outcome::default() }
+            let has_requests = !pending_calls(module).is_empty();
+            if has_requests {
+                device::protect_device_math(module);
+                halves::mark(module);
+            }
+            Outcome { changed: has_requests | markers::protect(module) | inactive::mark(module), ..Outcome::default() }
         }
         Stage::BeforeLink => resolve(module, Options::default(), true),
         Stage::Final => {

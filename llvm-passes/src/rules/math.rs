@@ -69,7 +69,12 @@ static RULES: &[Rule] = &[
     rule(&["log10"], 1, LIBRARY, |r, x| vec![(1.0 / (x[0] * r.digits(LN_10))).times()]),
     rule(&["log1p"], 1, LIBRARY, |_, x| vec![(1.0 / (x[0] + 1.0)).times()]),
     rule(&["pow"], 2, LIBRARY, |r, x| {
-        let by_base = (x[1] * x[0].intrinsic("pow", &[x[1] - 1.0])).zero_where(x[1].is(0.0));
+        // Where only the exponent is zero, this partial is zero too, but its own derivative is not.
+        let lower = x[0].intrinsic("pow", &[x[1] - 1.0]);
+        let by_base = match crate::plain::is_plain(r.builder.block().function()) {
+            true => x[1] * lower.zero_where(r.builder.binary(Op::And, x[0].is(0.0), x[1].is(0.0))),
+            false => (x[1] * lower).zero_where(x[1].is(0.0)),
+        };
         vec![by_base.times(), (r * x[0].apply("log")).zero_where(x[0].is(0.0)).times()]
     }),
     rule(&["powi"], 2, 40, integer_power),
