@@ -151,6 +151,7 @@ impl Planner<'_> {
             (slot, variable)
         };
         let outer = self.outer_slots(id).into_iter().map(variable).collect();
+        self.add_prefetches(id);
         let has_allocations = !extent.callees.is_empty() || !extent.local.is_empty();
         Some(Fusion { id, sums, outer, seeds, is_bypassed, result_seed, has_allocations })
     }

@@ -10,6 +10,7 @@ mod logging;
 mod max_flow;
 mod order;
 mod overwrites;
+mod prefetch;
 mod records;
 mod route;
 mod ruled;
