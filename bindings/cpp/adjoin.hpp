@@ -218,7 +218,8 @@ template <typename F, typename... Arguments> auto forward(F &&f, Arguments &&...
 
 // A tuple of the float `f(x...)` and its gradient with respect to each `x`, from one run of `f`.
 template <typename F, typename... X> [[nodiscard]] auto value_and_grad(F &&f, const X &...x) {
-  static_assert(!(std::is_array_v<X> || ...), "adjoin: an array cannot be returned: use std::array, or adjoin::reverse");
+  static_assert(!(std::is_array_v<X> || ...),
+                "adjoin: an array cannot be returned: use std::array, or adjoin::reverse");
   using Value = detail::Bare<std::invoke_result_t<F &, const X &...>>;
   static_assert(std::is_floating_point_v<Value>, "adjoin: a gradient needs a function that returns a float; see vjp");
   std::tuple<Value, X...> result(0, zeros_like(x)...);
