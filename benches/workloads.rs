@@ -60,7 +60,8 @@ fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let folder = &Path::new(WORKLOADS).join(if arguments.further { "further" } else { "" });
     let is_forward = arguments.mode == "forward";
-    let mut contenders = vec![Contender { name: "adjoin", folder: folder.into(), plugin: Some(PLUGIN.into()), is_forward }];
+    let mut contenders =
+        vec![Contender { name: "adjoin", folder: folder.into(), plugin: Some(PLUGIN.into()), is_forward }];
     if !is_forward {
         contenders.push(Contender { name: "by hand", folder: folder.join("by_hand"), plugin: None, is_forward });
     }
