@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use crate::analysis::Analysis;
 use crate::api::{Activity, Form, Mode, Options, Report, Request};
 use crate::diagnostic::{Diagnostic, Kind, shortened};
-use crate::emit::{Interface, emit, holds_floats};
+use crate::emit::{Interface, emit, holds_floats, pass_through_memory};
 use crate::ir::{Function, Module, Optimiser, Value, demangle};
 use crate::linear::{Operation, Width, linearise_wide};
 use crate::parallel::Sites;
@@ -149,7 +149,8 @@ fn generate(
         notes: plan.as_ref().map_or(Vec::new(), |plan| describe_values(&analysis.program, &linearised, plan)),
         loops: plan.as_ref().map_or(Vec::new(), |plan| describe_loops(&analysis.program, plan)),
     };
-    let functions = emit(&analysis, &linearised, plan.as_ref(), &interface);
+    let mut functions = emit(&analysis, &linearised, plan.as_ref(), &interface);
+    functions.extend(pass_through_memory(&functions));
     drop(analysis);
     finish(&functions, form).map(|()| report)
 }

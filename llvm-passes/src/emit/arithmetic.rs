@@ -80,6 +80,13 @@ fn scale(builder: &Builder, derivative: Value, factor: Factor, mask: Option<(Val
     }
 }
 
+/// The select that guards a product which `scale` wrote. Its last operand is the factor.
+pub fn guard_of(product: Value) -> Option<Value> {
+    let is_loose = product.op() == Op::FMul && product.fast_math().contains(FastMath::REASSOCIATE);
+    let guard = is_loose.then(|| product.operand(1)).filter(|guard| guard.op() == Op::Select)?;
+    (guard.operand(0).op() == Op::FCmp && guard.operand(0).operand(0) == product.operand(0)).then_some(guard)
+}
+
 impl Term {
     /// The guard as integer arithmetic, since an unoptimised select becomes a branch.
     pub fn guarded_by_mask(self, builder: &Builder, derivative: Value) -> Self {

@@ -7,14 +7,17 @@ pub mod cloning;
 mod lookup;
 mod memory;
 mod parallel;
+mod passing;
 mod replay;
 mod reverse;
 mod signatures;
+mod speculation;
 mod tangent;
 mod taping;
 mod wrapper;
 
 pub use allocation::alignment_of;
+pub use passing::pass_through_memory;
 pub use wrapper::{Interface, holds_floats};
 
 use crate::analysis::Analysis;
@@ -33,9 +36,11 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, i
     let memory = Memory { analysis, scopes: &scopes };
     let mut edits = signatures::Edits::new(linearised);
     let Some(plan) = plan else {
+        let repeatable = speculation::repeatable_loops(analysis);
         tangent::emit(&memory, linearised, &mut edits);
         let uses_tape = linearised.bodies[0].tape().is_used() || !linearised.bodies[0].calls.is_empty();
         let mut functions = edits.apply(&analysis.program, linearised);
+        speculation::speculate(analysis, &repeatable);
         functions.extend(parallel::emit(
             &memory,
             linearised,

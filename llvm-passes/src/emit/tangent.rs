@@ -10,8 +10,8 @@ use super::arithmetic;
 use super::memory::{Memory, Site};
 use super::signatures::Edits;
 use crate::api::Mode;
-use crate::ir::{Builder, IntTest, Type, Value};
-use crate::linear::{Entry, Linear, Linearised, Operation, Slot, Term};
+use crate::ir::{Builder, FastMath, IntTest, Op, Type, Value};
+use crate::linear::{Entry, Factor, Linear, Linearised, Operation, Slot, Term};
 
 struct Sweep<'a> {
     memory: &'a Memory<'a>,
@@ -65,16 +65,30 @@ impl Sweep<'_> {
         term.map_or(ty.zero(), |term| term.forward(builder, self.tangent(term.source), ty))
     }
 
+    fn combine(&self, builder: &Builder, result: Slot, terms: &[Term]) -> Option<Value> {
+        let share = |term: &Term| self.apply(builder, Some(term), result.shape.ty);
+        let (square, terms) = arithmetic::split_square(terms);
+        let doubled = square.map(share).map(|half| arithmetic::add(builder, half, half));
+        // A running sum that the original keeps in order cannot be vectorised. So what counts is that each
+        // iteration waits for one addition alone, and reassociation would chain the products through it.
+        let is_ordered = !result.value.fast_math().contains(FastMath::REASSOCIATE);
+        let is_running =
+            |term: &&Term| is_ordered && matches!(term.factor, Factor::One) && term.source.value.op() == Op::Phi;
+        let (running, others): (Vec<_>, Vec<_>) = terms.iter().partition(is_running);
+        let sum = arithmetic::sum(builder, doubled.into_iter().chain(others.into_iter().map(share)));
+        sum.into_iter().chain(running.into_iter().map(share)).reduce(|sum, running| {
+            let total = builder.binary(Op::FAdd, sum, running);
+            total.set_fast_math(FastMath::CONTRACT | FastMath::NO_SIGNED_ZEROS);
+            total
+        })
+    }
+
     fn emit(&mut self, entry: &Entry, edits: &mut Edits) {
         let (builder, site) =
             (Builder::before(entry.before), Site { before: entry.before, tape: Some(self.linear.tape()) });
         match &entry.operation {
             Operation::Combine { result, terms } => {
-                let sum = arithmetic::sum(
-                    &builder,
-                    terms.iter().map(|term| self.apply(&builder, Some(term), result.shape.ty)),
-                );
-                self.tangents.extend(sum.map(|sum| (*result, sum)));
+                self.tangents.extend(self.combine(&builder, *result, terms).map(|sum| (*result, sum)));
             }
             Operation::Load { result, place } => {
                 _ = self.tangents.insert(*result, self.memory.read(site, place, result.shape, false))

@@ -1,0 +1,142 @@
+//! Takes the guards against zero times infinity out of forward mode's loops.
+//!
+//! Without its guards a tangent is either the same or NaN. So a loop that does no harm if it runs twice first runs
+//! without them, and runs again with them if a NaN comes out.
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxHashSet;
+
+use super::arithmetic;
+use super::cloning::Copy;
+use crate::analysis::{Action, Analysis, ObjectId, Step};
+use crate::ir::{Analyses, Block, Builder, FloatTest, IntTest, Op, Optimiser, Value};
+
+/// In instructions of the original, since the loop is written twice.
+const LARGEST_LOOP: usize = 2000;
+
+/// Whether running the steps again gives the same results and leaves the same memory.
+fn can_repeat(analysis: &Analysis, steps: &[Step]) -> bool {
+    let (mut read, mut written) = (FxHashSet::default(), FxHashSet::default());
+    for &step in steps {
+        let is_harmless = match step.action {
+            Action::Load | Action::Store => step.instruction.is_plain_access(),
+            Action::Inert => !step.instruction.may_write_memory() && step.instruction.op() != Op::LandingPad,
+            Action::Phi | Action::Rearrange | Action::Bitwise | Action::Scramble | Action::Math(_) | Action::Offset => {
+                true
+            }
+            _ => false,
+        };
+        if !is_harmless {
+            return false;
+        }
+        let (source, target) = analysis.points_to.accesses(step);
+        read.extend(source.iter().flat_map(|access| access.objects()));
+        written.extend(target.iter().flat_map(|access| access.objects()));
+    }
+    // Only these may have several names.
+    let has_escaped = |objects: &FxHashSet<ObjectId>| !objects.is_disjoint(&analysis.escaped);
+    steps.len() <= LARGEST_LOOP && read.is_disjoint(&written) && !(has_escaped(&read) && has_escaped(&written))
+}
+
+/// The headers of the outermost loops that can run twice.
+pub fn repeatable_loops(analysis: &Analysis) -> Vec<Block> {
+    let mut steps_in = IndexMap::<_, Vec<Step>>::new();
+    for &step in &analysis.steps {
+        let cfg = &analysis.program.bodies[step.body].cfg;
+        cfg.nest(cfg.scope_of(step.instruction)).for_each(|id| steps_in.entry((step.body, id)).or_default().push(step));
+    }
+    steps_in.retain(|_, steps| can_repeat(analysis, steps));
+    let outermost = steps_in.keys().filter_map(|&(body, id)| {
+        let (function, cfg) = (analysis.program.bodies[body].function, &analysis.program.bodies[body].cfg);
+        let sees_nans = function.text_attribute("no-nans-fp-math").is_none_or(|says| says != "true");
+        let is_inner = cfg.loops[id].parent.is_some_and(|parent| steps_in.contains_key(&(body, parent)));
+        (sees_nans && !is_inner).then_some(cfg.loops[id].header)
+    });
+    outermost.collect()
+}
+
+/// The functions must be finished.
+pub fn speculate(analysis: &Analysis, headers: &[Block]) {
+    let originals: FxHashSet<_> = analysis.steps.iter().map(|step| step.instruction).collect();
+    let mut by_function = IndexMap::<_, Vec<Block>>::new();
+    headers.iter().for_each(|&header| by_function.entry(header.function()).or_default().push(header));
+    for (function, headers) in by_function {
+        Optimiser::new(function.module()).run(function, "lcssa");
+        let mut loops: IndexMap<_, _> = headers.into_iter().map(|header| (header, IndexSet::new())).collect();
+        let analyses = Analyses::of(function);
+        for block in function.blocks() {
+            for header in (0..).map_while(|outward| analyses.loop_header(block, outward)) {
+                loops.entry(header).and_modify(|blocks| _ = blocks.insert(block));
+            }
+        }
+        drop(analyses);
+        loops.iter().for_each(|(&header, blocks)| speculate_in(header, blocks, &originals));
+    }
+}
+
+fn speculate_in(header: Block, blocks: &IndexSet<Block>, originals: &FxHashSet<Value>) {
+    let instructions = blocks.iter().flat_map(|block| block.instructions());
+    let guards: Vec<_> = instructions.filter(|at| !originals.contains(at)).filter_map(arithmetic::guard_of).collect();
+    let mut doubtful: IndexSet<_> = guards.iter().copied().collect();
+    for next in 0.. {
+        let Some(value) = doubtful.get_index(next) else { break };
+        doubtful.extend(value.users().into_iter().filter(|user| blocks.contains(&user.block())));
+    }
+    let stores: Vec<_> = doubtful.iter().copied().filter(|at| at.op() == Op::Store).collect();
+    let Some(preheader) = header.predecessors().into_iter().find(|from| !blocks.contains(from)) else { return };
+    if guards.is_empty() {
+        return;
+    }
+
+    let leaving = |&from: &Block| from.successors().into_iter().map(move |to| (from, to));
+    let exits: Vec<_> = blocks.iter().flat_map(leaving).filter(|(_, to)| !blocks.contains(to)).collect();
+    let again = copy_with_guards(header, preheader, blocks, &exits);
+
+    // A sum of what is stored is NaN if any of it is.
+    let (mut sums, start) = (IndexMap::new(), Builder::before(preheader.terminator()));
+    for store in stores {
+        let (tangent, builder) = (store.operand(0), Builder::before(store));
+        let sum = *sums.entry(tangent.ty()).or_insert_with(|| {
+            let sum = start.variable(tangent.ty());
+            start.store(tangent.ty().zero(), sum);
+            sum
+        });
+        builder.store(arithmetic::add(&builder, builder.load(tangent.ty(), sum), tangent), sum);
+    }
+    for (from, to) in exits.into_iter().collect::<IndexSet<_>>() {
+        let mut results: Vec<_> = to.phis().into_iter().map(|phi| phi.incoming_from(from)).collect();
+        results.retain(|result| doubtful.contains(result));
+        let jump = from.isolate_edge_to(to).expect("no exit is a landing pad").terminator();
+        let builder = Builder::before(jump);
+        results.extend(sums.iter().map(|(&ty, &sum)| builder.load(ty, sum)));
+        let tests = results.into_iter().map(|result| has_nan(&builder, result));
+        if let Some(is_spoilt) = tests.reduce(|a, b| builder.binary(Op::Or, a, b)) {
+            let [spoilt, _] = jump.insert_unlikely_if_else(is_spoilt);
+            Builder::before(spoilt).jump(again);
+            spoilt.erase();
+        }
+    }
+    guards.into_iter().for_each(|guard| guard.replace_with(guard.operand(2)));
+}
+
+/// Returns the way into a copy of the loop, which leaves to the same places.
+fn copy_with_guards(header: Block, preheader: Block, blocks: &IndexSet<Block>, exits: &[(Block, Block)]) -> Block {
+    let entrance = header.function().add_block("again");
+    let copy = Copy::of(&Vec::from_iter(blocks.iter().copied()), header.function(), &|_| false);
+    copy.connect(|_, outside| outside);
+    Builder::at_end(entrance).jump(copy.blocks[&header]);
+    header.phis().into_iter().for_each(|phi| copy.values[&phi].add_incoming(phi.incoming_from(preheader), entrance));
+    for &(from, to) in exits {
+        for phi in to.phis() {
+            let value = phi.incoming_from(from);
+            phi.add_incoming(copy.values.get(&value).copied().unwrap_or(value), copy.blocks[&from]);
+        }
+    }
+    entrance
+}
+
+fn has_nan(builder: &Builder, value: Value) -> Value {
+    let tests = builder.compare_floats(FloatTest::LLVMRealUNO, value, value);
+    let lanes = builder.cast(Op::BitCast, tests, builder.module.integer(value.ty().lanes()));
+    builder.compare(IntTest::LLVMIntNE, lanes, lanes.ty().zero())
+}
