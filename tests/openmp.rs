@@ -1,0 +1,210 @@
+//! OpenMP programs against their serial twins, and the refusals of other ways to run in parallel.
+
+mod common;
+
+use common::{Scratch, blocks};
+
+const PAGE: &str = include_str!("../docs/parallel.md");
+/// The tests share the cores with each other, so no thread may spin.
+const SHARING_CORES: &str = "export OMP_WAIT_POLICY=passive KMP_BLOCKTIME=0 OMP_SCHEDULE=dynamic,3";
+/// Rounds, and then sizes: fewer iterations than threads, and many more.
+const THOROUGHLY: &str = "12 3 37 400";
+
+/// Links the cases of a file, with and without OpenMP, into `compare`.
+fn build(file: &str, flags: &str) -> Scratch {
+    let scratch = Scratch::with(&[]);
+    let linker = if file.ends_with(".cpp") { "clang++-22" } else { "clang-22" };
+    let commands = format!(
+        r#"compile() {{ clang-22 $(adjoin flags clang) -c "$@"; }}
+           compile "$ROOT/tests/openmp/{file}" -o serial.o
+           compile "$ROOT/tests/openmp/{file}" -o parallel.o -fopenmp {flags}
+           compile "$ROOT/tests/openmp/compare.c" -fopenmp -O1
+           {linker} -fopenmp serial.o parallel.o compare.o -lm -o compare"#
+    );
+    scratch.run(&commands).succeeds();
+    scratch
+}
+
+#[track_caller]
+fn compare(scratch: &Scratch, settings: &str, arguments: &str) {
+    let report = scratch.run(&format!("{SHARING_CORES}\n{settings} ./compare {arguments}")).succeeds();
+    assert!(report.lines().count() > 0 && report.lines().all(|line| line.ends_with(": right")), "{report}");
+}
+
+macro_rules! comparisons {
+    ($($name:ident: $file:literal $flags:literal;)*) => {$(
+        #[test]
+        fn $name() {
+            let scratch = build($file, $flags);
+            compare(&scratch, "", THOROUGHLY);
+            compare(&scratch, "ADJOIN_TAPE_BUDGET=1", "3 37");
+        }
+    )*};
+}
+
+comparisons! {
+    constructs_unoptimised: "constructs.c" "-O0 -g";
+    constructs_optimised: "constructs.c" "-O2";
+    sharing_unoptimised: "sharing.c" "-O0";
+    sharing_optimised: "sharing.c" "-O3 -march=native";
+    time_loops_unoptimised: "time_loops.c" "-O0";
+    time_loops_optimised: "time_loops.c" "-O2";
+    containers: "containers.cpp" "-O2";
+}
+
+/// Compiles `p.c` and runs it.
+fn run(source: &str, settings: &str) -> common::Outcome {
+    let scratch =
+        Scratch::with(&[("p.c", &format!("#include <adjoin.h>\n#include <omp.h>\n#include <stdio.h>\n{source}"))]);
+    scratch.run(&format!("clang-22 $(adjoin flags clang) -fopenmp -O2 -g p.c -lm\n{SHARING_CORES}\n{settings} ./a.out"))
+}
+
+#[test]
+fn the_manual_can_be_followed() {
+    Scratch::with(&[("roughness.c", blocks(PAGE, "c")[0])]).replay(blocks(PAGE, "console")[0]);
+}
+
+#[test]
+fn the_budget_bounds_the_tapes_of_all_threads() {
+    let source = r#"#include <math.h>
+        enum { N = 1000, STEPS = 400 };
+        static double around(const double *x) {
+          double u[N] = {0};
+          for (int t = 0; t < STEPS; t++)
+        #pragma omp parallel for
+            for (int i = 0; i < N; i++) u[i] = sin(u[i] + x[i]);
+          return u[1] + u[N - 1];
+        }
+        static double inside(const double *x) {
+          double total = 0;
+        #pragma omp parallel reduction(+ : total)
+          {
+            double u = 0;
+            for (int t = 0; t < N * STEPS; t++) u = sin(u + x[1]);
+            total += u;
+          }
+          return total;
+        }
+        int main(void) {
+          static double x[N] = {0, 0.5}, dx[N];
+          __adjoin_autodiff(around, x, dx);
+          printf("%zu ", __adjoin_tape_peak());
+          __adjoin_autodiff(inside, x, dx);
+          printf("%zu %.15g", __adjoin_tape_peak(), dx[1]);
+        }"#;
+    const BUDGET: f64 = (512 << 10) as f64;
+    let [taped, bounded] =
+        ["1G", "512K"].map(|budget| run(source, &format!("OMP_NUM_THREADS=2 ADJOIN_TAPE_BUDGET={budget}")).numbers());
+    assert!(taped[..2].iter().all(|&peak| peak > 4.0 * BUDGET), "{taped:?}");
+    assert!(bounded[..2].iter().all(|&peak| peak <= BUDGET), "{bounded:?}");
+    common::assert_close(&bounded[2..], &taped[2..]);
+}
+
+#[test]
+fn several_directions_at_once() {
+    let source = r#"extern int adjoin_width;
+        static void f(const double *x, double *y) {
+        #pragma omp parallel for
+          for (int i = 0; i < 8; i++) {
+        #pragma omp atomic
+            y[i % 2] += x[0] * x[1 + i % 2];
+          }
+        }
+        int main(void) {
+          double x[3] = {2, 3, 5}, y[2] = {0}, dx[2][3] = {0}, dy[2][2] = {{1, 0}, {0, 1}};
+          __adjoin_autodiff(f, adjoin_width, 2, x, dx[0], dx[1], y, dy[0], dy[1]);
+          for (int i = 0; i < 6; i++) printf("%g ", dx[i / 3][i % 3]);
+          __adjoin_fwddiff(f, adjoin_width, 2, x, dx[0], dx[1], y, dy[0], dy[1]);
+          for (int i = 0; i < 4; i++) printf("%g ", dy[i / 2][i % 2]);
+        }"#;
+    assert_eq!(run(source, "OMP_NUM_THREADS=4").numbers(), [12., 8., 0., 20., 0., 8., 209., 240., 240., 465.]);
+}
+
+#[test]
+fn each_thread_of_a_region_takes_a_gradient_but_waits_for_no_other() {
+    let source = |inside| {
+        format!(
+            r#"static double f(double x) {{
+                 double sum = 0;
+               #pragma omp {inside}
+                 for (int i = 1; i <= 4; i++) sum += i * x * x;
+                 return sum;
+               }}
+               int main(void) {{
+                 double total = 0;
+               #pragma omp parallel num_threads(3) reduction(+ : total)
+                 total += __adjoin_autodiff(f, 1.0 + omp_get_thread_num());
+                 printf("%g", total);
+               }}"#
+        )
+    };
+    assert_eq!(run(&source("parallel for reduction(+ : sum)"), "").numbers(), [120.0]);
+    let stopped = run(&source("for"), "");
+    assert!(stopped.status != Some(0) && stopped.stderr.contains("threads that it did not start"), "{stopped}");
+}
+
+fn in_region(body: &str) -> String {
+    format!(
+        "#include <pthread.h>
+         omp_lock_t lock;
+         pthread_mutex_t mutex;
+         static double f(double x) {{
+           double y = 1;
+           int count = 0;
+         #pragma omp parallel num_threads(2)
+           {{\n{body}\n}}
+           return y * x * count;
+         }}
+         int main(void) {{ omp_init_lock(&lock), printf(\"%g\", __adjoin_autodiff(f, 2.0)); }}"
+    )
+}
+
+#[test]
+fn other_constructs_are_refused_by_name() {
+    let refused = [
+        ("#pragma omp task shared(y)\ny *= x;", "`task`"),
+        ("#pragma omp for ordered\nfor (int i = 0; i < 4; i++)\n#pragma omp ordered\ny *= x;", "`ordered`"),
+        ("double z;\n#pragma omp single copyprivate(z)\nz = x;\n#pragma omp master\ny = z;", "`copyprivate`"),
+        ("#pragma omp master\ny = x;\n#pragma omp cancel parallel", "`cancel`"),
+        ("omp_set_lock(&lock), y *= x, omp_unset_lock(&lock);", "`omp_set_lock`"),
+        ("pthread_mutex_lock(&mutex), y *= x, pthread_mutex_unlock(&mutex);", "`pthread_mutex_lock`"),
+    ];
+    for (body, name) in refused {
+        run(&in_region(body), "").fails_with(&[name, "is not supported", "p.c:", "fix: use parallel, for"]);
+    }
+}
+
+#[test]
+fn they_are_simply_run_in_a_region_without_active_data() {
+    let body = "omp_set_lock(&lock), count++, omp_unset_lock(&lock);";
+    assert_eq!(run(&in_region(body), "").numbers(), [2.0]);
+}
+
+#[test]
+fn a_fortran_loop_with_a_reduction() {
+    let source = "include 'adjoin.f90'
+        module model
+          contains
+          real(8) function energy(n, u)
+            integer, intent(in) :: n
+            real(8), intent(in) :: u(n)
+            real(8) :: total
+            integer :: i
+            total = 0
+            !$omp parallel do reduction(+:total) schedule(dynamic, 2)
+            do i = 2, n
+              total = total + (u(i) - u(i - 1))**2
+            end do
+            energy = total
+          end function
+        end module
+        program main
+          use adjoin
+          use model
+          real(8) :: u(4) = [0, 1, 4, 9], du(4) = 0
+          call adjoin_autodiff(energy, adjoin_const, 4, u, du)
+          print *, du
+        end program";
+    let commands = "flang-22 $(adjoin flags clang) -fopenmp -O2 p.f90 && OMP_NUM_THREADS=2 ./a.out";
+    assert_eq!(Scratch::with(&[("p.f90", source)]).run(commands).numbers(), [-2.0, -4.0, -4.0, 10.0]);
+}
