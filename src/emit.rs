@@ -81,6 +81,7 @@ pub(crate) fn link_shared(object: &[u8], module: &Ir, user_flags: &[OsString]) -
     let flags = ["-shared", "-Wl,-Bsymbolic", "-Wl,--as-needed", "-o"].map(OsStr::new);
     let arguments = flags.into_iter().chain([output.as_os_str(), input.as_os_str()]);
     let arguments = arguments.chain(user_flags.iter().map(OsString::as_os_str));
+    let arguments = arguments.chain(crate::openmp::is_used(module).then_some(OsStr::new("-fopenmp")));
     if fortran_routines(module).is_empty() {
         CLANG.run([OsStr::new("--driver-mode=g++")].into_iter().chain(arguments))?;
     } else {

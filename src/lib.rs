@@ -50,6 +50,7 @@ mod llvm;
 mod matrix;
 mod module;
 mod names;
+mod openmp;
 mod signature;
 mod source;
 mod tangents;

@@ -143,6 +143,79 @@ fn each_thread_of_a_region_takes_a_gradient_but_waits_for_no_other() {
     assert!(stopped.status != Some(0) && stopped.stderr.contains("threads that it did not start"), "{stopped}");
 }
 
+/// Small whole numbers, so that every order of addition gives the same floats.
+#[test]
+fn single_precision_in_place_in_copies_and_atomically() {
+    let source = r#"static void f(const float *x, float *y) {
+        #pragma omp parallel for
+          for (int i = 1; i < 63; i++) y[i] = x[i - 1] * x[i + 1];
+        #pragma omp parallel for
+          for (int i = 1; i < 63; i += 2) y[i] += y[0] * x[i];
+        }
+        int main(void) {
+          float x[64], y[64] = {2}, dx[64] = {0}, dy[64];
+          for (int i = 0; i < 64; i++) x[i] = i, dy[i] = 1;
+          __adjoin_autodiff(f, x, dx, y, dy);
+          printf("%g ", dy[0]);
+          for (int i = 2; i < 62; i++) printf("%g ", dx[i]);
+        }"#;
+    let expected: Vec<_> = [962.0].into_iter().chain((2..62).map(|i| f64::from(2 * i + i % 2 * 2))).collect();
+    assert_eq!(run(source, "OMP_NUM_THREADS=4").numbers(), expected);
+}
+
+#[test]
+fn a_path_that_leaves_the_program_still_runs_its_regions() {
+    let source = r#"#include <stdlib.h>
+        static int count(int n) {
+          int total = 0;
+        #pragma omp parallel for reduction(+ : total) num_threads(2)
+          for (int i = 0; i < n; i++) total += i;
+          return total;
+        }
+        __attribute__((noinline)) static void leave(int code) { printf("%d", code), exit(0); }
+        static double f(double x) {
+          int total = 0;
+          if (x < 0) {
+        #pragma omp parallel for reduction(+ : total) num_threads(2)
+            for (int i = 0; i < 4; i++) total += i;
+            leave(total + count(5));
+          }
+          return x * count(3);
+        }
+        int main(void) { printf("%g ", __adjoin_autodiff(f, 1.0)), __adjoin_autodiff(f, -1.0); }"#;
+    assert_eq!(run(source, "").numbers(), [3.0, 16.0]);
+}
+
+#[test]
+fn a_region_may_hold_a_request_but_has_no_second_derivative() {
+    let source = |function| {
+        format!(
+            r#"static double cube(double x) {{ return x * x * x; }}
+               static double slopes(double x) {{
+                 double sum = 0;
+               #pragma omp parallel for reduction(+ : sum)
+                 for (int i = 1; i <= 4; i++) sum += __adjoin_autodiff(cube, i * x);
+                 return sum;
+               }}
+               double slope_of_slopes(double x) {{ return __adjoin_autodiff(slopes, x); }}
+               int main(void) {{ printf("%g", __adjoin_autodiff({function}, 1.0)); }}"#
+        )
+    };
+    assert_eq!(run(&source("slopes"), "").numbers(), [180.0]);
+    run(&source("slope_of_slopes"), "").fails_with(&["cannot be differentiated"]);
+}
+
+#[test]
+fn the_command_line_runs_regions() {
+    let scratch = Scratch::with(&[("roughness.c", &blocks(PAGE, "c")[0].replace("static ", ""))]);
+    let run =
+        r#"adjoin run roughness.c --fn roughness --at '[4, [0, 1, 4, 9]]' --json -- -fopenmp -I"$ROOT/bindings/c""#;
+    assert_eq!(
+        scratch.run(&format!("{SHARING_CORES}\n{run}")).json()["adjoints"][1],
+        serde_json::json!([-2.0, -4.0, -4.0, 10.0])
+    );
+}
+
 fn in_region(body: &str) -> String {
     format!(
         "#include <pthread.h>

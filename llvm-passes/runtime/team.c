@@ -159,9 +159,13 @@ NOINLINE void __adjoin_undo_fork(Tape *tape, const Task *task, Region **frame) {
   if (!run_team(&team, team.forward->threads)) __adjoin_rewind(tape, &mark);
 }
 
-NOINLINE void __adjoin_team_barrier(Tape *tape) {
+NOINLINE void __adjoin_team_require(Tape *tape) {
   if (!tape->leader && omp_get_num_threads() > 1)
     __adjoin_stop("a differentiated function waits for threads that it did not start: put the parallel region inside it");
+}
+
+NOINLINE void __adjoin_team_barrier(Tape *tape) {
+  __adjoin_team_require(tape);
   if (!tape->leader || tape->member->depth) return;
   __adjoin_end_phase(tape);
   __adjoin_begin_phase(tape->member);

@@ -11,7 +11,7 @@ use crate::diagnostic::{Diagnostic, Kind, shortened};
 use crate::emit::{Interface, emit, holds_floats, pass_through_memory};
 use crate::ir::{Function, Module, Optimiser, Value, demangle};
 use crate::linear::{Operation, Width, linearise_wide};
-use crate::parallel::Sites;
+use crate::parallel::connect_runtime;
 use crate::plan::{Lifetime, describe_loops, describe_values, plan};
 use crate::prepare::Instances;
 use crate::{device, plain, runtime};
@@ -121,7 +121,7 @@ fn generate(
         plain::mark(&analysis.program);
     }
     let mut linearised = linearise_wide(&analysis, request.mode, interface.width)?;
-    Sites::add(&analysis, &mut linearised, request.mode);
+    connect_runtime(&analysis, &mut linearised, request.mode);
     let is_arithmetic = |operation: &Operation| matches!(operation, Operation::Combine { result, .. } if result.value.op() != crate::ir::Op::Phi);
     let active_operations = linearised
         .bodies

@@ -126,6 +126,7 @@ impl Compiled {
         // The original may make requests of its own.
         machine.run_passes(module, "globaldce")?;
         adjoin_passes::resolve_requests(module, derivative.request.options).map_err(Error::Refused)?;
+        crate::openmp::prepare_jit(module)?;
         // ORC has no thread-local storage without its own runtime, and this code has one thread.
         llvm::remove_thread_local_storage(module);
         machine.run_passes(module, "default<O3>")?;

@@ -21,6 +21,22 @@ CASE(vectors) {
   return sum;
 }
 
+CASE(exceptions_caught_by_their_thread) {
+  double total = 0;
+#pragma omp parallel for reduction(+ : total)
+  for (int i = 0; i < n; i++) {
+    try {
+      double product = x[i] * y[i];
+      total += product;
+      if (i % 7 == 1) throw i;
+      y[i] = sin(product);
+    } catch (int) {
+      total += x[0] * y[i];
+    }
+  }
+  return total;
+}
+
 CASE(shared_pointers) {
   auto scale = std::make_shared<double>(x[0] * x[1]);
 #pragma omp parallel for firstprivate(scale)

@@ -39,6 +39,7 @@ pub fn lower_openmp(function: Function) {
             "end_single" => {}
             // The answer 1 makes each thread add its own part to the total.
             "reduce" | "reduce_nowait" => {
+                call_team(&builder, "require", builder.module.void(), &[]);
                 Role::Enter.mark(&builder);
                 call.replace_uses_with(number.integer(1));
             }

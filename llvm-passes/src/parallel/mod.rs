@@ -5,12 +5,14 @@
 //! a call of a *stand-in*, whose reverse calls the runtime. `emit/parallel` turns the region's calls back into forks.
 
 mod atomics;
+mod connect;
 mod lower;
 mod refusals;
 mod sites;
 mod teams;
 
 pub use atomics::lower_atomics;
+pub use connect::connect_runtime;
 pub use lower::lower_openmp;
 pub use refusals::{is_thread_library, unseen_threads};
 pub use sites::{Sites, span};

@@ -77,6 +77,16 @@ impl Analysis {
         };
         for bodies in self.teams.regions.values() {
             let steps = || self.steps.iter().filter(|step| bodies.contains(&step.body));
+            let is_message =
+                |step: &&Step| self.outlines.of(step.instruction).is_some_and(|outline| outline.rule.is_remote);
+            if let Some(step) = steps().find(is_message) {
+                let refusal = Diagnostic::new(
+                    Kind::Unsupported,
+                    "MPI is called inside a parallel region",
+                    "call it between regions",
+                );
+                return Err(self.program.locate(refusal, step.instruction));
+            }
             if let Some((call, symbol)) = steps().find_map(orders).filter(|_| steps().any(is_active)) {
                 return Err(self
                     .program

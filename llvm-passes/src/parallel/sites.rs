@@ -5,11 +5,9 @@
 
 use rustc_hash::FxHashSet;
 
-use super::TEAM_PREFIX;
 use crate::analysis::{Analysis, ObjectId};
-use crate::api::Mode;
-use crate::ir::{Analyses, Block, Builder, FloatKind, Op, Value};
-use crate::linear::{Derivative, Entry, Linear, Linearised, Operation, Place};
+use crate::ir::{Analyses, Block, Builder, FloatKind, IntTest, Value};
+use crate::linear::{Derivative, Entry, Linear, Linearised, Operation, Place, TAPE};
 use crate::prepare::{Cfg, LoopId};
 use crate::runtime;
 
@@ -44,8 +42,6 @@ pub struct Site {
 #[derive(Default)]
 pub struct Sites {
     pub list: Vec<Site>,
-    /// The calls that note addresses.
-    pub notes: Vec<Value>,
     /// Bodies that add to shared adjoints in a way that no site covers. Their threads go back one at a time.
     pub exclusive: FxHashSet<usize>,
 }
@@ -54,7 +50,7 @@ pub struct Sites {
 pub fn span(builder: &Builder, ends: [Value; 2], bytes: Value) -> [Value; 2] {
     // An address that is never used may be poison.
     let [first, last] = ends.map(|end| builder.freeze(end));
-    let is_ascending = builder.compare(crate::ir::IntTest::LLVMIntULE, first, last);
+    let is_ascending = builder.compare(IntTest::LLVMIntULE, first, last);
     let pick = |yes, no| if ends[0] == ends[1] { first } else { builder.select(is_ascending, yes, no) };
     [pick(first, last), builder.offset(pick(last, first), bytes)]
 }
@@ -143,7 +139,7 @@ impl Finder<'_> {
         let builder = Builder::before(before);
         let [start, end] = span(&builder, ends, bytes).map(|end| builder.offset_by(end, place.offset));
         let arguments = [self.table, builder.module.word(site as u64), start, end];
-        self.sites.notes.push(runtime::call(&builder, "team_note", &arguments));
+        runtime::call(&builder, "team_note", &arguments);
         Some(site)
     }
 
@@ -163,34 +159,13 @@ impl Finder<'_> {
     }
 }
 
-/// Gives the tape to the runtime's functions, now that there is one.
-fn connect_runtime(analysis: &Analysis, linearised: &Linearised) {
-    let module = analysis.program.module;
-    for step in analysis.steps.iter().filter(|step| step.instruction.op() == Op::Call) {
-        let symbol = step.instruction.callee().map(|callee| callee.name()).unwrap_or_default();
-        if let Some(name) = symbol.strip_prefix(TEAM_PREFIX) {
-            step.instruction.set_operand(0, linearised.bodies[step.body].tape());
-            step.instruction.set_callee(runtime::function(module, &format!("team_{name}")));
-        }
-    }
-    for (index, (body, linear)) in analysis.program.bodies.iter().zip(&linearised.bodies).enumerate() {
-        let places = [linear.prologue_end, body.cfg.exit.terminator()];
-        for (event, before) in analysis.teams.events(index).into_iter().zip(places) {
-            event.map(|event| runtime::call(&Builder::before(before), &format!("team_{event}"), &[linear.tape()]));
-        }
-    }
-}
-
 impl Sites {
-    /// Completes the linear form of a program that uses OpenMP. Only reverse mode has sites.
-    pub fn add(analysis: &Analysis, linearised: &mut Linearised, mode: Mode) {
-        connect_runtime(analysis, linearised);
+    pub(super) fn add(analysis: &Analysis, linearised: &mut Linearised) {
         let Linearised { bodies, sites, .. } = linearised;
         for (body, Linear { extras, entries, calls, prologue_end, .. }) in bodies.iter_mut().enumerate() {
-            if mode == Mode::Reverse && analysis.teams.is_parallel(body) && !entries.is_empty() {
+            if analysis.teams.is_parallel(body) && !entries.is_empty() {
                 let cfg = &analysis.program.bodies[body].cfg;
-                let table =
-                    runtime::call(&Builder::before(*prologue_end), "team_sites", &[extras[crate::linear::TAPE]]);
+                let table = runtime::call(&Builder::before(*prologue_end), "team_sites", &[extras[TAPE]]);
                 let calling_loops = calls.keys().flat_map(|call| cfg.nest(cfg.loop_of(call.block()))).collect();
                 let mut finder = Finder { analysis, sites, body, cfg, table, calling_loops };
                 entries.iter_mut().for_each(|(&block, entries)| finder.visit(block, entries));

@@ -5,6 +5,7 @@ mod forks;
 
 pub use additions::{add_later, move_later};
 
+use super::aliasing::Scopes;
 use super::memory::Memory;
 use crate::ir::{Builder, Function, Op, Value};
 use crate::linear::{FRAME, Linearised, TAPE};
@@ -69,7 +70,9 @@ pub fn emit(
     }
     let all =
         || sweeps.forward.iter().chain(sweeps.reverse.iter().flatten()).chain(sweeps.copies).chain(&added).copied();
-    all().filter(|&function| parallel::is_in_region(function)).for_each(use_shared_services);
+    all()
+        .filter(|&function| parallel::is_in_region(function))
+        .for_each(|function| adapt_runtime_calls(function, scopes));
     for stand_in in all().filter(|&function| Role::of(function).is_some_and(|role| role != Role::Region)) {
         stand_in.calls().into_iter().for_each(|call| _ = call.inline());
     }
@@ -105,11 +108,16 @@ fn add_atomically(sum: Function) {
     }
 }
 
-fn use_shared_services(function: Function) {
+fn adapt_runtime_calls(function: Function, scopes: &Scopes) {
     for call in function.instructions() {
         let symbol = call.callee().map(Function::name).unwrap_or_default();
-        if let Some(name) = symbol.strip_prefix("__adjoin_").filter(|name| SHARED_SERVICES.contains(name)) {
-            call.set_callee(runtime::function(function.module(), &format!("team_{name}")));
+        match symbol.strip_prefix("__adjoin_") {
+            // So that a loop can keep its notes in registers.
+            Some("team_note") => scopes.tag_tape(call),
+            Some(name) if SHARED_SERVICES.contains(&name) => {
+                call.set_callee(runtime::function(function.module(), &format!("team_{name}")))
+            }
+            _ => {}
         }
     }
 }
