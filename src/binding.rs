@@ -69,6 +69,8 @@ impl Module {
         let any = &derivatives[0].1;
         require_plain_signature(any)?;
         let read_only = self.ir.with_dependent(|_, module| read_only_parameters(module, any))?;
+        // The function may itself ask for derivatives.
+        self.resolve_requests(request.options)?;
         let library = self.link_entries(&function, &derivatives, linking)?;
         Ok(Binding { library, function, elements: any.report.elements.clone(), read_only, refused })
     }

@@ -115,6 +115,26 @@ def test_vector_math_agrees_with_the_scalar_functions(flags: list[str]) -> None:
     assert np.array_equal(vector(x, x)[1], scalar(x, x)[1]) != has_vector_forms
 
 
+@pytest.mark.parametrize(
+    "source, options",
+    [
+        (
+            "double t = 0;\n#pragma omp parallel for reduction(+: t) num_threads(3)\n"
+            "for (int i = 0; i < n; i++) t += x[i] * x[i];\nreturn t;",
+            {"flags": ["-fopenmp"]},
+        ),
+        ("return cblas_ddot(n, x, 1, x, 1);", {"link_flags": ["-lopenblas"]}),
+        ("double t = 0; while (n--) t += __adjoin_autodiff((void *)third_of_cube, x[n]); return t;", {}),
+    ],
+    ids=["openmp", "blas", "a derivative inside"],
+)
+def test_sums_of_squares_that_need_more_than_the_source(tmp_path: Path, source: str, options: dict[str, Any]) -> None:
+    start = "#include <adjoin.h>\n#include <cblas.h>\nstatic double third_of_cube(double x) { return x * x * x / 3; }"
+    (tmp_path / "f.c").write_text(f"{start}\ndouble f(int n, const double *x) {{ {source} }}\n")
+    f, x = adjoin.load(tmp_path / "f.c", "f", "size n, in x[n]", **options), np.linspace(0, 1, 50)
+    assert_close((f(x), f.grad(x), f.jvp(x, x)[1]), (x @ x, 2 * x, 2 * x @ x))
+
+
 def test_the_gil_is_released() -> None:
     meet = c("meet")
     with ThreadPoolExecutor(2) as threads:
