@@ -57,7 +57,7 @@ static void compare(const char *name, const Vectors *got, const Vectors *wanted)
 __attribute__((annotate("adjoin_inactive"))) static void dawdle(void) { usleep((rank * 7 + round_number * 3) % 4 * 300); }
 
 // Ranks differ in whether they checkpoint, and in how.
-static size_t budget(void) { return (size_t[]){1, 1 << 30, 30000}[(rank + round_number) % 3]; }
+static size_t budget(void) { return (rank + round_number) % 3 == 0 ? 1 : (rank + round_number) % 3 == 1 ? 1 << 30 : 30000; }
 
 #define CHECK(name)                                                                                                    \
   {                                                                                                                    \
