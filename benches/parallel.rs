@@ -26,6 +26,11 @@ const ON_THREADS: &str = r#"OMP_NUM_THREADS=$CORES OMP_PROC_BIND=true "$PROGRAM"
 const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "gmm", build: "clang-22 -fopenmp benches/parallel/gmm.c", run: ON_THREADS },
     Benchmark { name: "wave", build: "clang-22 -fopenmp benches/parallel/wave.c", run: ON_THREADS },
+    Benchmark {
+        name: "waveform",
+        build: "OMPI_CC=clang-22 mpicc -Ibindings/c benches/parallel/waveform.c benches/parallel/traffic.c",
+        run: r#"scripts/mpirun-here $CORES "$PROGRAM""#,
+    },
 ];
 
 #[derive(Parser)]
@@ -48,29 +53,34 @@ fn main() -> Result<()> {
     println!("Milliseconds on one core and on two, the speed-ups, and the gradient's speed-up over the value's.\n");
     println!("{:10}{:>27}{:>27}{:>8}", "", "value", "value and gradient", "ratio");
     for benchmark in chosen {
-        let [one, two] = measure(benchmark, arguments.rounds).with_context(|| format!("in {}", benchmark.name))?;
+        let ([one, two], traffic) =
+            measure(benchmark, arguments.rounds).with_context(|| format!("in {}", benchmark.name))?;
         let speed_up = |at: usize| one[at] / two[at];
         let cell = |at: usize| format!("{:9.2} {:9.2} {:6.2}x", 1e3 * one[at], 1e3 * two[at], speed_up(at));
         println!("{:10}{}{}{:8.2}", benchmark.name, cell(0), cell(1), speed_up(1) / speed_up(0));
+        for (sweep, counts) in traffic.as_object().into_iter().flatten() {
+            println!("{:10}the {sweep} sweep sends {counts}", "");
+        }
     }
     Ok(())
 }
 
-/// For one core and for two, the seconds that the value and the gradient take.
-fn measure(benchmark: &Benchmark, rounds: u32) -> Result<[[f64; 2]; 2]> {
+/// For one core and for two, the seconds that the value and the gradient take. And what two ranks send.
+fn measure(benchmark: &Benchmark, rounds: u32) -> Result<([[f64; 2]; 2], serde_json::Value)> {
     let scratch = tempfile::tempdir()?;
     let program = scratch.path().join(benchmark.name);
     shell(&format!(r#"{} {FLAGS} -fpass-plugin="$PLUGIN" -lm -o "$PROGRAM""#, benchmark.build), &program, 1)?;
-    let mut best = [[f64::INFINITY; 2]; 2];
+    let (mut best, mut traffic) = ([[f64::INFINITY; 2]; 2], serde_json::Value::Null);
     for _ in 0..rounds {
         for (cores, times) in (1..).zip(&mut best) {
             let report: serde_json::Value = serde_json::from_str(&shell(benchmark.run, &program, cores)?)?;
+            traffic = report["traffic"].clone();
             for (name, time) in ["primal_s", "gradient_s"].into_iter().zip(times) {
                 *time = time.min(report[name].as_f64().with_context(|| format!("the report has no {name}"))?);
             }
         }
     }
-    Ok(best)
+    Ok((best, traffic))
 }
 
 fn shell(command: &str, program: &Path, cores: u32) -> Result<String> {

@@ -2,12 +2,13 @@
 
 mod common;
 
-use common::{Scratch, assert_within};
+use common::{Scratch, assert_within, blocks};
 
 const MPICC: &str = "OMPI_CC=clang-22 mpicc $(adjoin flags clang)";
 const RANKS: [u32; 3] = [1, 2, 4];
 /// A multiple of the periods with which the programs vary roots, budgets and delays.
 const ROUNDS: u32 = 24;
+const BOTH: &[&str] = &["-O2", "-O0 -DSINGLE"];
 
 fn mpirun(ranks: u32) -> String {
     format!("\"$ROOT/scripts/mpirun-here\" {ranks} ./a.out")
@@ -15,14 +16,15 @@ fn mpirun(ranks: u32) -> String {
 
 /// Runs a program of `tests/mpi`, which compares each of its functions with a serial one in both modes.
 #[track_caller]
-fn check(program: &str, checkpointed: &[&str]) {
+fn check(program: &str, builds: &[&str], checkpointed: &[&str]) {
     let scratch = Scratch::with(&[]);
-    for flags in ["-O2", "-O0 -DSINGLE"] {
-        let built = scratch.run(&format!("{MPICC} {flags} -g -Rpass=adjoin \"$ROOT/tests/mpi/{program}.c\" -lm"));
-        let source = std::fs::read_to_string(format!("{}/tests/mpi/{program}.c", common::ROOT)).unwrap();
+    for flags in builds {
+        let built = scratch.run(&format!("{MPICC} {flags} -g -Rpass=adjoin \"$ROOT/tests/mpi/{program}\" -lm"));
+        let source = std::fs::read_to_string(format!("{}/tests/mpi/{program}", common::ROOT)).unwrap();
         for header in checkpointed {
             let line = source.lines().position(|line| line.contains(header)).unwrap() + 1;
-            let is_about_it = |remark: &str| remark.contains(&format!(".c:{line}:")) && remark.contains("checkpointed");
+            let is_about_it =
+                |remark: &str| remark.contains(&format!("{program}:{line}:")) && remark.contains("checkpointed");
             assert!(built.stderr.lines().any(is_about_it), "`{header}` is not checkpointed: {built}");
         }
         built.succeeds();
@@ -35,17 +37,26 @@ fn check(program: &str, checkpointed: &[&str]) {
 
 #[test]
 fn sends_and_receives() {
-    check("messages", &[]);
+    check("messages.c", BOTH, &[]);
 }
 
 #[test]
 fn collectives() {
-    check("collectives", &[]);
+    check("collectives.c", BOTH, &[]);
 }
 
 #[test]
 fn ranks_checkpoint_a_loop_each_in_its_own_way() {
-    check("time_loops", &["for (int step = 0, done = 0;", "EACH(step, STEPS + round_number % 2) {"]);
+    check(
+        "time_loops.c",
+        BOTH,
+        &["for (int step = 0, done = 0;", "EACH(step, STEPS + round_number % 2) {", "step = 0;; step++"],
+    );
+}
+
+#[test]
+fn classes_vectors_and_templates() {
+    check("objects.cpp", &["-O1 -lstdc++"], &[]);
 }
 
 #[test]
@@ -113,14 +124,14 @@ fn other_calls_on_active_data_are_refused_by_name() {
                 .to_owned(),
             "`MPI_Bcast` takes active floats as bytes",
         ),
+        (
+            "_Pragma(\"omp parallel\") MPI_Bcast(x, 2, MPI_DOUBLE, 0, WORLD)".to_owned(),
+            "`MPI_Bcast` is called inside an OpenMP",
+        ),
         ("MPI_Bcast(x, 2, MPI_INT64_T, 0, WORLD)".to_owned(), "`MPI_Bcast` takes active floats as another type"),
         (format!("{send}; MPI_Test(&request, &done, MPI_STATUS_IGNORE)"), "`MPI_Test` may be given the request"),
         (format!("{send}; finish(&request)"), "`finish` may be given the request"),
         (format!("{send}; MPI_Probe(0, 0, WORLD, MPI_STATUS_IGNORE)"), "`MPI_Probe` has no derivative here"),
-        (
-            "extern double *halo; MPI_Irecv(halo, 1, MPI_DOUBLE, 0, 0, WORLD, &request); y = *halo".to_owned(),
-            "`MPI_Irecv` takes active data in memory that has no shadow",
-        ),
     ];
     for (body, message) in cases {
         program_of(&body).run(&format!("{MPICC} -fopenmp -c p.c")).fails_with(&[
@@ -149,8 +160,24 @@ fn other_calls_on_inactive_data_are_simply_made() {
 }
 
 #[test]
-fn a_message_that_is_left_under_way_stops_the_program() {
-    let outcome =
-        program_of("MPI_Isend(x, 1, MPI_DOUBLE, 0, 0, WORLD, &request)").run(&format!("{MPICC} p.c && {}", mpirun(1)));
-    assert!(outcome.status != Some(0) && outcome.stderr.contains("did not wait for it"), "{outcome}");
+fn what_shows_only_at_run_time_stops_the_program() {
+    let cases = [
+        ("MPI_Isend(x, 1, MPI_DOUBLE, 0, 0, WORLD, &request)", "did not wait for it"),
+        ("MPI_Send(x, 1, MPI_DOUBLE, 0, 2000000000, WORLD)", "kept for adjoints"),
+        ("MPI_Bcast(x, -1, MPI_DOUBLE, 0, WORLD)", "negative count"),
+    ];
+    for (body, message) in cases {
+        let outcome = program_of(body).run(&format!("{MPICC} p.c && {}", mpirun(1)));
+        assert!(outcome.status != Some(0) && outcome.stderr.contains(message), "{outcome}");
+    }
+}
+
+#[test]
+fn the_sample_in_the_manual() {
+    let about_mpi = |language| {
+        let mut blocks = blocks(include_str!("../docs/parallel.md"), language).into_iter();
+        blocks.find(|block| block.contains("mpi.h") || block.contains("mpicc")).unwrap()
+    };
+    let transcript = about_mpi("console").replace("mpirun -n 2 ./a.out", &mpirun(2));
+    Scratch::with(&[("norm.c", about_mpi("c"))]).replay(&transcript);
 }

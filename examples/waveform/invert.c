@@ -8,7 +8,7 @@
 #include "survey.h"
 #include "picture.h"
 
-enum { SIDE = 48, CELLS = SIDE * SIDE, ITERATIONS = 40 };
+enum { SIDE = 48, CELLS = SIDE * SIDE, ITERATIONS = 20 };
 static const Survey SURVEY = {.side = SIDE, .shots = 6, .steps = 130};
 
 static double dot(const double *a, const double *b) {

@@ -12,7 +12,7 @@ static void fill(FILE *svg, double x, double y, double width, double height, dou
   double strength = fmin(fabs(contrast) / COLOUR_RANGE, 1);
   const int *full = contrast < 0 ? (const int[]){178, 24, 43} : (const int[]){33, 102, 172};
   fprintf(svg, "<rect x='%g' y='%g' width='%g' height='%g' fill='#", x, y, width, height);
-  for (int i = 0; i < 3; i++) fprintf(svg, "%02x", (int)(247 + strength * (full[i] - 247)));
+  for (int i = 0; i < 3; i++) fprintf(svg, "%02x", (int)lround(247 + strength * (full[i] - 247)));
   fputs("'/>\n", svg);
 }
 

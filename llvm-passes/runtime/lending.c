@@ -1,11 +1,11 @@
 // Supplied sweeps take derivatives as arrays. These functions make such arrays from the side table.
-#include "tape.h"
+#include "lending.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 // As in side.c.
-enum { FLOAT = 2, SIDE_IF_UNSHADOWED = 8 };
+enum { SIDE_IF_UNSHADOWED = 8 };
 void *__adjoin_locate(Tape *tape, unsigned how, char *shadow, const char *primal);
 
 static size_t width_of(unsigned kind) { return kind == FLOAT ? sizeof(float) : sizeof(double); }

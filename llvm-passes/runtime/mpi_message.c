@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "lending.h"
 #include "mpi_call.h"
 
 #define NOINLINE __attribute__((noinline))
@@ -132,6 +133,19 @@ static void settle(Call *message, Call **settled) {
   message->is_settled = true, message->settled_before = *settled, *settled = message;
 }
 
+// Sets the tangents of what was received, or takes its adjoints.
+static void update_target(const Call *message, char *shadow, char *derivatives) {
+  Buffer target = message->given.target;
+  if (!shadow) return;
+  Tape *tape = message->exchange->tape;
+  unsigned kind = message->given.width == sizeof(float) ? FLOAT : DOUBLE;
+  bool is_reverse = !message->exchange->is_forward_mode;
+  char *lent = __adjoin_lend(tape, shadow, target.data, target.bytes, kind, is_reverse, true);
+  if (is_reverse) take_adjoints(derivatives, lent, target.bytes);
+  else set_tangents(lent, derivatives, target.bytes);
+  __adjoin_take_back(tape, shadow, target.data, target.bytes, kind, is_reverse, true, lent);
+}
+
 NOINLINE void __adjoin_mpi_wait(Call *message) {
   Exchange *exchange = message->exchange;
   if (is_send(message) && has_tangents(message) && part_bytes(message) <= EAGER_BYTES) {
@@ -141,7 +155,7 @@ NOINLINE void __adjoin_mpi_wait(Call *message) {
     await(message);
     Buffer target = message->given.target;
     __adjoin_mpi_deliver(message, message->parcel->bytes);
-    if (has_tangents(message)) set_tangents(target.shadow, message->parcel->bytes + target.bytes, target.bytes);
+    if (has_tangents(message)) update_target(message, target.shadow, message->parcel->bytes + target.bytes);
   }
   if (message->given.width && !exchange->is_forward_mode) settle(message, &message->settled);
   free(message->parcel);
@@ -166,7 +180,7 @@ static void start_adjoint(Call *message) {
 NOINLINE void __adjoin_mpi_reverse_wait(Call *message, char *target_shadow) {
   if (!is_send(message) && message->given.count) {
     message->parcel = new_parcel(part_bytes(message));
-    take_adjoints(message->parcel->bytes, target_shadow, part_bytes(message));
+    update_target(message, target_shadow, message->parcel->bytes);
   }
   for (Call *settled = message->settled; settled; settled = settled->settled_before)
     if (settled->given.count) start_adjoint(settled);

@@ -104,7 +104,11 @@ static void long_message(real *x, real *y) {
   MPI_Irecv(out, LONG, REAL, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &request);
   MPI_Send(workspace, LONG, REAL, PREVIOUS(rank), 5, WORLD);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
-  EACH(i, N) y[i] = workspace[LONG - N + i] * out[LONG - 2 * N + i];
+  EACH(i, N) y[i] = workspace[LONG - N + i];
+  MPI_Irecv(workspace, N, REAL, rank, 6, WORLD, &request);
+  MPI_Send(out + LONG - 2 * N, N, REAL, rank, 6, WORLD);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  EACH(i, N) y[i] *= workspace[i];
   free(out);
 }
 static void long_message_serial(Part *x, Part *y) {

@@ -69,4 +69,44 @@ static void overlapped_serial(Part *x, Part *y) {
   EACH(r, ranks) EACH(i, N) y[r][i] = u[r][i] * u[PREVIOUS(r)][N - 1];
 }
 
-static void check_all(void) { CHECK(halos) CHECK(overlapped) }
+// The same, with MPI's handles and the buffers in a struct of the caller's.
+typedef struct Domain {
+  MPI_Comm comm;
+  int rank, steps;
+  real *u, halos[2], *y;
+  MPI_Request requests[4];
+} Domain;
+
+static void in_struct(Domain *d) {
+  MPI_Comm_rank(d->comm, &d->rank);
+  MPI_Bcast(&d->steps, 1, MPI_INT, 0, d->comm);
+  for (int step = 0;; step++) {
+    MPI_Irecv(&d->halos[0], 1, REAL, PREVIOUS(d->rank), 0, d->comm, &d->requests[0]);
+    MPI_Irecv(&d->halos[1], 1, REAL, NEXT(d->rank), 1, d->comm, &d->requests[1]);
+    MPI_Isend(d->u + N - 1, 1, REAL, NEXT(d->rank), 0, d->comm, &d->requests[2]);
+    MPI_Isend(d->u, 1, REAL, PREVIOUS(d->rank), 1, d->comm, &d->requests[3]);
+    MPI_Waitall(4, d->requests, MPI_STATUSES_IGNORE);
+    if (step == d->steps) break;
+    real left = d->halos[0], middle;
+    EACH(i, N) middle = d->u[i], d->u[i] = relaxed(left, middle, i + 1 < N ? d->u[i + 1] : d->halos[1]), left = middle;
+  }
+  EACH(i, N) d->y[i] = d->u[i] * d->halos[0];
+}
+
+static void check_in_struct(void) {
+  Vectors got = random_vectors(), wanted = got;
+  Part u;
+  memcpy(u, got.x[rank], sizeof u);
+  // The serial function leaves its input as it is, so here that has no adjoint to start with.
+  memset(got.dx, 0, sizeof got.dx), memset(wanted.dx, 0, sizeof wanted.dx);
+  Domain domain = {.comm = WORLD, .steps = rank ? 0 : STEPS + round_number % 2, .u = u, .y = got.y[rank]};
+  Domain shadow = {.u = got.dx[rank], .y = got.dy[rank]};
+  __adjoin_autodiff((void *)in_struct, adjoin_tape_budget, budget(), &domain, &shadow);
+  __adjoin_autodiff((void *)overlapped_serial, wanted.x, wanted.dx, wanted.y, wanted.dy);
+  compare("in_struct", &got, &wanted);
+}
+
+static void check_all(void) {
+  CHECK(halos) CHECK(overlapped)
+  check_in_struct();
+}

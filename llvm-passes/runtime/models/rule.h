@@ -22,7 +22,8 @@
 //   repeatable    has no other effect, so a checkpointed loop may run it again. Every pointer needs its `bytes`.
 //   remote        trades derivatives with another process, so its sweeps always run: what it writes is taken to
 //                 depend on active inputs, and what it reads to reach active outputs
-//   lingers       another rule's sweep uses its shadows later
+//   lingers       another rule's sweep uses its shadows later. That sweep must borrow, as lending.h says, where a
+//                 shadow is the pointer itself.
 #pragma once
 #include <stdint.h>
 #include <string.h>

@@ -45,7 +45,7 @@ impl Analysis {
                 Some(_)
                     if self.is_active_region(ghost)
                         && self.reach(&self.ghost_access(ghost)) == Reach::Side
-                        && (region.bytes.is_none() || outline.rule.lingers) =>
+                        && region.bytes.is_none() =>
                 {
                     (
                         "takes active data in memory that has no shadow",

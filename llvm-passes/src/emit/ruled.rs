@@ -31,6 +31,7 @@ impl Passed {
             let argument = argument.map(&mut *find);
             let derivative = derivative.map(|derivative| match derivative {
                 Derivative::Shadow(shadow) => find(shadow),
+                Derivative::Lent { shadow, .. } if call.outline.rule.lingers => find(shadow),
                 Derivative::Value(slot) => {
                     let variable = builder.variable(slot.shape.ty);
                     builder.store(initial(slot), variable);
@@ -60,7 +61,11 @@ impl Passed {
 fn augmented_arguments(call: &RuledCall, tape: Value, plan: &Plan) -> Vec<Value> {
     let builder = Builder::before(call.outline.call);
     let record = call.record.expect("reverse mode has a record").operand(0);
-    let address = |derivative| if let Derivative::Shadow(shadow) = derivative { shadow } else { record };
+    let address = |derivative| match derivative {
+        Derivative::Shadow(shadow) => shadow,
+        Derivative::Lent { shadow, .. } if call.outline.rule.lingers => shadow,
+        _ => record,
+    };
     let lasting = builder.module.word(plan.lasting.get(&call.outline.call).copied().unwrap_or(0));
     let own = call.arguments.iter().flat_map(|&(argument, derivative)| [Some(argument), derivative.map(address)]);
     [tape, record, lasting].into_iter().chain(own.flatten()).chain(call.result.map(address)).collect()
