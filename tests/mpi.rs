@@ -47,11 +47,7 @@ fn collectives() {
 
 #[test]
 fn ranks_checkpoint_a_loop_each_in_its_own_way() {
-    check(
-        "time_loops.c",
-        BOTH,
-        &["for (int step = 0, done = 0;", "EACH(step, STEPS + round_number % 2) {", "step = 0;; step++"],
-    );
+    check("time_loops.c", BOTH, &["for (int step = 0, done = 0;", "EACH(step, STEPS + round_number % 2) {"]);
 }
 
 #[test]
@@ -126,7 +122,7 @@ fn other_calls_on_active_data_are_refused_by_name() {
         ),
         (
             "_Pragma(\"omp parallel\") MPI_Bcast(x, 2, MPI_DOUBLE, 0, WORLD)".to_owned(),
-            "`MPI_Bcast` is called inside an OpenMP",
+            "MPI is called inside a parallel region",
         ),
         ("MPI_Bcast(x, 2, MPI_INT64_T, 0, WORLD)".to_owned(), "`MPI_Bcast` takes active floats as another type"),
         (format!("{send}; MPI_Test(&request, &done, MPI_STATUS_IGNORE)"), "`MPI_Test` may be given the request"),

@@ -55,10 +55,6 @@ impl Analysis {
         let mut sends_floats = false;
         for outline in self.outlines.iter() {
             let Some(routine) = routine_of(outline) else { continue };
-            if self.teams.is_parallel(self.program.body_of(outline.call)) {
-                let cause = format!("`{routine}` is called inside an OpenMP region");
-                return Err(self.program.locate(unsupported(cause, "call it between regions"), outline.call));
-            }
             let contents = contents_of(outline);
             sends_floats |= matches!(contents, Some(Contents::Floats(_))) && POINT_TO_POINT.contains(&routine.as_str());
             let holds_floats = |&ghost| !self.varied_at(&self.ghost_access(ghost)).is_empty();
