@@ -37,7 +37,7 @@ int main(int argc, char **argv) {
   Survey survey = {.side = argc > 1 ? atoi(argv[1]) : 192, .shots = 4, .steps = argc > 2 ? atoi(argv[2]) : 600};
   int cells = survey.side * survey.side;
   double *observed = observe(survey), *model = malloc(cells * sizeof(double)), *slope = calloc(cells, sizeof(double));
-  double step = 1e-6, difference = misfit_at(survey, model, step, observed) - misfit_at(survey, model, -step, observed);
+  double step = 1e-7, difference = misfit_at(survey, model, step, observed) - misfit_at(survey, model, -step, observed);
   misfit_at(survey, model, 0, observed);
 
   double primal_s = INFINITY, gradient_s = INFINITY, along = 0;
@@ -54,7 +54,7 @@ int main(int argc, char **argv) {
   MPI_Finalize();
   if (rank) return 0;
   if (!(fabs(along - difference / (2 * step)) < 1e-6 * fabs(along)))
-    return fprintf(stderr, "the gradient gives %g, and differences give %g\n", along, difference / (2 * step)), 1;
+    return fprintf(stderr, "the gradient gives %.10g, and differences give %.10g\n", along, difference / (2 * step)), 1;
   printf("{\"primal_s\": %g, \"gradient_s\": %g, \"traffic\": {", primal_s, gradient_s);
   print_traffic("primal", of_primal, (Traffic){0}, ", ");
   print_traffic("reverse", of_gradient, of_primal, "}}\n");
