@@ -7,6 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import adjoin
+
+PARALLEL_SUM = """double t = 0;
+#pragma omp parallel for reduction(+: t) num_threads(3)
+for (int i = 0; i < n; i++) t += x[i] * x[i];
+return t;"""
 import models
 import numpy as np
 import pytest
@@ -118,11 +123,7 @@ def test_vector_math_agrees_with_the_scalar_functions(flags: list[str]) -> None:
 @pytest.mark.parametrize(
     "source, options",
     [
-        (
-            "double t = 0;\n#pragma omp parallel for reduction(+: t) num_threads(3)\n"
-            "for (int i = 0; i < n; i++) t += x[i] * x[i];\nreturn t;",
-            {"flags": ["-fopenmp"]},
-        ),
+        (PARALLEL_SUM, {"flags": ["-fopenmp"]}),
         ("return cblas_ddot(n, x, 1, x, 1);", {"link_flags": ["-lopenblas"]}),
         ("double t = 0; while (n--) t += __adjoin_autodiff((void *)third_of_cube, x[n]); return t;", {}),
     ],
