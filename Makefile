@@ -1,6 +1,6 @@
 # make demo    differentiate an ODE solver
 # make test    run the tests
-# make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ONLY=glob] [FURTHER=1]
+# make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ONLY=glob] [FURTHER=1] [CHART=file.svg]
 # make bench-parallel  time parallel gradients on one core and on two: [ONLY=glob]
 # make gpu-check  prepare a check and a benchmark of the GPU gradients: [GPU=sm_90]
 # make dist    pack an installation as an archive: [DIST=folder]
@@ -45,7 +45,7 @@ test: test-packages $(SUNDIALS)/usr
 bench: build-packages
 	cargo bench --locked --bench workloads -- \
 	    $(if $(PEER),--peer '$(PEER)') $(if $(SCALE),--scale '$(SCALE)') $(if $(ONLY),--only '$(ONLY)') \
-	    $(if $(FURTHER),--further)
+	    $(if $(FURTHER),--further) $(if $(CHART),--chart '$(abspath $(CHART))')
 	$(if $(ONLY),,cargo bench --locked --bench compile_time)
 
 bench-parallel: test-packages

@@ -3,6 +3,8 @@
 //!
 //! Each program checks its own gradient, and prints its timings as one line of JSON.
 
+mod chart;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -14,7 +16,7 @@ const RUST_WORKLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/rust"
 const PLUGIN: &str = env!("CARGO_BIN_EXE_adjoin-plugin");
 const FLAGS: [&str; 3] = ["-O3", "-march=native", "-fno-math-errno"];
 /// The builds of a workload take turns, so that a busy moment does not count against one alone.
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 
 #[derive(Parser)]
 struct Arguments {
@@ -33,6 +35,9 @@ struct Arguments {
     /// The mode to time. Forward mode has no derivatives by hand
     #[arg(long, default_value = "reverse", value_parser = ["reverse", "forward"])]
     mode: String,
+    /// Also draw the costs, as an SVG file
+    #[arg(long)]
+    chart: Option<PathBuf>,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -73,7 +78,7 @@ fn main() -> Result<()> {
 
     println!("Time for value and derivative over time for the value, and growth of peak resident memory.\n");
     print_row("workload", contenders.iter().map(|contender| contender.name.to_owned()));
-    let mut costs = vec![Vec::new(); contenders.len()];
+    let (mut costs, mut rows) = (vec![Vec::new(); contenders.len()], Vec::new());
     for source in &sources {
         let timings = measure(source, &contenders, arguments.scale)?;
         // One primal time for all, since the builds share that code.
@@ -84,7 +89,9 @@ fn main() -> Result<()> {
             costs.push(cost);
             format!("{cost:.2}x {:7.1} MiB", timing.extra_mib)
         });
-        print_row(&source.with_extension("").display().to_string(), cells);
+        let name = source.with_extension("").display().to_string();
+        print_row(&name, cells);
+        rows.push((name, timings.iter().map(|timing| Some(timing.as_ref()?.gradient_seconds / primal)).collect()));
     }
 
     let mean = |costs: &Vec<f64>| {
@@ -96,6 +103,11 @@ fn main() -> Result<()> {
         println!("\nThe peer's derivatives take {:.2} times as long as adjoin's.", peer / own);
     }
     ensure!(means[0].is_some(), "adjoin failed on some workloads");
+    if let Some(path) = &arguments.chart {
+        rows.push(("geometric mean".to_owned(), means));
+        let names: Vec<_> = contenders.iter().map(|contender| contender.name).collect();
+        std::fs::write(path, chart::draw(&names, &rows)).with_context(|| format!("cannot write {}", path.display()))?;
+    }
     if is_forward { Ok(()) } else { compare_with_rust(&sources, &costs[0], arguments.scale) }
 }
 
