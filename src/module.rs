@@ -45,6 +45,17 @@ pub(crate) enum Role {
     Result,
 }
 
+impl Role {
+    /// `prefix` marks a derivative.
+    pub(crate) fn name(self, primal: &Function, prefix: &str) -> String {
+        match self {
+            Self::Primal(index) => primal.parameter_name(index),
+            Self::Shadow(index) | Self::Adjoint(index) => format!("{prefix}_{}", primal.parameter_name(index)),
+            Self::Result => format!("{prefix}_result"),
+        }
+    }
+}
+
 impl Module {
     /// Loads textual IR or bitcode, or compiles a file whose extension names a [`Language`].
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
@@ -245,11 +256,7 @@ impl Derivative {
     fn name_parameters(&mut self) {
         for ((role, direction), parameter) in self.directed_roles().into_iter().zip(&mut self.function.parameters) {
             let prefix = if self.width == 1 { "d".to_owned() } else { format!("d{direction}") };
-            parameter.name = match role {
-                Role::Primal(index) => self.primal.parameter_name(index),
-                Role::Shadow(index) | Role::Adjoint(index) => format!("{prefix}_{}", self.primal.parameter_name(index)),
-                Role::Result => format!("{prefix}_result"),
-            };
+            parameter.name = role.name(&self.primal, &prefix);
         }
     }
 }

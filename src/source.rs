@@ -12,7 +12,18 @@ use crate::toolchain::{CLANG, FLANG};
 /// Line tables give refusals their source lines. Warnings would crowd out a compiler's errors.
 const COMMON_FLAGS: &[&str] = &["-c", "-emit-llvm", "-O2", "-gline-tables-only", "-fPIC", "-w"];
 /// IR with type-based alias information, but as yet with no function inlined or specialised away.
-const CLANG_FLAGS: &[&str] = &["-Xclang", "-disable-llvm-passes", "-fno-discard-value-names", "-gno-key-instructions"];
+/// The macros stand for the attributes that the plugin teaches clang.
+const CLANG_FLAGS: &[&str] = &[
+    "-Xclang",
+    "-disable-llvm-passes",
+    "-fno-discard-value-names",
+    "-gno-key-instructions",
+    r#"-Dadjoin_inactive=annotate("adjoin_inactive")"#,
+    r#"-Dadjoin_function_like(name)=annotate("adjoin_function_like=" name)"#,
+    "-Denzyme_inactive=adjoin_inactive",
+    "-Denzyme_inactive_noblock=adjoin_inactive",
+    "-Denzyme_function_like=adjoin_function_like",
+];
 /// flang cannot leave its passes out, and needs `-O2` to expand intrinsics such as `sum` in line.
 const FLANG_FLAGS: &[&str] = &["-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"];
 /// No toolkit is needed. libdevice is linked after differentiation.

@@ -75,7 +75,7 @@ void request(U *u, U *du, int n) { __adjoin_autodiff(f, u, du, n); }";
     too_many_arguments: "p.c" "double f(void) { return 1; }";
     argument_type: "p.c" "double f(int n) { return n; }";
     struct_result: "p.c" "typedef struct { double v[3]; } V;\nV f(double x) { return (V){{x}}; }";
-    unserved_marker: "p.c" "extern int adjoin_nofree;
+    split_marker: "p.c" "extern int adjoin_nofree;
 double f(double x) { return x; }
 double request(double x) { return __adjoin_autodiff(f, adjoin_nofree, x); }";
     out_in_forward_mode: "p.c" "double f(double x) { return x; }

@@ -31,6 +31,13 @@ double __adjoin_autodiff(void *function, ...);
 /* Forward mode. Each active argument is followed by its tangent. Returns the result's tangent. */
 double __adjoin_fwddiff(void *function, ...);
 
+/* Split mode. The first runs the function and returns a tape; a variant may return a struct of the tape and the
+ * result. The second takes the same arguments, then the seed if the result is a float, then the tape. It frees the
+ * tape, unless the marker `adjoin_nofree` is given. */
+void *__adjoin_augmentfwd(void *function, ...);
+double __adjoin_reverse(void *function, ...);
+void __adjoin_free_tape(void *tape);
+
 /* Calls the function as it is, once, and gives its result no derivative. It must not write over active
  * floats. For a result that is not a double, declare a variant with any suffix. */
 double __adjoin_call_inactive(void *function, ...);
@@ -62,8 +69,28 @@ extern int adjoin_const_return;     /* Do not seed the result. */
 extern int adjoin_active_return;    /* Seed the result with 1. The default for floats. */
 extern int adjoin_store_everything; /* Turn the tape optimisations off, to compare with them. */
 extern int adjoin_tape_budget;      /* bytes: how large the tape may grow before loops run again instead. */
+extern int adjoin_nofree;           /* Keep the tape, for another reverse half. */
 extern int adjoin_runtime_activity; /* No effect: adjoin does this wherever it is needed. */
 extern int adjoin_strong_zero;      /* No effect, likewise. */
+
+/* Each of these gives a function, or a global, a rule. They go at file or namespace scope.
+ *
+ *   double norm(const double *x, int n);
+ *   double norm_augmented(const double *x, double *dx, int n) { return norm(x, n); }
+ *   void norm_reverse(const double *x, double *dx, int n, double seed) { ... }
+ *   ADJOIN_GRADIENT(norm, norm_augmented, norm_reverse);
+ */
+#define ADJOIN_GRADIENT(f, augmented, reverse) ADJOIN_REGISTER(register_gradient, (void *)f, (void *)augmented, (void *)reverse)
+#define ADJOIN_DERIVATIVE(f, forward) ADJOIN_REGISTER(register_derivative, (void *)f, (void *)forward)
+#define ADJOIN_INACTIVE_FUNCTION(f) ADJOIN_REGISTER(inactivefn, (void *)f)
+#define ADJOIN_INACTIVE_GLOBAL(global) ADJOIN_REGISTER(inactive_global, (void *)&global)
+#define ADJOIN_FUNCTION_LIKE(f, name) ADJOIN_REGISTER(function_like, (void *)f, (void *)name)
+#define ADJOIN_ALLOCATOR(allocate, size_index, free_indices, free)                                                     \
+  ADJOIN_REGISTER(allocation_like, (void *)allocate, (void *)size_index, (void *)free_indices, (void *)free)
+
+#define ADJOIN_REGISTER(word, ...) __attribute__((used)) static void *ADJOIN_NUMBERED(__adjoin_##word##_, __COUNTER__)[] = {__VA_ARGS__}
+#define ADJOIN_NUMBERED(name, number) ADJOIN_JOINED(name, number)
+#define ADJOIN_JOINED(name, number) name##number
 
 #ifdef __cplusplus
 }
@@ -74,6 +101,8 @@ extern int adjoin_strong_zero;      /* No effect, likewise. */
  */
 template <typename Result, typename... Arguments> Result __adjoin_autodiff(Arguments...);
 template <typename Result, typename... Arguments> Result __adjoin_fwddiff(Arguments...);
+template <typename Result, typename... Arguments> Result __adjoin_augmentfwd(Arguments...);
+template <typename Result, typename... Arguments> Result __adjoin_reverse(Arguments...);
 template <typename Result, typename... Arguments> Result __adjoin_call_inactive(Arguments...);
 template <typename Value> Value __adjoin_ignore_derivatives(Value);
 #endif

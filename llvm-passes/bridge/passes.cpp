@@ -8,6 +8,8 @@
 
 using namespace llvm;
 
+void adjoin_teach_attributes();
+
 namespace {
 
 // Mirrors `Stage` in src/ir/host.rs.
@@ -63,6 +65,7 @@ extern "C" {
 
 void adjoin_plugin_info(Callback run, const char *version, PassPluginLibraryInfo *info) {
   callback = run;
+  adjoin_teach_attributes();
   *info = {LLVM_PLUGIN_API_VERSION, "adjoin", version, registerCallbacks};
 }
 

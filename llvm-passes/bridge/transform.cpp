@@ -71,7 +71,7 @@ void adjoin_scrub_attributes(Value *target, bool wholly) {
 
 void adjoin_copy_target_attributes(Function *to, Function *from) {
   AttrBuilder kept(to->getContext(), keepOnly(to->getContext(), from->getAttributes().getFnAttrs(), CodeGeneration));
-  kept.removeAttribute(Attribute::NoUnwind).removeAttribute(Attribute::NoReturn);
+  kept.removeAttribute(Attribute::NoUnwind).removeAttribute(Attribute::NoReturn).removeAttribute("adjoin-rule");
   to->addFnAttrs(kept);
 }
 

@@ -59,6 +59,8 @@ typedef struct Tape {
   struct Member *member;
   // Guards what threads share of a leader, and the lists of chunks of its helpers.
   atomic_bool lock;
+  // What spare_shadows.c has mapped.
+  struct SpareRange *spare_shadows;
   // Stands in for the derivative of memory that has none.
   _Alignas(16) char nowhere[16];
 } Tape;

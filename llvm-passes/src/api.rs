@@ -114,6 +114,7 @@ pub struct Form {
     pub width: u32,
     /// Whether it can be differentiated again. A gradient is then slower, and its tape has no budget.
     pub is_plain: bool,
+    pub(crate) is_split: bool,
 }
 
 impl Form {
@@ -121,7 +122,7 @@ impl Form {
     pub const WIDEST: u32 = 256;
 
     pub fn new(width: u32, is_plain: bool) -> Self {
-        Self { width, is_plain }
+        Self { width, is_plain, is_split: false }
     }
 }
 

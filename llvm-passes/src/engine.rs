@@ -34,7 +34,7 @@ fn bad_request(cause: String, fix: &str) -> Diagnostic {
 }
 
 pub fn require_body(function: Function) -> Result<(), Diagnostic> {
-    if function.has_body() {
+    if function.has_body() || crate::ruled::needs_no_body(function) {
         return Ok(());
     }
     let cause = format!("`{}` has no body here", shortened(&demangle(&function.name())));
@@ -67,6 +67,11 @@ fn check(module: Module, request: &Request, form: Form) -> Result<Function, Diag
         return Err(bad_request(format!("`{name}` is variadic"), "differentiate a function that calls it"));
     }
     let types = function.signature().parameters();
+    let has_struct = types.iter().chain([&function.signature().result()]).any(|ty| ty.is_aggregate());
+    if form.is_split && (has_struct || form.width > 1 || request.mode == Mode::Forward) {
+        let cause = "split mode is a reverse mode with one direction, and takes no struct in registers";
+        return Err(Diagnostic::new(Kind::Unsupported, cause, "ask for that, and pass structs by pointer"));
+    }
     if types.len() != request.activities.len() {
         let cause =
             format!("`{name}` has {} parameters, but {} activities are given", types.len(), request.activities.len());
@@ -95,7 +100,11 @@ fn check(module: Module, request: &Request, form: Form) -> Result<Function, Diag
 }
 
 fn analyse(interface: &Interface, inlines: bool, users_functions: &[Function]) -> Result<Analysis, Diagnostic> {
-    Analysis::of(&mut Instances::of(interface.original, inlines)?, &interface.goal(), users_functions)
+    Analysis::of(
+        &mut Instances::with_rules(interface.original, inlines, Some(interface.request.mode))?,
+        &interface.goal(),
+        users_functions,
+    )
 }
 
 fn generate(
@@ -108,7 +117,8 @@ fn generate(
         let (function, report) = device::generate(original, request)?;
         return finish(&[function], form).map(|()| report);
     }
-    let interface = Interface { width: Width(form.width), ..Interface::new(original, request) };
+    let interface =
+        Interface { width: Width(form.width), is_split: form.is_split, ..Interface::new(original, request) };
     // The store-everything oracle keeps its calls, so that it checks inlining too.
     let analysis = analyse(&interface, request.options.recompute, users_functions).map_err(|refusal| {
         // Without debug info, only calls that were not inlined show in the chain.
@@ -129,7 +139,7 @@ fn generate(
         .flat_map(|linear| linear.operations())
         .filter(|entry| is_arithmetic(&entry.operation))
         .count();
-    let options = if form.is_plain { plain::restrict(request.options) } else { request.options };
+    let options = if form.is_plain || form.is_split { plain::restrict(request.options) } else { request.options };
     let mut plan =
         (request.mode == Mode::Reverse).then(|| plan(&analysis, &mut linearised, options, &interface.restricted));
     plan.iter_mut().filter(|_| form.is_plain).for_each(plain::simplify);

@@ -41,6 +41,18 @@ pub fn differentiate_as(module: &inkwell::module::Module, request: &Request, for
     engine::differentiate_as(module, request, form).inspect(|_| runtime::export_public(module))
 }
 
+/// Adds the two halves of a reverse-mode derivative: `request.name`, and `reverse_name`.
+///
+/// The forward half takes the original's parameters, each `Dup` followed by its shadow, and then the address at which
+/// to store a tape. The reverse half takes that tape, the shadow of each `Dup` and the adjoint's address for each
+/// `Out`, the seed if the result is active, and an `int` that says whether to keep the tape.
+pub fn split(module: &inkwell::module::Module, request: &Request, reverse_name: &str) -> Result<Report, Diagnostic> {
+    let report = differentiate_as(module, request, Form { is_split: true, ..Form::default() })?;
+    let original = ir::Module::of(module).function(&request.function).expect("it was just differentiated");
+    emit::add_reverse_half(original, request, reverse_name);
+    Ok(report)
+}
+
 /// Makes device code call libdevice's `__nv_*` functions for libm's, and for the intrinsics that stand for them.
 pub fn call_device_math(module: &inkwell::module::Module) {
     ir::Module::of(module).functions().into_iter().for_each(device::call_device_math);

@@ -10,7 +10,9 @@ const PREFIX: &str = "__adjoin_";
 const MODEL_PREFIX: &str = "__adjoin_model_";
 
 /// What users' programs may call.
-const PUBLIC: [&str; 2] = ["__adjoin_tape_peak", "__adjoin_release_tapes"];
+const PUBLIC: [&str; 3] = ["__adjoin_tape_peak", "__adjoin_release_tapes", "__adjoin_free_tape"];
+/// The same, where the model is the only body.
+const ONLY_MODELLED: [&str; 2] = ["__adjoin_apply_rule_f32", "__adjoin_apply_rule_f64"];
 
 fn linked(module: Module, symbol: &str, bitcode: &'static [u8]) -> Function {
     if !module.declare(symbol, module.void().function(&[])).has_body() {
@@ -64,7 +66,12 @@ pub fn stop(builder: &Builder, message: &str) -> Value {
 pub fn define_public(module: Module) -> bool {
     let declared: Vec<_> = PUBLIC.iter().filter(|name| module.function(name).is_some_and(|f| !f.has_body())).collect();
     declared.iter().for_each(|name| linked(module, name, RUNTIME).keep_exported());
-    !declared.is_empty()
+    let modelled: Vec<_> =
+        ONLY_MODELLED.iter().filter_map(|name| module.function(name)).flat_map(Function::calls).collect();
+    for call in &modelled {
+        call.set_callee(call.callee().and_then(|callee| model(module, &callee.name())).expect("it has a model"));
+    }
+    !declared.is_empty() || !modelled.is_empty()
 }
 
 /// Lets code that is not in the module yet, such as a JIT's host, manage the module's tapes.
@@ -79,7 +86,10 @@ pub fn export_public(module: Module) {
 
 /// Inlines the runtime's fast paths, since the host's inliner has already run.
 pub fn inline_into(function: Function) {
-    let is_fast_path = |callee: Function| callee.has_attribute("alwaysinline") && callee.name().starts_with(PREFIX);
+    let is_fast_path = |callee: Function| {
+        (callee.has_attribute("alwaysinline") && callee.name().starts_with(PREFIX))
+            || callee.name().starts_with(crate::ruled::ADAPTER)
+    };
     loop {
         let mut calls = function.instructions();
         calls.retain(|call| call.callee().is_some_and(is_fast_path));

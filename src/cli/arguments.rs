@@ -97,6 +97,9 @@ pub struct Grad {
     /// How many directions one call computes
     #[arg(long, value_name = "N", default_value_t = 1, requires = "function")]
     pub width: u32,
+    /// Add two halves, F_augmented and F_reverse, of which the second runs later from a tape
+    #[arg(long, requires = "function", conflicts_with_all = ["mode", "width", "batch", "resources"])]
+    pub split: bool,
     /// The file to write, or - for standard output
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{self, Path};
 
-use adjoin::{Format, Language, Resources};
+use adjoin::{Format, Language, Request, Resources};
 use anyhow::{Result, ensure};
 
 use crate::arguments::{Emit, Grad};
@@ -25,7 +25,12 @@ pub fn grad(arguments: &Grad) -> Result<()> {
 
     let mut module = input.load_for(arguments.gpu)?;
     let mut declared = None;
-    if input.function.is_some() {
+    let mut halves = None;
+    if arguments.split {
+        let request = input.request(&module)?;
+        let stem = request.name.strip_suffix("_grad").unwrap_or(&request.name).to_owned();
+        halves = Some(module.split(&Request { name: arguments.name.clone().unwrap_or(stem), ..request })?);
+    } else if input.function.is_some() {
         let derivative =
             input.differentiate(arguments.mode, arguments.width, &mut module, arguments.name.as_deref())?;
         declared = header.as_ref().map(|path| (path, derivative.clone()));
@@ -50,6 +55,9 @@ pub fn grad(arguments: &Grad) -> Result<()> {
     let mut files = vec![PendingFile::new(output, module.emit(format)?)?];
     if let Some((path, derivative)) = declared {
         files.push(PendingFile::new(path, module.header(&derivative)?.into_bytes())?);
+    }
+    if let Some((path, split)) = header.as_ref().zip(halves) {
+        files.push(PendingFile::new(path, module.split_header(&split)?.into_bytes())?);
     }
     // Nothing is replaced until everything has been written.
     files.into_iter().try_for_each(PendingFile::commit)

@@ -7,10 +7,11 @@ mod kernel;
 mod orc;
 pub mod profile;
 mod rust;
+mod split;
 
 use std::mem;
 
-use adjoin_passes::Element;
+use adjoin_passes::{Element, Options};
 use inkwell::module::Module as Ir;
 use inkwell::targets::FileType;
 use inkwell::values::FunctionValue;
@@ -18,6 +19,7 @@ use inkwell::values::FunctionValue;
 pub use argument::{Argument, Number, Scalar};
 pub(crate) use entry::add_entry_by_address;
 pub(crate) use guarded::GuardedArray;
+pub use split::{CompiledSplit, Tape};
 
 use crate::emit::fortran_routines;
 use crate::error::{Error, Result};
@@ -31,6 +33,7 @@ use orc::Session;
 const CALL_PRIMAL: &str = "adjoin.call_primal";
 const CALL_DERIVATIVE: &str = "adjoin.call_derivative";
 const RELEASE_TAPES: &str = "__adjoin_release_tapes";
+const FREE_TAPE: &str = "__adjoin_free_tape";
 const TAPE_PEAK: &str = "__adjoin_tape_peak";
 
 /// A function and its derivative as machine code in this process.
@@ -106,40 +109,71 @@ fn find_pair<'context>(module: &Ir<'context>, derivative: &Derivative) -> Result
     Ok([find(&derivative.primal)?, find(&derivative.function)?])
 }
 
+/// Compiles the original, and a named entry for each of two functions, and runs the static constructors.
+fn link<'context>(
+    module: &Ir<'context>,
+    primal: FunctionValue<'context>,
+    entries: [(&str, FunctionValue<'context>, &Function); 2],
+    options: Options,
+) -> Result<Session> {
+    if gpu::is_device_code(module) {
+        return Err(Error::DeviceCode);
+    }
+    let machine = Machine::for_host(module)?;
+    let mut roots = vec![primal, entry::add_constructor(module)];
+    for (name, function, signature) in entries {
+        roots.extend([function, entry::add_entry(module, name, function, signature)]);
+    }
+    let runtime = [RELEASE_TAPES, FREE_TAPE, TAPE_PEAK, profile::PROFILE]
+        .into_iter()
+        .filter_map(|name| module.get_function(name));
+    roots.extend(runtime.filter(|&function| llvm::is_defined(function)));
+    module.strip_debug_info();
+    rust::define_runtime(module);
+    llvm::keep_only(module, &roots);
+    // The original may make requests of its own.
+    machine.run_passes(module, "globaldce")?;
+    adjoin_passes::resolve_requests(module, options).map_err(Error::Refused)?;
+    crate::openmp::prepare_jit(module)?;
+    // ORC has no thread-local storage without its own runtime, and this code has one thread.
+    llvm::remove_thread_local_storage(module);
+    machine.run_passes(module, "default<O3>")?;
+
+    let session = Session::new(&machine.generate(module, FileType::Object)?, &fortran_routines(module))?;
+    let construct = session.code(entry::CONSTRUCTOR)?;
+    // SAFETY: the code is trusted.
+    if !unsafe { construct([].as_mut_ptr()) } {
+        return Err(Error::Exception);
+    }
+    Ok(session)
+}
+
+impl Session {
+    fn release_tapes(&self) {
+        if let Ok(address) = self.address(RELEASE_TAPES) {
+            // SAFETY: the runtime defines the function with this type, and it frees only tapes that are idle.
+            unsafe { mem::transmute::<usize, extern "C" fn()>(address)() }
+        }
+    }
+}
+
+impl Number {
+    fn from_slot(kind: &Type, slot: u64) -> Self {
+        match kind {
+            Type::Integer { .. } => Self::Integer(slot.cast_signed()),
+            _ => Self::Float(f64::from_bits(slot)),
+        }
+    }
+}
+
 impl Compiled {
     fn new(module: &Ir, derivative: &Derivative) -> Result<Self> {
-        if gpu::is_device_code(module) {
-            return Err(Error::DeviceCode);
-        }
-        let machine = Machine::for_host(module)?;
         let [primal, added] = find_pair(module, derivative)?;
-
-        let mut roots = vec![primal, added, entry::add_constructor(module)];
-        roots.push(entry::add_entry(module, CALL_PRIMAL, primal, &derivative.primal));
-        roots.push(entry::add_entry(module, CALL_DERIVATIVE, added, &derivative.function));
-        let runtime =
-            [RELEASE_TAPES, TAPE_PEAK, profile::PROFILE].into_iter().filter_map(|name| module.get_function(name));
-        roots.extend(runtime.filter(|&function| llvm::is_defined(function)));
-        module.strip_debug_info();
-        rust::define_runtime(module);
-        llvm::keep_only(module, &roots);
-        // The original may make requests of its own.
-        machine.run_passes(module, "globaldce")?;
-        adjoin_passes::resolve_requests(module, derivative.request.options).map_err(Error::Refused)?;
-        crate::openmp::prepare_jit(module)?;
-        // ORC has no thread-local storage without its own runtime, and this code has one thread.
-        llvm::remove_thread_local_storage(module);
-        machine.run_passes(module, "default<O3>")?;
-
-        let session = Session::new(&machine.generate(module, FileType::Object)?, &fortran_routines(module))?;
+        let entries = [(CALL_PRIMAL, primal, &derivative.primal), (CALL_DERIVATIVE, added, &derivative.function)];
+        let session = link(module, primal, entries, derivative.request.options)?;
         let [mut primal_entry, mut derivative_entry] = Entry::pair(derivative, [primal, added]);
         primal_entry.code = Some(session.code(CALL_PRIMAL)?);
         derivative_entry.code = Some(session.code(CALL_DERIVATIVE)?);
-        let construct = session.code(entry::CONSTRUCTOR)?;
-        // SAFETY: the code is trusted.
-        if !unsafe { construct([].as_mut_ptr()) } {
-            return Err(Error::Exception);
-        }
         Ok(Self { derivative: derivative.clone(), primal_entry, derivative_entry, runner: Runner::Host(session) })
     }
 
@@ -188,9 +222,8 @@ impl Compiled {
 
 impl Drop for Compiled {
     fn drop(&mut self) {
-        if let Some(address) = self.runtime_function(RELEASE_TAPES) {
-            // SAFETY: the runtime defines the function with this type, and no call is under way.
-            unsafe { mem::transmute::<usize, extern "C" fn()>(address)() }
+        if let Runner::Host(session) = &self.runner {
+            session.release_tapes();
         }
     }
 }
@@ -219,11 +252,7 @@ impl Entry {
         // SAFETY: there is a slot of the right kind for each parameter, and one for the result. Memory that
         // may be written is borrowed mutably, or is a copy. The code and the lengths are trusted.
         unsafe { self.run(runner, function, arguments, &mut slots) }?;
-        let result = slots[arguments.len()];
-        Ok(function.result.as_ref().map(|kind| match kind {
-            Type::Integer { .. } => Number::Integer(result.cast_signed()),
-            _ => Number::Float(f64::from_bits(result)),
-        }))
+        Ok(function.result.as_ref().map(|kind| Number::from_slot(kind, slots[arguments.len()])))
     }
 
     /// # Safety

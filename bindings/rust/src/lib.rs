@@ -22,6 +22,8 @@ mod nalgebra;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod plugin;
+mod pullback;
+mod rule;
 
 pub use adjoin_grad_derive::Differentiable;
 pub use check::{Mismatch, check, check_within};
@@ -30,3 +32,5 @@ pub use forward::{directional_derivative, jvp, jvp_into};
 pub use gradient::{ShapeError, accumulate_grad, accumulate_vjp, constant, grad, inactive, value_and_grad, vjp};
 pub use matrices::{hessian, hvp, jacobian};
 pub use plugin::Float;
+pub use pullback::{Pullback, pullback};
+pub use rule::Rule;

@@ -15,7 +15,11 @@ macro_rules! symbol {
 }
 
 mod forward;
+mod rule;
+mod split;
 pub(crate) use forward::tangents;
+pub(crate) use rule::apply_rule;
+pub(crate) use split::Tape;
 
 unsafe extern "C-unwind" {
     static adjoin_const: i32;

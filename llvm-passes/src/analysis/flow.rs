@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::action::{Action, inputs};
 use super::bytes::{self, holds_whole_floats, last_byte};
-use super::objects::{Access, Declared, ObjectId};
+use super::objects::{Access, Declared, ObjectId, Origin};
 use super::offsets::{Cells, Fact, Offsets, Span};
 use super::points_to::{PointsTo, Step};
 use super::solver::carriers;
@@ -134,6 +134,8 @@ pub enum Direction {
 
 #[derive(Default)]
 pub struct Facts {
+    /// Objects that take on nothing.
+    pub closed: Vec<ObjectId>,
     pub values: FxHashMap<Value, Channels>,
     pub objects: FxHashMap<ObjectId, Cells<Channels>>,
 }
@@ -148,7 +150,7 @@ impl Facts {
     }
 
     pub fn add_cell(&mut self, object: ObjectId, span: Span, channel: Channels) -> bool {
-        self.objects.entry(object).or_default().add(span, &channel)
+        !self.closed.contains(&object) && self.objects.entry(object).or_default().add(span, &channel)
     }
 
     pub fn cells(&self, object: ObjectId) -> impl Iterator<Item = (Span, Channels)> {
@@ -228,7 +230,14 @@ impl Graph {
         graph
     }
 
-    pub fn add_ruled_call(&mut self, outline: &Outline) {
+    pub fn add_ruled_call(&mut self, outline: &Outline, points_to: &PointsTo) {
+        // What the caller calls constant is an input, for all that unseen code could write it.
+        let guesses = outline.regions().filter(|(region, _)| region.is_guess).filter_map(|(_, ghost)| ghost.store);
+        for &edge in guesses.flat_map(|store| &self.by_source.values[&store.operand(0)]) {
+            if let Edge::Store { to, .. } = &mut self.edges[edge] {
+                to.places.retain(|place| !matches!(points_to.origin(place.0), Origin::World | Origin::Constant { .. }));
+            }
+        }
         outline.inputs().for_each(|from| self.add(Edge::Compute { from, to: outline.hub }));
         outline.outputs().for_each(|to| self.add(Edge::Compute { from: outline.hub, to }));
     }

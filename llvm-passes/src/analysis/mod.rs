@@ -3,6 +3,7 @@
 pub mod action;
 pub mod bytes;
 mod flow;
+mod footprint;
 pub mod layout;
 mod mpi;
 mod objects;
@@ -20,6 +21,7 @@ use rustc_hash::FxHashSet;
 pub use action::Action;
 pub use flow::Channels;
 use flow::{Direction, Facts, Graph};
+pub use footprint::{Footprint, Trace, Use};
 pub use objects::{Access, Declared, ObjectId, Origin, WORLD};
 pub use offsets::{Offsets, Span, UNBOUNDED};
 pub use points_to::{PointsTo, Step};
@@ -44,11 +46,14 @@ pub struct Goal {
     pub mode: Mode,
     pub activities: Vec<Activity>,
     pub active_result: bool,
+    pub is_split: bool,
 }
 
 pub struct Analysis {
     pub program: Program,
     pub outlines: Outlines,
+    /// Whether the caller's code runs between the sweeps.
+    pub is_split: bool,
     pub steps: Vec<Step>,
     pub points_to: PointsTo,
     /// Depends on an active input.
@@ -117,7 +122,7 @@ fn callees(call: Value, points_to: &PointsTo, users_functions: &[Function]) -> (
 impl Analysis {
     /// Also resolves calls through pointers, which adds to the instances.
     pub fn of(instances: &mut Instances, goal: &Goal, users_functions: &[Function]) -> Result<Self, Diagnostic> {
-        let mut outlines = Outlines::new(goal.mode);
+        let mut outlines = Outlines::new(goal.mode, true);
         loop {
             let program = instances.program()?;
             outlines.add_all(&program)?;
@@ -159,7 +164,7 @@ impl Analysis {
         goal: &Goal,
     ) -> Result<Self, Diagnostic> {
         let mut graph = Graph::of(&program, &steps, &points_to);
-        outlines.iter().for_each(|outline| graph.add_ruled_call(outline));
+        outlines.iter().for_each(|outline| graph.add_ruled_call(outline, &points_to));
         let (root, all) = (&program.bodies[0], 0..points_to.objects.len());
         let mut given =
             points_to.reachable_from(all.clone().filter(|&object| points_to.origin(object).is_shadowed_by_caller()));
@@ -185,6 +190,8 @@ impl Analysis {
         };
 
         let mut varied = seeded(Channels::FLOATS);
+        let inactive = crate::request::inactive_globals(program.module).into_iter();
+        varied.closed.extend(inactive.filter_map(|global| points_to.find(Origin::Global(global))));
         for (&parameter, _) in
             parameters.iter().zip(&goal.activities).filter(|(_, activity)| **activity != Activity::Const)
         {
@@ -210,6 +217,7 @@ impl Analysis {
             teams: Teams::of(&program, &steps, &points_to),
             program,
             outlines,
+            is_split: goal.is_split,
             steps,
             points_to,
             varied,
@@ -230,6 +238,7 @@ impl Analysis {
     /// Finds the pointers whose shadows derivative code needs.
     fn demand_shadows(&mut self, graph: &Graph, mode: Mode) {
         let mut demanded = std::mem::take(&mut self.demanded);
+        self.shadowed_for_rules().for_each(|value| _ = demanded.add(value, Channels::POINTER));
         let admit =
             |value, channels: Channels| if self.points_to.of(value).is_some() { channels } else { Channels::empty() };
         loop {

@@ -204,6 +204,15 @@ impl PointsTo {
         found
     }
 
+    /// For the caller's memory: the parameter, and the offsets of the pointers that lead from it to the object.
+    pub(super) fn path_to(&self, object: ObjectId) -> Option<(usize, Vec<Offsets>)> {
+        let Origin::Shadowed { parameter, .. } = self.origin(object) else { return None };
+        let Some((&(parent, field), _)) = self.children.iter().find(|(_, child)| **child == object) else {
+            return Some((parameter, Vec::new()));
+        };
+        Some((parameter, [self.path_to(parent)?.1, vec![field]].concat()))
+    }
+
     /// What a pointer that was in an object before the request began may point to.
     pub(super) fn initial_targets(&mut self, object: ObjectId, at: Offsets, read_by: &Access) -> Targets {
         // One instruction that reads an object and its ancestor walks a list or a tree, whose nodes are alike.

@@ -1,9 +1,9 @@
 //! The activity of ruled calls.
 
-use super::{Access, Analysis, Channels, Reach};
+use super::{Access, Action, Analysis, Channels, ObjectId, Reach, Span, WORLD};
 use crate::diagnostic::{Diagnostic, Kind};
-use crate::ir::Value;
-use crate::ruled::{Ghost, Outline};
+use crate::ir::{FloatKind, Value};
+use crate::ruled::{Ghost, Outline, Region};
 
 impl Analysis {
     pub fn ghost_access(&self, ghost: Ghost) -> Access {
@@ -31,19 +31,87 @@ impl Analysis {
             || outline.ghosts.iter().any(|&ghost| self.is_active_region(ghost))
     }
 
+    /// A custom rule needs the shadows of its pointers, and may read sizes and pointers from them.
+    pub(super) fn shadowed_for_rules(&self) -> impl Iterator<Item = Value> {
+        let custom = self.outlines.iter().filter(|outline| outline.rule.is_custom);
+        custom.flat_map(|outline| outline.regions().filter(|(region, _)| region.has_shadow)).filter_map(
+            |(region, ghost)| {
+                ghost.load.map(|load| if region.element.float_kind().is_some() { load.operand(0) } else { load })
+            },
+        )
+    }
+
+    /// The objects that the program's own memory points to, in some bytes.
+    fn held_in(&self, access: &Access) -> Vec<ObjectId> {
+        let own = access.places.iter().filter(|place| self.points_to.origin(place.0).is_own());
+        let cells = own.flat_map(|&(object, span)| self.points_to.objects[object].cells.overlapping(span));
+        cells.flat_map(|cell| cell.fact.objects()).collect()
+    }
+
+    /// Whether the program itself loads or stores floats of another format in these bytes.
+    fn holds_other_floats(&self, access: &Access, kind: FloatKind) -> bool {
+        self.steps.iter().filter(|step| matches!(step.action, Action::Load | Action::Store)).any(|&step| {
+            let (read, written) = self.points_to.accesses(step);
+            let value = if read.is_some() { step.instruction } else { step.instruction.operand(0) };
+            let meets = |&(object, span): &(ObjectId, Span)| {
+                object != WORLD && access.places.iter().any(|&(other, at)| object == other && span.overlaps(at))
+            };
+            value.ty().float_kind().is_some_and(|other| other != kind)
+                && read.iter().chain(&written).flat_map(|own| &own.places).any(meets)
+        })
+    }
+
+    /// What keeps the regions that were inferred for a custom rule from describing its arguments.
+    fn misfit(&self, outline: &Outline, region: &Region, ghost: Ghost) -> Option<(&'static str, &'static str)> {
+        let access = self.ghost_access(ghost);
+        let is_covered =
+            |object| outline.ghosts.iter().any(|&other| self.ghost_access(other).objects().any(|at| at == object));
+        let is_missed = |&object: &ObjectId| self.varied.objects.contains_key(&object) && !is_covered(object);
+        let link = ghost.link.map(|link| self.ghost_access(Ghost { load: Some(link), ..ghost }));
+        let first = self.points_to.access(outline.argument(region.parameter), 1, 1);
+        let is_own = access.objects().any(|object| self.points_to.origin(object).is_own());
+        let as_arrays = "pass it the arrays themselves";
+        Some(match region.element.float_kind() {
+            None if region.writes && is_own => ("may change the pointers in an argument", as_arrays),
+            _ if !region.has_shadow => return None,
+            _ if self.held_in(&access).iter().any(is_missed) => {
+                ("takes pointers to active data that its rule is not seen to follow", as_arrays)
+            }
+            Some(_)
+                if link.is_some_and(|link| self.held_in(&link).into_iter().any(|object| !self.is_shadowed(object))) =>
+            {
+                ("takes a struct that points to constant data, and its rule uses that data's shadow", as_arrays)
+            }
+            Some(kind) if region.path.is_empty() && region.at.low == 0 && self.holds_other_floats(&first, kind) => (
+                "takes floats whose format its rule does not show",
+                "define the rule's functions in this file, or compile and link with -flto",
+            ),
+            _ => return None,
+        })
+    }
+
     /// Why a call's sweeps cannot be given the derivatives of some argument.
     pub(super) fn unservable(&self, call: Value) -> Option<Diagnostic> {
         let outline = self.outlines.of(call).expect("a ruled call has an outline");
         for (region, ghost) in outline.regions() {
             let first = self.points_to.access(outline.argument(region.parameter), 1, 1);
+            let is_bounded =
+                region.bytes.is_some_and(|bytes| outline.argument(bytes).as_integer().is_some_and(|bytes| bytes > 0));
+            let read = if is_bounded { self.ghost_access(ghost) } else { first.clone() };
             let (what, fix) = match region.element.float_kind() {
-                None if !self.active_at(&first).is_empty()
-                    || outline.rule.is_remote && region.reads && !self.varied_at(&first).is_empty() =>
+                _ if outline.rule.is_custom
+                    && let Some(misfit) = self.misfit(outline, region, ghost) =>
+                {
+                    misfit
+                }
+                None if !outline.rule.is_custom
+                    && (!self.active_at(&first).is_empty() || region.reads && !self.varied_at(&read).is_empty()) =>
                 {
                     ("takes active floats as another type", "pass them with their real type")
                 }
                 Some(_)
-                    if self.is_active_region(ghost)
+                    if region.has_shadow
+                        && self.is_active_region(ghost)
                         && self.reach(&self.ghost_access(ghost)) == Reach::Side
                         && region.bytes.is_none() =>
                 {

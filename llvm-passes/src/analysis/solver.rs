@@ -142,6 +142,10 @@ impl Solver<'_> {
         let at = step.instruction;
         match effect {
             Effect::Allocate { size } => {
+                let state = at.arguments().into_iter().filter(|argument| argument.ty().is_pointer());
+                state
+                    .filter(|_| crate::request::is_custom_allocation(at))
+                    .for_each(|state| self.expose(state, UNBOUNDED));
                 let factor =
                     |product: u64, &index: &usize| product.checked_mul(at.operand(index as u32).as_integer()? as u64);
                 self.allocate(at, Origin::Heap(at), size.iter().try_fold(1, factor).filter(|&size| size < UNBOUNDED));

@@ -10,14 +10,17 @@ mod parallel;
 mod passing;
 mod replay;
 mod reverse;
+mod ruled;
 mod signatures;
 mod speculation;
+mod split;
 mod tangent;
 mod taping;
 mod wrapper;
 
 pub use allocation::alignment_of;
 pub use passing::pass_through_memory;
+pub use split::{add_reverse_half, call_reverse_half};
 pub use wrapper::{Interface, holds_floats};
 
 use crate::analysis::Analysis;
@@ -38,6 +41,7 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, i
     let Some(plan) = plan else {
         let repeatable = speculation::repeatable_loops(analysis);
         tangent::emit(&memory, linearised, &mut edits);
+        ruled::emit(analysis, linearised, None, &mut edits);
         let uses_tape = linearised.bodies[0].tape().is_used() || !linearised.bodies[0].calls.is_empty();
         let mut functions = edits.apply(&analysis.program, linearised);
         speculation::speculate(analysis, &repeatable);
@@ -63,6 +67,7 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, i
         .map(|(fusion, reverse)| taping::fuse(analysis, linearised, plan, fusion, reverse, &mut edits));
     allocation::emit(analysis, linearised, &plan.lifetimes, &mut edits);
     let replays = replay::Replays::prepare(analysis, linearised, plan, written);
+    ruled::emit(analysis, linearised, Some(plan), &mut edits);
     let uses_tape = linearised.bodies[0].tape().is_used() || !linearised.bodies[0].calls.is_empty();
     let mut functions = edits.apply(&analysis.program, linearised);
     let copies = replays.emit(&functions);

@@ -1,8 +1,8 @@
 //! Calls of supplied sweeps.
 
+use super::signatures::Edits;
 use crate::analysis::Analysis;
 use crate::api::Mode;
-use crate::emit::signatures::Edits;
 use crate::ir::{Builder, Value};
 use crate::linear::{Derivative, Linearised, Operation, RuledCall, Slot};
 use crate::plan::Plan;

@@ -1,13 +1,10 @@
 //! Forward mode: each linear operation runs beside the instruction that it came from.
 
-#[path = "ruled.rs"]
-pub mod ruled;
-
-use ruled::Passed;
 use rustc_hash::FxHashMap;
 
 use super::arithmetic;
 use super::memory::{Memory, Site};
+use super::ruled::Passed;
 use super::signatures::Edits;
 use crate::api::Mode;
 use crate::ir::{Builder, FastMath, IntTest, Op, Type, Value};
@@ -53,7 +50,6 @@ pub fn emit(memory: &Memory, linearised: &Linearised, edits: &mut Edits) {
             Builder::before(free.insert_if(is_apart)).call(free.callee().expect("a free is a direct call"), &arguments);
         }
     }
-    ruled::emit(memory.analysis, linearised, None, edits);
 }
 
 impl Sweep<'_> {

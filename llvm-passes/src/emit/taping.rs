@@ -58,7 +58,6 @@ pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan, edits: &mut E
             edits.replacements.push((extras[FRAME], frame.map_or(program.module.pointer().zero(), reserve)));
         }
     }
-    super::tangent::ruled::emit(memory.analysis, linearised, Some(plan), edits);
     written
 }
 

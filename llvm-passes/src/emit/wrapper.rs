@@ -15,6 +15,7 @@ pub struct Interface<'a> {
     pub request: &'a Request,
     pub name: String,
     pub width: Width,
+    pub is_split: bool,
     /// For each parameter of the prepared root, whether it promises not to alias.
     pub restricted: Vec<bool>,
 }
@@ -42,7 +43,7 @@ impl<'a> Interface<'a> {
         let mut restricted: Vec<_> =
             original.signature().parameters().into_iter().enumerate().map(|(at, ty)| is_private(at, ty)).collect();
         restricted.extend(passed_in_memory(original.signature().result()).then_some(true));
-        Self { original, request, name: request.name.clone(), width: Width(1), restricted }
+        Self { original, request, name: request.name.clone(), width: Width(1), is_split: false, restricted }
     }
 
     fn result(&self) -> Type {
@@ -65,7 +66,7 @@ impl<'a> Interface<'a> {
         } else {
             Activity::Const
         }));
-        Goal { mode: self.request.mode, activities, active_result: self.has_active_result() }
+        Goal { mode: self.request.mode, activities, active_result: self.has_active_result(), is_split: self.is_split }
     }
 
     pub fn declare(&self) -> Function {
@@ -85,11 +86,17 @@ impl<'a> Interface<'a> {
             types.extend(in_each_direction(if is_seed { self.result() } else { module.pointer() }));
         }
         types.extend((self.request.options.tape_budget == Budget::Parameter).then(|| module.integer(64)));
-        let function = module.add_function(&self.name, self.result().function(&types));
+        self.declare_with(&types, &positions)
+    }
+
+    /// `positions` says where the original's parameters are among `types`.
+    pub(super) fn declare_with(&self, types: &[Type], positions: &[usize]) -> Function {
+        let function = self.original.module().add_function(&self.name, self.result().function(types));
         function.copy_target_from(self.original);
         function.value().copy_convention(None, self.original, None);
         positions
-            .into_iter()
+            .iter()
+            .copied()
             .enumerate()
             .for_each(|(from, to)| function.value().copy_convention(Some(to), self.original, Some(from)));
         function
@@ -124,6 +131,9 @@ impl<'a> Interface<'a> {
     }
 
     pub fn wrap(&self, root: &Root) -> Function {
+        if self.is_split {
+            return self.wrap_split(root);
+        }
         let (function, linear) = (self.declare(), &root.linearised.bodies[0]);
         let builder = Builder::at_end(function.add_block("entry"));
         let (module, null) = (builder.module, builder.module.pointer().zero());
@@ -201,7 +211,7 @@ impl<'a> Interface<'a> {
 
         root.forward.personality().into_iter().for_each(|personality| function.set_personality(personality));
         if let Some(tape) = tape.filter(|_| forward.may_unwind()) {
-            release_on_unwind(forward, tape);
+            release_on_unwind(forward, "end", tape);
         }
         // Their variables then last through both sweeps, and the frame becomes registers.
         // Register allocation takes quadratic time over thousands of values, so a large frame stays in memory.
@@ -218,13 +228,13 @@ impl<'a> Interface<'a> {
     }
 }
 
-fn release_on_unwind(call: Value, tape: Value) {
+pub(super) fn release_on_unwind(call: Value, routine: &str, tape: Value) {
     let function = call.block().function();
     function.ensure_personality();
     let pad = function.add_block("unwind");
     let builder = Builder::at_end(pad);
     let exception = builder.cleanup_pad();
-    runtime::call(&builder, "end", &[tape]);
+    runtime::call(&builder, routine, &[tape]);
     builder.resume(exception);
     call.into_invoke(pad);
 }

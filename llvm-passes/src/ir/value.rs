@@ -217,6 +217,10 @@ impl Value {
             unsafe { LLVMSetGlobalConstant(self.0, 0) };
             unsafe { LLVMSetExternallyInitialized(self.0, 1) };
         }
+        self.keep_global();
+    }
+
+    pub fn keep_global(self) {
         unsafe { ffi::adjoin_keep_global(self.0) }
     }
 

@@ -1,11 +1,14 @@
 //! The linear operation for a call with supplied sweeps.
 
+use std::hash::BuildHasher;
 use std::rc::Rc;
+
+use rustc_hash::FxBuildHasher;
 
 use super::{Lineariser, Operation, Slot};
 use crate::analysis::{Reach, Step};
 use crate::ir::{Builder, FloatKind, Value};
-use crate::ruled::{Outline, Role};
+use crate::ruled::{Ghost, Outline, Region, Role};
 use crate::runtime;
 
 /// What follows an argument in a call of a sweep.
@@ -80,6 +83,7 @@ impl Lineariser<'_> {
             let derivative = match role {
                 Role::Plain => None,
                 Role::Float => of_float(self, argument),
+                Role::Shadowed if outline.rule.is_custom => Some(self.custom_shadow(step.body, &outline, parameter)),
                 Role::Shadowed => Some(self.shadow_argument(step.body, &outline, parameter)),
             };
             arguments.push((argument, derivative));
@@ -91,6 +95,41 @@ impl Lineariser<'_> {
         });
         let result = of_float(self, call);
         self.push(step.body, next, Operation::Ruled(RuledCall { outline, arguments, result, record }));
+    }
+
+    /// A user's rule is never given null for a constant, but a spare shadow.
+    fn custom_shadow(&mut self, body: usize, outline: &Outline, parameter: usize) -> Derivative {
+        let (analysis, argument, builder) = (self.analysis, outline.argument(parameter), Builder::before(outline.call));
+        let (points_to, shadow) = (&analysis.points_to, self.shadow(body, argument));
+        let is_certain = |object| analysis.is_shadowed(object) && !points_to.origin(object).is_behind_pointer();
+        let regions = || outline.regions().filter(|(region, _)| region.parameter == parameter && region.has_shadow);
+        if shadow != argument && points_to.objects_of(argument).all(is_certain) {
+            return Derivative::Shadow(shadow);
+        }
+        if regions().any(|(region, ghost)| region.path.is_empty() && !region.is_guess && self.loses_data(ghost)) {
+            runtime::call(&builder, "require_shadow", &[shadow, argument, self.module.word(1)]);
+        }
+        let field = |(region, _): (&Region, Ghost)| {
+            let bytes = if region.element.is_pointer() { 0 } else { self.module.size(region.element) as i64 };
+            Some([region.at.exact().filter(|_| region.path.is_empty())?, bytes].map(i64::to_ne_bytes).concat())
+        };
+        let fields: Option<Vec<_>> =
+            regions().filter(|(region, _)| region.element.float_kind().is_none()).map(field).collect();
+        let arguments = [
+            self.output.bodies[body].tape(),
+            shadow,
+            argument,
+            self.module.word(FxBuildHasher.hash_one((&outline.rule.name, parameter))),
+            self.module.add_bytes(&fields.as_ref().map_or(Vec::new(), |fields| fields.concat())),
+            self.module.word(fields.map_or(u64::MAX, |fields| fields.len() as u64)),
+        ];
+        Derivative::Shadow(runtime::call(&builder, "spare_shadow", &arguments))
+    }
+
+    /// Whether active data would be lost if the caller gave no shadow for it.
+    fn loses_data(&self, ghost: Ghost) -> bool {
+        ghost.store.is_some_and(|store| !self.analysis.active(store.operand(0)).is_empty())
+            && self.analysis.ghost_access(ghost).objects().all(|object| self.analysis.is_shadowed(object))
     }
 
     fn shadow_argument(&mut self, body: usize, outline: &Outline, parameter: usize) -> Derivative {
@@ -107,8 +146,7 @@ impl Lineariser<'_> {
             }
             _ => {
                 let (guard, builder) = (self.guard(body, argument), Builder::before(outline.call));
-                let stores_active_data = ghost.store.is_some_and(|store| !analysis.active(store.operand(0)).is_empty());
-                if stores_active_data && access.objects().all(|object| analysis.is_shadowed(object)) {
+                if self.loses_data(ghost) {
                     let bytes = region.bytes.map_or(self.module.word(1), |at| outline.argument(at));
                     runtime::call(&builder, "require_shadow", &[shadow, argument, bytes]);
                 }

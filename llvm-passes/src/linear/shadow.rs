@@ -180,7 +180,9 @@ impl Lineariser<'_> {
     }
 
     fn has_spare_bytes(&self, allocation: Value) -> bool {
-        self.uses_spare_bytes && allocation.callee().is_some_and(|callee| !callee.name().starts_with('_'))
+        self.uses_spare_bytes
+            && !crate::request::is_custom_allocation(allocation)
+            && allocation.callee().is_some_and(|callee| !callee.name().starts_with('_'))
     }
 
     fn allocate_shadow(&mut self, step: Step) -> Value {

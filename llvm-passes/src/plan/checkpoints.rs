@@ -239,6 +239,7 @@ impl Planner<'_> {
             .is_some_and(|callee| callee.name().starts_with("llvm.") || callee.name().contains("__rust_no_alloc_shim"));
         let outlines = &self.analysis.outlines;
         let is_journaled = match step.action {
+            _ if crate::request::is_custom_allocation(at) => return None,
             _ if outlines.around(at).is_some() => false,
             Action::Ruled => outlines.of(at)?.rule.is_repeatable.then_some(false)?,
             Action::Load | Action::Store => at.is_plain_access().then_some(false)?,

@@ -127,6 +127,7 @@ pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options, 
     if options.log && options.reload && options.recompute {
         planner.logged = planner.choose_logged_writes();
     }
+    planner.logged.extend(planner.writes_to_undo_for_rules());
     let mut kept = FxHashSet::default();
     for id in (0..overwrites.writes.len()).filter(|id| planner.logged.contains(id)) {
         let entry = planner.log(id);

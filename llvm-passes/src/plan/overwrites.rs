@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::timeline::{Interval, Time, Timeline};
 use crate::analysis::{Access, Action, Analysis, Declared, ObjectId, Origin, Step, WORLD};
 use crate::ir::{Op, Value};
+use crate::request::is_custom_allocation;
 use crate::rules::library::Effect;
 
 /// A load that more writes than this may follow is simply stored.
@@ -38,6 +39,9 @@ pub struct Overwrites<'a> {
     /// When library code may last change what it owns, and when unknown code may last change anything.
     last_library_call: Time,
     last_unknown_call: Time,
+    /// When a custom rule may last change more than its regions, and what such rules are given.
+    last_custom_call: Time,
+    given_to_rules: FxHashSet<ObjectId>,
     loads: FxHashMap<Value, Step>,
     known: RefCell<FxHashMap<Value, Option<Rc<[WriteId]>>>>,
 }
@@ -54,6 +58,8 @@ impl<'a> Overwrites<'a> {
             to_outside,
             last_library_call: 0,
             last_unknown_call: 0,
+            last_custom_call: 0,
+            given_to_rules: FxHashSet::default(),
             loads,
             known,
         };
@@ -68,6 +74,21 @@ impl<'a> Overwrites<'a> {
                     all.writes.push(Write { step, access, declared, last, while_fresh, is_published });
                 }
                 (Action::Load, _) => _ = all.loads.insert(step.instruction, step),
+                (Action::Ruled, _)
+                    if let Some(outline) =
+                        analysis.outlines.of(step.instruction).filter(|outline| outline.rule.is_custom) =>
+                {
+                    let given = outline
+                        .call
+                        .arguments()
+                        .into_iter()
+                        .flat_map(|argument| analysis.points_to.objects_of(argument));
+                    if outline.rule.has_other_effects {
+                        all.last_custom_call = all.last_custom_call.max(last);
+                        all.given_to_rules.extend(analysis.points_to.reachable_from(given));
+                    }
+                }
+                _ if is_custom_allocation(step.instruction) => all.last_unknown_call = all.last_unknown_call.max(last),
                 (Action::Unknown, _) => all.last_unknown_call = all.last_unknown_call.max(last),
                 (Action::Atomic | Action::Library(Effect::Bookkeeping { .. }), _) => {
                     all.last_library_call = all.last_library_call.max(last)
@@ -172,9 +193,21 @@ impl<'a> Overwrites<'a> {
             let is_reachable =
                 self.analysis.escaped.contains(&object) && !is_restricted && !known.origin.is_read_only();
             known.origin == Origin::Exception
+                || matches!(known.origin, Origin::Heap(site) if is_custom_allocation(site))
                 || (is_exposed && self.last_library_call > time)
                 || ((is_exposed || is_reachable) && self.last_unknown_call > time)
         })
+    }
+
+    /// Whether these bytes may change after `time`, by any means but the writes that are listed.
+    fn is_changed_otherwise(&self, access: &Access, time: Time) -> bool {
+        let is_changed = |object: ObjectId| {
+            let is_outside = self.analysis.escaped.contains(&object);
+            (is_outside && self.analysis.is_split)
+                || (self.last_custom_call > time && (is_outside || self.given_to_rules.contains(&object)))
+        };
+        let mut changeable = access.objects().filter(|&object| !self.analysis.points_to.origin(object).is_read_only());
+        self.is_changed_unseen(access, time) || changeable.any(is_changed)
     }
 
     /// The writes that may replace a load's value later. `None` if it can never be read again.
@@ -198,16 +231,19 @@ impl<'a> Overwrites<'a> {
         let mut between = self.writes.iter().take_while(|write| write.last >= time).filter(|write| is_before(write));
         let is_older = |object| !self.analysis.points_to.origin(object).is_own();
         access.objects().all(is_older)
-            && !self.is_changed_unseen(&access, time - 1)
+            && !self.is_changed_otherwise(&access, time - 1)
             && !between.any(|write| self.may_hit(write, step, &access))
     }
 
     /// The writes that may later replace what an instruction reads. `None` if they cannot be listed.
     pub fn later_writes(&self, step: Step, access: &Access) -> Option<Vec<WriteId>> {
         let first = self.timeline.interval(step.body, step.instruction).first;
-        if self.is_changed_unseen(access, first) {
-            return None;
-        }
+        (!self.is_changed_otherwise(access, first)).then(|| self.later_listed_writes(step, access))?
+    }
+
+    /// The same, leaving out code that cannot be seen.
+    pub fn later_listed_writes(&self, step: Step, access: &Access) -> Option<Vec<WriteId>> {
+        let first = self.timeline.interval(step.body, step.instruction).first;
         let is_outside = access.objects().any(|object| self.analysis.escaped.contains(&object));
         let lists = access
             .objects()
@@ -238,6 +274,7 @@ impl<'a> Overwrites<'a> {
     }
 
     pub fn is_seen_by_caller(&self, id: WriteId) -> bool {
-        self.writes[id].access.objects().any(|object| self.analysis.escaped.contains(&object))
+        // A split derivative may be reversed again.
+        self.analysis.is_split || self.writes[id].access.objects().any(|object| self.analysis.escaped.contains(&object))
     }
 }

@@ -3,7 +3,7 @@
 use super::x86;
 use crate::ir::{Builder, Function, IntTest, Op, Value, demangle};
 use crate::mpi;
-use crate::request::is_inactive;
+use crate::request::{Registered, is_inactive, lower_free};
 use crate::rules::math::{Rule, intrinsic_name};
 
 /// Markers that moving memory to the tape, or reading it again later, would falsify.
@@ -29,6 +29,9 @@ pub fn lower_calls(function: Function) {
                 builder.clear(instruction.operand(0), builder.module.word(builder.module.size(ty)));
             }
             match intrinsic_name(&symbol) {
+                _ if let Some(Registered::Frees(pointer)) = Registered::of(callee) => {
+                    lower_free(instruction, callee, pointer)
+                }
                 Some(name) => lower_intrinsic(instruction, name),
                 None if Rule::of(instruction).is_some() => _ = instruction.into_call(),
                 None if let Some(routine) =

@@ -4,10 +4,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::reaching;
 use super::{aggregates, lower, recurrences, recursion, signature};
+use crate::api::Mode;
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::engine::GENERATED;
 use crate::ir::{Block, Function, Module, Op, Optimiser, Value, demangle};
 use crate::rules::library::{Effect, effect_of};
+use crate::rules::math::Rule;
 use crate::{parallel, runtime};
 
 const TIDY: &str = "sroa<modify-cfg>,early-cse,instsimplify,simplifycfg";
@@ -42,6 +44,8 @@ pub struct Templates {
     pub optimiser: Optimiser,
     plain_optimiser: Optimiser,
     inlines: bool,
+    /// The mode whose custom rules replace bodies.
+    rules: Option<Mode>,
     by_original: FxHashMap<(Function, bool, bool), Function>,
     pub known: FxHashMap<Function, Template>,
     pub total_size: usize,
@@ -88,11 +92,12 @@ fn may_hold(caller: Function, callee: Function) -> bool {
 }
 
 impl Templates {
-    pub fn new(module: Module, inlines: bool) -> Self {
+    pub fn new(module: Module, inlines: bool, rules: Option<Mode>) -> Self {
         Self {
             optimiser: Optimiser::new(module),
             plain_optimiser: Optimiser::for_plain_machine(module),
             inlines,
+            rules,
             by_original: FxHashMap::default(),
             known: FxHashMap::default(),
             total_size: 0,
@@ -204,7 +209,10 @@ impl Templates {
     /// The body to use for a call, unless the callee is known by name or has none.
     fn body_for(&self, call: Value) -> Option<Function> {
         let callee = call.callee().filter(|callee| !self.known.contains_key(callee) && effect_of(*callee).is_none())?;
-        if crate::request::is_inactive(callee) || parallel::is_thread_library(callee) || crate::ruled::has_rule(callee)
+        if crate::request::is_inactive(callee)
+            || parallel::is_thread_library(callee)
+            || crate::ruled::has_rule(callee, self.rules)
+            || Rule::of(call).is_some()
         {
             return None;
         }

@@ -9,14 +9,14 @@ use crate::diagnostic::{Diagnostic, Kind, shortened};
 use crate::emit::holds_floats;
 use crate::ir::{Builder, Function, Op, Type, Value, demangle};
 
-struct Argument {
-    activity: Activity,
-    value: Value,
+pub struct Argument {
+    pub activity: Activity,
+    pub value: Value,
     /// One for each direction, or with a stride the first alone.
-    shadows: Vec<Value>,
+    pub shadows: Vec<Value>,
     stride: Option<Value>,
     /// What a pointer stands for, if the caller asked for the adjoint of a struct that is passed in memory.
-    returned_as: Option<Type>,
+    pub returned_as: Option<Type>,
 }
 
 /// A marker, if there is one, and the values up to the next.
@@ -29,10 +29,10 @@ struct Group {
 }
 
 pub struct Call {
-    call: Value,
+    pub call: Value,
     pub function: Function,
     mode: Mode,
-    arguments: Vec<Argument>,
+    pub arguments: Vec<Argument>,
     returns_primal: bool,
     active_result: bool,
     options: Options,
@@ -51,6 +51,11 @@ pub fn result_address(call: Value) -> Option<(Value, Type)> {
 /// The operand that says what to differentiate.
 pub fn function_operand(call: Value) -> Option<Value> {
     call.arguments().get(usize::from(result_address(call).is_some())).copied()
+}
+
+/// Each comes with its position.
+pub fn operands_after_function(call: Value) -> Vec<(usize, Value)> {
+    call.arguments().into_iter().enumerate().skip(1 + usize::from(result_address(call).is_some())).collect()
 }
 
 pub fn can_become(value: Value, ty: Type) -> bool {
@@ -99,6 +104,16 @@ impl Argument {
 
 impl Call {
     pub fn read(call: Value, function: Function, mode: Mode, options: Options) -> Result<Self, Diagnostic> {
+        Self::read_operands(call, operands_after_function(call), function, mode, options)
+    }
+
+    pub fn read_operands(
+        call: Value,
+        operands: Vec<(usize, Value)>,
+        function: Function,
+        mode: Mode,
+        options: Options,
+    ) -> Result<Self, Diagnostic> {
         let mut read = Self {
             call,
             function,
@@ -111,8 +126,7 @@ impl Call {
             width: 1,
         };
         let mut groups = VecDeque::from([Group::default()]);
-        let mut operands =
-            call.arguments().into_iter().enumerate().skip(1 + usize::from(result_address(call).is_some()));
+        let mut operands = operands.into_iter();
         while let Some((position, operand)) = operands.next() {
             let mut next = || operands.next().map(|(_, operand)| operand);
             match Marker::of(operand) {
@@ -131,12 +145,9 @@ impl Call {
                 Some(Marker::ActiveResult(is_active)) => read.active_result = is_active,
                 Some(Marker::StoreEverything) => read.options = Options::STORE_EVERYTHING,
                 Some(Marker::NoEffect) => {}
-                Some(Marker::Unserved(word)) => {
-                    return Err(Diagnostic::new(
-                        Kind::Unsupported,
-                        format!("the marker `{word}` is not supported"),
-                        "make one plain call for each derivative",
-                    ));
+                Some(Marker::Allocated | Marker::Tape | Marker::NoFree) => {
+                    let cause = "the markers `allocated`, `tape` and `nofree` are for split mode".to_owned();
+                    return Err(bad(cause, "call __adjoin_augmentfwd, and then __adjoin_reverse"));
                 }
                 None => groups
                     .back_mut()
@@ -286,24 +297,33 @@ impl Call {
             passed.push(if self.mode == Mode::Forward { output(returned) } else { ones(&builder, returned) });
         }
         passed.extend(self.budget.map(|bytes| builder.resize_unsigned(bytes, module.integer(64))));
-        call.isolate_result();
-        let result = call.call_like(derivative, &passed);
-        result.copy_convention(None, self.function, None);
-        positions
-            .into_iter()
-            .enumerate()
-            .for_each(|(from, to)| result.copy_convention(Some(to), self.function, Some(from)));
-
+        let result = self.call_instead(derivative, &passed, &positions);
         let builder = Builder::after(call);
         let primal = (self.returns_primal && !returned.is_void()).then_some(result);
         let parts: Vec<_> =
             primal.into_iter().chain(outputs.iter().map(|&(slot, ty)| builder.load(ty, slot))).collect();
-        let fitted = |ty: Type| fit(&builder, &parts, ty);
-        if let Some((address, ty)) = result_address(call) {
-            builder.store(fitted(ty), address);
-        }
-        call.replace_with(if call.ty() == module.void() { call } else { fitted(call.ty()) });
+        deliver(&builder, call, &parts);
     }
+
+    /// Puts a call of a derivative before this one. `positions` says where the function's own arguments are.
+    pub fn call_instead(&self, derivative: Function, arguments: &[Value], positions: &[usize]) -> Value {
+        self.call.isolate_result();
+        let result = self.call.call_like(derivative, arguments);
+        result.copy_convention(None, self.function, None);
+        positions
+            .iter()
+            .enumerate()
+            .for_each(|(from, &to)| result.copy_convention(Some(to), self.function, Some(from)));
+        result
+    }
+}
+
+/// Replaces a call of an entry point with the parts of its result.
+pub fn deliver(builder: &Builder, call: Value, parts: &[Value]) {
+    if let Some((address, ty)) = result_address(call) {
+        builder.store(fit(builder, parts, ty), address);
+    }
+    call.replace_with(if call.ty().is_void() { call } else { fit(builder, parts, call.ty()) });
 }
 
 fn ones(builder: &Builder, ty: Type) -> Value {

@@ -2,8 +2,9 @@
 
 use super::call::{bad, can_become, converted, fit, function_operand, result_address};
 use super::markers::names;
+use super::registry::{annotations, keep_calls, register, registrations};
 use crate::diagnostic::{Diagnostic, shortened};
-use crate::ir::{Builder, Function, Module, Value, demangle};
+use crate::ir::{Builder, Function, Module, Op, Value, demangle};
 
 const ATTRIBUTE: &str = "adjoin-inactive";
 const WRAPPER: &str = "adjoin.inactive";
@@ -12,34 +13,52 @@ pub fn is_inactive(function: Function) -> bool {
     function.text_attribute(ATTRIBUTE).is_some()
 }
 
-/// Turns declarations into an attribute, before the host inlines the functions. Says whether there were any.
-pub fn mark(module: Module) -> bool {
-    let registered = module
-        .globals()
-        .into_iter()
-        .filter(|global| names(&global.name(), "inactivefn"))
-        .filter_map(Value::initializer);
-    let registered = registered.map(|given| if given.is_constant_aggregate() { given.operand(0) } else { given });
-    let annotations =
-        module.global("llvm.global.annotations").and_then(Value::initializer).into_iter().flat_map(Value::operands);
-    let says_inactive = |entry: &Value| {
-        entry.operand(1).as_text().is_some_and(|text| text == "adjoin_inactive" || text == "enzyme_inactive")
-    };
-    let annotated = annotations.filter(says_inactive).map(|entry| entry.operand(0));
-    let functions: Vec<_> =
-        registered.chain(annotated).filter_map(|value| value.without_casts().as_function()).collect();
-    for function in &functions {
-        function.set_text_attribute(ATTRIBUTE, "");
-        function.remove_attribute("alwaysinline");
-        function.add_attribute("noinline");
-    }
-    !functions.is_empty()
+/// What is registered under one of the words, or is annotated as inactive.
+fn declared(module: Module, words: &[&str]) -> Vec<Value> {
+    let registered = words.iter().flat_map(|word| registrations(module, word)).flat_map(|(_, members)| members);
+    let annotated =
+        annotations(module).into_iter().filter(|(_, word)| word == "inactive" || word == "inactive_noblock");
+    registered.chain(annotated.map(|(value, _)| value)).collect()
 }
 
-/// Also turns each use of `__adjoin_call_inactive` and `__adjoin_ignore_derivatives` into a call of an
+pub fn inactive_globals(module: Module) -> Vec<Value> {
+    declared(module, &["inactive_global"]).into_iter().filter(|value| value.is_global_variable()).collect()
+}
+
+/// The optimiser hands a stored value straight to later loads, so it must lose its derivative before it is stored.
+fn stop_stores(module: Module, globals: &[Value]) {
+    for store in module.functions().into_iter().flat_map(Function::instructions).filter(|at| at.op() == Op::Store) {
+        let value = store.operand(0);
+        let is_stopped =
+            value.callee().is_some_and(|callee| is_inactive(callee) || names(&callee.name(), "ignore_derivatives"));
+        let is_float = value.ty().float_kind().is_some() && value.is_local();
+        if is_float && !is_stopped && globals.contains(&store.operand(1).underlying_object()) {
+            let stop = module
+                .declare(&format!("__adjoin_ignore_derivatives.{}", value.ty()), value.ty().function(&[value.ty()]));
+            store.set_operand(0, Builder::before(store).call(stop, &[value]));
+        }
+    }
+}
+
+/// Turns declarations into an attribute, before the host inlines the functions. Says whether there were any.
+pub fn mark(module: Module) -> bool {
+    let functions = declared(module, &["inactivefn", "inactivenoblockfn"]).into_iter().filter_map(Value::as_function);
+    let (functions, globals) = (functions.collect::<Vec<_>>(), inactive_globals(module));
+    for &function in &functions {
+        function.set_text_attribute(ATTRIBUTE, "");
+        keep_calls(function);
+    }
+    if !globals.is_empty() {
+        registrations(module, "inactive_global").iter().for_each(|(registration, _)| registration.keep_global());
+        stop_stores(module, &globals);
+    }
+    !functions.is_empty() || !globals.is_empty()
+}
+
+/// Also registers rules, and turns each use of `__adjoin_call_inactive` and `__adjoin_ignore_derivatives` into a call of an
 /// inactive function. Says whether anything changed.
 pub fn declare_inactive(module: Module) -> Result<bool, Diagnostic> {
-    let mut changed = mark(module);
+    let mut changed = mark(module) | register(module)?;
     for entry in module.functions().into_iter().filter(|entry| !entry.has_body()) {
         let [is_call, is_value] = ["call_inactive", "ignore_derivatives"].map(|word| names(&entry.name(), word));
         for call in if is_call || is_value { entry.calls() } else { Vec::new() } {

@@ -18,8 +18,10 @@ pub enum Marker {
     /// Like `dup`, but followed by the distance between the shadows, which are in one buffer.
     Strided,
     NoEffect,
-    /// Part of the interface that is not served.
-    Unserved(&'static str),
+    /// These three are for split mode. The first is followed by a number of bytes, and the second by their address.
+    Allocated,
+    Tape,
+    NoFree,
 }
 
 const MARKERS: &[(&str, Marker)] = &[
@@ -39,9 +41,9 @@ const MARKERS: &[(&str, Marker)] = &[
     ("width", Marker::Width),
     ("dupv", Marker::Strided),
     ("dupnoneedv", Marker::Strided),
-    ("allocated", Marker::Unserved("allocated")),
-    ("tape", Marker::Unserved("tape")),
-    ("nofree", Marker::Unserved("nofree")),
+    ("allocated", Marker::Allocated),
+    ("tape", Marker::Tape),
+    ("nofree", Marker::NoFree),
 ];
 
 /// Whether a symbol holds `__adjoin_WORD` or `__enzyme_WORD`.

@@ -5,12 +5,16 @@ mod halves;
 mod inactive;
 mod markers;
 mod nested;
+mod registry;
+mod split;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use call::{Call, function_operand};
-pub use inactive::{declare_inactive, is_inactive};
+pub use inactive::{declare_inactive, inactive_globals, is_inactive};
 pub use nested::serve_nested;
+pub use registry::{Registered, is_custom_allocation, lower_free, sweeps_of};
+use split::{Half, Split};
 
 use crate::api::{Form, Options, Report, Request};
 use crate::diagnostic::{Diagnostic, Kind};
@@ -28,7 +32,7 @@ fn pending_calls(module: Module) -> Vec<Value> {
     module
         .functions()
         .into_iter()
-        .filter(|&callee| markers::mode_of(callee).is_some())
+        .filter(|&callee| markers::mode_of(callee).is_some() || Half::of(callee).is_some())
         .flat_map(Function::calls)
         .collect()
 }
@@ -83,7 +87,7 @@ fn requests_inside(outer: Value) -> Vec<Value> {
 struct Served {
     options: Options,
     is_plain: bool,
-    made: FxHashMap<(Request, u32), Function>,
+    made: FxHashMap<(Request, Form), Function>,
 }
 
 impl Served {
@@ -91,7 +95,7 @@ impl Served {
         Self { options, is_plain, made: FxHashMap::default() }
     }
 
-    fn read(&self, call: Value) -> Result<Call, Diagnostic> {
+    fn read(&self, call: Value) -> Result<(Call, Option<Split>, Form), Diagnostic> {
         let Some(function) = named_function(call) else {
             let fix = "pass the function by its name, or differentiate a function that calls the pointer";
             return Err(Diagnostic::new(
@@ -102,31 +106,45 @@ impl Served {
         };
         // A declaration may not have the real parameters, as in Fortran.
         engine::require_body(function)?;
-        Call::read(call, function, call.callee().and_then(markers::mode_of).expect("it is a request"), self.options)
+        let (read, split) = match call.callee().and_then(markers::mode_of) {
+            Some(mode) => (Call::read(call, function, mode, self.options)?, None),
+            None => {
+                Split::read(call, function, call.callee().and_then(Half::of).expect("it is a request"), self.options)
+                    .map(|(read, split)| (read, Some(split)))?
+            }
+        };
+        let form = Form { is_split: split.is_some(), ..Form::new(read.width, self.is_plain) };
+        Ok((read, split, form))
     }
 
     /// Gives no report if the derivative was there already.
     fn generate(&mut self, call: Value) -> Result<Option<Report>, Diagnostic> {
-        let call = self.read(call)?;
+        let (call, split, form) = self.read(call)?;
         let (module, request) = (call.function.module(), call.request());
-        if self.made.contains_key(&(request.clone(), call.width)) {
+        // A reverse half is found through its tape.
+        if split.is_some_and(|split| split.half == Half::Reverse) || self.made.contains_key(&(request.clone(), form)) {
             return Ok(None);
         }
         let kind = if self.is_plain { "plain" } else { "derivative" };
         let mut names = (0..).map(|number| format!("adjoin.{kind}{number}.{}", request.function));
         let name = names.find(|name| module.function(name).is_none()).expect("some name is free");
         let named = Request { name, ..request.clone() };
-        let report = engine::differentiate_as(module, &named, Form::new(call.width, self.is_plain))?;
+        let report = engine::differentiate_as(module, &named, form)?;
         let derivative = module.function(&named.name).expect("it was just added");
         derivative.make_internal();
-        self.made.insert((request, call.width), derivative);
+        self.made.insert((request, form), derivative);
         Ok(Some(report))
     }
 
     /// Reads the call again, since its arguments may be results of calls that have been replaced.
     fn replace(&self, call: Value) {
-        let call = self.read(call).expect("it was read before");
-        call.replace_with_call_of(self.made[&(call.request(), call.width)]);
+        let (call, split, form) = self.read(call).expect("it was read before");
+        let made = || self.made[&(call.request(), form)];
+        match split {
+            Some(split) if split.half == Half::Reverse => split.replace_with_reverse_half(&call),
+            Some(split) => split.replace_with_forward_half(&call, made()),
+            None => call.replace_with_call_of(made()),
+        }
     }
 }
 
@@ -137,7 +155,7 @@ pub fn resolve(module: Module, options: Options, link_follows: bool) -> Outcome 
         Ok(changed) => outcome.changed |= changed,
         Err(refusal) => return Outcome { changed: true, refusals: vec![refusal], ..outcome },
     }
-    if pending_calls(module).is_empty() {
+    if !split::answer_queries(module) && pending_calls(module).is_empty() {
         return outcome;
     }
     outcome.changed = true;
@@ -164,12 +182,17 @@ pub fn resolve(module: Module, options: Options, link_follows: bool) -> Outcome 
 pub fn serve_host(module: Module, stage: Stage) -> Outcome {
     match stage {
         Stage::PipelineStart => {
+            // A fault is reported by the next stage.
+            let has_rules = registry::register(module).unwrap_or(true);
             let has_requests = !pending_calls(module).is_empty();
             if has_requests {
                 device::protect_device_math(module);
                 halves::mark(module);
             }
-            Outcome { changed: has_requests | markers::protect(module) | inactive::mark(module), ..Outcome::default() }
+            Outcome {
+                changed: has_requests | markers::protect(module) | inactive::mark(module) | has_rules,
+                ..Outcome::default()
+            }
         }
         Stage::BeforeLink => resolve(module, Options::default(), true),
         Stage::Final => {

@@ -33,6 +33,9 @@ pub fn rule(function: Function, mode: Mode) -> Rule {
                 let element = element(module, ty);
                 regions.push(Region {
                     parameter,
+                    path: Vec::new(),
+                    is_guess: false,
+                    has_shadow: true,
                     at: Offsets::steps(module.size(element), UNBOUNDED),
                     element,
                     reads: access != "writes",
@@ -56,6 +59,8 @@ pub fn rule(function: Function, mode: Mode) -> Rule {
     Rule {
         roles,
         regions,
+        is_custom: false,
+        has_other_effects: false,
         is_remote: has("remote"),
         is_repeatable: has("repeatable"),
         lingers: has("lingers"),

@@ -5,20 +5,23 @@
 use std::rc::Rc;
 
 use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Region, Role, Rule, has_rule};
+use super::{Region, Role, Rule, builtin, custom, has_rule};
 use crate::analysis::{Action, Offsets};
 use crate::api::Mode;
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::ir::{Builder, FloatKind, Function, Value};
 use crate::prepare::Program;
+use crate::request::sweeps_of;
 
 /// The accesses that stand for one region.
 #[derive(Clone, Copy)]
 pub struct Ghost {
     pub load: Option<Value>,
     pub store: Option<Value>,
+    /// The load of the last pointer on the region's path.
+    pub link: Option<Value>,
 }
 
 pub struct Outline {
@@ -35,11 +38,26 @@ pub struct Outline {
 #[derive(Clone, Default)]
 pub struct Outlines {
     mode: Mode,
+    has_custom_rules: bool,
+    /// Judged before there are any ghosts.
+    usual_format: Option<FloatKind>,
     rules: FxHashMap<Function, Rc<Rule>>,
     by_call: IndexMap<Value, Rc<Outline>>,
     by_ghost: FxHashMap<Value, Rc<Outline>>,
     /// The placeholders that ghosts use as offsets.
     offsets: FxHashMap<Value, Offsets>,
+}
+
+/// Double, unless the program computes in single precision alone.
+fn usual_format(program: &Program) -> FloatKind {
+    let instructions = program.bodies.iter().flat_map(|body| body.cfg.instructions());
+    let kinds: FxHashSet<_> =
+        instructions.flat_map(|at| at.operands().chain([at])).filter_map(|value| value.ty().float_kind()).collect();
+    if kinds.contains(&FloatKind::Float) && !kinds.contains(&FloatKind::Double) {
+        FloatKind::Float
+    } else {
+        FloatKind::Double
+    }
 }
 
 impl Outline {
@@ -69,8 +87,8 @@ impl Outline {
 }
 
 impl Outlines {
-    pub fn new(mode: Mode) -> Self {
-        Self { mode, ..Self::default() }
+    pub fn new(mode: Mode, has_custom_rules: bool) -> Self {
+        Self { mode, has_custom_rules, ..Self::default() }
     }
 
     pub fn of(&self, call: Value) -> Option<&Rc<Outline>> {
@@ -93,15 +111,32 @@ impl Outlines {
 
     /// Outlines the ruled calls that have no outline yet.
     pub fn add_all(&mut self, program: &Program) -> Result<(), Diagnostic> {
+        self.usual_format.get_or_insert_with(|| usual_format(program));
         let mut instructions = program.bodies.iter().flat_map(|body| body.cfg.instructions());
         instructions.try_for_each(|call| self.add(call).map_err(|refusal| program.locate(refusal, call)))
     }
 
     fn add(&mut self, call: Value) -> Result<(), Diagnostic> {
-        let Some(callee) = call.callee().filter(|&callee| has_rule(callee) && self.of(call).is_none()) else {
+        let Some(callee) = call
+            .callee()
+            .filter(|&callee| has_rule(callee, self.has_custom_rules.then_some(self.mode)) && self.of(call).is_none())
+        else {
             return Ok(());
         };
-        let rule = self.rules.entry(callee).or_insert_with(|| Rc::new(Rule::of(callee, self.mode))).clone();
+        if !self.rules.contains_key(&callee) {
+            let rule = match sweeps_of(callee, self.mode) {
+                Some(sweeps) => custom::rule(callee, &sweeps, self.mode, self.usual_format.expect("it was judged"))?,
+                None => builtin::rule(callee, self.mode),
+            };
+            self.rules.insert(callee, Rc::new(rule));
+        }
+        let rule = self.rules[&callee].clone();
+        if call.ty() != callee.signature().result()
+            || !call.arguments().into_iter().map(Value::ty).eq(callee.signature().parameters())
+        {
+            let cause = format!("the call of `{}` does not match its definition", rule.name);
+            return Err(Diagnostic::new(Kind::Unsupported, cause, "declare it with its real parameter types"));
+        }
         if callee.module().is_device_code() {
             let cause = format!("the rule for `{}` cannot be used in device code", rule.name);
             return Err(Diagnostic::new(Kind::Unsupported, cause, "let its body be differentiated"));
@@ -118,12 +153,22 @@ impl Outlines {
         let hub = builder.placeholder(FloatKind::Double.ty(module));
         // Like the rest, the hub must outlast passes that drop what is not used.
         builder.store(hub, module.pointer().zero()).make_volatile();
+        let mut somewhere = |start: Value, among: Offsets| {
+            let offset = builder.placeholder(module.integer(64));
+            self.offsets.insert(offset, among);
+            builder.offset(start, offset)
+        };
+        let mut links = Vec::new();
         let mut address_of = |region: &Region| {
+            let start = region.path.iter().fold(call.operand(region.parameter as u32), |holder, &field| {
+                let link = builder.load(module.pointer(), somewhere(holder, field));
+                link.make_volatile();
+                link
+            });
+            links.push((!region.path.is_empty()).then_some(start));
             let known = region.bytes.and_then(|at| call.operand(at as u32).as_integer());
             let last = known.map_or(i64::MAX, |bytes| (bytes - module.size(region.element) as i64).max(0));
-            let offset = builder.placeholder(module.integer(64));
-            self.offsets.insert(offset, region.at.within(i64::MIN, last).unwrap_or(region.at));
-            builder.offset(call.operand(region.parameter as u32), offset)
+            somewhere(start, region.at.within(i64::MIN, last).unwrap_or(region.at))
         };
         let addresses: Vec<_> = rule.regions.iter().map(&mut address_of).collect();
         let labelled = |access: Value, region: &Region| {
@@ -144,7 +189,12 @@ impl Outlines {
         let store = |(region, address): (&Region, Value)| {
             region.writes.then(|| labelled(builder.store(builder.placeholder(region.element), address), region))
         };
-        let ghosts = loads.into_iter().zip(places().map(store)).map(|(load, store)| Ghost { load, store }).collect();
+        let ghosts = loads
+            .into_iter()
+            .zip(places().map(store))
+            .zip(links)
+            .map(|((load, store), link)| Ghost { load, store, link })
+            .collect();
         let added = std::iter::successors(Some(hub), |at| at.next()).take_while(|&at| at != call).collect();
         Outline { call, rule, hub, ghosts, added }
     }

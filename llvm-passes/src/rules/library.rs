@@ -240,6 +240,9 @@ pub fn effect_of(callee: Function) -> Option<Effect> {
     if let Some(name) = intrinsic_name(&symbol) {
         return of_intrinsic(name);
     }
+    if let Some(registered) = crate::request::Registered::of(callee) {
+        return registered.effect();
+    }
     if ["__adjoin_stop", "__adjoin_tape_peak"].contains(&symbol.as_str()) {
         return Some(Effect::Inspect);
     }

@@ -2,7 +2,8 @@
 
 use super::Partial::{self, MinusOne, One, Where};
 use super::expression::Expression;
-use crate::ir::{Builder, FloatTest, IntTest, Op, Value};
+use crate::ir::{Builder, FloatTest, IntTest, Op, Type, Value};
+use crate::request::Registered;
 
 const LN_2: &str = "0.693147180559945309417232121458176568";
 const LN_10: &str = "2.302585092994045684017991454684364208";
@@ -201,13 +202,20 @@ impl Rule {
     }
 
     fn of_call(call: Value) -> Option<&'static Rule> {
-        let rule = Self::named(&call.callee().filter(|callee| !callee.has_body())?.name())?;
-        // A user's function may share a name with libm's and take something else.
-        let arguments = call.arguments();
-        let by_value = arguments.iter().all(|argument| !argument.ty().is_pointer());
-        let keeps_type =
-            arguments.iter().any(|argument| argument.ty() == call.ty()) && call.ty().float_kind().is_some();
-        (arguments.len() == rule.operands && by_value && (keeps_type || rule.partials.is_none())).then_some(rule)
+        let callee = call.callee()?;
+        let rule = Self::named(&match Registered::of(callee) {
+            Some(Registered::Like(name)) => name,
+            _ => (!callee.has_body()).then(|| callee.name())?,
+        })?;
+        rule.fits(&call.arguments().into_iter().map(Value::ty).collect::<Vec<_>>(), call.ty()).then_some(rule)
+    }
+
+    /// A user's function may share a name with libm's and take something else.
+    pub fn fits(&self, parameters: &[Type], result: Type) -> bool {
+        let keeps_type = parameters.contains(&result) && result.float_kind().is_some();
+        parameters.len() == self.operands
+            && !parameters.iter().any(|ty| ty.is_pointer())
+            && (keeps_type || self.partials.is_none())
     }
 
     pub fn has_derivative(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use super::{Point, Sweep};
 use crate::api::Mode;
-use crate::emit::tangent::ruled::Passed;
+use crate::emit::ruled::Passed;
 use crate::ir::{Builder, Value};
 use crate::linear::{Derivative, RuledCall, Slot};
 

@@ -1,0 +1,77 @@
+// Split mode: a forward half returns a handle, from which the reverse half runs later.
+#include "tape.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define NOINLINE __attribute__((noinline))
+
+// Takes the address of each parameter's derivative, and then that of the seed.
+typedef void (*Reverse)(void *saved, void **derivatives);
+
+// From malloc, since programs for Enzyme may pass it to `free`.
+typedef struct {
+  Tape *tape;
+  Reverse reverse;
+  // Stands for the parameters' types and activities.
+  uint64_t signature;
+  // The inputs of the reverse sweep.
+  _Alignas(16) char saved[];
+} Handle;
+
+Tape *__adjoin_begin(void);
+void __adjoin_end(Tape *tape);
+void __adjoin_run_deferred(Tape *tape, const Deferred *until, int redoes);
+
+NOINLINE Handle *__adjoin_begin_split(Reverse reverse, uint64_t signature, size_t saved_bytes) {
+  Handle *handle = __adjoin_zeros(sizeof *handle + saved_bytes);
+  *handle = (Handle){__adjoin_begin(), reverse, signature};
+  return handle;
+}
+
+__attribute__((always_inline)) Tape *__adjoin_tape_of(Handle *handle) { return handle->tape; }
+__attribute__((always_inline)) void *__adjoin_saved_by(Handle *handle) { return handle->saved; }
+
+NOINLINE void __adjoin_free_tape(Handle *handle) {
+  if (handle) __adjoin_end(handle->tape);
+  free(handle);
+}
+
+// Copies the chunks that were in use at the mark to `copy`, or back from it. Without a copy, only measures them.
+static size_t copy_chunks(Tape *tape, const Mark *mark, char *copy, int restores) {
+  size_t total = 0;
+  for (Chunk *chunk = tape->first;; chunk = chunk->next) {
+    size_t bytes = (size_t)((chunk == mark->current ? mark->next : chunk->end) - chunk->bytes);
+    if (copy) memcpy(restores ? chunk->bytes : copy + total, restores ? copy + total : chunk->bytes, bytes);
+    total += bytes;
+    if (chunk == mark->current) return total;
+  }
+}
+
+// A reverse sweep leaves adjoints in the shadows on the tape. So each thread's tape is put back as it was.
+static void reverse_and_restore(Handle *handle, void **derivatives, Tape *tape) {
+  if (!tape) return handle->reverse(handle->saved, derivatives);
+  Mark mark;
+  __adjoin_mark(tape, &mark);
+  char *copy = __adjoin_zeros(copy_chunks(tape, &mark, NULL, 0) + 1);
+  copy_chunks(tape, &mark, copy, 0);
+  reverse_and_restore(handle, derivatives, tape->helper);
+  __adjoin_run_deferred(tape, mark.deferred, 1);
+  __adjoin_rewind(tape, &mark);
+  copy_chunks(tape, &mark, copy, 1);
+  free(copy);
+  if (tape->pages) __adjoin_drop_side_pages(tape);
+  tape->pages = NULL, tape->page_capacity = tape->page_count = 0;
+}
+
+NOINLINE void __adjoin_finish_split(Handle *handle, uint64_t signature, void **derivatives, int keeps_tape) {
+  if (!handle) __adjoin_stop("the reverse half of a derivative is given no tape");
+  if (handle->signature != signature)
+    __adjoin_stop("the two halves of a derivative differ in their function or their markers");
+  reverse_and_restore(handle, derivatives, keeps_tape ? handle->tape : NULL);
+  if (!keeps_tape) __adjoin_free_tape(handle);
+}
+
+__attribute__((always_inline)) void __adjoin_require_same_shadow(const void *first, const void *second) {
+  if (first != second) __adjoin_stop("this tape holds addresses in a shadow, so its reverse half must be given the same shadow");
+}

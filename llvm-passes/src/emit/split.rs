@@ -1,0 +1,182 @@
+//! The two halves of a split derivative. `runtime/split.c` joins them.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use super::wrapper::{Interface, Root, release_on_unwind};
+use crate::api::{Activity, Request};
+use crate::ir::{Builder, Function, Op, Optimiser, Type, Value};
+use crate::runtime;
+
+/// Tells a reverse half whether a tape was made for it. The halves may be in different files.
+fn signature_of(builder: &Builder, original: Function, request: &Request) -> Value {
+    // The linker may add a suffix to the name of a static function.
+    let name = original.name().split('.').next().map(str::to_owned);
+    builder.module.word(FxBuildHasher.hash_one((name, &request.activities, request.active_result)))
+}
+
+/// Runs a reverse half. It takes the shadow or the adjoint's address for each active parameter, and the seed.
+pub fn call_reverse_half(
+    builder: &Builder,
+    (original, request): (Function, &Request),
+    [handle, keeps_tape]: [Value; 2],
+    derivatives: &[Value],
+    seed: Option<Value>,
+) {
+    let in_memory = |values: &[Value]| {
+        let ty = builder.module.structure(&values.iter().map(|value| value.ty()).collect::<Vec<_>>());
+        let variable = builder.variable(ty);
+        builder.store(
+            (0..).zip(values).fold(ty.zero(), |all, (at, &value)| builder.with_member(all, at, value)),
+            variable,
+        );
+        variable
+    };
+    let list = in_memory(&[derivatives, &Vec::from_iter(seed.map(|seed| in_memory(&[seed])))].concat());
+    runtime::call(builder, "finish_split", &[handle, signature_of(builder, original, request), list, keeps_tape]);
+}
+
+/// Whether what is computed from a pointer, or loaded through it, may be stored anywhere.
+fn may_be_kept(pointer: Value) -> bool {
+    let (mut pending, mut seen) = (vec![pointer], FxHashSet::default());
+    while let Some(value) = pending.pop() {
+        for user in value.users() {
+            let reached = match (user.op(), user.callee()) {
+                (Op::ICmp, _) => Vec::new(),
+                (Op::Store, _) if user.operand(0) != value => Vec::new(),
+                (Op::Store | Op::Return, _) => return true,
+                (_, Some(callee)) if callee.has_body() && !callee.signature().is_variadic() => {
+                    let pairs = user.arguments().into_iter().zip(callee.parameters());
+                    pairs.filter(|pair| pair.0 == value).map(|pair| pair.1).collect()
+                }
+                _ if user.is_call() => return true,
+                _ => vec![user],
+            };
+            pending.extend(reached.into_iter().filter(|&next| seen.insert(next)));
+        }
+    }
+    false
+}
+
+/// Moves the variables that are still in memory to the tape, where the reverse half can reach them.
+fn move_variables(function: Function, tape: Value) {
+    let builder = Builder::after(tape);
+    for variable in function.entry().instructions().into_iter().filter(|at| at.op() == Op::Alloca) {
+        let Some(count) = variable.operand(0).as_integer() else { continue };
+        let bytes = count as u64 * builder.module.size(variable.allocated_type());
+        let size = [bytes, variable.alignment().max(8)].map(|number| builder.module.word(number));
+        variable.replace_with(runtime::call(&builder, "reserve_object", &[tape, size[0], size[1]]));
+    }
+}
+
+impl Interface<'_> {
+    fn active_parameters(&self) -> impl Iterator<Item = usize> {
+        (0..self.request.activities.len()).filter(|&at| self.request.activities[at] != Activity::Const)
+    }
+
+    /// Returns the forward half. It takes the parameters, each `Dup` with its shadow, and where to put the handle.
+    pub(super) fn wrap_split(&self, root: &Root) -> Function {
+        let (module, linear, original) = (self.original.module(), &root.linearised.bodies[0], self.original);
+        let (mut types, mut positions) = (Vec::new(), Vec::new());
+        for (ty, &activity) in original.signature().parameters().into_iter().zip(&self.request.activities) {
+            positions.push(types.len());
+            types.extend(vec![ty; 1 + usize::from(activity == Activity::Dup)]);
+        }
+        let function = self.declare_with(&[&types[..], &[module.pointer()]].concat(), &positions);
+        let (builder, given) = (Builder::at_end(function.add_block("entry")), function.parameters());
+
+        // The inputs of the root are saved, and its frame follows them.
+        let layout = module.structure(&root.forward.signature().parameters());
+        let frame_bytes = root.plan.and_then(|plan| plan.functions[0].records.get(&None)).map_or(0, |frame| frame.size);
+        let frame_offset = module.size(layout).next_multiple_of(16);
+        let start = [
+            self.resume(root, layout).value(),
+            signature_of(&builder, original, self.request),
+            module.word(frame_offset + frame_bytes),
+        ];
+        let handle = runtime::call(&builder, "begin_split", &start);
+        let [tape, saved] = ["tape_of", "saved_by"].map(|name| runtime::call(&builder, name, &[handle]));
+        if root.linearised.global_bytes > 0 {
+            runtime::call(&builder, "reserve_globals", &[tape, module.word(root.linearised.global_bytes)]);
+        }
+        let shadow = |&at: &usize| given[positions[at] + usize::from(self.request.activities[at] == Activity::Dup)];
+        let mut inputs: Vec<_> = positions.iter().map(|&at| given[at]).collect();
+        inputs.extend([tape, builder.offset_by(saved, frame_offset)]);
+        inputs.extend(linear.shadowed_parameters.iter().map(shadow));
+        inputs.extend(linear.result_shadow.map(|_| builder.variable(original.signature().result())));
+        for (index, &input) in (0..).zip(&inputs) {
+            builder.store(input, builder.offset_by(saved, module.member_offset(layout, index)));
+        }
+        let forward = builder.call(root.forward, &inputs);
+        builder.store_aligned(handle, given[types.len()], 1);
+        runtime::call(&builder, "record_peak", &[runtime::call(&builder, "used", &[tape])]);
+        builder.finish((!forward.ty().is_void()).then_some(forward));
+
+        root.forward.personality().into_iter().for_each(|personality| function.set_personality(personality));
+        if forward.may_unwind() {
+            release_on_unwind(forward, "free_tape", handle);
+        }
+        assert!(root.forward.calls().into_iter().all(Value::inline), "a sweep cannot be inlined");
+        Optimiser::new(module).run(function, "sroa<modify-cfg>");
+        move_variables(function, tape);
+        function
+    }
+
+    /// The function that a handle names, with the signature of the runtime's `Reverse`.
+    fn resume(&self, root: &Root, layout: Type) -> Function {
+        let (module, linear) = (self.original.module(), &root.linearised.bodies[0]);
+        let function = module.add_function("adjoin.resume", module.void().function(&[module.pointer(); 2]));
+        function.make_internal();
+        function.copy_target_from(root.forward);
+        let (builder, [saved, list]) =
+            (Builder::at_end(function.add_block("")), [0, 1].map(|at| function.parameters()[at]));
+        let load = |at| builder.load(layout.member(at), builder.offset_by(saved, module.member_offset(layout, at)));
+        let mut inputs: Vec<_> = (0..layout.member_count()).map(load).collect();
+        let listed = |index: usize| {
+            builder.load(module.pointer(), builder.element_address(module.pointer(), list, module.word(index as u64)))
+        };
+        let derivative = |parameter| self.active_parameters().position(|at| at == parameter).map(listed);
+
+        let first_shadow = self.request.activities.len() + crate::linear::FRAME + 1;
+        for (index, &parameter) in (first_shadow..).zip(&linear.shadowed_parameters) {
+            let Some(shadow) = derivative(parameter) else { continue };
+            if may_be_kept(root.forward.parameters()[index]) {
+                runtime::call(&builder, "require_same_shadow", &[inputs[index], shadow]);
+            }
+            inputs[index] = shadow;
+        }
+        if let Some((reverse, plan)) = root.reverse.zip(root.plan) {
+            let seeds = linear
+                .result_slots
+                .iter()
+                .map(|slot| builder.load(slot.shape.ty, listed(self.active_parameters().count())));
+            let arguments: Vec<_> = plan.functions[0].inputs.iter().map(|&at| inputs[at]).chain(seeds).collect();
+            let adjoints = builder.call(reverse, &arguments);
+            for (index, &(parameter, slot)) in (0..).zip(&linear.parameter_slots) {
+                let Some(output) = derivative(parameter) else { continue };
+                builder.store(
+                    builder.binary(Op::FAdd, builder.load(slot.shape.ty, output), builder.member(adjoints, index)),
+                    output,
+                );
+            }
+        }
+        builder.finish(None);
+        function
+    }
+}
+
+/// Adds a typed reverse half. It takes the handle, the derivatives, the seed, and whether to keep the tape.
+pub fn add_reverse_half(original: Function, request: &Request, name: &str) {
+    let (module, result) = (original.module(), original.signature().result());
+    let count = request.activities.iter().filter(|&&activity| activity != Activity::Const).count();
+    let has_seed = request.active_result && result.float_kind().is_some();
+    let types =
+        [vec![module.pointer(); 1 + count], Vec::from_iter(has_seed.then_some(result)), vec![module.integer(32)]];
+    let function = module.add_function(name, module.void().function(&types.concat()));
+    function.copy_target_from(original);
+    let (builder, given) = (Builder::at_end(function.add_block("")), function.parameters());
+    let tape = [given[0], given[given.len() - 1]];
+    call_reverse_half(&builder, (original, request), tape, &given[1..=count], has_seed.then(|| given[1 + count]));
+    builder.finish(None);
+}

@@ -1,0 +1,139 @@
+//! The entry points of split mode.
+
+use super::call::{Call, bad, can_become, converted, deliver, operands_after_function};
+use super::markers::{Marker, names};
+use crate::api::{Activity, Mode, Options};
+use crate::diagnostic::{Diagnostic, Kind};
+use crate::emit::call_reverse_half;
+use crate::ir::{Builder, Function, Module, Value};
+
+/// A tape that the caller holds is the address of ours.
+const HANDLE_BYTES: i64 = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Half {
+    Forward,
+    Reverse,
+}
+
+/// What a call of a half gives beside the usual arguments.
+pub struct Split {
+    pub half: Half,
+    /// The caller's memory for the handle.
+    buffer: Option<Value>,
+    /// The rest are the reverse half's.
+    handle: Option<Value>,
+    seed: Option<Value>,
+    keeps_tape: bool,
+}
+
+impl Half {
+    pub fn of(callee: Function) -> Option<Self> {
+        let (symbol, halves) = (callee.name(), [("augmentfwd", Self::Forward), ("reverse", Self::Reverse)]);
+        let found = halves.into_iter().find(|(word, _)| symbol.contains(word) && names(&symbol, word));
+        found.map(|(_, half)| half).filter(|_| !callee.has_body())
+    }
+}
+
+impl Split {
+    pub fn read(call: Value, function: Function, half: Half, options: Options) -> Result<(Call, Self), Diagnostic> {
+        let (mut rest, mut tape, mut is_allocated, mut keeps_tape) = (Vec::new(), None, false, false);
+        let mut operands = operands_after_function(call).into_iter();
+        while let Some((position, operand)) = operands.next() {
+            let mut next = || operands.next().map(|(_, operand)| operand);
+            match Marker::of(operand) {
+                Some(Marker::Allocated) => {
+                    let bytes = next().filter(|bytes| bytes.ty().is_integer());
+                    if bytes.is_none_or(|bytes| bytes.as_integer().is_some_and(|bytes| bytes < HANDLE_BYTES)) {
+                        let cause = format!("the tape needs {HANDLE_BYTES} bytes, and `allocated` gives fewer");
+                        return Err(bad(cause, "reserve as many as __adjoin_augmentsize returns"));
+                    }
+                    is_allocated = true;
+                }
+                Some(Marker::Tape) => tape = next(),
+                Some(Marker::NoFree) => keeps_tape = true,
+                _ => rest.push((position, operand)),
+            }
+        }
+        let mut last_value =
+            || rest.iter().rposition(|&(_, operand)| Marker::of(operand).is_none()).map(|at| rest.remove(at).1);
+        let needs_tape = half == Half::Reverse || is_allocated;
+        let tape = tape.or_else(|| needs_tape.then(&mut last_value).flatten());
+        if tape.is_some_and(|tape| tape.ty().is_pointer()) != needs_tape {
+            let fix = "pass it last to the reverse half, or to both halves after the markers `allocated` and `tape`";
+            return Err(bad("the tape is missing, or is in the wrong place".to_owned(), fix));
+        }
+        let result = function.signature().result();
+        let is_seeded = half == Half::Reverse
+            && result.float_kind().is_some()
+            && !call.arguments().into_iter().any(|operand| Marker::of(operand) == Some(Marker::ActiveResult(false)));
+        let seed = is_seeded.then(last_value).flatten().filter(|&seed| can_become(seed, result));
+        if is_seeded && seed.is_none() {
+            return Err(bad(
+                "the reverse half is given no seed".to_owned(),
+                "pass the result's adjoint before the tape",
+            ));
+        }
+        let call = Call::read_operands(call, rest, function, Mode::Reverse, options)?;
+        if call.arguments.iter().any(|argument| {
+            argument.returned_as.is_some() || (argument.activity == Activity::Dup && !argument.value.ty().is_pointer())
+        }) {
+            let cause = "in split mode, only floats can be out, and only pointers can be dup";
+            return Err(Diagnostic::new(Kind::Unsupported, cause, "pass a pointer and its shadow"));
+        }
+        let (buffer, handle) = if is_allocated { (tape, None) } else { (None, tape) };
+        Ok((call, Self { half, buffer, handle, seed, keeps_tape }))
+    }
+
+    pub fn replace_with_forward_half(&self, call: &Call, half: Function) {
+        let (old, function) = (call.call, call.function);
+        let (builder, pointer) = (Builder::before(old), function.module().pointer());
+        let (mut passed, mut positions) = (Vec::new(), Vec::new());
+        for (argument, ty) in call.arguments.iter().zip(function.signature().parameters()) {
+            positions.push(passed.len());
+            passed
+                .extend([argument.value].iter().chain(&argument.shadows).map(|&value| converted(&builder, value, ty)));
+        }
+        let slot = self.buffer.unwrap_or_else(|| builder.variable(pointer));
+        let result = call.call_instead(half, &[passed, vec![slot]].concat(), &positions);
+        let builder = Builder::after(old);
+        let handle = self.buffer.is_none().then(|| builder.load(pointer, slot));
+        deliver(&builder, old, &Vec::from_iter(handle.into_iter().chain((!result.ty().is_void()).then_some(result))));
+    }
+
+    pub fn replace_with_reverse_half(&self, call: &Call) {
+        let (old, function) = (call.call.into_call(), call.function);
+        let (builder, module) = (Builder::before(old), function.module());
+        let (mut derivatives, mut outputs) = (Vec::new(), Vec::new());
+        for (argument, ty) in call.arguments.iter().zip(function.signature().parameters()) {
+            derivatives.extend(argument.shadows.iter().map(|&shadow| converted(&builder, shadow, ty)));
+            if argument.activity == Activity::Out {
+                let output = builder.variable(ty);
+                builder.store(ty.zero(), output);
+                derivatives.push(output);
+                outputs.push((ty, output));
+            }
+        }
+        let handle = self.handle.or(self.buffer.map(|buffer| builder.load_aligned(module.pointer(), buffer, 1)));
+        let tape = [handle.expect("a reverse half has a tape"), module.word(self.keeps_tape.into())];
+        let seed = self.seed.map(|seed| converted(&builder, seed, function.signature().result()));
+        call_reverse_half(&builder, (function, &call.request()), tape, &derivatives, seed);
+        deliver(&builder, old, &outputs.into_iter().map(|(ty, output)| builder.load(ty, output)).collect::<Vec<_>>());
+    }
+}
+
+/// Serves the entry points that need no derivative. Says whether there were any.
+pub fn answer_queries(module: Module) -> bool {
+    let mut changed = false;
+    for entry in module.functions().into_iter().filter(|entry| !entry.has_body()) {
+        let [is_size, is_shadow] = ["augmentsize", "virtualreverse"].map(|word| names(&entry.name(), word));
+        for call in entry.calls().into_iter().filter(|_| is_size || is_shadow).map(Value::into_call) {
+            // Calls through pointers follow the data's pointers, so a function or a vtable is its own shadow.
+            let answer =
+                if is_size { Some(module.word(HANDLE_BYTES as u64)) } else { call.arguments().first().copied() };
+            deliver(&Builder::before(call), call, &Vec::from_iter(answer));
+            changed = true;
+        }
+    }
+    changed
+}
