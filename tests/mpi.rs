@@ -47,7 +47,11 @@ fn collectives() {
 
 #[test]
 fn ranks_checkpoint_a_loop_each_in_its_own_way() {
-    check("time_loops.c", BOTH, &["for (int step = 0, done = 0;", "EACH(step, STEPS + round_number % 2) {"]);
+    check(
+        "time_loops.c",
+        BOTH,
+        &["for (int step = 0, done = 0;", "EACH(step, STEPS + round_number % 2) {", "step = 0;; step++"],
+    );
 }
 
 #[test]

@@ -115,7 +115,21 @@ static void long_message_serial(Part *x, Part *y) {
   EACH(r, ranks) EACH(i, N) y[r][i] = x[PREVIOUS(r)][i] * (LONG - N + i) / LONG * x[r][i] * (LONG - 2 * N + i) / LONG;
 }
 
+// In split mode, with a reverse half that runs twice.
+static void check_halves(void) {
+  Vectors got = random_vectors(), wanted = got;
+  void *tape = __adjoin_augmentfwd((void *)crossed, got.x[rank], got.dx[rank], got.y[rank], got.dy[rank]);
+  EACH(again, 2) {
+    EACH(r, ranks) EACH(i, N) got.dy[r][i] = wanted.dy[r][i] = r + i - again;
+    __adjoin_reverse((void *)crossed, adjoin_nofree, got.x[rank], got.dx[rank], got.y[rank], got.dy[rank], tape);
+    __adjoin_autodiff((void *)crossed_serial, wanted.x, wanted.dx, wanted.y, wanted.dy);
+    compare("crossed in halves", &got, &wanted);
+  }
+  __adjoin_free_tape(tape);
+}
+
 static void check_all(void) {
   if (!workspace) workspace = malloc(LONG * sizeof(real));
   CHECK(chain) CHECK(shift) CHECK(crossed) CHECK(farm) CHECK(one_sided) CHECK(long_message)
+  check_halves();
 }

@@ -58,7 +58,9 @@ impl Planner<'_> {
                         .is_none_or(|fused| id != fused && !(shape.is_innermost && cfg.contains(fused, shape.header)))
             }) {
                 let frequency = self.timeline.frequency(body, shape.header);
-                let has_calls = self.linearised.bodies[body].calls.keys().any(|call| cfg.contains(id, call.block()));
+                let mut entries = self.entries(body).filter(|entry| cfg.contains(id, entry.before.block()));
+                let has_calls =
+                    entries.any(|entry| matches!(entry.operation, Operation::Call { .. } | Operation::Ruled(_)));
                 if frequency <= (ASSUMED_TRIPS as f64).powi(DEEPEST)
                     && (!shape.is_innermost || has_calls || self.is_recurrence(body, id))
                 {
