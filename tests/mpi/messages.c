@@ -40,7 +40,7 @@ static void crossed_serial(Part *x, Part *y) {
   }
 }
 
-// Rank 0 hands out work, and takes the answers as they come. A worker may be on its way back by then.
+// Rank 0 hands out work, and takes the answers as they come.
 static void master(real *x, real *y, bool blocks) {
   real in[MOST_RANKS][N];
   MPI_Status statuses[MOST_RANKS];
@@ -70,6 +70,21 @@ static void farm_serial(Part *x, Part *y) {
     y[0][r] = 10 + r;
     EACH(i, r) y[0][r] *= x[r][i] + x[0][r - 1] * x[0][r];
   }
+}
+
+// Only the last rank answers, and late. The others are on their way back while rank 0 listens for anything.
+static void straggler(real *x, real *y) {
+  if (rank == 0) {
+    EACH(r, ranks - 1) EACH(k, 2) MPI_Send(x + k + r, 1, REAL, r + 1, 0, WORLD);
+    if (ranks > 1) MPI_Recv(y, 1, REAL, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE);
+    return;
+  }
+  EACH(k, 2) MPI_Recv(y + k, 1, REAL, 0, 0, WORLD, MPI_STATUS_IGNORE);
+  if (rank == ranks - 1) dawdle(), MPI_Send(x, 1, REAL, 0, 0, WORLD);
+}
+static void straggler_serial(Part *x, Part *y) {
+  EACH(r, ranks - 1) EACH(k, 2) y[r + 1][k] = x[0][k + r];
+  if (ranks > 1) y[0][0] = x[ranks - 1][0];
 }
 
 // Constants to an active buffer, active floats to one that is never read, an empty message, and integers and
@@ -130,6 +145,6 @@ static void check_halves(void) {
 
 static void check_all(void) {
   if (!workspace) workspace = malloc(LONG * sizeof(real));
-  CHECK(chain) CHECK(shift) CHECK(crossed) CHECK(farm) CHECK(one_sided) CHECK(long_message)
+  CHECK(chain) CHECK(shift) CHECK(crossed) CHECK(farm) CHECK(straggler) CHECK(one_sided) CHECK(long_message)
   check_halves();
 }
