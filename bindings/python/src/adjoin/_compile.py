@@ -14,7 +14,6 @@ from ._errors import CompileError, Refusal, SignatureError
 
 VECTOR_MATH = "--vector-math"
 
-_OPENMP = "-fopenmp"
 _CLANG_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++")
 _FORTRAN_SUFFIXES = (".f", ".for", ".f77", ".f90", ".f95", ".f03", ".f08")
 _COMPILER_VARIABLES = ("ADJOIN_CLANG", "ADJOIN_FLANG", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
@@ -51,8 +50,7 @@ class Job:
     def fetch(self) -> _cache.Product:
         contents = _cache.digest_of((self.folder / self.source).read_bytes())
         place = str(self.folder) if self.flags or self.link_flags else None
-        link_flags = [flag for flag in self.link_flags if flag != _OPENMP]
-        link_flags += _openmp_runtime() if _OPENMP in (*self.flags, *self.link_flags) else []
+        link_flags = [*self.link_flags, *_openmp_runtime()]
         link_flags += _rust_runtime(self.folder) if self.source.endswith(".rs") else []
         program, variables = _tools.command().stat(), [os.environ.get(name) for name in _COMPILER_VARIABLES]
         recipe = [
@@ -111,12 +109,12 @@ class Job:
 
 
 def _openmp_runtime() -> list[str]:
-    """Link flags for the environment's own copy, if it has one as conda's do. A second copy would abort the process."""
+    """Offers the linker the environment's own copy, such as conda's, since a second copy would abort the process."""
     for folder in (Path(sys.prefix, "lib"), Path(sys.base_prefix, "lib")):
         for name in ("libomp.so", "libiomp5.so"):
             if (folder / name).is_file():
                 return [str(folder / name), f"-Wl,-rpath,{folder}"]
-    return [_OPENMP]
+    return []
 
 
 def _rust_runtime(folder: Path) -> list[str]:
