@@ -103,6 +103,13 @@ def test_a_refusal_holds_the_diagnostic(tmp_path: Path) -> None:
         adjoin.load(tmp_path / "f.c", "f", "in x")
 
 
+def test_a_mode_that_is_refused_leaves_the_other() -> None:
+    f = adjoin.load(PROGRAMS / "reverse_only.c", "f", "in x")
+    assert f.value_and_grad(2.25) == (4.5, 4.25)
+    with pytest.raises(adjoin.Refusal, match="`quantise`"):
+        f.jvp(2.25, 1)
+
+
 @pytest.mark.parametrize("name", ["f.c", "f.f90", "f.rs", "f.ll"])
 def test_a_file_that_is_missing_or_does_not_compile(tmp_path: Path, name: str) -> None:
     with pytest.raises(FileNotFoundError, match=name):

@@ -93,6 +93,13 @@ def test_an_exception_reaches_python() -> None:
         models.layer("cpp").jax(A, X, -1)[0].block_until_ready()
 
 
+def test_a_gradient_does_not_need_forward_mode() -> None:
+    f = adjoin.load(models.PROGRAMS / "reverse_only.c", "f", "in x").jax
+    assert jax.grad(f)(2.25) == 4.25
+    with pytest.raises(adjoin.Refusal, match="`quantise`"):
+        jax.jacfwd(f)(2.25)
+
+
 def test_second_derivatives_are_refused() -> None:
     with pytest.raises(NotImplementedError, match="first derivatives only"):
         jax.hessian(c("cubes").jax)(X)
