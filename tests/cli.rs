@@ -271,3 +271,15 @@ fn check_copes_with_single_precision_and_with_extreme_scales() {
         assert!(table.contains(" ok\n"), "{table}");
     }
 }
+
+#[test]
+fn a_request_inside_the_original_keeps_its_rule() {
+    let source = "#include <adjoin.h>
+        static double square(double x) { return x * x; }
+        static double forward(double x) { return square(x); }
+        static double reverse(double x, double seed) { return 7 * seed; }
+        ADJOIN_GRADIENT(square, forward, reverse);
+        static double inner(double x) { return square(x); }
+        double f(double x) { return x * __adjoin_autodiff((void *)inner, 1.0); }";
+    Scratch::with(&[("f.c", source)]).run("adjoin check f.c --fn f --at '[2]'").succeeds();
+}

@@ -12,7 +12,7 @@ mod split;
 use std::mem;
 
 use adjoin_passes::{Element, Options};
-use inkwell::module::Module as Ir;
+use inkwell::module::{Linkage, Module as Ir};
 use inkwell::targets::FileType;
 use inkwell::values::FunctionValue;
 
@@ -131,9 +131,14 @@ fn link<'context>(
     module.strip_debug_info();
     rust::define_runtime(module);
     llvm::keep_only(module, &roots);
-    // The original may make requests of its own.
+    // The original may make requests of its own. Nothing refers to the globals that register their rules.
+    let is_registration = |name: &str| name.contains("__adjoin_") || name.contains("__enzyme_");
+    for global in module.get_globals().filter(|global| is_registration(&global.get_name().to_string_lossy())) {
+        global.set_linkage(Linkage::External);
+    }
     machine.run_passes(module, "globaldce")?;
     adjoin_passes::resolve_requests(module, options).map_err(Error::Refused)?;
+    llvm::keep_only(module, &roots);
     crate::openmp::prepare_jit(module)?;
     // ORC has no thread-local storage without its own runtime, and this code has one thread.
     llvm::remove_thread_local_storage(module);
