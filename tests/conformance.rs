@@ -13,14 +13,22 @@ use libtest_mimic::{Arguments, Failed, Trial};
 
 const LEVELS: [(&str, &str); 3] = [("O0", "-O0 -g"), ("O2", "-O2"), ("O3", "-O3 -march=native -g")];
 
+/// Forward mode is checked at one level, for all but the programs that take seconds to compile.
+fn other_modes(file: &str, level: &str) -> String {
+    let is_slow = ["eigen", "odeint", "mixed_", "long_straight"].iter().any(|word| file.contains(word));
+    let usual = if level == "O0" && !is_slow { "FORWARD" } else { "" };
+    let modes = std::env::var("ADJOIN_CONFORMANCE_MODES").unwrap_or(usual.to_owned());
+    modes.split_whitespace().map(|mode| format!(" -D{mode}")).collect()
+}
+
 fn main() -> ExitCode {
     let mut trials = Vec::new();
     for entry in Path::new(ROOT).join("tests/conformance").read_dir().unwrap() {
         let file = entry.unwrap().file_name().into_string().unwrap();
         let Some(language) = Language::of(Path::new(&file)) else { continue };
         for (level, flags) in LEVELS {
-            let file = file.clone();
-            trials.push(Trial::test(format!("{file}::{level}"), move || build_and_run(&file, language, flags)));
+            let (file, flags) = (file.clone(), format!("{flags}{}", other_modes(&file, level)));
+            trials.push(Trial::test(format!("{file}::{level}"), move || build_and_run(&file, language, &flags)));
         }
     }
     assert!(!trials.is_empty(), "there are no conformance programs");
@@ -32,7 +40,7 @@ fn build_and_run(file: &str, language: Language, flags: &str) -> Result<(), Fail
     let compiler = match language {
         Language::C => "clang-22",
         Language::Cpp => "clang++-22 -std=c++17 -I/usr/include/eigen3",
-        Language::Fortran => r#"flang-22 -I"$ROOT/bindings/fortran""#,
+        Language::Fortran => r#"flang-22 -cpp -I"$ROOT/bindings/fortran""#,
         Language::Cuda => return Err("kernels belong in tests/gpu".into()),
     };
     let outcome = Scratch::with(&[]).run(&format!(

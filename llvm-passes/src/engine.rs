@@ -8,9 +8,9 @@ use rustc_hash::FxHashSet;
 use crate::analysis::Analysis;
 use crate::api::{Activity, Form, Mode, Options, Report, Request};
 use crate::diagnostic::{Diagnostic, Kind, shortened};
-use crate::emit::{Interface, emit, holds_floats, pass_through_memory};
+use crate::emit::{Interface, chop_huge_blocks, emit, holds_floats, pass_through_memory};
 use crate::ir::{Function, Module, Optimiser, Value, demangle};
-use crate::linear::{Operation, Width, linearise_wide};
+use crate::linear::{Operation, Width, is_mostly_streams, linearise_wide};
 use crate::parallel::connect_runtime;
 use crate::plan::{Lifetime, describe_loops, describe_values, plan};
 use crate::prepare::Instances;
@@ -24,6 +24,7 @@ const CLEAN_UP: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombi
     loop-mssa(loop-rotate,licm,simple-loop-unswitch<nontrivial>),simplifycfg,instcombine<no-verify-fixpoint>,\
     loop(loop-idiom,indvars,loop-deletion),gvn,dse,loop-mssa(licm),adce,simplifycfg,instcombine<no-verify-fixpoint>";
 const QUICK_CLEAN_UP: &str = "sroa<modify-cfg>,early-cse,adce,simplifycfg";
+const SCALARISE: &str = "sroa<modify-cfg>,scalarizer<load-store>,";
 const LARGEST_CLEANED: usize = 30_000;
 
 /// Marks generated functions, whose tapes hide their data from a second differentiation.
@@ -115,7 +116,7 @@ fn generate(
 ) -> Result<Report, Diagnostic> {
     if original.module().is_device_code() {
         let (function, report) = device::generate(original, request)?;
-        return finish(&[function], form).map(|()| report);
+        return finish(&[function], form, "").map(|()| report);
     }
     let interface =
         Interface { width: Width(form.width), is_split: form.is_split, ..Interface::new(original, request) };
@@ -131,6 +132,7 @@ fn generate(
         plain::mark(&analysis.program);
     }
     let mut linearised = linearise_wide(&analysis, request.mode, interface.width)?;
+    let first_passes = if form.width > 1 && is_mostly_streams(&analysis, &linearised) { SCALARISE } else { "" };
     connect_runtime(&analysis, &mut linearised, request.mode);
     let is_arithmetic = |operation: &Operation| matches!(operation, Operation::Combine { result, .. } if result.value.op() != crate::ir::Op::Phi);
     let active_operations = linearised
@@ -162,11 +164,16 @@ fn generate(
     let mut functions = emit(&analysis, &linearised, plan.as_ref(), &interface);
     functions.extend(pass_through_memory(&functions));
     drop(analysis);
-    finish(&functions, form).map(|()| report)
+    finish(&functions, form, first_passes)?;
+    // One direction of reverse mode leaves huge blocks unoptimised, which is enough there.
+    if !form.is_plain && (form.width > 1 || request.mode == Mode::Forward) {
+        functions.into_iter().for_each(chop_huge_blocks);
+    }
+    Ok(report)
 }
 
 /// Verifies and tidies generated functions. The first is the derivative that was asked for.
-fn finish(functions: &[Function], form: Form) -> Result<(), Diagnostic> {
+fn finish(functions: &[Function], form: Form, first_passes: &str) -> Result<(), Diagnostic> {
     let optimiser = Optimiser::new(functions[0].module());
     if form.is_plain {
         functions.iter().copied().try_for_each(plain::detach_from_runtime)?;
@@ -177,7 +184,7 @@ fn finish(functions: &[Function], form: Form) -> Result<(), Diagnostic> {
         function.verify().map_err(|fault| internal(&fault))?;
         runtime::inline_into(function);
         let is_small = function.instructions().len() < LARGEST_CLEANED && !function.has_attribute("optnone");
-        optimiser.run(function, if is_small { CLEAN_UP } else { QUICK_CLEAN_UP });
+        optimiser.run(function, &[first_passes, if is_small { CLEAN_UP } else { QUICK_CLEAN_UP }].concat());
     }
     Ok(())
 }

@@ -54,7 +54,9 @@ pub fn detach_from_runtime(function: Function) -> Result<(), Diagnostic> {
             Some(model) => call.set_callee(model),
             None if ["stop", "tape_peak"].contains(&routine.as_str()) => {}
             None => {
-                let cause = format!("this derivative needs the runtime's `{routine}`, which cannot be differentiated");
+                let cause = format!(
+                    "a derivative that uses threads, messages or a built-in rule cannot be differentiated again (`{routine}`)"
+                );
                 return Err(Diagnostic::new(Kind::Unsupported, cause, "take differences of gradients"));
             }
         }

@@ -7,7 +7,8 @@
 !       real(8), intent(in) :: x(:)
 !
 ! The program prints `right` if the gradient at that point agrees with central differences, adds to what the
-! shadow already held, leaves x untouched, and comes out the same on a second call.
+! shadow already held, leaves x untouched, and comes out the same on a second call. With FORWARD defined, it
+! checks forward mode too.
 include "adjoin.f90"
 
 program check
@@ -17,6 +18,16 @@ program check
   real(8), parameter :: step = 1d-4, tolerance = 1d-6
   real(8) :: x(size(point)), dx(size(point)), expected(size(point)), limit
   integer :: calls
+
+#ifdef FORWARD
+  interface
+    real(8) function f__adjoin_fwddiff_case(g, x, dx)
+      import :: f
+      procedure(f) :: g
+      real(8), intent(in) :: x(:), dx(:)
+    end function
+  end interface
+#endif
 
   expected = differences(step)
   limit = tolerance * maxval(abs(expected))
@@ -32,6 +43,13 @@ program check
     print *, "wrong: call", calls, "gives", (dx - 1) / calls, "and not", expected
     error stop
   end do
+#ifdef FORWARD
+  do calls = 1, size(point)
+    dx = 0
+    dx(calls) = 1
+    if (.not. abs(f__adjoin_fwddiff_case(f, x, dx) - expected(calls)) <= limit) error stop "wrong: forward mode"
+  end do
+#endif
   print "(a)", "right"
 
 contains

@@ -1,10 +1,26 @@
-// More checks of a case, against the gradient that has just been checked. Define any of these as 1:
+// More checks of a case, against the gradient that has just been checked. Define any of these:
 //
 //   FORWARD       forward mode
 //   WIDE          three directions at once, in both modes
 //   SECOND_ORDER  forward over reverse, and reverse over forward
 //   SAME_ORDER    forward over forward, and reverse over reverse
 #pragma once
+
+#ifndef FORWARD
+#define FORWARD 0
+#endif
+#ifndef WIDE
+#define WIDE 0
+#endif
+#ifndef SECOND_ORDER
+#define SECOND_ORDER 0
+#endif
+#ifndef SAME_ORDER
+#define SAME_ORDER 0
+#endif
+#define ANY_OTHER_MODE (FORWARD || WIDE || SECOND_ORDER || SAME_ORDER)
+// How often these checks run a function of n inputs.
+#define OTHER_EVALUATIONS(n) (5 * ANY_OTHER_MODE + FORWARD * (n) + 2 * (WIDE + SECOND_ORDER + SAME_ORDER))
 
 #ifdef __cplusplus
 extern "C" {
@@ -117,7 +133,7 @@ static inline int curvature_differs(const char *mode, const double *got, const K
 #define CHECK_SAME_ORDER(k, gradient)
 #endif
 
-#if FORWARD || WIDE || SECOND_ORDER || SAME_ORDER
+#if ANY_OTHER_MODE
 #define OTHER_MODES(f, gradient)                                                       \
   static inline void value_of_case(const double *x, double *y) { *y = f(x); }          \
   static inline void slope_of_case(const double *x, const double *along, double *dy) { \

@@ -3,6 +3,7 @@
 mod aliasing;
 mod allocation;
 pub mod arithmetic;
+mod chopping;
 pub mod cloning;
 mod lookup;
 mod memory;
@@ -19,6 +20,7 @@ mod taping;
 mod wrapper;
 
 pub use allocation::alignment_of;
+pub use chopping::chop_huge_blocks;
 pub use passing::pass_through_memory;
 pub use split::{add_reverse_half, call_reverse_half};
 pub use wrapper::{Interface, holds_floats};

@@ -188,3 +188,26 @@ pub fn linearise_wide(analysis: &Analysis, mode: Mode, width: Width) -> Result<L
     first.shadow_accesses.extend(others.into_iter().flat_map(|other| other.shadow_accesses));
     Ok(first)
 }
+
+/// Whether the deepest loops fill arrays. Those vectorise along the array, but only if their directions are scalars.
+pub fn is_mostly_streams(analysis: &Analysis, linearised: &Linearised) -> bool {
+    let (bodies, mut depths, mut loops) = (&analysis.program.bodies, Vec::new(), Vec::new());
+    for (body, linear) in bodies.iter().zip(&linearised.bodies) {
+        let depth_of = |(caller, call): (usize, Value)| {
+            depths[caller] + bodies[caller].cfg.nest(bodies[caller].cfg.scope_of(call)).count()
+        };
+        let outside: usize =
+            body.caller.filter(|&(caller, call)| bodies[caller].cfg.is_live(call.block())).map_or(0, depth_of);
+        depths.push(outside);
+        for (id, shape) in body.cfg.loops.iter().enumerate().filter(|(_, shape)| shape.is_innermost) {
+            let blocks = body.cfg.blocks[shape.blocks.clone()].iter();
+            let mut entries = blocks.filter_map(|block| linear.entries.get(block)).flatten().peekable();
+            if entries.peek().is_some() {
+                let stores = entries.any(|entry| matches!(entry.operation, Operation::Store { .. }));
+                let has_sums = linear.phis.contains_key(&shape.header);
+                loops.push((outside + body.cfg.nest(Some(id)).count(), has_sums || !stores));
+            }
+        }
+    }
+    matches!(loops.into_iter().max(), Some((_, false)))
+}

@@ -1,0 +1,27 @@
+//! Cuts huge blocks, since the back end schedules one in quadratic time or worse.
+
+use crate::ir::{Builder, Function, Op};
+
+const LONGEST_BLOCK: usize = 4000;
+const PIECE: usize = 500;
+
+/// Puts between the pieces a branch that is never taken, and that no pass can remove.
+pub fn chop_huge_blocks(function: Function) {
+    let (module, blocks) = (function.module(), function.blocks());
+    for mut instructions in blocks.into_iter().map(|block| block.instructions()).filter(|all| all.len() > LONGEST_BLOCK)
+    {
+        // Variables must stay in the entry block.
+        let last_fixed = instructions.iter().rposition(|at| matches!(at.op(), Op::Phi | Op::Alloca | Op::LandingPad));
+        instructions.drain(..last_fixed.map_or(0, |last| last + 1));
+        let zero = module.add_bytes(&[]);
+        let read_zero = |builder: &Builder| {
+            let load = builder.load(module.integer(1), zero);
+            load.make_volatile();
+            load
+        };
+        // From the end, so that each cut moves one piece.
+        for &cut in instructions.iter().rev().step_by(PIECE).skip(1) {
+            read_zero(&Builder::before(cut.insert_if(read_zero(&Builder::before(cut)))));
+        }
+    }
+}
