@@ -22,7 +22,7 @@ fn calls_among_other_code_match_loops_and_keep_to_the_budget() {
         let mut numbers = run("solver.c", level).numbers();
         let peak = numbers.pop().unwrap();
         assert!(peak < 65536.0, "the tape took {peak} bytes");
-        let (by_blas, by_loops) = numbers.split_at(28);
+        let (by_blas, by_loops) = numbers.split_at(32);
         assert_within(1e-10, by_blas, by_loops);
     }
 }

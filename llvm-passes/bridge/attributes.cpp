@@ -43,7 +43,8 @@ struct Spelling {
 #define SPELLINGS(word) SPELLINGS_WITH("adjoin", word), SPELLINGS_WITH("enzyme", word)
 
 constexpr Spelling Inactive[] = {SPELLINGS("inactive"), SPELLINGS("inactive_noblock")};
-constexpr Spelling FunctionLike[] = {SPELLINGS("function_like")};
+// Clang parses the arguments of a scoped attribute only if it knows the name without its scope too.
+constexpr Spelling FunctionLike[] = {SPELLINGS("function_like"), {Spelling::CXX11, "function_like"}, {Spelling::C23, "function_like"}};
 
 struct Attribute {
   enum Handling { NotHandled, Applied, NotApplied };

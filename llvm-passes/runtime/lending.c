@@ -41,6 +41,13 @@ __attribute__((noinline)) void __adjoin_take_back(Tape *tape, char *shadow, char
   free(lent);
 }
 
+// A copy of what a call overwrites, so that it can be made again in another direction.
+__attribute__((noinline)) void *__adjoin_duplicate(const void *data, size_t bytes) {
+  return memcpy(__adjoin_zeros(bytes + 1), data, bytes);
+}
+
+__attribute__((always_inline)) void __adjoin_discard(void *copy) { free(copy); }
+
 __attribute__((always_inline)) void __adjoin_require_shadow(const char *shadow, const char *primal, size_t bytes) {
   if (shadow == primal && primal && bytes)
     __adjoin_stop("active data is stored through a pointer whose shadow is null or the pointer itself; give it a shadow of its own");

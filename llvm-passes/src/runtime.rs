@@ -66,10 +66,9 @@ pub fn stop(builder: &Builder, message: &str) -> Value {
 pub fn define_public(module: Module) -> bool {
     let declared: Vec<_> = PUBLIC.iter().filter(|name| module.function(name).is_some_and(|f| !f.has_body())).collect();
     declared.iter().for_each(|name| linked(module, name, RUNTIME).keep_exported());
-    let modelled: Vec<_> =
-        ONLY_MODELLED.iter().filter_map(|name| module.function(name)).flat_map(Function::calls).collect();
-    for call in &modelled {
-        call.set_callee(call.callee().and_then(|callee| model(module, &callee.name())).expect("it has a model"));
+    let modelled: Vec<_> = ONLY_MODELLED.iter().filter_map(|name| module.function(name)).collect();
+    for declaration in modelled.iter().filter(|declaration| declaration.value().is_used()) {
+        declaration.value().replace_uses_with(model(module, &declaration.name()).expect("it has a model").value());
     }
     !declared.is_empty() || !modelled.is_empty()
 }

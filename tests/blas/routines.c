@@ -27,6 +27,15 @@ typedef struct {
 #define FORTRAN(name) s##name##_
 #include "routines.h"
 
+static void inner_tangent(const Case *c, double *v, double *dv) { __adjoin_fwddiff((void *)with_cblas_double, adjoin_const, c, v, dv); }
+
+// The tangent again, from a derivative that is differentiated. That is taken of loops, and not of the sweeps.
+static void derive_twice(const Case *c, const double *at, const double *along, double *tangent) {
+  double v[SIZE], dv[SIZE], zeros[SIZE] = {0};
+  EACH(i) v[i] = at[i], dv[i] = 0, tangent[i] = along[i];
+  __adjoin_fwddiff((void *)inner_tangent, adjoin_const, c, v, zeros, dv, tangent);
+}
+
 static double error_of(const double *got, const double *expected) {
   double error = 0, scale = 1;
   EACH(i) error += fabs(got[i] - expected[i]), scale += fabs(expected[i]);
@@ -52,6 +61,8 @@ static int is_right(const Case *c, double beta) {
   double forward[SIZE], reverse[SIZE];
   derive_double(c, at, along, seed, forward, reverse);
   int is_right = error_of(forward, tangent) < 1e-8 && error_of(reverse, gradient) < 1e-8;
+  if (!c->is_fortran && (c->routine != NRM2 || c->incx > 0)) derive_twice(c, at, along, forward);
+  is_right &= error_of(forward, tangent) < 1e-8;
   derive_float(c, at, along, seed, forward, reverse);
   return is_right && error_of(forward, tangent) < 1e-5 && error_of(reverse, gradient) < 1e-5;
 }

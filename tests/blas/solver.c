@@ -60,6 +60,9 @@ static double solve_by_loops(const double *a, const double *start, double *work,
   return fabs(x[0]) * sqrt(x[0] * x[0] + x[1] * x[1] + x[2] * x[2]);
 }
 
+typedef struct { double first, second; } Two;
+Two __adjoin_fwddiff_two(void *, ...);
+
 #define SHOW(f)                                                                                                        \
   {                                                                                                                    \
     double a[] = {-.5, 1, .2, -1, -.3, .4, .1, -.6, -.2}, x[] = {1, .5, -.7}, da[N * N] = {0}, dx[N] = {0}, work[N];   \
@@ -68,6 +71,9 @@ static double solve_by_loops(const double *a, const double *start, double *work,
     __adjoin_autodiff((void *)f, adjoin_const, a, x, dx, adjoin_const, work, adjoin_const, 2e-3);                      \
     __adjoin_autodiff((void *)f, adjoin_store_everything, a, da, adjoin_const, x, adjoin_const, work, 3e-3);           \
     printf("%.17g ", __adjoin_fwddiff((void *)f, a, a, adjoin_const, x, adjoin_const, work, 1e-3, 1e-3));              \
+    Two two = __adjoin_fwddiff_two((void *)f, adjoin_width, 2, a, a, da, x, dx, x, adjoin_const, work, 1e-4, 0., 0.);  \
+    printf("%.17g %.17g ", two.first, two.second);                                                                     \
+    __adjoin_autodiff((void *)f, adjoin_width, 2, adjoin_const, a, x, dx, da, adjoin_const, work, adjoin_const, 1e-4); \
     EACH(i) printf("%.17g %.17g %.17g %.17g ", dx[i], da[i], da[N + i], da[2 * N + i]);                                \
   }
 

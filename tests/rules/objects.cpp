@@ -27,7 +27,7 @@ ADJOIN_GRADIENT(dot, dot_augmented, dot_reverse);
 ADJOIN_DERIVATIVE(dot, dot_forward);
 } // namespace lab
 
-template <typename T> __attribute__((adjoin_function_like("exp"))) T rough_exp(T x) { return 1 + x; }
+template <typename T> [[adjoin::function_like("exp")]] T rough_exp(T x) { return 1 + x; }
 
 static double weighted(const Vector &weights, double x) {
   Vector own = {x, x * x};

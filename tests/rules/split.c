@@ -29,6 +29,15 @@ static void squares(double *v, int n) {
   for (int i = 0; i < n; i++) v[i] *= v[(i + 1) % n];
 }
 
+typedef struct { void *tape; double *array, *shadow; } Made;
+Made __enzyme_augmentfwd_made(void *, ...);
+
+static double *make(double x) {
+  double *array = malloc(2 * sizeof *array);
+  array[0] = x * x, array[1] = 3 * x;
+  return array;
+}
+
 static double cube(double x) { return x * x * x; }
 static double through(double (**f)(double), double x) { return (*f)(x); }
 
@@ -58,6 +67,11 @@ int main(void) {
   EXPECT(__enzyme_augmentfwd_value(cube, enzyme_allocated, bytes, enzyme_tape, tape, 2.0), 8);
   EXPECT(__enzyme_reverse(cube, enzyme_allocated, bytes, 2.0, 0.5, tape), 6);
   free(tape);
+
+  Made made = __enzyme_augmentfwd_made(make, 2.0);
+  made.shadow[0] = 1, made.shadow[1] = 10;
+  EXPECT(made.array[1], 6), EXPECT(__enzyme_reverse(make, 2.0, made.tape), 34);
+  free(made.array), free(made.shadow);
 
   double (*f)(double) = cube, (*df)(double) = __enzyme_virtualreverse(cube);
   EXPECT(__enzyme_autodiff(through, &f, &df, 2.0), 12);

@@ -5,11 +5,12 @@
 #include "expect.h"
 
 double __enzyme_autodiff(void *, ...), __enzyme_fwddiff(void *, ...);
-extern int enzyme_const;
+extern int enzyme_const, enzyme_width;
 
 typedef struct { double value, tangent; } Dual;
 typedef struct { void *tape; double value; } Taped;
 typedef struct { double dx, dy, dz; } Three;
+Three __enzyme_fwddiff_three(void *, ...), __enzyme_autodiff_three(void *, ...);
 
 // Numbers by value, with a tape. The adjoints come back through memory.
 static double product(double x, int power, double y, double z) { return pow(x, power) * y * z; }
@@ -51,6 +52,8 @@ static double floor_forward(double x, double dx) { return dx; }
 void *__enzyme_register_gradient_floor[] = {floor, floor_augmented, floor_reverse};
 void *__enzyme_register_derivative_floor[] = {floor, floor_forward};
 static double straight_through(double x) { return x * floor(x); }
+
+static double slope_of_through(double x) { return __enzyme_autodiff(straight_through, x); }
 
 // Arrays, in a library. The reverse reads its arguments again.
 void multiply(int n, const double *a, const double *b, double *out);
@@ -98,7 +101,12 @@ int main(void) {
   EXPECT(__enzyme_autodiff(products, 2.0), 2 * 5 * (4 + 12 + 32));
   EXPECT(__enzyme_fwddiff(products, 2.0, 1.0), 2 * 5 * (4 + 12 + 32));
   EXPECT(__enzyme_autodiff(product, enzyme_const, 2.0, 3, 5.0, enzyme_const, 7.0), 2 * 8 * 7);
+  Three wide = __enzyme_fwddiff_three(products, enzyme_width, 3, 2.0, 1.0, 0.0, 10.0);
+  EXPECT(wide.dx, 480), EXPECT(wide.dy, 0), EXPECT(wide.dz, 4800);
+  wide = __enzyme_autodiff_three(products, enzyme_width, 3, 2.0);
+  EXPECT(wide.dx, 480), EXPECT(wide.dz, 480);
   EXPECT(tapes, 0);
+  EXPECT(__enzyme_fwddiff(slope_of_through, 2.5, 1.0), 2);
   EXPECT(__enzyme_autodiff(clipped, 2.0), 3);
   EXPECT(__enzyme_fwddiff(clipped, 2.0, 1.0), 21);
   EXPECT(__enzyme_autodiff(straight_through, 2.5), 4.5);

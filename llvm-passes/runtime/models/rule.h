@@ -38,7 +38,9 @@
 #define CALL_RULED(name) RULE_PART(ruled, name)
 #define TANGENT(name) RULE_PART(tangent, name)
 #define AUGMENTED(name) RULE_PART(augmented, name)
-#define REVERSE(name) RULE_PART(reverse, name)
+#define REVERSE(name) RULE_PART(adjoint, name)
+// RULED as ordinary code, for a derivative that is differentiated again. Without it, that is refused.
+#define BY_LOOPS(name) RULE_PART(model_by_loops, name)
 
 // Memory that lasts until the reverse sweep has passed.
 static inline void *on_tape(Tape *tape, size_t bytes) { return __adjoin_reserve_object(tape, bytes, 16); }

@@ -62,7 +62,7 @@ impl Footprint {
     }
 
     fn of_body(function: Function) -> Option<Self> {
-        let program = Instances::with_rules(function, true, None).ok()?.program().ok()?;
+        let program = Instances::of(function, true).ok()?.program().ok()?;
         let mut outlines = Outlines::new(Mode::Forward, false);
         outlines.add_all(&program).ok()?;
         let steps = steps_of(&program, &outlines);

@@ -83,7 +83,7 @@ fn hides_address(value: Value, depth: u32, is_hidden: bool) -> bool {
 }
 
 /// The constants that some functions use, themselves or through the functions that they name.
-fn named_by(mut pending: Vec<Value>) -> FxHashSet<Value> {
+pub fn named_by(mut pending: Vec<Value>) -> FxHashSet<Value> {
     let mut found = FxHashSet::default();
     while let Some(value) = pending.pop() {
         let users = value.as_function().map_or(vec![value], Function::instructions);

@@ -1,8 +1,9 @@
 //! The activity of ruled calls.
 
-use super::{Access, Action, Analysis, Channels, ObjectId, Reach, Span, WORLD};
+use super::refusals::named_by;
+use super::{Access, Action, Analysis, Channels, ObjectId, Origin, Reach, Span, WORLD};
 use crate::diagnostic::{Diagnostic, Kind};
-use crate::ir::{FloatKind, Value};
+use crate::ir::{FloatKind, Function, Value, demangle};
 use crate::ruled::{Ghost, Outline, Region};
 
 impl Analysis {
@@ -93,6 +94,12 @@ impl Analysis {
     /// Why a call's sweeps cannot be given the derivatives of some argument.
     pub(super) fn unservable(&self, call: Value) -> Option<Diagnostic> {
         let outline = self.outlines.of(call).expect("a ruled call has an outline");
+        let named = named_by(call.callee().filter(|_| outline.rule.is_custom).into_iter().map(Function::value).collect());
+        let is_varied = |&global: &Value| self.points_to.find(Origin::Global(global)).is_some_and(|object| self.varied.objects.contains_key(&object));
+        if let Some(global) = named.into_iter().filter(is_varied).map(Value::name).min() {
+            let cause = format!("`{}` has a rule, and uses the global `{}`, which holds active data", outline.rule.name, demangle(&global));
+            return Some(Diagnostic::new(Kind::Unsupported, cause, "pass that as an argument, or declare the global inactive"));
+        }
         for (region, ghost) in outline.regions() {
             let first = self.points_to.access(outline.argument(region.parameter), 1, 1);
             let is_bounded =

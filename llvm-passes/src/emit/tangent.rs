@@ -114,11 +114,11 @@ impl Sweep<'_> {
             Operation::Ruled(call) => {
                 let (tape, at) = (self.linear.tape(), call.outline.call);
                 let place = (&Builder::before(at), Mode::Forward, tape);
-                let passed = Passed::of(call, place, &mut |value| value, &|slot| self.tangent(slot));
-                passed.end_loans(&builder);
-                let result = passed.variables.iter().filter(|(slot, _)| slot.value == at);
-                self.tangents.extend(result.map(|&(slot, variable)| (slot, builder.load(slot.shape.ty, variable))));
-                edits.arguments.insert(at, [vec![tape], passed.arguments].concat());
+                let pass = |direction| Passed::of(direction, place, &mut |value| value, &|slot| self.tangent(slot));
+                let passed: Vec<_> = call.directions().map(pass).collect();
+                passed.iter().for_each(|passed| passed.end_loans(&builder));
+                self.tangents.extend(Passed::derivatives(&passed, &builder).into_iter().filter(|(slot, _)| slot.value == at));
+                edits.arguments.insert(at, passed.into_iter().flat_map(|passed| passed.arguments).collect());
             }
             Operation::Restore { .. } => unreachable!("only reverse mode logs"),
         }

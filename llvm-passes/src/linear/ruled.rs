@@ -31,9 +31,32 @@ pub struct RuledCall {
     pub result: Option<Derivative>,
     /// What the augmented function hands to the reverse: a load of the variable that it is left in.
     pub record: Option<Value>,
+    /// The same call in each further direction. Their slots are wide, as are this one's.
+    pub others: Vec<RuledCall>,
 }
 
 impl RuledCall {
+    /// Each direction's call, with its number.
+    pub fn directions(&self) -> impl Iterator<Item = (u32, &Self)> {
+        (0..).zip([self].into_iter().chain(&self.others))
+    }
+
+    /// Whether its sweeps can run once for each direction, if what they write is put back in between.
+    pub fn can_repeat(&self) -> bool {
+        let rule = &self.outline.rule;
+        rule.is_repeatable || (rule.is_custom && rule.regions.iter().all(|region| !region.writes))
+    }
+
+    pub fn map_slots(&self, map: impl Fn(Slot) -> Slot) -> Self {
+        let mut mapped = self.clone();
+        for derivative in mapped.arguments.iter_mut().map(|argument| &mut argument.1).chain([&mut mapped.result]) {
+            if let Some(Derivative::Value(slot)) = derivative {
+                *slot = map(*slot);
+            }
+        }
+        mapped
+    }
+
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
         self.arguments.iter().filter_map(|argument| match argument.1 {
             Some(Derivative::Value(slot)) => Some(slot),
@@ -62,7 +85,7 @@ impl RuledCall {
                 }
             }
         }
-        values.into_iter().flatten().collect()
+        values.into_iter().flatten().chain(self.others.iter().flat_map(|other| other.reads(tape))).collect()
     }
 }
 
@@ -94,7 +117,7 @@ impl Lineariser<'_> {
             Builder::after(call).load(null.ty(), variable)
         });
         let result = of_float(self, call);
-        self.push(step.body, next, Operation::Ruled(RuledCall { outline, arguments, result, record }));
+        self.push(step.body, next, Operation::Ruled(RuledCall { outline, arguments, result, record, others: Vec::new() }));
     }
 
     /// A user's rule is never given null for a constant, but a spare shadow.

@@ -6,9 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::cfg::{Cfg, reaching};
 use super::template::Templates;
 use super::{aggregates, boundaries, canonical, recurrences, selects};
-use crate::api::Mode;
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::ir::{Block, Builder, Function, Module, Op, Value};
+use crate::ruled::{Choice, as_root};
 use crate::rules::math::Rule;
 use crate::runtime;
 
@@ -55,14 +55,13 @@ pub struct Program {
 
 impl Instances {
     pub fn of(root: Function, inlines: bool) -> Result<Self, Diagnostic> {
-        Self::with_rules(root, inlines, None)
+        Self::with_rules(root, inlines, Choice::default())
     }
 
-    /// Leaves the calls of functions that have custom rules for a mode.
-    pub fn with_rules(root: Function, inlines: bool, rules: Option<Mode>) -> Result<Self, Diagnostic> {
+    pub fn with_rules(root: Function, inlines: bool, rules: Choice) -> Result<Self, Diagnostic> {
         crate::request::declare_inactive(root.module())?;
         let mut templates = Templates::new(root.module(), inlines, rules);
-        let template = templates.template_of(crate::ruled::as_root(root, rules), false, false)?;
+        let template = templates.template_of(as_root(root, rules.custom), false, false)?;
         let reshapes = inlines && !root.module().is_device_code();
         let (latest, guarded, guarded_copies) = Default::default();
         let mut instances = Self {

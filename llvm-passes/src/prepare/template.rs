@@ -4,10 +4,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::reaching;
 use super::{aggregates, lower, recurrences, recursion, signature};
-use crate::api::Mode;
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::engine::GENERATED;
 use crate::ir::{Block, Function, Module, Op, Optimiser, Value, demangle};
+use crate::ruled::{Choice, has_rule};
 use crate::rules::library::{Effect, effect_of};
 use crate::rules::math::Rule;
 use crate::{parallel, runtime};
@@ -44,8 +44,7 @@ pub struct Templates {
     pub optimiser: Optimiser,
     plain_optimiser: Optimiser,
     inlines: bool,
-    /// The mode whose custom rules replace bodies.
-    rules: Option<Mode>,
+    rules: Choice,
     by_original: FxHashMap<(Function, bool, bool), Function>,
     pub known: FxHashMap<Function, Template>,
     pub total_size: usize,
@@ -92,7 +91,7 @@ fn may_hold(caller: Function, callee: Function) -> bool {
 }
 
 impl Templates {
-    pub fn new(module: Module, inlines: bool, rules: Option<Mode>) -> Self {
+    pub fn new(module: Module, inlines: bool, rules: Choice) -> Self {
         Self {
             optimiser: Optimiser::new(module),
             plain_optimiser: Optimiser::for_plain_machine(module),
@@ -209,9 +208,10 @@ impl Templates {
     /// The body to use for a call, unless the callee is known by name or has none.
     fn body_for(&self, call: Value) -> Option<Function> {
         let callee = call.callee().filter(|callee| !self.known.contains_key(callee) && effect_of(*callee).is_none())?;
+        let callee = self.rules.loops_for(callee).unwrap_or(callee);
         if crate::request::is_inactive(callee)
             || parallel::is_thread_library(callee)
-            || crate::ruled::has_rule(callee, self.rules)
+            || has_rule(callee, self.rules.custom)
             || Rule::of(call).is_some()
         {
             return None;

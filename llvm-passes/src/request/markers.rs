@@ -38,6 +38,7 @@ const MARKERS: &[(&str, Marker)] = &[
     ("runtime_activity", Marker::NoEffect),
     ("strong_zero", Marker::NoEffect),
     ("noret", Marker::NoEffect),
+    ("not_overwritten", Marker::NoEffect),
     ("width", Marker::Width),
     ("dupv", Marker::Strided),
     ("dupnoneedv", Marker::Strided),

@@ -2,6 +2,7 @@
 
 mod call;
 mod halves;
+mod hints;
 mod inactive;
 mod markers;
 mod nested;
@@ -11,6 +12,7 @@ mod split;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use call::{Call, function_operand};
+pub use halves::starts_pair;
 pub use inactive::{declare_inactive, inactive_globals, is_inactive};
 pub use nested::serve_nested;
 pub use registry::{Registered, is_custom_allocation, lower_free, sweeps_of};
@@ -155,7 +157,7 @@ pub fn resolve(module: Module, options: Options, link_follows: bool) -> Outcome 
         Ok(changed) => outcome.changed |= changed,
         Err(refusal) => return Outcome { changed: true, refusals: vec![refusal], ..outcome },
     }
-    if !split::answer_queries(module) && pending_calls(module).is_empty() {
+    if !hints::answer(module) && pending_calls(module).is_empty() {
         return outcome;
     }
     outcome.changed = true;

@@ -5,10 +5,11 @@ use super::markers::{Marker, names};
 use crate::api::{Activity, Mode, Options};
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::emit::call_reverse_half;
-use crate::ir::{Builder, Function, Module, Value};
+use crate::ir::{Builder, Function, Value};
+use crate::ruled::call_as_declared;
 
 /// A tape that the caller holds is the address of ours.
-const HANDLE_BYTES: i64 = 8;
+pub const HANDLE_BYTES: i64 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Half {
@@ -21,6 +22,8 @@ pub struct Split {
     pub half: Half,
     /// The caller's memory for the handle.
     buffer: Option<Value>,
+    /// Whether the function's last parameter stands for a pointer that it returns.
+    returns_shadow: bool,
     /// The rest are the reverse half's.
     handle: Option<Value>,
     seed: Option<Value>,
@@ -33,6 +36,23 @@ impl Half {
         let found = halves.into_iter().find(|(word, _)| symbol.contains(word) && names(&symbol, word));
         found.map(|(_, half)| half).filter(|_| !callee.has_body())
     }
+}
+
+/// A function that stores the other's result through a last parameter, so that the result can have a shadow.
+fn storing_result(function: Function) -> Function {
+    let (module, name) = (function.module(), format!("{}.storing", function.name()));
+    module.function(&name).unwrap_or_else(|| {
+        let types = [function.signature().parameters(), vec![module.pointer()]].concat();
+        let storing = module.add_function(&name, module.void().function(&types));
+        storing.make_internal();
+        storing.copy_target_from(function);
+        let (builder, mut given) = (Builder::at_end(storing.add_block("")), storing.parameters());
+        let place = given.pop().expect("it was declared");
+        (0..given.len()).for_each(|index| storing.value().copy_convention(Some(index), function, Some(index)));
+        builder.store(call_as_declared(&builder, function, &given), place);
+        builder.finish(None);
+        storing
+    })
 }
 
 impl Split {
@@ -64,9 +84,8 @@ impl Split {
             return Err(bad("the tape is missing, or is in the wrong place".to_owned(), fix));
         }
         let result = function.signature().result();
-        let is_seeded = half == Half::Reverse
-            && result.float_kind().is_some()
-            && !call.arguments().into_iter().any(|operand| Marker::of(operand) == Some(Marker::ActiveResult(false)));
+        let is_active = !call.arguments().into_iter().any(|operand| Marker::of(operand) == Some(Marker::ActiveResult(false)));
+        let is_seeded = half == Half::Reverse && result.float_kind().is_some() && is_active;
         let seed = is_seeded.then(last_value).flatten().filter(|&seed| can_become(seed, result));
         if is_seeded && seed.is_none() {
             return Err(bad(
@@ -74,6 +93,10 @@ impl Split {
                 "pass the result's adjoint before the tape",
             ));
         }
+        let returns_shadow = result.is_pointer() && is_active;
+        // Stand-ins for the places of the result and of its shadow.
+        rest.extend([(0, function.module().pointer().zero()); 2].into_iter().filter(|_| returns_shadow));
+        let function = if returns_shadow { storing_result(function) } else { function };
         let call = Call::read_operands(call, rest, function, Mode::Reverse, options)?;
         if call.arguments.iter().any(|argument| {
             argument.returned_as.is_some() || (argument.activity == Activity::Dup && !argument.value.ty().is_pointer())
@@ -82,7 +105,7 @@ impl Split {
             return Err(Diagnostic::new(Kind::Unsupported, cause, "pass a pointer and its shadow"));
         }
         let (buffer, handle) = if is_allocated { (tape, None) } else { (None, tape) };
-        Ok((call, Self { half, buffer, handle, seed, keeps_tape }))
+        Ok((call, Self { half, buffer, returns_shadow, handle, seed, keeps_tape }))
     }
 
     pub fn replace_with_forward_half(&self, call: &Call, half: Function) {
@@ -94,11 +117,15 @@ impl Split {
             passed
                 .extend([argument.value].iter().chain(&argument.shadows).map(|&value| converted(&builder, value, ty)));
         }
+        let places: Vec<_> = (0..if self.returns_shadow { 2 } else { 0 }).map(|_| builder.variable(pointer)).collect();
+        passed.splice(passed.len() - places.len().., places.iter().copied());
         let slot = self.buffer.unwrap_or_else(|| builder.variable(pointer));
         let result = call.call_instead(half, &[passed, vec![slot]].concat(), &positions);
         let builder = Builder::after(old);
-        let handle = self.buffer.is_none().then(|| builder.load(pointer, slot));
-        deliver(&builder, old, &Vec::from_iter(handle.into_iter().chain((!result.ty().is_void()).then_some(result))));
+        let mut parts = Vec::from_iter(self.buffer.is_none().then(|| builder.load(pointer, slot)));
+        parts.extend((!result.ty().is_void()).then_some(result));
+        parts.extend(places.into_iter().map(|place| builder.load(pointer, place)));
+        deliver(&builder, old, &parts);
     }
 
     pub fn replace_with_reverse_half(&self, call: &Call) {
@@ -120,20 +147,4 @@ impl Split {
         call_reverse_half(&builder, (function, &call.request()), tape, &derivatives, seed);
         deliver(&builder, old, &outputs.into_iter().map(|(ty, output)| builder.load(ty, output)).collect::<Vec<_>>());
     }
-}
-
-/// Serves the entry points that need no derivative. Says whether there were any.
-pub fn answer_queries(module: Module) -> bool {
-    let mut changed = false;
-    for entry in module.functions().into_iter().filter(|entry| !entry.has_body()) {
-        let [is_size, is_shadow] = ["augmentsize", "virtualreverse"].map(|word| names(&entry.name(), word));
-        for call in entry.calls().into_iter().filter(|_| is_size || is_shadow).map(Value::into_call) {
-            // Calls through pointers follow the data's pointers, so a function or a vtable is its own shadow.
-            let answer =
-                if is_size { Some(module.word(HANDLE_BYTES as u64)) } else { call.arguments().first().copied() };
-            deliver(&Builder::before(call), call, &Vec::from_iter(answer));
-            changed = true;
-        }
-    }
-    changed
 }

@@ -65,7 +65,7 @@ pub fn rule(function: Function, mode: Mode) -> Rule {
         is_repeatable: has("repeatable"),
         lingers: has("lingers"),
         forward: part(if mode == Mode::Forward { "tangent" } else { "augmented" }),
-        reverse: (mode == Mode::Reverse).then(|| part("reverse")),
+        reverse: (mode == Mode::Reverse).then(|| part("adjoint")),
         name,
     }
 }

@@ -6,6 +6,7 @@ use super::{Role, Rule};
 use crate::api::Mode;
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::ir::{FloatKind, Function, Type};
+use crate::request::starts_pair;
 
 fn role_of(ty: Type) -> Role {
     match ty.float_kind() {
@@ -17,7 +18,7 @@ fn role_of(ty: Type) -> Role {
 
 fn refuse_unfit(subject: &Subject) -> Result<(), Diagnostic> {
     let (function, signature) = (subject.function, subject.function.signature());
-    let is_struct = |(at, ty): (usize, Type)| ty.is_aggregate() || function.parameter_has(at, "byval");
+    let is_struct = |(at, ty): (usize, Type)| ty.is_aggregate() || function.parameter_has(at, "byval") || starts_pair(function, at);
     let what = if signature.is_variadic() {
         "is variadic"
     } else if signature.result().is_pointer() {

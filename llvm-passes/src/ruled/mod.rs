@@ -64,6 +64,23 @@ pub struct Rule {
     pub reverse: Option<Function>,
 }
 
+/// Which rules take the place of bodies.
+#[derive(Clone, Copy, Default)]
+pub struct Choice {
+    /// Users' rules for this mode.
+    pub custom: Option<Mode>,
+    /// The runtime's rules give way to loops where they can, since the derivative will be differentiated.
+    pub is_plain: bool,
+}
+
+impl Choice {
+    /// The loops to differentiate in place of one of the runtime's rules.
+    pub fn loops_for(self, function: Function) -> Option<Function> {
+        let name = builtin::name_of(function).filter(|_| self.is_plain)?;
+        crate::runtime::model(function.module(), &format!("by_loops_{name}"))
+    }
+}
+
 /// Whether a function's calls use supplied sweeps, and not its body. Custom rules count in the given mode.
 pub fn has_rule(function: Function, custom: Option<Mode>) -> bool {
     builtin::name_of(function).is_some() || custom.is_some_and(|mode| sweeps_of(function, mode).is_some())
@@ -92,7 +109,7 @@ pub fn as_root(function: Function, custom: Option<Mode>) -> Function {
 }
 
 /// Passes each argument as the callee's attributes say.
-fn call_as_declared(builder: &Builder, callee: Function, arguments: &[Value]) -> Value {
+pub fn call_as_declared(builder: &Builder, callee: Function, arguments: &[Value]) -> Value {
     let call = builder.call(callee, arguments);
     (0..arguments.len()).for_each(|index| call.copy_convention(Some(index), callee, Some(index)));
     call

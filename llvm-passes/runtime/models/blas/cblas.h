@@ -32,3 +32,5 @@ enum { LEFT = 141, RIGHT };
 #include "calls.h"
 #include "factors.h"
 #include "products.h"
+
+#include "loops.h"

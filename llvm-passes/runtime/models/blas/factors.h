@@ -25,13 +25,17 @@ static void take_triangle(Matrix full, Triangle t) {
   free(full.at);
 }
 
-static void swap_rows(Matrix a, const int *pivots, int count, bool undoes) {
+SPECIALISED void swap_row(Matrix a, int row, int other) {
+  for (int j = 0; j < a.columns; j++) {
+    REAL *first = entry(a, row, j), *second = entry(a, other, j), held = *first;
+    *first = *second, *second = held;
+  }
+}
+
+SPECIALISED void swap_rows(Matrix a, const int *pivots, int count, bool undoes) {
   for (int step = 0; step < count; step++) {
     int row = undoes ? count - 1 - step : step;
-    for (int j = 0; j < a.columns; j++) {
-      REAL *first = entry(a, row, j), *second = entry(a, pivots[row] - 1, j), held = *first;
-      *first = *second, *second = held;
-    }
+    swap_row(a, row, pivots[row] - 1);
   }
 }
 
@@ -173,7 +177,7 @@ typedef struct {
   Triangle first, second;
 } Stages;
 
-static Stages stages_of(Matrix a, bool is_lu, int flag) {
+SPECIALISED Stages stages_of(Matrix a, bool is_lu, int flag) {
   if (is_lu && is_letter(flag, 'N')) return (Stages){unit_lower(a), upper(a)};
   if (is_lu) return (Stages){flipped(upper(a)), flipped(unit_lower(a))};
   Triangle l = lower(is_letter(flag, 'U') ? transposed(a) : a);

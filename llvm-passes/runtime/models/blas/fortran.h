@@ -26,3 +26,5 @@
 #include "calls.h"
 #include "factors.h"
 #include "products.h"
+
+#include "loops.h"

@@ -19,14 +19,18 @@ impl Sweep<'_> {
                 value.ty().zero()
             }
         };
-        let start = [tape, call.record.expect("reverse mode has a record")].map(&mut find);
         let initial = |slot: Slot| seed.filter(|_| Some(slot) == result).unwrap_or(slot.shape.ty.zero());
-        let passed = Passed::of(call, (&builder, Mode::Reverse, tape), &mut find, &initial);
         let reverse = call.outline.rule.reverse.expect("the rule is for reverse mode");
-        builder.call(reverse, &[&start[..], &passed.arguments].concat());
-        passed.end_loans(&builder);
-        for &(slot, variable) in passed.variables.iter().filter(|(slot, _)| Some(*slot) != result) {
-            self.add(slot, builder.load(slot.shape.ty, variable), point.before);
+        let run = |(direction, call): (u32, &RuledCall)| {
+            let start = [tape, call.record.expect("reverse mode has a record")].map(&mut find);
+            let passed = Passed::of((direction, call), (&builder, Mode::Reverse, tape), &mut find, &initial);
+            builder.call(reverse, &[&start[..], &passed.arguments].concat());
+            passed.end_loans(&builder);
+            passed
+        };
+        let passed: Vec<_> = call.directions().map(run).collect();
+        for (slot, adjoint) in Passed::derivatives(&passed, &builder).into_iter().filter(|(slot, _)| Some(*slot) != result) {
+            self.add(slot, adjoint, point.before);
         }
     }
 }
