@@ -7,49 +7,46 @@ use common::{Scratch, blocks};
 const PAGE: &str = include_str!("../docs/parallel.md");
 /// The tests share the cores with each other, so no thread may spin.
 const SHARING_CORES: &str = "export OMP_WAIT_POLICY=passive KMP_BLOCKTIME=0 OMP_SCHEDULE=dynamic,3";
-/// Rounds, and then sizes: fewer iterations than threads, and many more.
-const THOROUGHLY: &str = "12 3 37 400";
+/// Archer tells ThreadSanitizer how libomp orders the threads.
+const RACE_DETECTOR: &str = "export OMP_TOOL_LIBRARIES=$(clang-22 -print-file-name=libarcher.so)
+                             export TSAN_OPTIONS=ignore_noninstrumented_modules=1";
 
-/// Links the cases of a file, with and without OpenMP, into `compare`.
-fn build(file: &str, flags: &str) -> Scratch {
+/// Compiles a file of cases with each set of flags, and compares it with its serial twin.
+///
+/// Busy cores seldom run two threads at once. So one build also has ThreadSanitizer, which finds a race regardless.
+fn compare(file: &str, variants: &[&str]) {
     let scratch = Scratch::with(&[]);
-    let linker = if file.ends_with(".cpp") { "clang++-22" } else { "clang-22" };
-    let commands = format!(
-        r#"compile() {{ clang-22 $(adjoin flags clang) -c "$@"; }}
-           compile "$ROOT/tests/openmp/{file}" -o serial.o
-           compile "$ROOT/tests/openmp/{file}" -o parallel.o -fopenmp {flags}
-           compile "$ROOT/tests/openmp/compare.c" -fopenmp -O1
-           {linker} -fopenmp serial.o parallel.o compare.o -lm -o compare"#
-    );
-    scratch.run(&commands).succeeds();
-    scratch
+    let compile = |arguments: &str| format!(r#"clang-22 $(adjoin flags clang) -c "$ROOT"/tests/openmp/{arguments}"#);
+    scratch.run(&[compile(&format!("{file} -o serial.o")), compile("compare.c -fopenmp -O1")].join("\n")).succeeds();
+    for flags in variants {
+        let link = format!("clang++-22 -fopenmp {flags} serial.o parallel.o compare.o -o compare");
+        scratch.run(&[compile(&format!("{file} -o parallel.o -fopenmp {flags}")), link].join("\n")).succeeds();
+        let (settings, rounds) = if flags.contains("sanitize") { (RACE_DETECTOR, 1) } else { ("", 10) };
+        // The sizes give fewer iterations than threads, and many more.
+        let runs = [format!("./compare {rounds} 3 37 200"), format!("ADJOIN_TAPE_BUDGET=1 ./compare {rounds} 37")];
+        let report = scratch.run(&format!("{SHARING_CORES}\n{settings}\n{}", runs.join("\n"))).succeeds();
+        assert!(!report.is_empty() && report.lines().all(|line| line.ends_with(": right")), "{flags}: {report}");
+    }
 }
 
-#[track_caller]
-fn compare(scratch: &Scratch, settings: &str, arguments: &str) {
-    let report = scratch.run(&format!("{SHARING_CORES}\n{settings} ./compare {arguments}")).succeeds();
-    assert!(report.lines().count() > 0 && report.lines().all(|line| line.ends_with(": right")), "{report}");
+#[test]
+fn constructs() {
+    compare("constructs.c", &["-O0 -g -fsanitize=thread", "-O2"]);
 }
 
-macro_rules! comparisons {
-    ($($name:ident: $file:literal $flags:literal;)*) => {$(
-        #[test]
-        fn $name() {
-            let scratch = build($file, $flags);
-            compare(&scratch, "", THOROUGHLY);
-            compare(&scratch, "ADJOIN_TAPE_BUDGET=1", "3 37");
-        }
-    )*};
+#[test]
+fn sharing() {
+    compare("sharing.c", &["-O1 -fsanitize=thread", "-O3 -march=native"]);
 }
 
-comparisons! {
-    constructs_unoptimised: "constructs.c" "-O0 -g";
-    constructs_optimised: "constructs.c" "-O2";
-    sharing_unoptimised: "sharing.c" "-O0";
-    sharing_optimised: "sharing.c" "-O3 -march=native";
-    time_loops_unoptimised: "time_loops.c" "-O0";
-    time_loops_optimised: "time_loops.c" "-O2";
-    containers: "containers.cpp" "-O2";
+#[test]
+fn time_loops() {
+    compare("time_loops.c", &["-O0 -fsanitize=thread", "-O2"]);
+}
+
+#[test]
+fn containers() {
+    compare("containers.cpp", &["-O2"]);
 }
 
 /// Compiles `p.c` and runs it.

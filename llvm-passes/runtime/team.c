@@ -25,7 +25,10 @@ static void join(Team *team, size_t number) {
   Share *share = &team->region->shares[number];
   Tape *tape = share->tape, *leader = team->leader;
   Member *member = member_of(tape);
-  if (!member->sites) member->sites = __adjoin_grab(tape, team->site_count * sizeof(Site));
+  if (!member->sites) {
+    size_t bytes = team->site_count * sizeof(Site);
+    member->sites = memset(__adjoin_grab(tape, bytes), 0, bytes);
+  }
   member->team = team, member->share = share, member->number = number;
   memset(member->touched, 0, sizeof member->touched);
   tape->globals = leader->globals, tape->is_advancing = leader->is_advancing;

@@ -8,6 +8,9 @@ typedef struct Use {
   size_t site;
   Range reach;
   size_t bytes;
+  // If there are any: sorted parts of `reach`, outside which nothing was used.
+  const Range *runs;
+  size_t run_count;
 } Use;
 
 // What one thread did in one phase.
@@ -19,9 +22,11 @@ typedef struct Phase {
 
 // A thread's state for one of the compiler's sites.
 typedef struct Site {
-  // The forward sweep gathers these two.
-  Range reach;
-  size_t bytes;
+  // The forward sweep gathers these. Where threads get several chunks, it also lists the runs of addresses.
+  Range reach, run;
+  size_t bytes, bytes_in_runs;
+  List runs;
+  Tape *tape;
   // In reverse: what no other thread uses, and what has a private copy at `distance`.
   Range own, copied;
   intptr_t distance;

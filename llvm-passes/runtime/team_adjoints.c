@@ -5,6 +5,8 @@
 // atomically. A copy will not do where a store's reverse reads the sum in the same phase.
 #include "team.h"
 
+#include <stdlib.h>
+
 #define NOINLINE __attribute__((noinline))
 #define INLINE __attribute__((always_inline))
 
@@ -12,8 +14,10 @@
 enum { ATOMIC = 1 };
 // A copy must be small, and be used often enough to pay for its merging.
 enum { LARGEST_COPY = 4 << 20, MERGED_FOR_EACH_USE = 8, LINE = 64 };
+// How many runs may be shorter than a line. Threads that share lines gain nothing by adding in place.
+enum { SHORT_RUNS = 8 };
 
-static const Range nothing = {(char *)UINTPTR_MAX, NULL};
+static const Range nothing = {(char *)UINTPTR_MAX, NULL}, everything = {NULL, (char *)UINTPTR_MAX};
 
 static size_t size_of(Range range) { return (size_t)(range.end - range.start); }
 static bool overlap(Range a, Range b) { return a.start < b.end && b.start < a.end; }
@@ -30,8 +34,39 @@ INLINE void __adjoin_team_note(Site *sites, size_t site, char *start, char *end)
   sites[site].bytes += (size_t)(end - start);
 }
 
+// Stops listing runs that are short, or that go over the same addresses again.
+NOINLINE static void end_run(Site *site) {
+  if (!site->run.end || site->run.end == everything.end) return;
+  PUSH(site->tape, Range, site->runs) = site->run;
+  site->bytes_in_runs += size_of(site->run);
+  bool is_useful = site->bytes_in_runs <= size_of(site->reach) && site->runs.count <= SHORT_RUNS + site->bytes_in_runs / LINE;
+  site->run = is_useful ? nothing : everything;
+  if (!is_useful) site->runs.count = 0;
+}
+
+INLINE void __adjoin_team_note_run(Site *sites, size_t index, char *start, char *end) {
+  Site *site = &sites[index];
+  if ((uintptr_t)start - LINE > (uintptr_t)site->run.end || (uintptr_t)end + LINE < (uintptr_t)site->run.start) end_run(site);
+  site->run = hull(site->run, (Range){start, end});
+  __adjoin_team_note(sites, index, start, end);
+}
+
 NOINLINE void __adjoin_begin_phase(Member *member) {
-  for (size_t i = 0; i < member->team->site_count; i++) member->sites[i].reach = nothing, member->sites[i].bytes = 0;
+  for (Site *site = member->sites; site < member->sites + member->team->site_count; site++)
+    site->reach = site->run = nothing, site->bytes = site->bytes_in_runs = site->runs.count = 0, site->tape = member->share->tape;
+}
+
+static int by_start(const void *first, const void *second) {
+  const char *a = ((const Range *)first)->start, *b = ((const Range *)second)->start;
+  return (a > b) - (a < b);
+}
+
+static Use use_of(Tape *tape, Site *site, size_t index) {
+  if (site->runs.count) end_run(site);
+  size_t count = site->runs.count, bytes = count * sizeof(Range);
+  Range *runs = count ? memcpy(__adjoin_reserve_object(tape, bytes, 8), site->runs.items, bytes) : NULL;
+  if (count) qsort(runs, count, sizeof *runs, by_start);
+  return (Use){index, site->reach, site->bytes, runs, count};
 }
 
 NOINLINE void __adjoin_end_phase(Tape *tape) {
@@ -42,7 +77,7 @@ NOINLINE void __adjoin_end_phase(Tape *tape) {
   Phase *phase = __adjoin_reserve_object(tape, sizeof *phase + count * sizeof(Use), 8);
   *phase = (Phase){member->share->phase, 0};
   for (size_t i = 0; i < member->team->site_count; i++)
-    if (member->sites[i].bytes) phase->uses[phase->count++] = (Use){i, member->sites[i].reach, member->sites[i].bytes};
+    if (member->sites[i].bytes) phase->uses[phase->count++] = use_of(tape, &member->sites[i], i);
   member->share->phase = phase;
 }
 
@@ -50,10 +85,21 @@ NOINLINE void __adjoin_end_phase(Tape *tape) {
   for (size_t thread = 0; thread < (member)->team->forward->threads; thread++)                                         \
     for (const Use *use = (member)->phases[thread]->uses, *past = use + (member)->phases[thread]->count; use < past; use++)
 
-// A large part of the range that no other thread uses.
-static Range own_part(const Member *member, Range range) {
+static bool meet(const Use *a, const Use *b) {
+  const Range *one = a->runs ? a->runs : &a->reach, *ones_end = one + (a->runs ? a->run_count : 1);
+  const Range *other = b->runs ? b->runs : &b->reach, *others_end = other + (b->runs ? b->run_count : 1);
+  while (one < ones_end && other < others_end) {
+    if (overlap(*one, *other)) return true;
+    one->end <= other->start ? one++ : other++;
+  }
+  return false;
+}
+
+// A large part of its reach in which the use meets no other thread.
+static Range own_part(const Member *member, const Use *use) {
+  Range range = use->reach;
   EACH_USE(member, thread, other) {
-    if (thread == member->number || !overlap(range, other->reach)) continue;
+    if (thread == member->number || !overlap(range, other->reach) || !meet(use, other)) continue;
     intptr_t below = other->reach.start - range.start, above = range.end - other->reach.end;
     if (below <= 0 && above <= 0) return nothing;
     range = below > above ? (Range){range.start, other->reach.start} : (Range){other->reach.end, range.end};
@@ -86,8 +132,9 @@ NOINLINE void __adjoin_begin_reverse_phase(Tape *tape) {
   Team *team = member->team;
   // With nothing to race against, even what was not noted is the thread's own.
   bool is_alone = team->task->is_exclusive || team->forward->threads == 1;
-  Range own = is_alone ? (Range){nothing.end, nothing.start} : nothing;
-  for (size_t i = 0; i < team->site_count; i++) member->sites[i] = (Site){.reach = own, .own = own, .copied = nothing};
+  Range own = is_alone ? everything : nothing;
+  for (size_t i = 0; i < team->site_count; i++)
+    member->sites[i].reach = member->sites[i].own = own, member->sites[i].copied = nothing;
   if (team->task->is_exclusive) acquire_lock(&team->baton);
   if (is_alone) return;
 
@@ -96,7 +143,7 @@ NOINLINE void __adjoin_begin_reverse_phase(Tape *tape) {
   for (const Use *use = phase->uses; use < phase->uses + phase->count; use++) {
     if (team->task->sites[use->site] == 's') continue;
     Site *site = &member->sites[use->site];
-    site->reach = use->reach, site->own = own_part(member, use->reach);
+    site->reach = use->reach, site->own = own_part(member, use);
     if (covers(site->own, use->reach) || !may_copy(member, use)) continue;
     site->copied = site->clean = use->reach;
     room += room_for(use->reach);

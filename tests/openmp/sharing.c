@@ -22,6 +22,27 @@ CASE(rows_with_halos) {
   return 0;
 }
 
+// Long enough for a thread's share to have strips that it has to itself.
+CASE(line_with_halos) {
+  enum { LENGTH = 4500 };
+  double *u = malloc(LENGTH * sizeof *u), sum = 0;
+  for (int i = 0; i < LENGTH; i++) u[i] = x[i % n] + y[i / 7 % n];
+#pragma omp parallel for reduction(+ : sum)
+  for (int i = 2; i < LENGTH - 1; i++) sum += u[i - 2] * u[i] * u[i + 1] / LENGTH;
+  free(u);
+  return sum;
+}
+
+CASE(chunks_between_each_other) {
+#pragma omp parallel for schedule(static, 24)
+  for (int i = 0; i < n; i++) y[i] *= x[i] * x[i];
+#pragma omp parallel for schedule(dynamic, 24)
+  for (int i = 0; i < n; i++) y[i] *= x[n - 1 - i];
+#pragma omp parallel for schedule(static, 24)
+  for (int i = 1; i < n; i++) y[i] *= x[i] * x[i - 1];
+  return 0;
+}
+
 // The floats that are read lie between those that are written, so no private copy will do.
 CASE(red_and_black) {
   for (int colour = 0; colour < 2; colour++)

@@ -132,8 +132,11 @@ impl Analysis {
             }
             let points_to = PointsTo::solve(&program, &steps, &goal.activities);
             let (mut changed, mut resolved) = (false, Vec::new());
-            for step in steps.iter().filter(|step| is_indirect(step)) {
-                let (targets, is_open) = callees(step.instruction, &points_to, users_functions);
+            // Listed first, since a guard may erase other instructions.
+            let indirect = steps.iter().filter(|step| is_indirect(step));
+            let calls: Vec<_> =
+                indirect.map(|step| (step, callees(step.instruction, &points_to, users_functions))).collect();
+            for (step, (targets, is_open)) in calls {
                 resolved.extend((!is_open).then_some(*step));
                 for target in targets {
                     changed |= instances.guard(step.body, step.instruction, target)?;
@@ -229,6 +232,7 @@ impl Analysis {
             escaped,
             elements,
         };
+        analysis.refuse_other_threads()?;
         analysis.demand_shadows(&graph, goal.mode);
         analysis.demanded.drop_contradicted(&evidence);
         analysis.choose_storage()?;

@@ -135,6 +135,17 @@ impl Analysis {
         reached.iter().chain(&self.points_to.reachable_from(globals)).any(is_active)
     }
 
+    /// Comes before the other refusals, which a thread library's own code may cause.
+    pub(super) fn refuse_other_threads(&self) -> Result<(), Diagnostic> {
+        let unknown = self.steps.iter().filter(|step| matches!(step.action, Action::Unknown));
+        let mut calls = unknown
+            .map(|step| step.instruction)
+            .filter(|at| at.callee().is_some_and(crate::parallel::is_thread_library));
+        calls
+            .find(|&call| self.reaches_active_data(call, &[]))
+            .map_or(Ok(()), |call| Err(self.program.locate(unseen_code(call), call)))
+    }
+
     /// Returns the calls through pointers that active data reaches, but whose likely targets are covered.
     pub(super) fn refuse_unknown_code(&self, has_guards: &dyn Fn(Value) -> bool) -> Result<Vec<Step>, Diagnostic> {
         let global = |&object: &usize| {

@@ -6,8 +6,8 @@
 use rustc_hash::FxHashSet;
 
 use crate::analysis::{Analysis, ObjectId};
-use crate::ir::{Analyses, Block, Builder, FloatKind, IntTest, Value};
-use crate::linear::{Derivative, Entry, Linear, Linearised, Operation, Place, TAPE};
+use crate::ir::{Analyses, Builder, FloatKind, IntTest, Value};
+use crate::linear::{Derivative, Entry, Linear, Linearised, Operation, Place, RuledCall, Shape, TAPE};
 use crate::prepare::{Cfg, LoopId};
 use crate::runtime;
 
@@ -34,6 +34,7 @@ impl Usage {
 pub struct Site {
     pub usage: Usage,
     pub objects: Vec<ObjectId>,
+    lists_runs: bool,
     body: usize,
     scope: Option<LoopId>,
     first: Value,
@@ -69,6 +70,28 @@ fn is_also_stored(analyses: &Analyses, entries: &[Entry], index: usize) -> bool 
     earlier.chain(entries[index..].iter().take(FURTHEST).take_while(is_local)).any(is_same)
 }
 
+/// The reverse of such a load may also add for its neighbours, at addresses that the load itself never reaches.
+fn is_in_stencil(cfg: &Cfg, entries: &[Entry], index: usize) -> bool {
+    let Entry { before, operation: Operation::Load { place, result } } = &entries[index] else { return false };
+    let step =
+        cfg.loop_of(before.block()).and_then(|id| cfg.analyses.constant_step(place.shadow, cfg.loops[id].header));
+    let is_neighbour = |entry: &Entry| {
+        matches!(&entry.operation, Operation::Load { place: other, .. }
+            if cfg.analyses.constant_distance(place.shadow, other.shadow).is_some_and(|bytes| bytes != 0))
+    };
+    let size = before.block().function().module().size(result.shape.ty);
+    step.is_some_and(|step| step.unsigned_abs() == size) && entries.iter().any(is_neighbour)
+}
+
+/// One use of shared derivatives.
+#[derive(Clone, Copy)]
+struct Use {
+    usage: Usage,
+    bytes: Value,
+    before: Value,
+    lists_runs: bool,
+}
+
 struct Finder<'a> {
     analysis: &'a Analysis,
     sites: &'a mut Sites,
@@ -78,49 +101,59 @@ struct Finder<'a> {
     table: Value,
     /// Loops in which the threads may meet.
     calling_loops: FxHashSet<LoopId>,
+    has_chunks: bool,
 }
 
 impl Finder<'_> {
-    fn visit(&mut self, block: Block, entries: &mut [Entry]) {
+    fn visit(&mut self, entries: &mut [Entry]) {
         let module = self.analysis.program.module;
         for index in 0..entries.len() {
             let is_owned = is_also_stored(&self.cfg.analyses, entries, index);
-            let Entry { before, operation } = &mut entries[index];
+            let lists_runs = self.has_chunks && !is_in_stencil(self.cfg, entries, index);
+            let &mut Entry { before, ref mut operation } = &mut entries[index];
+            let of_shape = |usage, shape: Shape| Use {
+                usage,
+                bytes: module.word(module.stored_size(shape.ty)),
+                before,
+                lists_runs,
+            };
             match operation {
                 Operation::Combine { .. } | Operation::Call { .. } | Operation::Restore { .. } => {}
-                Operation::Ruled(call) => {
-                    let is_shared = |&(argument, derivative): &(Value, Option<Derivative>)| {
-                        matches!(derivative, Some(Derivative::Shadow(shadow) | Derivative::Lent { shadow, .. }) if !shadow.is_zero())
-                            && !self.analysis.teams.are_private(self.analysis.points_to.objects_of(argument))
-                    };
-                    self.sites.exclusive.extend(call.arguments.iter().any(is_shared).then_some(self.body));
-                }
+                Operation::Ruled(call) => self.visit_ruled_call(call),
                 Operation::Load { .. } if is_owned => {}
                 Operation::Load { place, result } => {
-                    let (kind, bytes) = (result.shape.kind, module.word(module.stored_size(result.shape.ty)));
-                    let is_in_line = place.alignment >= kind.width();
-                    let usage = if is_in_line { Usage::Adds(kind) } else { Usage::AddsLoosely(kind) };
-                    place.site = self.add(place, usage, bytes, block, *before);
+                    let kind = result.shape.kind;
+                    let usage =
+                        if place.alignment >= kind.width() { Usage::Adds(kind) } else { Usage::AddsLoosely(kind) };
+                    place.site = self.add(place, of_shape(usage, result.shape));
                 }
-                Operation::Store { place, shape, .. } => {
-                    _ = self.add(place, Usage::Takes, module.word(module.stored_size(shape.ty)), block, *before);
-                }
+                Operation::Store { place, shape, .. } => _ = self.add(place, of_shape(Usage::Takes, *shape)),
                 Operation::Block { kind, target, source, bytes, .. } => {
-                    let bytes = Builder::before(*before).resize_unsigned(*bytes, module.integer(64));
-                    self.add(target, Usage::Takes, bytes, block, *before);
+                    let bytes = Builder::before(before).resize_unsigned(*bytes, module.integer(64));
+                    self.add(target, Use { usage: Usage::Takes, bytes, before, lists_runs });
                     if let Some(source) = source {
-                        source.site = self.add(source, Usage::AddsLoosely(*kind), bytes, block, *before);
+                        source.site =
+                            self.add(source, Use { usage: Usage::AddsLoosely(*kind), bytes, before, lists_runs });
                     }
                 }
             }
         }
     }
 
-    fn add(&mut self, place: &Place, usage: Usage, bytes: Value, block: Block, before: Value) -> Option<usize> {
+    /// A supplied reverse function adds to shadows as it likes.
+    fn visit_ruled_call(&mut self, call: &RuledCall) {
+        let is_shared = |&(argument, derivative): &(Value, Option<Derivative>)| {
+            let Some(Derivative::Shadow(shadow) | Derivative::Lent { shadow, .. }) = derivative else { return false };
+            !shadow.is_zero() && !self.analysis.teams.are_private(self.analysis.points_to.objects_of(argument))
+        };
+        self.sites.exclusive.extend(call.arguments.iter().any(is_shared).then_some(self.body));
+    }
+
+    fn add(&mut self, place: &Place, found: Use) -> Option<usize> {
         if self.analysis.teams.are_private(place.objects.iter().copied()) {
             return None;
         }
-        let has_atomics = match usage {
+        let has_atomics = match found.usage {
             Usage::Adds(kind) | Usage::AddsLoosely(kind) => matches!(kind, FloatKind::Float | FloatKind::Double),
             Usage::Takes => true,
         };
@@ -128,22 +161,21 @@ impl Finder<'_> {
             self.sites.exclusive.insert(self.body);
             return None;
         }
-        let scope = self.cfg.loop_of(block);
-        let site = self.site_for(place, usage, scope);
-        let shape =
-            scope.filter(|id| bytes.is_constant() && !self.calling_loops.contains(id)).map(|id| &self.cfg.loops[id]);
-        let whole = shape.and_then(|shape| {
+        let scope = self.cfg.loop_of(found.before.block());
+        let site = self.site_for(place, found, scope);
+        let shape = scope.filter(|id| found.bytes.is_constant() && !self.calling_loops.contains(id));
+        let whole = shape.map(|id| &self.cfg.loops[id]).and_then(|shape| {
             Some((shape.preheader.terminator(), self.cfg.analyses.expand_range(place.shadow, shape.header)?))
         });
-        let (before, ends) = whole.unwrap_or((before, [place.shadow; 2]));
+        let (before, ends) = whole.unwrap_or((found.before, [place.shadow; 2]));
         let builder = Builder::before(before);
-        let [start, end] = span(&builder, ends, bytes).map(|end| builder.offset_by(end, place.offset));
+        let [start, end] = span(&builder, ends, found.bytes).map(|end| builder.offset_by(end, place.offset));
         let arguments = [self.table, builder.module.word(site as u64), start, end];
-        runtime::call(&builder, "team_note", &arguments);
+        runtime::call(&builder, if found.lists_runs { "team_note_run" } else { "team_note" }, &arguments);
         Some(site)
     }
 
-    fn site_for(&mut self, place: &Place, usage: Usage, scope: Option<LoopId>) -> usize {
+    fn site_for(&mut self, place: &Place, Use { usage, lists_runs, .. }: Use, scope: Option<LoopId>) -> usize {
         let list = &mut self.sites.list;
         let start = list.partition_point(|site| site.body < self.body);
         let is_crowded = list.len() - start >= MOST_APART;
@@ -151,9 +183,12 @@ impl Finder<'_> {
             let distance = || self.cfg.analyses.constant_distance(site.first, place.shadow);
             site.scope == scope && distance().is_some_and(|bytes| bytes.unsigned_abs() <= WIDEST_SITE)
         };
-        let fits = |site: &Site| site.usage == usage && site.objects == place.objects && (is_crowded || is_near(site));
-        list[start..].iter().position(fits).map(|index| start + index).unwrap_or_else(|| {
-            list.push(Site { usage, objects: place.objects.clone(), body: self.body, scope, first: place.shadow });
+        let is_alike =
+            |site: &Site| (site.usage, site.lists_runs, &site.objects) == (usage, lists_runs, &place.objects);
+        let known = list[start..].iter().position(|site| is_alike(site) && (is_crowded || is_near(site)));
+        known.map(|index| start + index).unwrap_or_else(|| {
+            let (objects, body, first) = (place.objects.clone(), self.body, place.shadow);
+            list.push(Site { usage, objects, lists_runs, body, scope, first });
             list.len() - 1
         })
     }
@@ -167,8 +202,16 @@ impl Sites {
                 let cfg = &analysis.program.bodies[body].cfg;
                 let table = runtime::call(&Builder::before(*prologue_end), "team_sites", &[extras[TAPE]]);
                 let calling_loops = calls.keys().flat_map(|call| cfg.nest(cfg.loop_of(call.block()))).collect();
-                let mut finder = Finder { analysis, sites, body, cfg, table, calling_loops };
-                entries.iter_mut().for_each(|(&block, entries)| finder.visit(block, entries));
+                let mut finder = Finder {
+                    analysis,
+                    sites,
+                    body,
+                    cfg,
+                    table,
+                    calling_loops,
+                    has_chunks: analysis.teams.has_chunks(body),
+                };
+                entries.values_mut().for_each(|entries| finder.visit(entries));
             }
         }
     }

@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Role, is_in_region, shares_work};
 use crate::analysis::{Action, ObjectId, Origin, PointsTo, Step};
+use crate::ir::Value;
 use crate::prepare::Program;
 
 #[derive(Default)]
@@ -15,8 +16,18 @@ pub struct Teams {
     pub regions: IndexMap<usize, IndexSet<usize>>,
     /// Made by a thread, and never shown to another.
     private: FxHashSet<ObjectId>,
+    /// The bodies with a loop of which a thread may get several chunks.
+    chunked: FxHashSet<usize>,
     /// Whether sums must take turns too, since other atomic operations may change the same floats.
     orders_sums: bool,
+}
+
+fn deals_chunks(call: Value) -> bool {
+    const ONE_CHUNK_EACH: u8 = 34;
+    let symbol = call.callee().map(|callee| callee.name()).unwrap_or_default();
+    let is_static = symbol.starts_with("__kmpc_for_static_init");
+    symbol.starts_with("__kmpc_dispatch_init")
+        || (is_static && call.operand(2).as_integer().is_none_or(|schedule| schedule as u8 != ONE_CHUNK_EACH))
 }
 
 impl Teams {
@@ -41,6 +52,7 @@ impl Teams {
         let mut teams =
             Self { orders_sums: roles.contains(&Some(Role::EnterAtomic)), roles, regions, ..Self::default() };
         if !teams.regions.is_empty() {
+            teams.chunked = steps.iter().filter(|step| deals_chunks(step.instruction)).map(|step| step.body).collect();
             let is_made_inside = |object: &ObjectId| {
                 let (Origin::Stack(site) | Origin::Heap(site)) = points_to.origin(*object) else { return false };
                 is_in_region(site.block().function()) && points_to.objects[*object].exposed.is_empty()
@@ -58,6 +70,13 @@ impl Teams {
 
     pub fn is_parallel(&self, body: usize) -> bool {
         self.regions.values().any(|bodies| bodies.contains(&body))
+    }
+
+    /// Whether the threads' shares of a region around a body may lie between each other.
+    pub fn has_chunks(&self, body: usize) -> bool {
+        self.regions
+            .values()
+            .any(|bodies| bodies.contains(&body) && self.chunked.iter().any(|other| bodies.contains(other)))
     }
 
     pub fn are_private(&self, objects: impl IntoIterator<Item = ObjectId>) -> bool {

@@ -5,6 +5,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::strips::Counted;
 use crate::emit::aliasing::Scopes;
 use crate::emit::arithmetic;
 use crate::emit::cloning::Copy;
@@ -71,7 +72,10 @@ pub fn route(reverse: Function, tape: Value, sites: &Sites, scopes: &Scopes) {
     if !is_in_region(reverse) || !reverse.instructions().iter().any(has_markers) {
         return;
     }
-    Optimiser::new(reverse.module()).run(reverse, CANONICAL);
+    let optimiser = Optimiser::new(reverse.module());
+    optimiser.run(reverse, CANONICAL);
+    cut_whole_shares(reverse);
+    optimiser.run(reverse, "loop-simplify,lcssa");
     let table = runtime::call(&Builder::before(reverse.entry().start()), "team_sites", &[tape]);
     let router = Router { tape, table, sites, scopes };
     router.route_loops(reverse).into_iter().for_each(|routed| router.write_twice(&routed));
@@ -81,6 +85,43 @@ pub fn route(reverse: Function, tape: Value, sites: &Sites, scopes: &Scopes) {
         runtime::call(&Builder::before(marker), &format!("team_move_{ty}"), &arguments);
         marker.erase();
     }
+}
+
+/// An innermost loop with markers, which passes no barrier.
+struct InnerLoop {
+    header: Block,
+    blocks: Vec<Block>,
+    /// Whether it is the thread's whole share of a phase, rather than one row of that.
+    is_whole_share: bool,
+}
+
+fn inner_loops(reverse: Function, analyses: &Analyses) -> Vec<InnerLoop> {
+    let mut loops = IndexMap::<Block, Vec<Block>>::new();
+    for block in reverse.blocks() {
+        analyses.loop_header(block, 0).into_iter().for_each(|header| loops.entry(header).or_default().push(block));
+    }
+    let outer: Vec<_> = loops.keys().filter_map(|&header| analyses.loop_header(header, 1)).collect();
+    let may_pass_barrier = |header: &Block| {
+        loops[header].iter().flat_map(|block| block.instructions()).any(|at| at.callee().is_some_and(is_in_region))
+    };
+    let is_wanted = |(header, blocks): &(&Block, &Vec<Block>)| {
+        !outer.contains(header) && !may_pass_barrier(header) && !additions(blocks).is_empty()
+    };
+    let describe = |(&header, blocks): (&Block, &Vec<Block>)| InnerLoop {
+        header,
+        blocks: blocks.clone(),
+        is_whole_share: analyses.loop_header(header, 1).as_ref().is_none_or(may_pass_barrier),
+    };
+    loops.iter().filter(is_wanted).map(describe).collect()
+}
+
+/// In a stencil of one dimension, only the strips at the ends of a share then meet another thread's.
+fn cut_whole_shares(reverse: Function) {
+    let analyses = Analyses::of(reverse);
+    let whole = inner_loops(reverse, &analyses).into_iter().filter(|inner| inner.is_whole_share);
+    let counted: Vec<_> = whole.filter_map(|inner| Counted::of(&analyses, inner.header, &inner.blocks)).collect();
+    drop(analyses);
+    counted.iter().for_each(Counted::cut);
 }
 
 fn bytes_added(builder: &Builder, marker: Value) -> Value {
@@ -120,15 +161,9 @@ impl Router<'_> {
     }
 
     fn route_loops(&self, reverse: Function) -> Vec<Routed> {
-        let (analyses, mut loops) = (Analyses::of(reverse), IndexMap::<Block, Vec<Block>>::new());
-        for block in reverse.blocks() {
-            analyses.loop_header(block, 0).into_iter().for_each(|header| loops.entry(header).or_default().push(block));
-        }
-        let outer: Vec<_> = loops.keys().filter_map(|&header| analyses.loop_header(header, 1)).collect();
-        // A callee may pass a barrier, after which the answers are others.
-        let calls_body = |block: &Block| block.instructions().iter().any(|at| at.callee().is_some_and(is_in_region));
-        loops.retain(|header, blocks| !outer.contains(header) && !blocks.iter().any(calls_body));
-        loops.into_iter().filter_map(|(header, blocks)| self.route_loop(&analyses, header, blocks)).collect()
+        let analyses = Analyses::of(reverse);
+        let loops = inner_loops(reverse, &analyses).into_iter();
+        loops.filter_map(|InnerLoop { header, blocks, .. }| self.route_loop(&analyses, header, blocks)).collect()
     }
 
     fn route_loop(&self, analyses: &Analyses, header: Block, blocks: Vec<Block>) -> Option<Routed> {
@@ -146,7 +181,7 @@ impl Router<'_> {
         }
         let distances: IndexMap<_, _> =
             ranges.into_iter().map(|(site, range)| (site, self.ask(&builder, site, range))).collect();
-        (!distances.is_empty()).then_some(Routed { header, preheader, blocks, distances })
+        Some(Routed { header, preheader, blocks, distances })
     }
 
     /// The copy keeps its markers.

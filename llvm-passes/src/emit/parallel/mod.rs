@@ -2,6 +2,7 @@
 
 mod additions;
 mod forks;
+mod strips;
 
 pub use additions::{add_later, move_later};
 
@@ -113,7 +114,7 @@ fn adapt_runtime_calls(function: Function, scopes: &Scopes) {
         let symbol = call.callee().map(Function::name).unwrap_or_default();
         match symbol.strip_prefix("__adjoin_") {
             // So that a loop can keep its notes in registers.
-            Some("team_note") => scopes.tag_tape(call),
+            Some("team_note" | "team_note_run") => scopes.tag_tape(call),
             Some(name) if SHARED_SERVICES.contains(&name) => {
                 call.set_callee(runtime::function(function.module(), &format!("team_{name}")))
             }

@@ -1,0 +1,54 @@
+//! Cuts a loop into strips.
+
+use crate::ir::{Analyses, Block, Builder, IntTest, Op, Value};
+
+/// Long enough to hide the work between two strips.
+const ITERATIONS: u64 = 512;
+
+/// A counted loop that ends at its latch.
+pub struct Counted {
+    header: Block,
+    preheader: Block,
+    latch: Block,
+    exit: Block,
+    /// The number of its last iteration.
+    last: Value,
+}
+
+impl Counted {
+    pub fn of(analyses: &Analyses, header: Block, blocks: &[Block]) -> Option<Self> {
+        let edges = blocks.iter().flat_map(|&from| from.successors().into_iter().map(move |to| (from, to)));
+        let [(latch, exit)] = edges.filter(|(_, to)| !blocks.contains(to)).collect::<Vec<_>>()[..] else { return None };
+        let preheader = header.predecessors().into_iter().find(|from| !blocks.contains(from))?;
+        (latch.condition().is_some() && latch.successors().contains(&header)).then_some(())?;
+        Some(Self { header, preheader, latch, exit, last: analyses.expand_exit_count(header, latch)? })
+    }
+
+    /// Puts a loop over strips around it. That leaves the function out of LCSSA form.
+    pub fn cut(&self) {
+        let (header, module) = (self.header, self.header.function().module());
+        let [start, end] = [(self.preheader, header), (self.latch, self.exit)]
+            .map(|(from, to)| from.isolate_edge_to(to).expect("a branch can be split"));
+        for phi in header.phis() {
+            let carried = Builder::phi(start, phi.ty());
+            carried.add_incoming(phi.incoming_from(start), self.preheader);
+            carried.add_incoming(phi.incoming_from(self.latch), end);
+            let index = phi.incoming().iter().position(|incoming| incoming.1 == start).expect("the loop is entered");
+            phi.set_operand(index as u32, carried);
+        }
+        // A counter that falls by `step` each time round, and leaves its loop once it is below that.
+        let count_down = |top: Block, (first, from): (Value, Block), bottom: Block, step: u64, after: Block| {
+            let (counter, old) = (Builder::phi(top, module.integer(64)), bottom.terminator());
+            let builder = Builder::before(old);
+            counter.add_incoming(first, from);
+            counter.add_incoming(builder.binary(Op::Sub, counter, module.word(step)), bottom);
+            builder.branch(builder.compare(IntTest::LLVMIntULT, counter, module.word(step)), after, top);
+            old.erase();
+            counter
+        };
+        let left = count_down(start, (self.last, self.preheader), end, ITERATIONS, self.exit);
+        let umin = module.intrinsic("llvm.umin", &[left.ty()]);
+        let last = Builder::before(start.terminator()).call(umin, &[left, module.word(ITERATIONS - 1)]);
+        count_down(header, (last, start), self.latch, 1, end);
+    }
+}
