@@ -46,6 +46,12 @@ def ensemble(n: int, steps: int, p: Tensor, start: Tensor) -> Tensor:
     return torch.stack([angle, speed], 1).flatten()
 
 
+def distance(found: array, expected: Tensor) -> float:
+    """The largest difference, over the largest expected entry."""
+    difference = torch.frombuffer(found, dtype=expected.dtype).to(expected.device) - expected
+    return float(difference.abs().max() / expected.abs().max())
+
+
 def gradient(name: str, inputs: list, is_active: list[bool], seeds: array, device: str) -> tuple[tuple, float]:
     """Returns the adjoints of the active inputs, and the milliseconds that both sweeps took."""
 

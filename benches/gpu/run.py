@@ -1,6 +1,6 @@
 """Checks each gradient on the GPU against the CPU executor, and times it. Exits with 1 if any is wrong.
 
-Needs only NVIDIA's driver. If PyTorch is installed, its gradient is checked and timed too.
+Needs only NVIDIA's driver. If PyTorch is installed, its gradient is timed too, and checks the large launches.
 """
 
 import json
@@ -69,9 +69,10 @@ def filled(shape: Array, seed: int) -> array:
     return (period * (shape.length // len(period) + 1))[: shape.length]
 
 
-def measure(driver: Driver, name: str, kernels: list[c_void_p], is_active: list[bool]) -> list[float]:
+def measure(driver: Driver, name: str, kernels: list[c_void_p], is_active: list[bool]) -> tuple[bool, list[float]]:
+    """Returns whether the large launch agrees with PyTorch, if that is installed, and the milliseconds."""
     case = LARGE[name]
-    at = [filled(x, seed) if isinstance(x, Array) else x for seed, x in enumerate(case.arguments)]
+    at: list = [filled(x, seed) if isinstance(x, Array) else x for seed, x in enumerate(case.arguments)]
     seeds = filled(case.arguments[-1], len(at))
     buffers, spare = Buffers(driver, at, is_active, seeds), driver.upload(seeds)
 
@@ -79,13 +80,18 @@ def measure(driver: Driver, name: str, kernels: list[c_void_p], is_active: list[
         driver.copy(buffers.shadows[-1], spare, len(seeds) * seeds.itemsize)
         return driver.launch(kernels[1], case, buffers.gradient)
 
+    gradient()
+    inputs = [(x, shadow) for x, shadow in zip(at[:-1], buffers.shadows) if HAS_PEER and shadow]
+    ours = [driver.download(shadow, x.typecode, len(x)) for x, shadow in inputs]
     times = [median(driver.launch(kernels[0], case, buffers.primal) for _ in range(REPEATS))]
     times.append(median(gradient() for _ in range(REPEATS)))
     buffers.free()
     driver.free(spare)
-    if HAS_PEER:
-        times.append(median(peer.gradient(name, at[:-1], is_active, seeds, "cuda")[1] for _ in range(REPEATS)))
-    return times
+    if not HAS_PEER:
+        return True, times
+    theirs, _ = peer.gradient(name, at[:-1], is_active, seeds, "cuda")
+    times.append(median(peer.gradient(name, at[:-1], is_active, seeds, "cuda")[1] for _ in range(REPEATS)))
+    return all(peer.distance(*pair) <= TOLERANCE[seeds.typecode] for pair in zip(ours, theirs)), times
 
 
 def main() -> int:
@@ -98,7 +104,8 @@ def main() -> int:
         is_active = [adjoint is not None for adjoint in expected["adjoints"]]
         kernels = driver.kernels((HERE / f"{name}.ptx").read_bytes(), name, f"{name}_grad")
         is_right = check(driver, name, kernels[1], expected, is_active)
-        primal, gradient, *theirs = measure(driver, name, kernels, is_active)
+        is_right_at_scale, (primal, gradient, *theirs) = measure(driver, name, kernels, is_active)
+        is_right &= is_right_at_scale
         cells = ["right" if is_right else "WRONG", f"{primal:.3f}", f"{gradient:.3f}", f"{gradient / primal:.1f}"]
         print(f"| `{name}` | {' | '.join(cells)} | {f'{theirs[0]:.3f}' if theirs else 'not installed'} |")
         all_right &= is_right

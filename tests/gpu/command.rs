@@ -210,7 +210,7 @@ fn the_driver_gets_ptx_for_its_gpu_and_the_arguments_in_order() {
     let scratch = scratch();
     scratch.write("driver.c", DRIVER);
     scratch.run("clang-22 -shared -fPIC driver.c -o libcuda.so").succeeds();
-    let on_gpu = format!("export LD_LIBRARY_PATH=$PWD; {RUN_SQUARE} --grid 2 --block 2 --device cuda");
+    let on_gpu = format!("export LD_LIBRARY_PATH=$PWD:$LD_LIBRARY_PATH; {RUN_SQUARE} --grid 2 --block 2 --device cuda");
     let mut expected = scratch.run(&format!("{RUN_SQUARE} --grid 2 --block 2")).json();
     expected.as_object_mut().unwrap().remove("atomics");
     assert_eq!(scratch.run(&on_gpu).json(), expected);

@@ -4,17 +4,43 @@ use adjoin::{Error, Launch};
 
 use crate::{Kernel, numbers, zeros};
 
+/// The first loop's length is known when it starts, and the second's is not. The third is replayed one iteration at a time.
 #[test]
 fn every_trip_count_around_the_number_of_snapshots() {
-    let kernel = Kernel::of(
-        "__global__ void k(const int *steps, const double *x, double *y) {
-           double a = x[threadIdx.x];
-           for (int s = 0; s < steps[threadIdx.x]; s++) a += 0.001 * sin(a + 0.01 * s);
-           y[threadIdx.x] = a;
-         }",
-    );
-    let steps = [0, 1, 2, 127, 128, 129, 130, 131, 257, 8384, 8385, 8386];
-    kernel.check(Launch::new(1, 12), &[steps.into_iter().collect(), numbers(12, 1), zeros(12)]);
+    let single = [0, 1, 2, 3, 4, 5, 127, 128, 129, 130, 131, 257, 8384, 8385, 8386];
+    let steps: Vec<_> =
+        single.into_iter().chain([510, 511, 512, 513, 514, 517, 1030, 33_539, 33_540, 33_541]).collect();
+    for body in [
+        "for (int s = 0; s < n; s++) a += 0.001 * sin(a + 0.01 * s);",
+        "for (int s = 0; s * s < n * n; s++) { if (s % 3) a += 0.001 * sin(a); else a -= 0.001 * cos(a * s / n); if (a > 99) break; }",
+        "for (int s = 0; s < n; s++) for (int j = 0; j <= s % 2; j++) a += 0.0005 * sin(a + 0.01 * s);",
+    ] {
+        let kernel = Kernel::of(&format!(
+            "__global__ void k(const int *steps, const double *x, double *y) {{
+               double a = x[threadIdx.x];
+               int n = steps[threadIdx.x];
+               {body}
+               y[threadIdx.x] = a;
+             }}"
+        ));
+        let at = [steps.iter().copied().collect(), numbers(steps.len(), 1), zeros(steps.len())];
+        kernel.check(Launch::new(1, steps.len() as u32), &at);
+    }
+}
+
+/// With no branch on the state, a replay gets each sine and its cosine from one call.
+#[test]
+fn a_solver_in_float_and_double_fits_the_largest_block() {
+    for ty in ["float", "double"] {
+        let kernel = Kernel::of(&format!(
+            "__global__ void k(int n, const {ty} *x, {ty} *y) {{
+               {ty} a = x[threadIdx.x % 2], b = x[2], h = ({ty})1 / n;
+               for (int s = 0; s < n; s++) a += h * sin(b) * cos(a), b -= h * sin(a + b);
+               if (threadIdx.x < 2) y[threadIdx.x] = a * b;
+             }}"
+        ));
+        kernel.check(Launch::new(1, 1024), &[7.into(), numbers(3, 1), zeros(2)]);
+    }
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! What threads do together: shuffles, barriers, atomics and shared addresses.
 
-use adjoin::{Launch, Value};
+use adjoin::{Gpu, Launch, Value};
 
-use crate::{Kernel, numbers, zeros};
+use crate::common::assert_close;
+use crate::{Kernel, floats, has_toolkit, numbers, zeros};
 
 #[test]
 fn every_kind_of_shuffle_in_float_and_double() {
@@ -132,4 +133,76 @@ fn vectors_constant_memory_and_libdevice() {
          }",
     );
     assert_eq!(kernel.check(Launch::new(2, 3), &[numbers(24, 1), zeros(24)]), 0);
+}
+
+/// Rows and columns of a warp sum what they add to one address. Widths that do not divide a warp, and partial warps, cannot.
+#[test]
+fn lanes_that_share_addresses_in_blocks_of_every_shape() {
+    let kernel = Kernel::of(
+        "__global__ void k(const double *a, const double *b, const double *p, double *y) {
+           int x = threadIdx.x, row = threadIdx.z * blockDim.y + threadIdx.y;
+           double sum = 0;
+           for (int j = 0; j < 7; j++) sum += a[row % 3 * 7 + j] * b[j * 5 + x % 5] * p[6 - j];
+           y[(row * blockDim.x + x) % 96] = sum * a[x < 3 ? row % 3 : 20];
+         }",
+    );
+    let at = [numbers(21, 1), numbers(35, 2), numbers(7, 3), zeros(96)];
+    let atomics = |block| kernel.check(Launch { block, ..Launch::new(1, 1) }, &at);
+    for block in [[1, 32, 1], [2, 4, 4], [16, 3, 1], [48, 2, 1]] {
+        atomics(block);
+    }
+    let (rows, columns, whole, each_lane) = (4 * 7, 8 * 7, 7, 2 * 32);
+    assert_eq!(atomics([8, 4, 1]), rows + columns + whole + each_lane);
+}
+
+/// The address looks the same along a row, but the lanes of one come with different counts.
+#[test]
+fn lanes_that_only_seem_to_share_an_address() {
+    let kernel = Kernel::of(
+        "__global__ void k(const double *a, double *y) {
+           double sum = 0;
+           for (int j = 0; j <= threadIdx.x % 3; j++) sum += a[2 * j + threadIdx.y] * a[2 * j + threadIdx.y + 1];
+           y[threadIdx.y * 8 + threadIdx.x] = sum;
+         }",
+    );
+    kernel.check(Launch { block: [8, 4, 1], ..Launch::new(1, 1) }, &[numbers(9, 1), zeros(32)]);
+}
+
+#[test]
+fn the_gradient_of_a_tiled_kernel_fits_the_largest_block() {
+    let source = |bounds: &str| {
+        format!(
+            "__global__ void {bounds} k(int n, const double *a, const double *b, double *c) {{
+               __shared__ double left[32][16], right[16][32];
+               int x = threadIdx.x, y = threadIdx.y;
+               double sum = 0;
+               for (int k = 0; k < n; k += 16) {{
+                 if (x < 16) left[y][x] = a[y * n + k + x];
+                 if (y < 16) right[y][x] = b[(k + y) * 32 + x];
+                 __syncthreads();
+                 for (int j = 0; j < 16; j++) sum += left[y][j] * right[j][x];
+                 __syncthreads();
+               }}
+               c[y * 32 + x] = sum;
+             }}"
+        )
+    };
+    let (kernel, launch) = (Kernel::of(&source("")), Launch { block: [32, 32, 1], ..Launch::new(1, 1) });
+    let (at, seeds) = ([64.into(), numbers(2048, 1), numbers(2048, 2), zeros(1024)], numbers(1024, 3));
+    let found = kernel.evaluate(launch, &at, &[None, None, None, Some(seeds.clone())]).adjoints;
+    let [a, b, seeds] = [&at[1], &at[2], &seeds].map(floats);
+    let entries = |term: &dyn Fn(usize, usize) -> f64| (0..2048).map(|at| (0..32).map(|j| term(at, j)).sum()).collect();
+    let expected: [Vec<f64>; 2] = [
+        entries(&|at, x| seeds[at / 64 * 32 + x] * b[at % 64 * 32 + x]),
+        entries(&|at, y| seeds[y * 32 + at % 32] * a[y * 64 + at / 32]),
+    ];
+    (0..2).for_each(|index| assert_close(&floats(found[1 + index].as_ref().unwrap()), &expected[index]));
+
+    if has_toolkit() {
+        let registers = |kernel: &Kernel| {
+            kernel.module.resources(&kernel.derivative.function().symbol, Gpu::default()).unwrap().registers
+        };
+        assert!(registers(&kernel) <= 65_536 / 1024);
+        assert!(registers(&Kernel::of(&source("__launch_bounds__(256)"))) > 65_536 / 1024);
+    }
 }

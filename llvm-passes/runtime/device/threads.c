@@ -6,6 +6,8 @@
 
 // Who else may use an address at the same time. Mirrors `Sharing` in src/device/ownership.rs.
 enum { PRIVATE, CONTENDED, UNIFORM, UNKNOWN };
+// The lanes that likely share an address. Mirrors `Peers` in the same file.
+enum { ROW, COLUMN, WARP };
 // Mirrors `SHUFFLES` in src/device/stand_ins.rs.
 enum { UP, DOWN, BUTTERFLY, INDEX };
 
@@ -24,6 +26,14 @@ static INLINE double read_double(unsigned mask, double x, int from) {
   return __builtin_bit_cast(double, read_word(mask, __builtin_bit_cast(uint64_t, x), from));
 }
 
+// What the lane has whose number differs from this one's in `bit`. The whole warp must be here.
+static INLINE float swap_float(float x, int bit) { return __nvvm_shfl_sync_bfly_f32(ALL_LANES, x, bit, 31); }
+
+static INLINE double swap_double(double x, int bit) {
+  struct halves { float low, high; } both = __builtin_bit_cast(struct halves, x);
+  return __builtin_bit_cast(double, ((struct halves){swap_float(both.low, bit), swap_float(both.high, bit)}));
+}
+
 // The lane that a shuffle reads, as the PTX manual defines it.
 static INLINE int source_lane(int kind, int reader, int by, int clamp) {
   int segment = clamp >> 8 & 31, limit = (reader & segment) | (clamp & 31 & ~segment);
@@ -40,7 +50,7 @@ static INLINE int is_private(void *at, int sharing) {
 #define EACH_FORMAT(T, Bits)                                                                                           \
   static INLINE T sum_##T(unsigned lanes, T x) {                                                                       \
     if (lanes == ALL_LANES) {                                                                                          \
-      _Pragma("unroll") for (int by = 16; by; by /= 2) x += read_##T(ALL_LANES, x, lane() ^ by);                       \
+      _Pragma("unroll") for (int by = 16; by; by /= 2) x += swap_##T(x, by);                                           \
       return x;                                                                                                        \
     }                                                                                                                  \
     T sum = 0;                                                                                                         \
@@ -70,7 +80,8 @@ static INLINE int is_private(void *at, int sharing) {
     if (!is_private(at, sharing))                                                                                      \
       return __builtin_bit_cast(T, __scoped_atomic_exchange_n((Bits *)at, 0, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)); \
     T adjoint = *at;                                                                                                   \
-    *at = 0;                                                                                                           \
+    /* The test makes the store wait. One that is issued while its load still misses the cache is very slow. */        \
+    if (__builtin_bit_cast(Bits, adjoint)) *at = 0;                                                                    \
     return adjoint;                                                                                                    \
   }                                                                                                                    \
                                                                                                                        \
@@ -102,6 +113,57 @@ static INLINE int is_private(void *at, int sharing) {
 
 EACH_FORMAT(float, uint32_t)
 EACH_FORMAT(double, uint64_t)
+
+// The bits of a lane's number in which its peers differ. They are consecutive.
+static INLINE unsigned peer_bits(int peers) {
+  unsigned width = __nvvm_read_ptx_sreg_ntid_x(), aligned = width & -width;
+  return 31 & (peers == WARP ? ALL_LANES : peers == ROW ? aligned - 1 : aligned == width ? -width : 0);
+}
+
+// Whether the whole warp is here, and each lane has the address that its peers have.
+static INLINE int is_shared_by(void *at, unsigned bits) {
+  return bits && __nvvm_activemask() == ALL_LANES &&
+         __nvvm_vote_all_sync(ALL_LANES, read_word(ALL_LANES, (uintptr_t)at, lane() & ~bits) == (uintptr_t)at);
+}
+
+// Adds each `x[i]` to `at + i * stride`, for `i` below N.
+#define ADD_RUN(T, N)                                                                                                  \
+  INLINE void __adjoin_device_add_##N##_##T(char *at, int64_t stride, T *x, int peers, int sharing) {                  \
+    unsigned bits = peer_bits(peers);                                                                                  \
+    if (is_shared_by(at, bits)) {                                                                                      \
+      unsigned rank = (lane() & bits) >> __builtin_ctz(bits);                                                          \
+      return fold_##N##_##T(at + rank % N * stride, stride, x, bits & -bits, bits, rank < N);                          \
+    }                                                                                                                  \
+    _Pragma("unroll") for (int i = 0; i < N; i++) __adjoin_device_add_##T((T *)(at + i * stride), x[i], sharing);      \
+  }
+
+// Two peers each sum half of the values of both, and so on for each bit. So N values take fewer than
+// N shuffles, and no two lanes are left to add to one address. `at` is where the lane's first sum goes.
+#define FOLD(T, N, HALF)                                                                                               \
+  static INLINE void fold_##N##_##T(char *at, int64_t stride, T *x, unsigned bit, unsigned bits, int adds) {           \
+    if (bit & bits) {                                                                                                  \
+      _Pragma("unroll") for (int i = 0; i < HALF; i++) {                                                               \
+        T even = x[2 * i], odd = x[2 * i + 1];                                                                         \
+        x[i] = (lane() & bit ? odd : even) + swap_##T(lane() & bit ? even : odd, bit);                                 \
+      }                                                                                                                \
+      return fold_##HALF##_##T(at, 2 * stride, x, 2 * bit, bits, adds);                                                \
+    }                                                                                                                  \
+    _Pragma("unroll") for (int i = 0; i < N; i++) __adjoin_device_add_##T((T *)(at + i * stride), x[i], CONTENDED);    \
+  }                                                                                                                    \
+  ADD_RUN(T, N)
+
+#define EACH_RUN(T)                                                                                                    \
+  static INLINE void fold_1_##T(char *at, int64_t stride, T *x, unsigned bit, unsigned bits, int adds) {               \
+    for (; bit & bits; bit *= 2) *x += swap_##T(*x, bit);                                                              \
+    if (adds) __adjoin_device_add_##T((T *)at, *x, CONTENDED);                                                         \
+  }                                                                                                                    \
+  ADD_RUN(T, 1) FOLD(T, 2, 1) FOLD(T, 4, 2) FOLD(T, 8, 4) FOLD(T, 16, 8)
+
+EACH_RUN(float)
+EACH_RUN(double)
+
+// LLVM's intrinsic for this needs sm_90. The address need not be valid.
+INLINE void __adjoin_device_prefetch(void *at) { __asm__ volatile("prefetch.L2 [%0];" ::"l"(at)); }
 
 // The threads of the block share the work. A barrier must follow.
 INLINE void __adjoin_device_clear_shared(uint32_t *words, unsigned count) {

@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Subject;
 use super::memory::{Memory, Space};
+use super::ownership::is_register;
 use super::stand_ins::{is_barrier, nvvm_name};
 use crate::ir::{Block, Op, Value};
 use crate::linear::Operation;
@@ -22,6 +23,8 @@ pub struct Divergence {
     pub all: Dependence,
     /// Through data alone: what differs even between threads that take the same path.
     pub by_data: FxHashSet<Value>,
+    /// The parts of that which differ along x, and along y or z. `None` if the code never asks for y or z.
+    pub by_axis: Option<[FxHashSet<Value>; 2]>,
 }
 
 pub fn live_successors(cfg: &Cfg, block: Block) -> Vec<Block> {
@@ -124,7 +127,17 @@ impl Divergence {
             _ => None,
         };
         let all = Dependence::of(subject, differs, |block| !is_early_return(subject, memory, block));
-        Self { all, by_data: Dependence::of(subject, differs, |_| false).values }
+        let by_data = |fixed: &[&str]| {
+            let verdict = |at| if fixed.iter().any(|name| is_register(at, name)) { Some(false) } else { differs(at) };
+            Dependence::of(subject, verdict, |_| false).values
+        };
+        let has_rows =
+            subject.cfg().instructions().into_iter().any(|at| is_register(at, "tid.y") || is_register(at, "tid.z"));
+        Self {
+            all,
+            by_data: by_data(&[]),
+            by_axis: has_rows.then(|| [by_data(&["tid.y", "tid.z"]), by_data(&["tid.x"])]),
+        }
     }
 }
 

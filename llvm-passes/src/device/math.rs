@@ -81,6 +81,22 @@ fn libdevice_name(call: Value) -> Option<String> {
     is_math.then(|| format!("{}{name}", PREFIXES[usize::from(is_fast)].0))
 }
 
+/// Whether a call is of libdevice's `name`, in `float` or `double`.
+pub fn is_scalar_call_of(call: Value, name: &str) -> bool {
+    let symbol = Some(call).filter(|call| call.op() == Op::Call && !call.ty().is_vector()).and_then(libdevice_name);
+    symbol.is_some_and(|symbol| matches!(symbol.strip_prefix(&format!("__nv_{name}")), Some("" | "f")))
+}
+
+/// The sine and the cosine, for little more than the cost of one.
+pub fn sincos(builder: &Builder, angle: Value) -> [Value; 2] {
+    let (module, ty) = (builder.module, angle.ty());
+    let name = if ty.float_kind() == Some(FloatKind::Float) { "__nv_sincosf" } else { "__nv_sincos" };
+    let [sine, cosine] = [(); 2].map(|()| builder.variable(ty));
+    let signature = module.void().function(&[ty, module.pointer(), module.pointer()]);
+    builder.call(module.declare(name, signature), &[angle, sine, cosine]);
+    [sine, cosine].map(|result| builder.load(ty, result))
+}
+
 /// Splits an intrinsic with two results, for which the code generator has nothing.
 fn split_pair(call: Value) {
     let (symbol, builder) = (call.callee().map(Function::name).unwrap_or_default(), Builder::before(call));

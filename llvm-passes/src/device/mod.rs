@@ -16,6 +16,7 @@ mod refusals;
 mod report;
 mod schedule;
 mod stand_ins;
+mod stepping;
 
 use rustc_hash::FxHashMap;
 

@@ -25,6 +25,16 @@ pub enum Sharing {
     Unknown,
 }
 
+/// The lanes of a warp that likely have the same address. The order is shared with the runtime.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Peers {
+    /// Those that differ only in x.
+    Row,
+    /// Those with the same x.
+    Column,
+    Warp,
+}
+
 /// What an index stays below.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Bound {
@@ -65,7 +75,7 @@ fn narrow(mut value: Value) -> Value {
     value
 }
 
-fn is_register(value: Value, name: &str) -> bool {
+pub fn is_register(value: Value, name: &str) -> bool {
     nvvm_name(narrow(value)).is_some_and(|known| known.strip_prefix("read.ptx.sreg.") == Some(name))
 }
 
@@ -127,6 +137,16 @@ impl<'a> Ownership<'a> {
             Space::Global if !self.subject.is_kernel() => Sharing::Unknown,
             _ if self.divergence.by_data.contains(&place.shadow) => Sharing::Contended,
             _ => Sharing::Uniform,
+        }
+    }
+
+    /// A guess, which the gradient checks.
+    pub fn peers(&self, place: &Place) -> Option<Peers> {
+        match (self.sharing(place), &self.divergence.by_axis) {
+            (Sharing::Uniform, _) => Some(Peers::Warp),
+            (Sharing::Contended, Some([along_x, _])) if !along_x.contains(&place.shadow) => Some(Peers::Row),
+            (Sharing::Contended, Some([_, across])) if !across.contains(&place.shadow) => Some(Peers::Column),
+            _ => None,
         }
     }
 

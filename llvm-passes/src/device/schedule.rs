@@ -12,6 +12,7 @@ use super::memory::{Memory, Space, Touch};
 use super::ownership::Ownership;
 use super::postponing::Postponed;
 use super::stand_ins::{is_barrier, is_warp_barrier};
+use super::stepping::{SinePair, group_size, is_in_registers, sine_pairs};
 use crate::analysis::ObjectId;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Op, Value};
@@ -45,9 +46,16 @@ pub struct Schedule {
     pub reads_record: bool,
     /// Whether a replay fills shared memory, and so runs the barriers.
     pub cooperates: bool,
+    /// A barrier that ends the iteration. The one that begins each replay does for it, and for its reverse.
+    pub closing_barrier: Option<Value>,
     pub snapshot_bytes: u64,
     /// Zero if there is nothing to hold.
     pub snapshots: u64,
+    /// How many iterations are replayed from one snapshot, and then reversed. A power of two.
+    pub group: u64,
+    /// The number of the last iteration, if that is known before the first.
+    pub last: Option<Value>,
+    pub sines: Vec<SinePair>,
 }
 
 pub struct Plan {
@@ -97,6 +105,11 @@ impl Plan {
     ) -> Result<Self, Diagnostic> {
         let (cfg, module) = (subject.cfg(), subject.analysis.program.module);
         let postponed = Postponed::of(subject, memory, ownership);
+        let lasts = cfg.loops.iter().map(|shape| match shape.exits[..] {
+            [(exiting, _)] if shape.parent.is_none() => cfg.analyses.expand_exit_count(shape.header, exiting),
+            _ => None,
+        });
+        let lasts: Vec<_> = lasts.collect();
         let counters = cfg.loops.iter().flat_map(|shape| shape.header.phis());
         let counters = counters.filter(|phi| phi.ty().is_integer() || phi.ty().is_pointer());
         let mut planner = Planner {
@@ -113,7 +126,7 @@ impl Plan {
 
         let (mut loops, mut recorded) = (IndexMap::new(), IndexSet::new());
         for id in (0..cfg.loops.len()).filter(|&id| subject.is_active() && planner.has_work(id)) {
-            loops.insert(id, planner.schedule(id, &mut recorded)?);
+            loops.insert(id, Schedule { last: lasts[id], ..planner.schedule(id, &mut recorded)? });
         }
         let width = recorded.iter().map(|value: &Value| module.size(value.ty()).next_power_of_two()).max().unwrap_or(1);
         let runs = |value: &Value| {
@@ -226,7 +239,7 @@ impl Planner<'_> {
 
     fn schedule(&self, id: LoopId, recorded: &mut IndexSet<Value>) -> Result<Schedule, Diagnostic> {
         let (cfg, module) = (self.subject.cfg(), self.subject.analysis.program.module);
-        let (mut schedule, mut pending) = (Schedule::default(), self.roots(id));
+        let (mut schedule, mut pending) = (Schedule { group: 1, ..Schedule::default() }, self.roots(id));
         let mut read_variables = IndexSet::new();
         while let Some(at) = pending.pop() {
             if !at.is_instruction() || !cfg.contains(id, at.block()) || !schedule.needed.insert(at) {
@@ -248,6 +261,9 @@ impl Planner<'_> {
         schedule.reads_record = recorded.iter().any(|value| cfg.contains(id, value.block()));
         let repeated = || self.memory.writes().filter(|write| schedule.needed.contains(&write.at));
         schedule.cooperates = repeated().any(|write| write.space == Space::Shared);
+        let touches = |at: Value| self.memory.touches.iter().any(|touch| touch.at == at);
+        let closing = cfg.loops[id].latch.instructions().into_iter().rfind(|&at| is_barrier(at) || touches(at));
+        schedule.closing_barrier = closing.filter(|&at| schedule.cooperates && is_barrier(at) && at.ty().is_void());
         let (carried, restored): (Vec<_>, Vec<_>) =
             read_variables.into_iter().partition(|object| repeated().any(|write| write.objects.contains(object)));
         [schedule.carried, schedule.restored] = [carried, restored]
@@ -275,6 +291,12 @@ impl Planner<'_> {
             schedule.snapshot_bytes = bytes;
             let trips = cfg.analyses.max_trip_count(cfg.loops[id].header).map_or(u64::MAX, u64::from);
             schedule.snapshots = (SNAPSHOT_BYTES / bytes).clamp(FEWEST_SNAPSHOTS, MOST_SNAPSHOTS).min(trips);
+            if is_in_registers(self.subject, self.postponed, id, &schedule) {
+                schedule.sines = sine_pairs(self.subject, &schedule.needed);
+                if trips > schedule.snapshots {
+                    schedule.group = group_size(self.subject, id, &self.roots(id));
+                }
+            }
         }
         Ok(schedule)
     }

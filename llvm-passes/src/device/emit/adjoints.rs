@@ -9,7 +9,7 @@ use crate::ir::{FloatKind, Op, Value};
 use crate::linear::{Entry, Operation, Place, Shape, Slot, Term};
 
 /// The runtime's function for one format.
-fn routine(name: &str, kind: FloatKind) -> String {
+pub(super) fn routine(name: &str, kind: FloatKind) -> String {
     format!("{name}_{}", if kind == FloatKind::Double { "double" } else { "float" })
 }
 
@@ -32,6 +32,9 @@ impl Emitter<'_> {
     }
 
     pub(super) fn undo(&mut self, entry: &Entry) {
+        if matches!(entry.operation, Operation::Store { .. } | Operation::Block { .. }) {
+            self.release_adds();
+        }
         match &entry.operation {
             Operation::Combine { result, terms } => {
                 let mut adjoint = self.take(*result);
@@ -42,6 +45,11 @@ impl Emitter<'_> {
             }
             Operation::Load { result, place } => {
                 let adjoint = self.take(*result);
+                let may_own = place.objects.iter().any(|&object| self.is_owned.contains_key(&(object, false)));
+                let is_simple = !may_own && place.guard.is_none() && !result.shape.in_pieces;
+                if let Some(peers) = self.ownership.peers(place).filter(|_| is_simple) {
+                    return self.hold_add(place, peers, result.shape, adjoint);
+                }
                 self.at_shadow(place, |this, address| {
                     this.add_to_memory(address, result.shape, adjoint, this.sharing(place, false));
                 });

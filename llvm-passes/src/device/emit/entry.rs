@@ -21,8 +21,10 @@ impl Emitter<'_> {
         let shadows: Vec<_> = arguments.iter().map(|argument| argument.1.unwrap_or(argument.0)).collect();
         let extras = [null, null].into_iter().chain(linear.shadowed_parameters.iter().map(|&at| shadows[at]));
         self.fixed.extend(linear.extras.iter().copied().zip(extras));
-        self.make_variables();
         self.check_launch(&shadows);
+        self.shadows = shadows;
+        self.prefetch_shadows(None);
+        self.make_variables();
 
         self.forward(None, Pass::First);
         for &slot in &linear.result_slots {
@@ -79,7 +81,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn register(&self, name: &str) -> Value {
+    pub(super) fn register(&self, name: &str) -> Value {
         self.builder.resize_unsigned(self.intrinsic(&format!("read.ptx.sreg.{name}"), &[]), self.module.integer(64))
     }
 

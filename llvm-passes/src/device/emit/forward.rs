@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Emitter, Purpose};
+use crate::device::math::sincos;
 use crate::device::schedule::is_pure;
 use crate::device::stand_ins::{is_barrier, is_warp_barrier};
 use crate::ir::{Block, Op, Value};
@@ -75,14 +76,18 @@ impl Emitter<'_> {
             .then_some(id)
     }
 
-    fn is_wanted(&self, run: &Run, at: Value) -> bool {
-        run.scope.is_none_or(|id| self.plan.loops[&id].needed.contains(&at))
+    pub(super) fn is_closing(&self, scope: Option<LoopId>, at: Value) -> bool {
+        scope.is_some_and(|id| self.plan.loops[&id].closing_barrier == Some(at))
+    }
+
+    fn is_wanted(&self, scope: Option<LoopId>, at: Value) -> bool {
+        scope.is_none_or(|id| self.plan.loops[&id].needed.contains(&at))
     }
 
     fn instruction(&mut self, run: &Run, at: Value) {
         let (stand_ins, cfg) = (self.subject.stand_ins, self.subject.cfg());
         let cooperates = run.scope.is_some_and(|id| self.plan.loops[&id].cooperates);
-        if self.fixed.contains_key(&at) || stand_ins.is_pattern(at) {
+        if self.fixed.contains_key(&at) || stand_ins.is_pattern(at) || self.is_closing(run.scope, at) {
             return;
         } else if self.plan.postponed.stores.contains(&at) {
             if run.pass != Pass::Advance && cfg.scope_of(at) == run.scope {
@@ -97,12 +102,21 @@ impl Emitter<'_> {
             self.write(Purpose::HasMetBarrier, self.flag(true));
         }
 
+        let pairs = run.scope.filter(|_| run.pass == Pass::Replay).map_or(&[][..], |id| &self.plan.loops[&id].sines);
+        if let Some(pair) = pairs.iter().find(|pair| pair.calls.contains(&at)) {
+            if at == pair.first {
+                let angle = self.value(at.operand(0));
+                let results = pair.calls.into_iter().zip(sincos(&self.builder, angle));
+                results.for_each(|(call, result)| self.write(Purpose::Value(call), result));
+            }
+            return;
+        }
         let result = if self.plan.recorded.contains(&at) {
             let result = (run.pass == Pass::First).then(|| self.original(at));
             let entry = self.next_in_record(at, run.pass);
             result.into_iter().for_each(|result| _ = self.builder.store(result, entry));
             result.unwrap_or_else(|| self.builder.load(at.ty(), entry))
-        } else if self.is_wanted(run, at) {
+        } else if self.is_wanted(run.scope, at) {
             self.original(at)
         } else {
             return;
@@ -164,14 +178,14 @@ impl Emitter<'_> {
         if let Some(id) = run.scope.filter(|_| repeats || !run.blocks.contains_key(&to)) {
             match run.pass {
                 Pass::Replay if cfg.is_live(to) => self.write(Purpose::EndedIn(id), self.number(cfg.index_of(from))),
-                Pass::Advance if repeats => self.set_phis(run, from, to),
+                Pass::Advance if repeats => self.set_phis(run.scope, from, to),
                 // The first run did not come this way.
                 _ => return (self.builder.unreachable(), edge).1,
             }
             self.builder.jump(run.end);
             return edge;
         }
-        self.set_phis(run, from, to);
+        self.set_phis(run.scope, from, to);
         if let Some(id) = self.kept_loop(run, to) {
             self.count_iteration(id, from == cfg.loops[id].preheader);
         } else if run.pass != Pass::Advance && cfg.is_live(to) && cfg.loop_of(to) == run.scope {
@@ -181,8 +195,8 @@ impl Emitter<'_> {
         edge
     }
 
-    fn set_phis(&mut self, run: &Run, from: Block, to: Block) {
-        let phis: Vec<_> = to.phis().into_iter().filter(|&phi| self.is_wanted(run, phi)).collect();
+    pub(super) fn set_phis(&mut self, scope: Option<LoopId>, from: Block, to: Block) {
+        let phis: Vec<_> = to.phis().into_iter().filter(|&phi| self.is_wanted(scope, phi)).collect();
         let values: Vec<_> = phis.iter().map(|phi| self.value(phi.incoming_from(from))).collect();
         phis.into_iter().zip(values).for_each(|(phi, value)| self.write(Purpose::Value(phi), value));
     }

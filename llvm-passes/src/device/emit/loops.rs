@@ -17,15 +17,51 @@ impl Emitter<'_> {
         self.write(Purpose::Iteration(id), self.plus(before, 1));
         if is_first {
             self.exchange_entry_state(id, true);
+            self.write(Purpose::Top(id), self.module.word(u64::MAX));
+            self.write(Purpose::NextSnapshot(id), self.module.word(0));
         }
     }
 
-    /// A loop that turns out to be short then needs no further run before its replays.
+    /// Whether a loop that ends with this iteration has a snapshot for each group, in the slot of its number.
+    fn is_short(&self, id: LoopId, last: Value) -> Value {
+        self.is_below(last, self.plan.loops[&id].snapshots * self.plan.loops[&id].group)
+    }
+
+    fn group_of(&self, id: LoopId, iteration: Value) -> Value {
+        self.builder.binary(Op::UDiv, iteration, self.module.word(self.plan.loops[&id].group))
+    }
+
+    fn start_of(&self, id: LoopId, group: Value) -> Value {
+        self.builder.binary(Op::Mul, group, self.module.word(self.plan.loops[&id].group))
+    }
+
+    /// The group of the next snapshot on the way to `wanted`, or else `wanted`, when `slot` holds group `from`.
+    fn next_stop(&self, id: LoopId, slot: Value, from: Value, wanted: Value) -> Value {
+        let length = self.plus(self.builder.binary(Op::Sub, wanted, from), 1);
+        let slots = self.builder.binary(Op::Sub, self.module.word(self.plan.loops[&id].snapshots), slot);
+        self.builder.binary(Op::Add, from, self.call("stride", &[length, slots]))
+    }
+
+    /// With a known length, this run is the first leg of the schedule. Otherwise it hopes that the loop is short.
     pub(super) fn keep_early_snapshot(&mut self, id: LoopId) {
-        let (snapshots, iteration) = (self.plan.loops[&id].snapshots, self.iteration(id));
-        if snapshots > 0 {
-            self.when(Some(self.is_below(iteration, snapshots)), |this| this.save(id, iteration, iteration));
+        let (schedule, word) = (&self.plan.loops[&id], self.module.integer(64));
+        if schedule.snapshots == 0 {
+            return;
         }
+        let (iteration, next) = (self.iteration(id), self.read(Purpose::NextSnapshot(id), word));
+        self.when(Some(self.builder.compare(IntTest::LLVMIntEQ, iteration, next)), |this| {
+            let (top, group) = (this.read(Purpose::Top(id), word), this.group_of(id, iteration));
+            let slot = this.plus(top, 1);
+            this.write(Purpose::Top(id), slot);
+            this.exchange_snapshot(id, slot, true);
+            let stop = schedule.last.map_or(this.plus(group, 1), |last| {
+                let last = this.value(last);
+                this.set_position(id, slot, group);
+                this.next_stop(id, slot, group, this.group_of(id, last))
+            });
+            let has_room = this.is_below(slot, schedule.snapshots - 1);
+            this.write(Purpose::NextSnapshot(id), this.builder.select(has_room, this.start_of(id, stop), iteration));
+        });
     }
 
     fn copy_variable(&mut self, variable: Value, copy: Value, saves: bool) {
@@ -64,17 +100,16 @@ impl Emitter<'_> {
         }
     }
 
-    /// Where the number of the iteration that a snapshot begins is kept.
+    /// Where the number of the group that a snapshot begins is kept.
     fn position(&mut self, id: LoopId, slot: Value) -> Value {
         let word = self.module.integer(64);
         let positions = self.variable(Purpose::Positions(id), word.array(self.plan.loops[&id].snapshots));
         self.builder.element_address(word, positions, slot)
     }
 
-    fn save(&mut self, id: LoopId, slot: Value, iteration: Value) {
+    fn set_position(&mut self, id: LoopId, slot: Value, group: Value) {
         let position = self.position(id, slot);
-        self.builder.store(iteration, position);
-        self.exchange_snapshot(id, slot, true);
+        self.builder.store(group, position);
     }
 
     fn set_inductions(&mut self, id: LoopId, iteration: Value) {
@@ -92,66 +127,106 @@ impl Emitter<'_> {
         }
     }
 
-    /// Brings back the state in which `wanted` began. `top` holds the slot of the latest snapshot.
-    fn seek(&mut self, id: LoopId, top: Value, wanted: Value) {
-        let (word, snapshots) = (self.module.integer(64), self.plan.loops[&id].snapshots);
-        let latest = self.builder.load(word, top);
+    /// Brings back the state in which group `wanted` began.
+    fn seek(&mut self, id: LoopId, wanted: Value) {
+        let word = self.module.integer(64);
+        let latest = self.read(Purpose::Top(id), word);
         let position = self.position(id, latest);
         let is_spent = self.builder.compare(IntTest::LLVMIntUGT, self.builder.load(word, position), wanted);
         let slot = self.builder.select(is_spent, self.plus(latest, -1), latest);
-        self.builder.store(slot, top);
+        self.write(Purpose::Top(id), slot);
         self.exchange_snapshot(id, slot, false);
         let (reached, position) = (self.builder.variable(word), self.position(id, slot));
-        self.builder.store(self.builder.load(word, position), reached);
+        self.builder.store(self.start_of(id, self.builder.load(word, position)), reached);
 
         let [test, leg, step, pause, done] = [(); 5].map(|()| self.block());
         self.fall_into(test);
-        let from = self.builder.load(word, reached);
+        let from = self.group_of(id, self.builder.load(word, reached));
         self.builder.branch(self.builder.compare(IntTest::LLVMIntEQ, from, wanted), done, leg);
         self.enter(leg);
-        let (length, slot) = (self.plus(self.builder.binary(Op::Sub, wanted, from), 1), self.builder.load(word, top));
-        let stride = self.call("stride", &[length, self.builder.binary(Op::Sub, self.module.word(snapshots), slot)]);
-        let target = self.builder.binary(Op::Add, from, stride);
+        let slot = self.read(Purpose::Top(id), word);
+        let target = self.next_stop(id, slot, from, wanted);
         self.fall_into(step);
         let now = self.builder.load(word, reached);
         self.set_inductions(id, now);
         self.forward(Some(id), Pass::Advance);
         let next = self.plus(now, 1);
         self.builder.store(next, reached);
-        self.builder.branch(self.builder.compare(IntTest::LLVMIntEQ, next, target), pause, step);
+        self.builder.branch(self.builder.compare(IntTest::LLVMIntEQ, next, self.start_of(id, target)), pause, step);
         self.enter(pause);
         self.when(Some(self.builder.compare(IntTest::LLVMIntNE, target, wanted)), |this| {
             let slot = this.plus(slot, 1);
-            this.builder.store(slot, top);
-            this.save(id, slot, target);
+            this.write(Purpose::Top(id), slot);
+            this.set_position(id, slot, target);
+            this.exchange_snapshot(id, slot, true);
         });
         self.builder.jump(test);
         self.enter(done);
     }
 
+    /// The variables through which a replay tells its reverse what happened, with their present values.
+    fn replayed(&mut self, id: LoopId) -> Vec<(Purpose, Value)> {
+        let (cfg, number) = (self.subject.cfg(), self.module.integer(32));
+        let values = self.plan.loops[&id].needed.iter().filter(|at| !at.ty().is_void());
+        let path = cfg.blocks[cfg.loops[id].blocks.clone()].iter().map(|&block| Purpose::CameFrom(block));
+        let path = path.chain([Purpose::EndedIn(id)]).map(|purpose| (purpose, number));
+        let all = values.map(|&at| (Purpose::Value(at), at.ty())).chain(path);
+        all.map(|(purpose, ty)| (purpose, self.read(purpose, ty))).collect()
+    }
+
+    /// Replays and reverses `iteration`, and up to `later` more that follow it, as far as `last`.
+    /// Gives the adjoints of the header's phis.
+    fn reverse_group(&mut self, id: LoopId, iteration: Value, later: u64, last: Value) -> Vec<Value> {
+        let shape = &self.subject.cfg().loops[id];
+        self.set_inductions(id, iteration);
+        self.prefetch_shadows(Some(id));
+        self.forward(Some(id), Pass::Replay);
+        if later > 0 {
+            self.when(Some(self.builder.compare(IntTest::LLVMIntNE, iteration, last)), |this| {
+                let replayed = this.replayed(id);
+                this.set_phis(Some(id), shape.latch, shape.header);
+                let adjoints = this.reverse_group(id, this.plus(iteration, 1), later - 1, last);
+                replayed.into_iter().for_each(|(purpose, value)| this.write(purpose, value));
+                this.undo_edge(shape.latch, shape.header, &adjoints);
+            });
+        }
+        self.reverse(Some(id));
+        self.postponed_stores(Some(id));
+        self.take_phis(shape.header)
+    }
+
     /// Ends at the point where the edge from the preheader has been undone.
     pub(super) fn reverse_loop(&mut self, id: LoopId) {
-        let Some(snapshots) = self.plan.loops.get(&id).map(|schedule| schedule.snapshots) else { return };
-        let (shape, word) = (&self.subject.cfg().loops[id], self.module.integer(64));
+        let Some(schedule) = self.plan.loops.get(&id) else { return };
+        let (shape, zero) = (&self.subject.cfg().loops[id], self.module.word(0));
         self.exchange_entry_state(id, false);
-        let (top, last) = (self.builder.variable(word), self.iteration(id));
-        self.builder.store(self.builder.select(self.is_below(last, snapshots), last, word.zero()), top);
+        let last = self.iteration(id);
+        let is_long = self.builder.binary(Op::Xor, self.is_short(id, last), self.flag(true));
+        if schedule.snapshots > 0 && schedule.last.is_none() {
+            self.write(Purpose::Top(id), zero);
+            self.when(Some(is_long), |this| this.set_position(id, zero, zero));
+        }
 
         let [again, earlier, done] = [(); 3].map(|()| self.block());
         self.fall_into(again);
-        let iteration = self.iteration(id);
-        if snapshots > 0 {
-            self.seek(id, top, iteration);
+        let last = self.iteration(id);
+        let group = self.group_of(id, last);
+        if schedule.snapshots > 0 {
+            let [far, near, ready] = [(); 3].map(|()| self.block());
+            self.builder.branch(is_long, far, near);
+            self.enter(far);
+            self.seek(id, group);
+            self.builder.jump(ready);
+            self.enter(near);
+            self.exchange_snapshot(id, group, false);
+            self.fall_into(ready);
         }
-        self.set_inductions(id, iteration);
-        self.forward(Some(id), Pass::Replay);
-        self.reverse(Some(id));
-        self.postponed_stores(Some(id));
-        let adjoints = self.take_phis(shape.header);
-        self.builder.branch(self.is_below(iteration, 1), done, earlier);
+        let first = self.start_of(id, group);
+        let adjoints = self.reverse_group(id, first, schedule.group - 1, last);
+        self.builder.branch(self.is_below(first, 1), done, earlier);
         self.enter(earlier);
         self.undo_edge(shape.latch, shape.header, &adjoints);
-        self.write(Purpose::Iteration(id), self.plus(iteration, -1));
+        self.write(Purpose::Iteration(id), self.plus(first, -1));
         self.builder.jump(again);
         self.enter(done);
         self.undo_edge(shape.preheader, shape.header, &adjoints);

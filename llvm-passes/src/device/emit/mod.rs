@@ -7,6 +7,8 @@ mod adjoints;
 mod entry;
 mod forward;
 mod loops;
+mod peers;
+mod prefetch;
 mod reverse;
 
 use rustc_hash::FxHashMap;
@@ -15,12 +17,16 @@ use super::Subject;
 use super::dependence::Divergence;
 use super::ownership::Ownership;
 use super::schedule::Plan;
+use super::stand_ins::is_barrier;
 use crate::analysis::ObjectId;
 use crate::ir::{Block, Builder, Function, IntTest, Module, Op, Type, Value};
 use crate::linear::Slot;
 use crate::prepare::LoopId;
 
 static RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/device.bc"));
+
+/// The most threads of a block, and their exact number.
+const LAUNCH_BOUNDS: [&str; 2] = ["nvvm.maxntid", "nvvm.reqntid"];
 
 /// What a variable of the generated function is for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -33,6 +39,10 @@ enum Purpose {
     EndedIn(LoopId),
     /// The number of the loop's last iteration, which then counts down.
     Iteration(LoopId),
+    /// The slot of the latest snapshot.
+    Top(LoopId),
+    /// The iteration at which the first run takes its next snapshot.
+    NextSnapshot(LoopId),
     /// Whether a postponed store is due.
     IsDue(Value),
     /// The next entry of the record.
@@ -62,6 +72,9 @@ struct Emitter<'a> {
     variables: FxHashMap<Purpose, Value>,
     /// For the adds to an object, or with `true` the takes from it, whether this launch lets them be plain.
     is_owned: FxHashMap<(ObjectId, bool), Value>,
+    /// For each parameter, its shadow or else itself.
+    shadows: Vec<Value>,
+    held: Vec<peers::HeldAdds>,
     /// The place in the source of each instruction that may stop the kernel.
     places: FxHashMap<Value, String>,
 }
@@ -76,10 +89,11 @@ pub(super) fn emit(subject: &Subject, plan: &Plan, ownership: &Ownership, diverg
     ["convergent", "nounwind"].into_iter().for_each(|name| function.add_attribute(name));
     if subject.is_kernel() {
         function.make_kernel();
+        bound_launch(subject, plan, function);
     }
     let [entry, body] = ["entry", "start"].map(|name| function.add_block(name));
     let (start, builder) = (Builder::at_end(entry).jump(body), Builder::at_end(body));
-    let (module, (fixed, variables, is_owned)) = (function.module(), Default::default());
+    let (module, (fixed, variables, is_owned, shadows, held)) = (function.module(), Default::default());
     Emitter {
         subject,
         plan,
@@ -92,10 +106,22 @@ pub(super) fn emit(subject: &Subject, plan: &Plan, ownership: &Ownership, diverg
         fixed,
         variables,
         is_owned,
+        shadows,
+        held,
         places,
     }
     .run();
     function
+}
+
+/// A gradient may need more registers than a large block can have. So ptxas must leave room for the largest where
+/// barriers keep the caller from choosing a smaller one, and where iterations are grouped, which fills registers.
+fn bound_launch(subject: &Subject, plan: &Plan, gradient: Function) {
+    let is_bounded = LAUNCH_BOUNDS.iter().any(|key| gradient.text_attribute(key).is_some());
+    let has_groups = plan.loops.values().any(|schedule| schedule.group > 1);
+    if !is_bounded && (has_groups || subject.cfg().instructions().into_iter().any(is_barrier)) {
+        gradient.set_text_attribute(LAUNCH_BOUNDS[0], "1024");
+    }
 }
 
 impl Emitter<'_> {

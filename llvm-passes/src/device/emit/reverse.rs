@@ -68,15 +68,18 @@ impl Emitter<'_> {
     fn undo_block(&mut self, block: Block) {
         let mut entries = self.subject.linear().entries.get(&block).into_iter().flatten().rev().peekable();
         for at in block.instructions().into_iter().rev() {
-            if is_barrier(at) {
+            if is_barrier(at) && !self.is_closing(self.subject.cfg().loop_of(block), at) {
+                self.release_adds();
                 self.barrier();
             } else if is_warp_barrier(at) {
+                self.release_adds();
                 self.copy(at);
             }
             while let Some(entry) = entries.next_if(|entry| entry.before == at) {
                 self.undo(entry);
             }
         }
+        self.release_adds();
         assert!(entries.next().is_none(), "the linear form is not in the order of its block");
     }
 
