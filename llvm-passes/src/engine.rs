@@ -14,6 +14,7 @@ use crate::linear::{Operation, Width, is_mostly_streams, linearise_wide};
 use crate::parallel::connect_runtime;
 use crate::plan::{Lifetime, describe_loops, describe_values, plan};
 use crate::prepare::Instances;
+use crate::ruled::Choice;
 use crate::{device, plain, runtime};
 
 /// Phases recurse along call chains and data flow. Only the part that is used becomes real memory.
@@ -100,14 +101,6 @@ fn check(module: Module, request: &Request, form: Form) -> Result<Function, Diag
     Ok(function)
 }
 
-fn analyse(interface: &Interface, inlines: bool, users_functions: &[Function]) -> Result<Analysis, Diagnostic> {
-    Analysis::of(
-        &mut Instances::with_rules(interface.original, inlines, Some(interface.request.mode))?,
-        &interface.goal(),
-        users_functions,
-    )
-}
-
 fn generate(
     original: Function,
     request: &Request,
@@ -120,12 +113,15 @@ fn generate(
     }
     let interface =
         Interface { width: Width(form.width), is_split: form.is_split, ..Interface::new(original, request) };
+    let rules = Choice { custom: Some(request.mode), is_plain: form.is_plain };
+    let analyse = |inlines| {
+        Analysis::of(&mut Instances::with_rules(original, inlines, rules)?, &interface.goal(), users_functions)
+    };
     // The store-everything oracle keeps its calls, so that it checks inlining too.
-    let analysis = analyse(&interface, request.options.recompute, users_functions).map_err(|refusal| {
+    let analysis = analyse(request.options.recompute).map_err(|refusal| {
         // Without debug info, only calls that were not inlined show in the chain.
         let has_lines = refusal.chain.iter().any(|frame| frame.location.is_some());
-        let again =
-            (!has_lines && refusal.kind != Kind::TooLarge).then(|| analyse(&interface, false, users_functions).err());
+        let again = (!has_lines && refusal.kind != Kind::TooLarge).then(|| analyse(false).err());
         again.flatten().filter(|again| again.cause == refusal.cause).unwrap_or(refusal)
     })?;
     if form.is_plain {

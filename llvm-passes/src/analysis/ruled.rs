@@ -94,11 +94,22 @@ impl Analysis {
     /// Why a call's sweeps cannot be given the derivatives of some argument.
     pub(super) fn unservable(&self, call: Value) -> Option<Diagnostic> {
         let outline = self.outlines.of(call).expect("a ruled call has an outline");
-        let named = named_by(call.callee().filter(|_| outline.rule.is_custom).into_iter().map(Function::value).collect());
-        let is_varied = |&global: &Value| self.points_to.find(Origin::Global(global)).is_some_and(|object| self.varied.objects.contains_key(&object));
+        let named =
+            named_by(call.callee().filter(|_| outline.rule.is_custom).into_iter().map(Function::value).collect());
+        let is_varied = |&global: &Value| {
+            self.points_to.find(Origin::Global(global)).is_some_and(|object| self.varied.objects.contains_key(&object))
+        };
         if let Some(global) = named.into_iter().filter(is_varied).map(Value::name).min() {
-            let cause = format!("`{}` has a rule, and uses the global `{}`, which holds active data", outline.rule.name, demangle(&global));
-            return Some(Diagnostic::new(Kind::Unsupported, cause, "pass that as an argument, or declare the global inactive"));
+            let cause = format!(
+                "`{}` has a rule, and uses the global `{}`, which holds active data",
+                outline.rule.name,
+                demangle(&global)
+            );
+            return Some(Diagnostic::new(
+                Kind::Unsupported,
+                cause,
+                "pass that as an argument, or declare the global inactive",
+            ));
         }
         for (region, ghost) in outline.regions() {
             let first = self.points_to.access(outline.argument(region.parameter), 1, 1);

@@ -40,7 +40,12 @@ impl Passed {
                 }
                 Derivative::Lent { shadow, bytes, kind, is_written } => {
                     let how = [kind as u64, (mode == Mode::Reverse).into(), is_written.into()];
-                    let mut loan = vec![side_table(builder, find(tape), direction), find(shadow), argument.expect("it is a pointer"), find(bytes)];
+                    let mut loan = vec![
+                        side_table(builder, find(tape), direction),
+                        find(shadow),
+                        argument.expect("it is a pointer"),
+                        find(bytes),
+                    ];
                     loan.extend(how.map(|number| builder.module.word(number)));
                     let lent = runtime::call(builder, "lend", &loan);
                     passed.loans.push([loan, vec![lent]].concat());
@@ -59,7 +64,8 @@ impl Passed {
     /// What the sweeps of all the directions have left in the variables.
     pub fn derivatives(all: &[Self], builder: &Builder) -> Vec<(Slot, Value)> {
         let gathered = |(index, &(slot, _)): (usize, &(Slot, Value))| {
-            let parts: Vec<_> = all.iter().map(|passed| builder.load(slot.value.ty(), passed.variables[index].1)).collect();
+            let parts: Vec<_> =
+                all.iter().map(|passed| builder.load(slot.value.ty(), passed.variables[index].1)).collect();
             (slot, if let [only] = parts[..] { only } else { Width(all.len() as u32).pack(builder, &parts) })
         };
         all[0].variables.iter().enumerate().map(gathered).collect()
@@ -68,9 +74,11 @@ impl Passed {
 
 /// Runs the forward sweep of each further direction after the call, from the memory that the call started with.
 fn repeat(call: &RuledCall, arguments: Vec<Vec<Value>>) {
-    let (outline, before, after) = (&call.outline, Builder::before(call.outline.call), Builder::after(call.outline.call));
+    let (outline, before, after) =
+        (&call.outline, Builder::before(call.outline.call), Builder::after(call.outline.call));
     let written = outline.ghosts.iter().filter_map(|ghost| ghost.store).map(|store| outline.extent_of(store));
-    let saved: Vec<_> = written.map(|(start, bytes)| [start, runtime::call(&before, "duplicate", &[start, bytes]), bytes]).collect();
+    let saved: Vec<_> =
+        written.map(|(start, bytes)| [start, runtime::call(&before, "duplicate", &[start, bytes]), bytes]).collect();
     for arguments in arguments {
         saved.iter().for_each(|&[start, copy, bytes]| _ = after.copy_bytes(start, copy, bytes));
         after.call(outline.rule.forward, &arguments);
@@ -107,7 +115,8 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, e
             };
             // The tape comes first, and is not begun for a sweep that has no use for it.
             let tape = if forward.parameters()[0].is_used() { linear.tape() } else { linear.tape().ty().zero() };
-            let mut each: Vec<_> = own.chunks(forward.parameters().len() - 1).map(|own| [&[tape], own].concat()).collect();
+            let mut each: Vec<_> =
+                own.chunks(forward.parameters().len() - 1).map(|own| [&[tape], own].concat()).collect();
             let arguments = each.remove(0);
             if !each.is_empty() {
                 repeat(call, each);

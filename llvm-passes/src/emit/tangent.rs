@@ -117,7 +117,8 @@ impl Sweep<'_> {
                 let pass = |direction| Passed::of(direction, place, &mut |value| value, &|slot| self.tangent(slot));
                 let passed: Vec<_> = call.directions().map(pass).collect();
                 passed.iter().for_each(|passed| passed.end_loans(&builder));
-                self.tangents.extend(Passed::derivatives(&passed, &builder).into_iter().filter(|(slot, _)| slot.value == at));
+                self.tangents
+                    .extend(Passed::derivatives(&passed, &builder).into_iter().filter(|(slot, _)| slot.value == at));
                 edits.arguments.insert(at, passed.into_iter().flat_map(|passed| passed.arguments).collect());
             }
             Operation::Restore { .. } => unreachable!("only reverse mode logs"),

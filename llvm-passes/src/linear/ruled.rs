@@ -44,7 +44,7 @@ impl RuledCall {
     /// Whether its sweeps can run once for each direction, if what they write is put back in between.
     pub fn can_repeat(&self) -> bool {
         let rule = &self.outline.rule;
-        rule.is_repeatable || (rule.is_custom && rule.regions.iter().all(|region| !region.writes))
+        (rule.is_repeatable && !rule.is_remote) || (rule.is_custom && rule.regions.iter().all(|region| !region.writes))
     }
 
     pub fn map_slots(&self, map: impl Fn(Slot) -> Slot) -> Self {
@@ -117,7 +117,11 @@ impl Lineariser<'_> {
             Builder::after(call).load(null.ty(), variable)
         });
         let result = of_float(self, call);
-        self.push(step.body, next, Operation::Ruled(RuledCall { outline, arguments, result, record, others: Vec::new() }));
+        self.push(
+            step.body,
+            next,
+            Operation::Ruled(RuledCall { outline, arguments, result, record, others: Vec::new() }),
+        );
     }
 
     /// A user's rule is never given null for a constant, but a spare shadow.

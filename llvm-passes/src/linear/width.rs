@@ -4,7 +4,7 @@
 //! merged. A derivative becomes a vector with one direction after another, so arithmetic is done once. It is put
 //! together after the loads from each shadow, and taken apart before the stores.
 
-use super::{Entry, FRAME, Factor, Linear, Linearised, Operation, Place, Shape, Slot, Term, linearise};
+use super::{Entry, FRAME, Factor, Linear, Linearised, Operation, Place, RuledCall, Shape, Slot, Term, linearise};
 use crate::analysis::Analysis;
 use crate::api::Mode;
 use crate::diagnostic::{Diagnostic, Kind};
@@ -86,6 +86,14 @@ impl Width {
                     let results = results.iter().map(|result| result.map(|slot| self.of_slot(slot))).collect();
                     let arguments = self.of_terms(builder, arguments);
                     return Some(vec![Operation::Call { call, callee, arguments, results }]);
+                }
+                (Operation::Ruled(call), _) if call.can_repeat() => {
+                    let mut calls = copies.iter().filter_map(|copy| match copy {
+                        Operation::Ruled(call) => Some(call.map_slots(|slot| self.of_slot(slot))),
+                        _ => None,
+                    });
+                    let first = calls.next()?;
+                    return Some(vec![Operation::Ruled(RuledCall { others: calls.collect(), ..first })]);
                 }
                 (_, Operation::Load { result, place }) => {
                     let part = narrow(result.shape);

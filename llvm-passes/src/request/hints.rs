@@ -19,7 +19,8 @@ pub fn answer(module: Module) -> bool {
             continue;
         }
         for call in entry.calls().into_iter().map(Value::into_call) {
-            let answer = if is_size { Some(module.word(HANDLE_BYTES as u64)) } else { call.arguments().first().copied() };
+            let answer =
+                if is_size { Some(module.word(HANDLE_BYTES as u64)) } else { call.arguments().first().copied() };
             deliver(&Builder::before(call), call, &Vec::from_iter(answer));
             changed = true;
         }

@@ -84,7 +84,8 @@ impl Split {
             return Err(bad("the tape is missing, or is in the wrong place".to_owned(), fix));
         }
         let result = function.signature().result();
-        let is_active = !call.arguments().into_iter().any(|operand| Marker::of(operand) == Some(Marker::ActiveResult(false)));
+        let is_active =
+            !call.arguments().into_iter().any(|operand| Marker::of(operand) == Some(Marker::ActiveResult(false)));
         let is_seeded = half == Half::Reverse && result.float_kind().is_some() && is_active;
         let seed = is_seeded.then(last_value).flatten().filter(|&seed| can_become(seed, result));
         if is_seeded && seed.is_none() {

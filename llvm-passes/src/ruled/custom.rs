@@ -18,7 +18,8 @@ fn role_of(ty: Type) -> Role {
 
 fn refuse_unfit(subject: &Subject) -> Result<(), Diagnostic> {
     let (function, signature) = (subject.function, subject.function.signature());
-    let is_struct = |(at, ty): (usize, Type)| ty.is_aggregate() || function.parameter_has(at, "byval") || starts_pair(function, at);
+    let is_struct =
+        |(at, ty): (usize, Type)| ty.is_aggregate() || function.parameter_has(at, "byval") || starts_pair(function, at);
     let what = if signature.is_variadic() {
         "is variadic"
     } else if signature.result().is_pointer() {

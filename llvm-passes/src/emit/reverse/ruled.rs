@@ -29,7 +29,9 @@ impl Sweep<'_> {
             passed
         };
         let passed: Vec<_> = call.directions().map(run).collect();
-        for (slot, adjoint) in Passed::derivatives(&passed, &builder).into_iter().filter(|(slot, _)| Some(*slot) != result) {
+        for (slot, adjoint) in
+            Passed::derivatives(&passed, &builder).into_iter().filter(|(slot, _)| Some(*slot) != result)
+        {
             self.add(slot, adjoint, point.before);
         }
     }
