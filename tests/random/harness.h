@@ -20,7 +20,7 @@ float sinf(float);
 enum { LENGTH = 8, S = 2 * LENGTH, INPUTS };
 typedef enum { DOUBLE, SINGLE } Precision;
 typedef enum { DISTINCT, ALIASED } Buffers;
-typedef enum { TUNED, STORE_EVERYTHING, FORWARD } Mode;
+typedef enum { TUNED, STORE_EVERYTHING, TANGENT } Mode;
 
 typedef struct {
   double value, derivative;
@@ -114,7 +114,7 @@ HARNESS void compare(const Program *p) {
 
   Run primal = run(p, 0, TUNED, 0);
   Run runs[] = {run(p, 0, TUNED, p->weights), run(p, 0, STORE_EVERYTHING, p->weights),
-                run(p, 0, FORWARD, p->direction)};
+                run(p, 0, TANGENT, p->direction)};
   // In a chaotic program, rounding alone makes two builds disagree.
   double tiny = p->precision == SINGLE ? 1e-7 : 1e-12;
   double sensitivity = fabs(objective(p, tiny) - value) / tiny;
@@ -122,7 +122,7 @@ HARNESS void compare(const Program *p) {
 
   const char *names[] = {"tuned", "store-everything", "forward"};
   double size = 1 + sensitivity, *gradient = runs[STORE_EVERYTHING].shadow;
-  for (Mode mode = TUNED; mode <= FORWARD; mode++) {
+  for (Mode mode = TUNED; mode <= TANGENT; mode++) {
     Run *r = &runs[mode];
     double limit = tolerance * (size + fabs(value));
     expect(p, names[mode], "the result", &r->result.value, &primal.result.value, 1, limit);
@@ -133,7 +133,7 @@ HARNESS void compare(const Program *p) {
   }
   for (int i = 0; i < INPUTS; i++) size += fmin(fabs(gradient[i]), 1e6);
   double reverse = dot(gradient, p->direction, INPUTS);
-  double forward = runs[FORWARD].result.derivative + dot(p->weights, runs[FORWARD].shadow, S);
+  double forward = runs[TANGENT].result.derivative + dot(p->weights, runs[TANGENT].shadow, S);
   expect(p, "tuned against store-everything", "the gradient", runs[TUNED].shadow, gradient, INPUTS, tolerance * size);
   expect(p, "store-everything against forward", "the slope", &reverse, &forward, 1, tolerance * size);
   if (is_smooth)
@@ -171,7 +171,7 @@ HARNESS int finish(void) {
 #define DERIVATIVE(name)                                                                                          \
   static Result name##_derivative(Mode mode, double *a, double *da, double *b, double *db, const double *c,       \
                                   double s, double ds, int n) {                                                   \
-    if (mode == FORWARD) return __enzyme_fwddiff(name##_f0, SHARED_ARGUMENTS, enzyme_dup, s, ds, enzyme_const, n); \
+    if (mode == TANGENT) return __enzyme_fwddiff(name##_f0, SHARED_ARGUMENTS, enzyme_dup, s, ds, enzyme_const, n); \
     if (mode == TUNED) return __enzyme_autodiff(name##_f0, SHARED_ARGUMENTS, enzyme_out, s, enzyme_const, n);     \
     return __enzyme_autodiff(name##_f0, adjoin_store_everything, SHARED_ARGUMENTS, enzyme_out, s, enzyme_const, n); \
   }
