@@ -1,6 +1,6 @@
 # make demo    differentiate an ODE solver
 # make test    run the tests
-# make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ONLY=glob] [FURTHER=1] [CHART=file.svg]
+# make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ONLY=glob] [FURTHER=1] [MODE=forward] [CHART=file.svg]
 # make bench-parallel  time parallel gradients on one core and on two: [ONLY=glob]
 # make gpu-check  prepare a check and a benchmark of the GPU gradients: [GPU=sm_90]
 # make dist    pack an installation as an archive: [DIST=folder]
@@ -41,12 +41,12 @@ dist: build
 test: test-packages $(SUNDIALS)/usr
 	cargo test --locked --no-fail-fast
 
-# The compile-time benchmark is left out when ONLY picks workloads.
+# The compile-time benchmark is left out when ONLY or MODE picks a part.
 bench: build-packages
 	cargo bench --locked --bench workloads -- \
 	    $(if $(PEER),--peer '$(PEER)') $(if $(SCALE),--scale '$(SCALE)') $(if $(ONLY),--only '$(ONLY)') \
-	    $(if $(FURTHER),--further) $(if $(CHART),--chart '$(abspath $(CHART))')
-	$(if $(ONLY),,cargo bench --locked --bench compile_time)
+	    $(if $(FURTHER),--further) $(if $(MODE),--mode '$(MODE)') $(if $(CHART),--chart '$(abspath $(CHART))')
+	$(if $(ONLY)$(MODE),,cargo bench --locked --bench compile_time)
 
 bench-parallel: test-packages
 	cargo bench --locked --bench parallel -- $(if $(ONLY),--only '$(ONLY)')

@@ -315,4 +315,17 @@ impl Analysis {
     pub fn is_given(&self, object: ObjectId) -> bool {
         self.given.contains(&object)
     }
+
+    /// Whether the shadows of two sets of objects may overlap. The caller may pass one shadow for several arguments.
+    pub fn may_share_shadow(&self, these: &[ObjectId], those: &[ObjectId]) -> bool {
+        these.iter().any(|&a| those.iter().any(|&b| a == b || (self.is_given(a) && self.is_given(b))))
+    }
+
+    /// Whether the code may use more of an allocation than it asked for, as a lowered `realloc` does.
+    pub fn uses_spare_bytes(&self) -> bool {
+        self.steps
+            .iter()
+            .filter_map(|step| step.instruction.callee())
+            .any(|callee| callee.name() == "malloc_usable_size")
+    }
 }

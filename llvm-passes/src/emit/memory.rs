@@ -195,11 +195,7 @@ impl Memory<'_> {
             } else if let Some(site) = source.site {
                 parallel::move_later(&builder, site, kind, [target.shadow, source.shadow, bytes]);
             } else {
-                let is_given = |object| self.analysis.is_given(object);
-                let may_overlap = source
-                    .objects
-                    .iter()
-                    .any(|&a| target.objects.iter().any(|&b| a == b || (is_given(a) && is_given(b))));
+                let may_overlap = self.analysis.may_share_shadow(&source.objects, &target.objects);
                 let name = format!(
                     "move_{}{}",
                     if kind == FloatKind::Float { "float" } else { "double" },

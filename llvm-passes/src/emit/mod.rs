@@ -4,7 +4,6 @@ mod aliasing;
 mod allocation;
 pub mod arithmetic;
 mod chopping;
-pub mod cloning;
 mod lookup;
 mod memory;
 mod parallel;

@@ -1,6 +1,6 @@
 //! Calls between functions that are compiled for different instruction sets, which pass wide vectors differently.
 
-use super::cloning::function_like;
+use crate::ir::cloning::function_like;
 use crate::ir::{Builder, Function, Type, Value};
 
 /// Every x86-64 machine has registers of this size.

@@ -6,9 +6,9 @@
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::cloning::{Copy, function_like};
 use super::taping::Written;
 use crate::analysis::Analysis;
+use crate::ir::cloning::{Copy, function_like};
 use crate::ir::{Analyses, Block, Builder, Function, IntTest, Module, Op, Type, Value};
 use crate::linear::{Linearised, TAPE};
 use crate::plan::{Checkpoint, Plan};

@@ -7,8 +7,8 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashSet;
 
 use super::arithmetic;
-use super::cloning::Copy;
 use crate::analysis::{Action, Analysis, ObjectId, Step};
+use crate::ir::cloning::Copy;
 use crate::ir::{Analyses, Block, Builder, FloatTest, IntTest, Op, Optimiser, Value};
 
 /// In instructions of the original, since the loop is written twice.
@@ -90,7 +90,9 @@ fn speculate_in(header: Block, blocks: &IndexSet<Block>, originals: &FxHashSet<V
 
     let leaving = |&from: &Block| from.successors().into_iter().map(move |to| (from, to));
     let exits: Vec<_> = blocks.iter().flat_map(leaving).filter(|(_, to)| !blocks.contains(to)).collect();
-    let again = copy_with_guards(header, preheader, blocks, &exits);
+    let again = header.function().add_block("again");
+    let guarded = Copy::of_loop(&Vec::from_iter(blocks.iter().copied()), header, preheader, again);
+    Builder::at_end(again).jump(guarded.blocks[&header]);
 
     // A sum of what is stored is NaN if any of it is.
     let (mut sums, start) = (IndexMap::new(), Builder::before(preheader.terminator()));
@@ -117,22 +119,6 @@ fn speculate_in(header: Block, blocks: &IndexSet<Block>, originals: &FxHashSet<V
         }
     }
     guards.into_iter().for_each(|guard| guard.replace_with(guard.operand(2)));
-}
-
-/// Returns the way into a copy of the loop, which leaves to the same places.
-fn copy_with_guards(header: Block, preheader: Block, blocks: &IndexSet<Block>, exits: &[(Block, Block)]) -> Block {
-    let entrance = header.function().add_block("again");
-    let copy = Copy::of(&Vec::from_iter(blocks.iter().copied()), header.function(), &|_| false);
-    copy.connect(|_, outside| outside);
-    Builder::at_end(entrance).jump(copy.blocks[&header]);
-    header.phis().into_iter().for_each(|phi| copy.values[&phi].add_incoming(phi.incoming_from(preheader), entrance));
-    for &(from, to) in exits {
-        for phi in to.phis() {
-            let value = phi.incoming_from(from);
-            phi.add_incoming(copy.values.get(&value).copied().unwrap_or(value), copy.blocks[&from]);
-        }
-    }
-    entrance
 }
 
 fn has_nan(builder: &Builder, value: Value) -> Value {

@@ -6,6 +6,7 @@
 
 mod atomics;
 mod builder;
+pub mod cloning;
 mod device;
 mod ffi;
 mod function;

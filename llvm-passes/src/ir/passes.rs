@@ -1,5 +1,8 @@
 //! LLVM's own optimisations and analyses.
 
+use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
+
 use super::ffi::{self, IntegerFacts, Opaque};
 use super::{Block, Function, Module, Value, c_string};
 
@@ -102,6 +105,22 @@ impl Analyses {
         let mut facts = IntegerFacts::default();
         unsafe { ffi::adjoin_integer_facts(self.raw, value.0, &mut facts) };
         facts
+    }
+
+    /// For each loop's header, the blocks that are in that loop and in no loop inside it.
+    pub fn loops(&self) -> IndexMap<Block, Vec<Block>> {
+        let mut loops = IndexMap::<_, Vec<_>>::new();
+        for block in self.function.blocks() {
+            self.loop_header(block, 0).into_iter().for_each(|header| loops.entry(header).or_default().push(block));
+        }
+        loops
+    }
+
+    pub fn innermost_loops(&self) -> IndexMap<Block, Vec<Block>> {
+        let mut loops = self.loops();
+        let outer: FxHashSet<_> = loops.keys().filter_map(|&header| self.loop_header(header, 1)).collect();
+        loops.retain(|header, _| !outer.contains(header));
+        loops
     }
 }
 

@@ -95,7 +95,6 @@ impl Linear {
 
 pub fn linearise(analysis: &Analysis, mode: Mode) -> Linearised {
     let (shadow_accesses, mirrors, shadows, guards, global_offsets) = Default::default();
-    let asks_size = |step: &Step| step.instruction.callee().is_some_and(|callee| callee.name() == "malloc_usable_size");
     let mut lineariser = Lineariser {
         analysis,
         module: analysis.program.module,
@@ -105,7 +104,7 @@ pub fn linearise(analysis: &Analysis, mode: Mode) -> Linearised {
         guards,
         global_offsets,
         actions: analysis.steps.iter().map(|step| (step.instruction, step.action)).collect(),
-        uses_spare_bytes: analysis.steps.iter().any(asks_size),
+        uses_spare_bytes: analysis.uses_spare_bytes(),
     };
     // Taken before anything is added, so that each step's additions stay between it and the next.
     let successor = |step: &Step| match step.instruction.op() {

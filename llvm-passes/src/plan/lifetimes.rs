@@ -35,7 +35,7 @@ impl Planner<'_> {
     pub(super) fn can_live_on_tape(&self, object: ObjectId) -> bool {
         let is_plain = |site: crate::ir::Value| {
             let is_c = site.callee().is_some_and(|callee| !callee.name().starts_with('_'));
-            crate::emit::alignment_of(site).is_some() && !(is_c && self.asks_for_sizes)
+            crate::emit::alignment_of(site).is_some() && !(is_c && self.uses_spare_bytes)
         };
         matches!(self.analysis.points_to.origin(object), Origin::Heap(site) if is_plain(site))
             && !self.analysis.escaped.contains(&object)

@@ -95,7 +95,7 @@ struct Planner<'a> {
     /// The bodies that have something to reverse.
     reversed: IndexSet<usize>,
     /// Whether the program asks its allocator how large a block is.
-    asks_for_sizes: bool,
+    uses_spare_bytes: bool,
     /// The program's own instructions, as opposed to those added for its derivative.
     originals: FxHashSet<Value>,
     steps: RefCell<FxHashMap<Value, Option<(Value, bool)>>>,
@@ -106,10 +106,6 @@ pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options, 
     let timeline = Timeline::of(&analysis.program);
     let overwrites = Overwrites::of(analysis, &timeline, restricted);
     let (logged, restores, reversed, steps) = Default::default();
-    let asks_for_sizes = analysis
-        .steps
-        .iter()
-        .any(|step| step.instruction.callee().is_some_and(|callee| callee.name() == "malloc_usable_size"));
     let mut planner = Planner {
         analysis,
         linearised,
@@ -120,7 +116,7 @@ pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options, 
         restores,
         fused: None,
         reversed,
-        asks_for_sizes,
+        uses_spare_bytes: analysis.uses_spare_bytes(),
         originals: analysis.steps.iter().map(|step| step.instruction).collect(),
         steps,
     };

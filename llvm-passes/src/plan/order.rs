@@ -160,9 +160,7 @@ impl Planner<'_> {
     }
 
     fn may_meet(&self, a: &Stream, b: &Stream) -> bool {
-        let is_given = |object| self.analysis.is_given(object);
-        a.place.direction == b.place.direction
-            && a.place.objects.iter().any(|&x| b.place.objects.iter().any(|&y| x == y || (is_given(x) && is_given(y))))
+        a.place.direction == b.place.direction && self.analysis.may_share_shadow(&a.place.objects, &b.place.objects)
     }
 
     /// Computes before the loop whether each pair covers separate bytes. Streams that move together share a test.

@@ -3,9 +3,9 @@
 //! What is left has no selects in its addresses, so both its sweeps can vectorise. A test before that
 //! interior confirms all that it assumes, and the original loop runs whatever iterations remain.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
-use crate::emit::cloning::Copy;
+use crate::ir::cloning::Copy;
 use crate::ir::{Analyses, Block, Builder, Function, IntTest, Op, Optimiser, Value};
 use crate::rules::math::Rule;
 
@@ -71,7 +71,7 @@ pub fn split_boundaries(function: Function, optimiser: &Optimiser) {
         let last = analyses.expand_exit_count(shape.header, shape.latch).filter(|_| !edges.is_empty())?;
         Some((shape, edges, last))
     };
-    let found: Vec<_> = simple_loops(function, &analyses).into_iter().filter_map(with_edges).collect();
+    let found: Vec<_> = simple_loops(&analyses).into_iter().filter_map(with_edges).collect();
     drop(analyses);
     if found.is_empty() {
         return optimiser.run(function, "adce");
@@ -84,12 +84,7 @@ pub fn split_boundaries(function: Function, optimiser: &Optimiser) {
     optimiser.run(function, "instsimplify,simplifycfg,early-cse,adce");
 }
 
-pub fn simple_loops(function: Function, analyses: &Analyses) -> Vec<Shape> {
-    let mut members = IndexMap::<_, Vec<_>>::new();
-    for block in function.blocks() {
-        analyses.loop_header(block, 0).into_iter().for_each(|header| members.entry(header).or_default().push(block));
-    }
-    let outer: Vec<_> = members.keys().filter_map(|&header| analyses.loop_header(header, 1)).collect();
+pub fn simple_loops(analyses: &Analyses) -> Vec<Shape> {
     let shape = |(header, blocks): (Block, Vec<Block>)| {
         let (inside, outside): (Vec<_>, Vec<_>) = header.predecessors().into_iter().partition(|b| blocks.contains(b));
         let ([latch], [preheader]) = (&inside[..], &outside[..]) else { return None };
@@ -98,15 +93,14 @@ pub fn simple_loops(function: Function, analyses: &Analyses) -> Vec<Shape> {
             Op::Call => Rule::of(at).is_some(),
             op => !matches!(op, Op::Invoke | Op::Switch | Op::Other | Op::Alloca),
         };
-        let is_simple = !outer.contains(&header)
-            && preheader.successors().len() == 1
+        let is_simple = preheader.successors().len() == 1
             && latch.successors().iter().any(|next| !shape.blocks.contains(next))
             && analyses.max_trip_count(header).is_none_or(|trips| trips >= FEWEST_TRIPS)
             && shape.instructions().count() <= LARGEST_LOOP
             && shape.instructions().all(is_plain);
         is_simple.then_some(shape)
     };
-    members.into_iter().filter_map(shape).collect()
+    analyses.innermost_loops().into_iter().filter_map(shape).collect()
 }
 
 /// What a test gives when its left operand is less than, equal to, and greater than its right one.
@@ -202,12 +196,7 @@ impl Shape {
         copy.connect(|_, operand| operand);
         Builder::at_end(from).jump(copy.blocks[&self.header]);
         self.header.phis().iter().zip(starts).for_each(|(phi, &start)| copy.values[phi].add_incoming(start, from));
-        for &block in self.blocks.iter().filter(|&&block| block != self.latch) {
-            let exits = block.successors().into_iter().filter(|next| !self.blocks.contains(next));
-            for phi in exits.flat_map(Block::phis) {
-                phi.add_incoming(twin(&copy, phi.incoming_from(block)), copy.blocks[&block]);
-            }
-        }
+        self.blocks.iter().filter(|&&block| block != self.latch).for_each(|&block| copy.share_exits(block));
         copy
     }
 
@@ -219,7 +208,7 @@ impl Shape {
         let tail = edges.iter().map(|edge| edge.tail).fold(1, i64::max);
         let mut state: Vec<_> = phis.iter().map(|phi| phi.incoming_from(self.preheader)).collect();
         let next_state =
-            |copy: &Copy| phis.iter().map(|phi| twin(copy, phi.incoming_from(self.latch))).collect::<Vec<_>>();
+            |copy: &Copy| phis.iter().map(|phi| copy.twin(phi.incoming_from(self.latch))).collect::<Vec<_>>();
 
         let rest = self.preheader.isolate_edge_to(self.header).expect("a plain jump can be split");
         let (jump, mut block) = (self.preheader.terminator(), function.add_block(""));
@@ -256,9 +245,9 @@ impl Shape {
         builder.branch(builder.compare(IntTest::LLVMIntEQ, next, trips), exit, header);
         Builder::at_end(exit).jump(rest);
         merged.iter().zip(next_state(&copy)).for_each(|(phi, end)| phi.add_incoming(end, exit));
-        edges.iter().for_each(|edge| copy.values[&edge.instruction].replace_uses_with(twin(&copy, edge.inside)));
+        edges.iter().for_each(|edge| copy.values[&edge.instruction].replace_uses_with(copy.twin(edge.inside)));
         let assumptions = edges.iter().flat_map(|edge| &edge.assumptions);
-        let assumptions = assumptions.map(|&known| Assumption { value: twin(&copy, known.value), ..known }).collect();
+        let assumptions = assumptions.map(|&known| Assumption { value: copy.twin(known.value), ..known }).collect();
         let bypass = merged.into_iter().zip(state).collect();
         Interior { copy, header, preheader, rest, bypass, counter, trips, assumptions }
     }
@@ -272,10 +261,6 @@ fn extension_of(at: Value) -> Option<Op> {
         Op::And if at.operand(1).as_integer() == Some(u32::MAX.into()) => Some(Op::ZExt),
         _ => None,
     }
-}
-
-fn twin(copy: &Copy, value: Value) -> Value {
-    copy.values.get(&value).copied().unwrap_or(value)
 }
 
 impl Interior {

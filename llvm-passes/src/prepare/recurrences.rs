@@ -24,7 +24,7 @@ pub fn reload_carried(function: Function, optimiser: &Optimiser) {
         let reload = |shape: &Shape, phi| Some((phi, load_for(&analyses, shape, phi)?));
         let in_loop =
             |shape: &Shape| shape.header.phis().into_iter().filter_map(|phi| reload(shape, phi)).collect::<Vec<_>>();
-        let loads: Vec<_> = simple_loops(function, &analyses).iter().flat_map(in_loop).collect();
+        let loads: Vec<_> = simple_loops(&analyses).iter().flat_map(in_loop).collect();
         drop(analyses);
         loads.iter().for_each(|&(phi, load)| phi.replace_with(load));
         optimiser.run(function, "adce");

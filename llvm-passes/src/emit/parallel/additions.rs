@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::strips::Counted;
 use crate::emit::aliasing::Scopes;
 use crate::emit::arithmetic;
-use crate::emit::cloning::Copy;
+use crate::ir::cloning::Copy;
 use crate::ir::{Analyses, Block, Builder, FloatKind, Function, IntTest, Op, Optimiser, Type, Value};
 use crate::parallel::{Sites, is_in_region, span};
 use crate::runtime;
@@ -95,30 +95,25 @@ struct InnerLoop {
     is_whole_share: bool,
 }
 
-fn inner_loops(reverse: Function, analyses: &Analyses) -> Vec<InnerLoop> {
-    let mut loops = IndexMap::<Block, Vec<Block>>::new();
-    for block in reverse.blocks() {
-        analyses.loop_header(block, 0).into_iter().for_each(|header| loops.entry(header).or_default().push(block));
-    }
-    let outer: Vec<_> = loops.keys().filter_map(|&header| analyses.loop_header(header, 1)).collect();
+fn inner_loops(analyses: &Analyses) -> Vec<InnerLoop> {
+    let (loops, innermost) = (analyses.loops(), analyses.innermost_loops());
     let may_pass_barrier = |header: &Block| {
         loops[header].iter().flat_map(|block| block.instructions()).any(|at| at.callee().is_some_and(is_in_region))
     };
-    let is_wanted = |(header, blocks): &(&Block, &Vec<Block>)| {
-        !outer.contains(header) && !may_pass_barrier(header) && !additions(blocks).is_empty()
-    };
+    let is_wanted =
+        |(header, blocks): &(&Block, &Vec<Block>)| !may_pass_barrier(header) && !additions(blocks).is_empty();
     let describe = |(&header, blocks): (&Block, &Vec<Block>)| InnerLoop {
         header,
         blocks: blocks.clone(),
         is_whole_share: analyses.loop_header(header, 1).as_ref().is_none_or(may_pass_barrier),
     };
-    loops.iter().filter(is_wanted).map(describe).collect()
+    innermost.iter().filter(is_wanted).map(describe).collect()
 }
 
 /// In a stencil of one dimension, only the strips at the ends of a share then meet another thread's.
 fn cut_whole_shares(reverse: Function) {
     let analyses = Analyses::of(reverse);
-    let whole = inner_loops(reverse, &analyses).into_iter().filter(|inner| inner.is_whole_share);
+    let whole = inner_loops(&analyses).into_iter().filter(|inner| inner.is_whole_share);
     let counted: Vec<_> = whole.filter_map(|inner| Counted::of(&analyses, inner.header, &inner.blocks)).collect();
     drop(analyses);
     counted.iter().for_each(Counted::cut);
@@ -162,7 +157,7 @@ impl Router<'_> {
 
     fn route_loops(&self, reverse: Function) -> Vec<Routed> {
         let analyses = Analyses::of(reverse);
-        let loops = inner_loops(reverse, &analyses).into_iter();
+        let loops = inner_loops(&analyses).into_iter();
         loops.filter_map(|InnerLoop { header, blocks, .. }| self.route_loop(&analyses, header, blocks)).collect()
     }
 
@@ -186,19 +181,7 @@ impl Router<'_> {
 
     /// The copy keeps its markers.
     fn write_twice(&self, Routed { header, preheader, blocks, distances }: &Routed) {
-        let copy = Copy::of(blocks, header.function(), &|_| false);
-        copy.connect(|_, value| value);
-        header
-            .phis()
-            .into_iter()
-            .for_each(|phi| copy.values[&phi].add_incoming(phi.incoming_from(*preheader), *preheader));
-        for (&block, &twin) in &copy.blocks {
-            let exits = block.successors().into_iter().filter(|to| !copy.blocks.contains_key(to));
-            for phi in exits.flat_map(Block::phis) {
-                let value = phi.incoming_from(block);
-                phi.add_incoming(copy.values.get(&value).copied().unwrap_or(value), twin);
-            }
-        }
+        let copy = Copy::of_loop(blocks, *header, *preheader, *preheader);
         let (jump, builder) = (preheader.terminator(), Builder::before(preheader.terminator()));
         let tests = distances.values().map(|&distance| is_atomic(&builder, distance));
         let is_contested = tests.reduce(|a, b| builder.binary(Op::Or, a, b)).expect("the loop has a site");

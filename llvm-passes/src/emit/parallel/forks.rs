@@ -1,7 +1,7 @@
 //! Turns the calls of a region's sweep into forks.
 
-use crate::emit::cloning::function_like;
 use crate::emit::replay::{load_all, store_all, struct_of};
+use crate::ir::cloning::function_like;
 use crate::ir::{Builder, Function, Op, Value};
 use crate::runtime;
 

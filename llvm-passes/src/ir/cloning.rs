@@ -1,9 +1,9 @@
-//! Copies blocks of finished code into another function.
+//! Copies blocks, within a function or into another.
 
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Block, Builder, Function, Op, Value};
+use super::{Block, Builder, Function, Op, Type, Value};
 
 pub struct Copy {
     pub blocks: IndexMap<Block, Block>,
@@ -32,6 +32,31 @@ impl Copy {
         copy
     }
 
+    /// A second version of a loop, which is to be entered from `entrance`, and leaves to the same places.
+    pub fn of_loop(blocks: &[Block], header: Block, preheader: Block, entrance: Block) -> Self {
+        let copy = Self::of(blocks, header.function(), &|_| false);
+        copy.connect(|_, outside| outside);
+        header
+            .phis()
+            .into_iter()
+            .for_each(|phi| copy.values[&phi].add_incoming(phi.incoming_from(preheader), entrance));
+        blocks.iter().for_each(|&block| copy.share_exits(block));
+        copy
+    }
+
+    /// The copy of a value, or the value itself if it is from outside the blocks.
+    pub fn twin(&self, value: Value) -> Value {
+        self.values.get(&value).copied().unwrap_or(value)
+    }
+
+    /// Lets the copy of `block` leave the copied blocks wherever `block` does.
+    pub fn share_exits(&self, block: Block) {
+        let exits = block.successors().into_iter().filter(|next| !self.blocks.contains_key(next));
+        for phi in exits.flat_map(Block::phis) {
+            phi.add_incoming(self.twin(phi.incoming_from(block)), self.blocks[&block]);
+        }
+    }
+
     /// Points the copies at each other. Any other operand, blocks too, is passed through `outside`.
     pub fn connect(&self, mut outside: impl FnMut(Value, Value) -> Value) {
         for old in self.blocks.keys().flat_map(|block| block.instructions()) {
@@ -49,7 +74,7 @@ impl Copy {
 }
 
 /// A new internal function that is compiled and unwinds like another.
-pub fn function_like(model: Function, suffix: &str, signature: crate::ir::Type) -> Function {
+pub fn function_like(model: Function, suffix: &str, signature: Type) -> Function {
     let function = model.module().add_function(&format!("{}.{suffix}", model.name()), signature);
     function.make_internal();
     function.copy_target_from(model);
