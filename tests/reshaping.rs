@@ -29,6 +29,12 @@ fn the_interior_of_a_stencil_becomes_a_gather() {
 }
 
 #[test]
+fn the_rows_of_a_grid_become_gathers_whatever_their_index() {
+    let (remarks, _) = check("grids", "");
+    assert!(remarks.matches("made a gather").count() >= 3, "{remarks}");
+}
+
+#[test]
 fn a_work_array_does_not_prevent_fusion() {
     let (remarks, _) = check("scratch", "-DFUSES");
     assert_eq!(remarks.matches("remark: fused loop").count(), 2, "{remarks}");

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use crate::analysis::Analysis;
 use crate::api::{Activity, Form, Mode, Options, Report, Request};
 use crate::diagnostic::{Diagnostic, Kind, shortened};
-use crate::emit::{Interface, chop_huge_blocks, emit, holds_floats, pass_through_memory};
+use crate::emit::{Interface, chop_huge_blocks, emit, holds_floats, pass_through_memory, separate_streams};
 use crate::ir::{Function, Module, Optimiser, Value, demangle};
 use crate::linear::{Operation, Width, is_mostly_streams, linearise_wide};
 use crate::parallel::connect_runtime;
@@ -161,6 +161,13 @@ fn generate(
     functions.extend(pass_through_memory(&functions));
     drop(analysis);
     finish(&functions, form, first_passes)?;
+    if request.options.recompute && !form.is_plain {
+        let optimiser = Optimiser::new(original.module());
+        functions
+            .iter()
+            .filter(|&&function| is_small(function))
+            .for_each(|&function| separate_streams(function, &optimiser));
+    }
     // One direction of reverse mode leaves huge blocks unoptimised, which is enough there.
     if !form.is_plain && (form.width > 1 || request.mode == Mode::Forward) {
         functions.into_iter().for_each(chop_huge_blocks);
@@ -179,10 +186,13 @@ fn finish(functions: &[Function], form: Form, first_passes: &str) -> Result<(), 
     for &function in functions {
         function.verify().map_err(|fault| internal(&fault))?;
         runtime::inline_into(function);
-        let is_small = function.instructions().len() < LARGEST_CLEANED && !function.has_attribute("optnone");
-        optimiser.run(function, &[first_passes, if is_small { CLEAN_UP } else { QUICK_CLEAN_UP }].concat());
+        optimiser.run(function, &[first_passes, if is_small(function) { CLEAN_UP } else { QUICK_CLEAN_UP }].concat());
     }
     Ok(())
+}
+
+fn is_small(function: Function) -> bool {
+    function.instructions().len() < LARGEST_CLEANED && !function.has_attribute("optnone")
 }
 
 fn internal(fault: &str) -> Diagnostic {

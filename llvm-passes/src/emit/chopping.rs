@@ -13,15 +13,10 @@ pub fn chop_huge_blocks(function: Function) {
         // Variables must stay in the entry block.
         let last_fixed = instructions.iter().rposition(|at| matches!(at.op(), Op::Phi | Op::Alloca | Op::LandingPad));
         instructions.drain(..last_fixed.map_or(0, |last| last + 1));
-        let zero = module.add_bytes(&[]);
-        let read_zero = |builder: &Builder| {
-            let load = builder.load(module.integer(1), zero);
-            load.make_volatile();
-            load
-        };
+        let read_zero = |before| Builder::before(before).opaque_zero(module.integer(1));
         // From the end, so that each cut moves one piece.
         for &cut in instructions.iter().rev().step_by(PIECE).skip(1) {
-            read_zero(&Builder::before(cut.insert_if(read_zero(&Builder::before(cut)))));
+            read_zero(cut.insert_if(read_zero(cut)));
         }
     }
 }

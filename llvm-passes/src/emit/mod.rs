@@ -14,6 +14,7 @@ mod ruled;
 mod signatures;
 mod speculation;
 mod split;
+mod streams;
 mod tangent;
 mod taping;
 mod wrapper;
@@ -22,6 +23,7 @@ pub use allocation::alignment_of;
 pub use chopping::chop_huge_blocks;
 pub use passing::pass_through_memory;
 pub use split::{add_reverse_half, call_reverse_half};
+pub use streams::separate_streams;
 pub use wrapper::{Interface, holds_floats};
 
 use crate::analysis::Analysis;

@@ -82,6 +82,18 @@ fn store_values(memory: &Memory, cfg: &Cfg, linear: &Linear, plan: &FunctionPlan
             memory.scopes.tag_tape(store);
             written.stores.insert(store);
         }
+        if let Some((id, known)) = scope.zip(iterations).filter(|(_, known)| known.schedule == Schedule::Fused) {
+            // The record lives in registers. What an iteration may skip would otherwise be carried from the one before.
+            let builder = Builder::after(known.record);
+            for &value in record.offsets.keys().filter(|at| !cfg.analyses.dominates(at.block(), cfg.loops[id].latch)) {
+                let address = address_of(&builder, record, position, value);
+                memory.scopes.tag_tape(builder.store_aligned(
+                    value.ty().zero(),
+                    address,
+                    alignment(builder.module, value),
+                ));
+            }
+        }
     }
 }
 

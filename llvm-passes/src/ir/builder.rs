@@ -162,6 +162,13 @@ impl Builder {
         slot
     }
 
+    /// A zero of up to eight bytes, which no pass can see through or move.
+    pub fn opaque_zero(&self, ty: Type) -> Value {
+        let zero = self.load_aligned(ty, self.module.add_bytes(&[0; 8]), 1);
+        zero.make_volatile();
+        zero
+    }
+
     pub fn load(&self, ty: Type, address: Value) -> Value {
         self.load_aligned(ty, address, self.module.alignment(ty).min(8))
     }

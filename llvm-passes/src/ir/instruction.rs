@@ -337,6 +337,10 @@ impl Value {
         }
     }
 
+    pub fn is_in_bounds(self) -> bool {
+        self.op() == Op::Gep && unsafe { LLVMIsInBounds(self.0) } != 0
+    }
+
     /// An address computation's constant offset, and each variable index with its scale, in bytes.
     pub fn gep_offset(self, module: Module) -> Option<(i64, Vec<(Value, i64)>)> {
         extern "C" fn term(terms: Opaque, index: LLVMValueRef, scale: i64) {

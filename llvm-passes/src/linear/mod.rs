@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 
 pub use operation::{Factor, Operation, Place, Shape, Slot, Term};
 pub use ruled::{Derivative, RuledCall};
+pub use shadow::base_of;
 pub use width::{Width, is_mostly_streams, linearise_wide, side_table};
 
 use crate::analysis::{Access, Action, Analysis, ObjectId, Step};

@@ -5,6 +5,7 @@
 
 use indexmap::IndexSet;
 
+use super::narrow::{expose_extensions, extension_of, is_narrow_index, low_half};
 use crate::ir::cloning::Copy;
 use crate::ir::{Analyses, Block, Builder, Function, IntTest, Op, Optimiser, Value};
 use crate::rules::math::Rule;
@@ -65,10 +66,14 @@ pub fn split_boundaries(function: Function, optimiser: &Optimiser) {
         return;
     }
     optimiser.run(function, "loop-simplify,lcssa");
+    expose_extensions(function);
     let analyses = Analyses::of(function);
     let with_edges = |shape: Shape| {
         let edges: Vec<_> = shape.instructions().filter_map(|at| shape.edge(&analyses, at)).collect();
-        let last = analyses.expand_exit_count(shape.header, shape.latch).filter(|_| !edges.is_empty())?;
+        // The interior's indices are also widened. An outermost loop is not split for that alone, as it may be fused.
+        let has_narrow_index = || shape.instructions().any(|at| is_narrow_index(&analyses, at, shape.header));
+        let pays = !edges.is_empty() || (analyses.loop_header(shape.header, 1).is_some() && has_narrow_index());
+        let last = analyses.expand_exit_count(shape.header, shape.latch).filter(|_| pays)?;
         Some((shape, edges, last))
     };
     let found: Vec<_> = simple_loops(&analyses).into_iter().filter_map(with_edges).collect();
@@ -253,16 +258,6 @@ impl Shape {
     }
 }
 
-/// How a value is extended from 32 bits, in any of the forms that LLVM gives that.
-fn extension_of(at: Value) -> Option<Op> {
-    match at.op() {
-        Op::SExt | Op::ZExt if at.operand(0).ty().integer_bits() == Some(32) => Some(at.op()),
-        Op::AShr if at.operand(1).as_integer() == Some(32) => Some(Op::SExt),
-        Op::And if at.operand(1).as_integer() == Some(u32::MAX.into()) => Some(Op::ZExt),
-        _ => None,
-    }
-}
-
 impl Interior {
     /// A value's first and last, and tests that it does not wrap round between them.
     fn range(&self, analyses: &Analyses, value: Value, is_unsigned: bool) -> Option<([Value; 2], [Value; 2])> {
@@ -292,7 +287,6 @@ impl Interior {
         let builder = Builder::before(self.preheader.terminator());
         let (wide, narrow) = (self.counter.ty(), builder.module.integer(32));
         let instructions: Vec<_> = self.copy.blocks.values().flat_map(|block| block.instructions()).collect();
-        let low_half = |at: Value| Builder::after(at).cast(Op::Trunc, at, narrow);
         let indices = instructions.iter().filter(|at| at.op() == Op::Gep).flat_map(|at| at.operands());
         let anchor = |at: Value| Some((low_half(at), analyses.expand_range(at, self.header)?[0]));
         let moves = |at: &Value| at.ty() == wide && analyses.constant_step(*at, self.header).is_some();

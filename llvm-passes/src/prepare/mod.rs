@@ -10,6 +10,7 @@ mod canonical;
 mod cfg;
 mod instances;
 mod lower;
+mod narrow;
 mod recurrences;
 mod recursion;
 mod selects;

@@ -3,7 +3,7 @@
 //! The reverse sweep leaves a marker for each. An innermost loop then asks the runtime once where its additions go,
 //! so that it stays as plain as a serial one. A second copy of it asks for each, and may add atomically.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 use super::strips::Counted;
 use crate::emit::aliasing::Scopes;
@@ -127,24 +127,6 @@ fn is_atomic(builder: &Builder, distance: Value) -> Value {
     builder.compare(IntTest::LLVMIntEQ, distance, builder.module.word(ATOMIC))
 }
 
-/// Adds a zero that LLVM cannot see through to each address that a loop stores to. The vectoriser would otherwise
-/// widen its tests for overlap to the loop around, and those always fail where that loop runs backwards.
-fn hide_outer_steps(blocks: &[Block], zero: Value) {
-    let stores = blocks.iter().flat_map(|block| block.instructions()).filter(|at| at.op() == Op::Store);
-    let addresses: IndexSet<_> = stores.map(|store| store.operand(1)).collect();
-    for address in addresses.into_iter().filter(|at| at.is_instruction() && blocks.contains(&at.block())) {
-        let accesses = address.users().into_iter().filter(|user| blocks.contains(&user.block()));
-        let hidden = Builder::after(address).offset(address, zero);
-        for access in accesses {
-            match access.op() {
-                Op::Load => access.set_operand(0, hidden),
-                Op::Store if access.operand(1) == address => access.set_operand(1, hidden),
-                _ => {}
-            }
-        }
-    }
-}
-
 impl Router<'_> {
     fn ask(&self, builder: &Builder, site: usize, range: Option<[Value; 2]>) -> Value {
         let arguments: Vec<_> =
@@ -185,7 +167,6 @@ impl Router<'_> {
         let (jump, builder) = (preheader.terminator(), Builder::before(preheader.terminator()));
         let tests = distances.values().map(|&distance| is_atomic(&builder, distance));
         let is_contested = tests.reduce(|a, b| builder.binary(Op::Or, a, b)).expect("the loop has a site");
-        hide_outer_steps(blocks, builder.binary(Op::And, distances[0], builder.module.word(ATOMIC)));
         builder.branch(is_contested, copy.blocks[header], *header);
         jump.erase();
         for (marker, site) in additions(blocks) {
