@@ -82,7 +82,6 @@ Constant *adjoin_float_from_text(Type *type, const char *text) { return Constant
 Value *adjoin_strip_casts(Value *value) { return value->stripPointerCastsAndAliases(); }
 bool adjoin_may_unwind(CallBase *call) { return !call->doesNotThrow(); }
 bool adjoin_only_reads_memory(CallBase *call) { return call->onlyReadsMemory(); }
-bool adjoin_only_argument_memory(CallBase *call) { return call->onlyAccessesInaccessibleMemOrArgMem(); }
 bool adjoin_only_reads_argument(CallBase *call, unsigned index) { return call->onlyReadsMemory(index); }
 bool adjoin_may_capture_argument(CallBase *call, unsigned index) { return !call->doesNotCapture(index); }
 uint64_t adjoin_argument_extent(CallBase *call, unsigned index) { return call->getParamDereferenceableBytes(index); }

@@ -32,13 +32,6 @@ AttributeSet keepOnly(LLVMContext &context, AttributeSet attributes, Kinds kinds
   return AttributeSet::get(context, kept);
 }
 
-AttributeList keepOnly(LLVMContext &context, AttributeList list, unsigned parameters, Kinds forValues) {
-  SmallVector<AttributeSet> each;
-  for (unsigned i = 0; i < parameters; i++) each.push_back(keepOnly(context, list.getParamAttrs(i), forValues));
-  return AttributeList::get(context, keepOnly(context, list.getFnAttrs(), CodeGeneration),
-                            keepOnly(context, list.getRetAttrs(), forValues), each);
-}
-
 } // namespace
 
 extern "C" {
@@ -57,16 +50,6 @@ Function *adjoin_clone_function(Function *original, FunctionType *type, const ch
   copy->setSection("");
   for (Instruction &instruction : instructions(copy)) instruction.dropDbgRecords();
   return copy;
-}
-
-// Keeps only attributes that stay true whatever a function is made to do. With `wholly`, also drops
-// those that pass a parameter in a special way, and must then be applied to each call too.
-void adjoin_scrub_attributes(Value *target, bool wholly) {
-  Kinds kept = wholly ? Kinds() : Kinds(Passing);
-  if (auto *function = dyn_cast<Function>(target))
-    function->setAttributes(keepOnly(target->getContext(), function->getAttributes(), function->arg_size(), kept));
-  else if (auto *call = dyn_cast<CallBase>(target))
-    call->setAttributes(keepOnly(target->getContext(), call->getAttributes(), call->arg_size(), kept));
 }
 
 void adjoin_copy_target_attributes(Function *to, Function *from) {

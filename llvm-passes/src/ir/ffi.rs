@@ -70,7 +70,6 @@ unsafe extern "C" {
     pub fn adjoin_underlying_object(pointer: V) -> V;
 
     pub fn adjoin_clone_function(original: V, signature: T, name: *const c_char) -> V;
-    pub fn adjoin_scrub_attributes(target: V, wholly: bool);
     pub fn adjoin_copy_target_attributes(to: V, from: V);
     pub fn adjoin_copy_convention(to: V, to_index: i32, from: V, from_index: i32);
     pub fn adjoin_scrub_metadata(instruction: V);
@@ -102,7 +101,6 @@ unsafe extern "C" {
     pub fn adjoin_strip_casts(value: V) -> V;
     pub fn adjoin_may_unwind(call: V) -> bool;
     pub fn adjoin_only_reads_memory(call: V) -> bool;
-    pub fn adjoin_only_argument_memory(call: V) -> bool;
     pub fn adjoin_only_reads_argument(call: V, index: u32) -> bool;
     pub fn adjoin_may_capture_argument(call: V, index: u32) -> bool;
     pub fn adjoin_argument_extent(call: V, index: u32) -> u64;

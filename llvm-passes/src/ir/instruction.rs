@@ -132,10 +132,6 @@ impl Value {
         if attribute.is_null() { 1 } else { unsafe { LLVMGetEnumAttributeValue(attribute) } }
     }
 
-    pub fn remove_argument_attribute(self, index: usize, name: &str) {
-        unsafe { LLVMRemoveCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind(name)) }
-    }
-
     /// A tail call may not be given the caller's stack memory, which shadows often are.
     pub fn forbid_tail_call(self) {
         if self.op() == Op::Call {
@@ -153,10 +149,6 @@ impl Value {
 
     pub fn only_reads_memory(self) -> bool {
         unsafe { ffi::adjoin_only_reads_memory(self.0) }
-    }
-
-    pub fn only_touches_arguments(self) -> bool {
-        unsafe { ffi::adjoin_only_argument_memory(self.0) }
     }
 
     pub fn only_reads_argument(self, index: usize) -> bool {
@@ -219,16 +211,6 @@ impl Value {
         let mut ends = [self; 2];
         unsafe { ffi::adjoin_insert_unlikely_if_else(condition.0, self.0, ends.as_mut_ptr().cast()) };
         ends
-    }
-
-    /// Drops attributes of a call or a function that new side effects would falsify.
-    pub fn scrub_attributes(self) {
-        unsafe { ffi::adjoin_scrub_attributes(self.0, false) }
-    }
-
-    /// Drops those that affect how arguments are passed too.
-    pub fn scrub_all_attributes(self) {
-        unsafe { ffi::adjoin_scrub_attributes(self.0, true) }
     }
 
     /// Makes a call or a function pass one parameter, or for `None` its result, as `from` passes another.
