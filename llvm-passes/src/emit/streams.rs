@@ -114,7 +114,7 @@ pub fn separate_streams(function: Function, optimiser: &Optimiser) {
     }
     optimiser.run(function, "loop-simplify");
     let analyses = Analyses::of(function);
-    let bodies = function.blocks().into_iter().filter(|&block| is_storing_loop(block));
+    let bodies = analyses.innermost_loops().into_keys().filter(|&block| is_storing_loop(block));
     let loops: Vec<_> = bodies.filter_map(|body| Contested::of(&analyses, body)).collect();
     drop(analyses);
     loops.into_iter().for_each(Contested::give_pointers);

@@ -1,7 +1,8 @@
 //! Splits the first and last iterations off a loop that treats them specially, as stencils do at their edges.
 //!
 //! What is left has no selects in its addresses, so both its sweeps can vectorise. A test before that
-//! interior confirms all that it assumes, and the original loop runs whatever iterations remain.
+//! interior confirms all that it assumes, and the original loop runs whatever iterations remain. A loop with
+//! narrow indices gets such an interior too.
 
 use indexmap::IndexSet;
 
