@@ -1,5 +1,5 @@
 # make demo    differentiate an ODE solver
-# make test    run the tests
+# make test    run the tests: [ADJOIN_TEST_ALL=1]
 # make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ONLY=glob] [FURTHER=1] [MODE=forward] [CHART=file.svg]
 # make bench-parallel  time parallel gradients on one core and on two: [ONLY=glob]
 # make gpu-check  prepare a check and a benchmark of the GPU gradients: [GPU=sm_90]
@@ -83,7 +83,7 @@ lint: build-packages
 	RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --no-deps
 	cd bindings/rust && cargo fmt --all --check
 	cd bindings/rust && cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
-	cd bindings/rust && RUSTDOCFLAGS='-D warnings' cargo doc --locked --all-features --no-deps
+	cd bindings/rust && RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --lib --all-features --no-deps
 	cd examples/robertson && cargo fmt --check
 
 build-packages:

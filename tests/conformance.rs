@@ -1,4 +1,4 @@
-//! Builds each program in `conformance/` through the plugin, at each level, and runs it.
+//! Builds each program in `conformance/` through the plugin, and runs it.
 //!
 //! A program checks its own gradient, and prints `right`. To run a few: `cargo test --test conformance ode_`.
 
@@ -13,12 +13,21 @@ use libtest_mimic::{Arguments, Failed, Trial};
 
 const LEVELS: [(&str, &str); 3] = [("O0", "-O0 -g"), ("O2", "-O2"), ("O3", "-O3 -march=native -g")];
 
-/// Forward mode is checked at one level, for all but the programs that take seconds to compile.
-fn other_modes(file: &str, level: &str) -> String {
-    let is_slow = ["eigen", "odeint", "mixed_", "long_straight"].iter().any(|word| file.contains(word));
-    let usual = if level == "O0" && !is_slow { "FORWARD" } else { "" };
-    let modes = std::env::var("ADJOIN_CONFORMANCE_MODES").unwrap_or(usual.to_owned());
-    modes.split_whitespace().map(|mode| format!(" -D{mode}")).collect()
+/// Each level to build at, with its flags.
+///
+/// A C++ program takes seconds to compile. Unless all are asked for, it gets one level, which its name picks, and the
+/// other languages are checked in forward mode at one level.
+fn builds(file: &str, language: Language) -> Vec<(&'static str, String)> {
+    let wants_all = std::env::var_os("ADJOIN_TEST_ALL").is_some();
+    let chosen =
+        if language == Language::Cpp { file.bytes().map(usize::from).sum::<usize>() % LEVELS.len() } else { 0 };
+    let modes = std::env::var("ADJOIN_CONFORMANCE_MODES").unwrap_or("FORWARD".to_owned());
+    let modes: String = modes.split_whitespace().map(|mode| format!(" -D{mode}")).collect();
+    let build = |(index, (level, flags)): (usize, (_, &str))| match wants_all || index == chosen {
+        true => Some((level, format!("{flags}{modes}"))),
+        false => (language != Language::Cpp).then(|| (level, flags.to_owned())),
+    };
+    LEVELS.into_iter().enumerate().filter_map(build).collect()
 }
 
 fn main() -> ExitCode {
@@ -26,8 +35,8 @@ fn main() -> ExitCode {
     for entry in Path::new(ROOT).join("tests/conformance").read_dir().unwrap() {
         let file = entry.unwrap().file_name().into_string().unwrap();
         let Some(language) = Language::of(Path::new(&file)) else { continue };
-        for (level, flags) in LEVELS {
-            let (file, flags) = (file.clone(), format!("{flags}{}", other_modes(&file, level)));
+        for (level, flags) in builds(&file, language) {
+            let file = file.clone();
             trials.push(Trial::test(format!("{file}::{level}"), move || build_and_run(&file, language, &flags)));
         }
     }

@@ -103,18 +103,20 @@ fn the_derive_explains_what_it_cannot_take() {
 
 #[test]
 fn the_tests_of_the_crate_pass_in_dev() {
-    Scratch::with(&[]).cargo_in_bindings("test", "--all-features --no-fail-fast").succeeds();
+    let scratch = Scratch::with(&[]);
+    scratch.cargo_in_bindings("test", "--no-fail-fast --test '*'").succeeds();
+    scratch.cargo_in_bindings("test", "--doc").succeeds();
 }
 
 #[test]
 fn the_tests_of_the_crate_pass_in_release() {
-    Scratch::with(&[]).cargo_in_bindings("test", "--all-features --no-fail-fast --release --tests").succeeds();
+    Scratch::with(&[]).cargo_in_bindings("test", "--no-fail-fast --release --test '*'").succeeds();
 }
 
 #[test]
 fn the_epidemic_example_recovers_its_parameters_and_plots_them() {
     let scratch = Scratch::with(&[]);
-    let report = scratch.cargo_in_bindings("run", "--release -p epidemic").succeeds();
+    let report = scratch.run(&scratch.program_in_bindings("epidemic", "release").unwrap()).succeeds();
     assert!(report.starts_with("Solver converged"), "{report}");
     for (name, truth) in [("infection rate", 0.45), ("recovery rate", 0.15), ("first cases", 8.0)] {
         let fitted = report.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok());

@@ -23,7 +23,8 @@ fn posix_and_cpp_threads_are_refused_with_a_hint() {
 
 #[test]
 fn the_example_takes_a_gradient_in_each_task() {
-    let printed = Scratch::with(&[]).cargo_in_bindings("run", "-p threads").succeeds();
+    let scratch = Scratch::with(&[]);
+    let printed = scratch.run(&scratch.program_in_bindings("threads", "dev").unwrap()).succeeds();
     // The residual is -(x + 1), for 400 times each x from 0 to 9.
     assert_eq!(printed.matches("[-264000.0, -44000.0]").count(), 3, "{printed}");
 }
