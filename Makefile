@@ -1,6 +1,7 @@
 # make demo    differentiate an ODE solver
 # make test    run the tests: [ADJOIN_TEST_ALL=1]
-# make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ONLY=glob] [FURTHER=1] [MODE=forward] [CHART=file.svg]
+# make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ROUNDS=n] [ONLY=glob]
+#              [FURTHER=1] [MODE=forward] [CHART=file.svg]
 # make bench-parallel  time parallel gradients on one core and on two: [ONLY=glob]
 # make gpu-check  prepare a check and a benchmark of the GPU gradients: [GPU=sm_90]
 # make dist    pack an installation as an archive: [DIST=folder]
@@ -45,7 +46,8 @@ test: test-packages $(SUNDIALS)/usr
 bench: build-packages
 	cargo bench --locked --bench workloads -- \
 	    $(if $(PEER),--peer '$(PEER)') $(if $(SCALE),--scale '$(SCALE)') $(if $(ONLY),--only '$(ONLY)') \
-	    $(if $(FURTHER),--further) $(if $(MODE),--mode '$(MODE)') $(if $(CHART),--chart '$(abspath $(CHART))')
+	    $(if $(FURTHER),--further) $(if $(MODE),--mode '$(MODE)') $(if $(ROUNDS),--rounds '$(ROUNDS)') \
+	    $(if $(CHART),--chart '$(abspath $(CHART))')
 	$(if $(ONLY)$(MODE),,cargo bench --locked --bench compile_time)
 
 bench-parallel: test-packages

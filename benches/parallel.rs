@@ -21,6 +21,9 @@ struct Benchmark {
     run: &'static str,
 }
 
+/// For one core and for two, the seconds that the value and the gradient take.
+type Round = [[f64; 2]; 2];
+
 const ON_THREADS: &str = r#"OMP_NUM_THREADS=$CORES OMP_PROC_BIND=true "$PROGRAM""#;
 
 const BENCHMARKS: &[Benchmark] = &[
@@ -38,8 +41,8 @@ struct Arguments {
     /// The benchmarks to run
     #[arg(long, default_value = "*")]
     only: glob::Pattern,
-    /// How often to run each. One core and two take turns, and the best times count.
-    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    /// How often to run each. One core and two take turns, and medians count.
+    #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
     /// Cargo passes this
     #[arg(long, hide = true)]
@@ -53,11 +56,21 @@ fn main() -> Result<()> {
     println!("Milliseconds on one core and on two, the speed-ups, and the gradient's speed-up over the value's.\n");
     println!("{:10}{:>27}{:>27}{:>8}", "", "value", "value and gradient", "ratio");
     for benchmark in chosen {
-        let ([one, two], traffic) =
+        let (rounds, traffic) =
             measure(benchmark, arguments.rounds).with_context(|| format!("in {}", benchmark.name))?;
-        let speed_up = |at: usize| one[at] / two[at];
-        let cell = |at: usize| format!("{:9.2} {:9.2} {:6.2}x", 1e3 * one[at], 1e3 * two[at], speed_up(at));
-        println!("{:10}{}{}{:8.2}", benchmark.name, cell(0), cell(1), speed_up(1) / speed_up(0));
+        // A round's times are taken close together, so their ratios hold even if the machine's speed drifts.
+        let median = |figure: &dyn Fn(&Round) -> f64| {
+            let mut figures: Vec<_> = rounds.iter().map(figure).collect();
+            figures.sort_by(f64::total_cmp);
+            figures[figures.len() / 2]
+        };
+        let speed_up = |round: &Round, at: usize| round[0][at] / round[1][at];
+        let cell = |at: usize| {
+            let [one, two] = [0, 1].map(|cores| 1e3 * median(&|round| round[cores][at]));
+            format!("{one:9.2} {two:9.2} {:6.2}x", median(&|round| speed_up(round, at)))
+        };
+        let ratio = median(&|round| speed_up(round, 1) / speed_up(round, 0));
+        println!("{:10}{}{}{ratio:8.2}", benchmark.name, cell(0), cell(1));
         for (sweep, counts) in traffic.as_object().into_iter().flatten() {
             println!("{:10}the {sweep} sweep sends {counts}", "");
         }
@@ -65,22 +78,22 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// For one core and for two, the seconds that the value and the gradient take. And what two ranks send.
-fn measure(benchmark: &Benchmark, rounds: u32) -> Result<([[f64; 2]; 2], serde_json::Value)> {
+/// Also gives what two ranks send.
+fn measure(benchmark: &Benchmark, count: u32) -> Result<(Vec<Round>, serde_json::Value)> {
     let scratch = tempfile::tempdir()?;
     let program = scratch.path().join(benchmark.name);
     shell(&format!(r#"{} {FLAGS} -fpass-plugin="$PLUGIN" -lm -o "$PROGRAM""#, benchmark.build), &program, 1)?;
-    let (mut best, mut traffic) = ([[f64::INFINITY; 2]; 2], serde_json::Value::Null);
-    for _ in 0..rounds {
-        for (cores, times) in (1..).zip(&mut best) {
+    let (mut rounds, mut traffic) = (vec![Round::default(); count as usize], serde_json::Value::Null);
+    for round in &mut rounds {
+        for (cores, times) in (1..).zip(round) {
             let report: serde_json::Value = serde_json::from_str(&shell(benchmark.run, &program, cores)?)?;
             traffic = report["traffic"].clone();
             for (name, time) in ["primal_s", "gradient_s"].into_iter().zip(times) {
-                *time = time.min(report[name].as_f64().with_context(|| format!("the report has no {name}"))?);
+                *time = report[name].as_f64().with_context(|| format!("the report has no {name}"))?;
             }
         }
     }
-    Ok((best, traffic))
+    Ok((rounds, traffic))
 }
 
 fn shell(command: &str, program: &Path, cores: u32) -> Result<String> {

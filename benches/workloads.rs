@@ -15,8 +15,6 @@ const WORKLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/workloads"
 const RUST_WORKLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/rust");
 const PLUGIN: &str = env!("CARGO_BIN_EXE_adjoin-plugin");
 const FLAGS: [&str; 3] = ["-O3", "-march=native", "-fno-math-errno"];
-/// The builds of a workload take turns, so that a busy moment does not count against one alone.
-const ROUNDS: usize = 5;
 
 #[derive(Parser)]
 struct Arguments {
@@ -26,6 +24,9 @@ struct Arguments {
     /// Multiplies the work
     #[arg(long, default_value_t = 1)]
     scale: u32,
+    /// How often to run each build. They take turns, so that a busy moment does not count against one alone
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
     /// The workloads to run
     #[arg(long, default_value = "*")]
     only: glob::Pattern,
@@ -80,7 +81,7 @@ fn main() -> Result<()> {
     print_row("workload", contenders.iter().map(|contender| contender.name.to_owned()));
     let (mut costs, mut rows) = (vec![Vec::new(); contenders.len()], Vec::new());
     for source in &sources {
-        let timings = measure(source, &contenders, arguments.scale)?;
+        let timings = measure(source, &contenders, &arguments)?;
         // One primal time for all, since the builds share that code.
         let primal = timings.iter().flatten().map(|timing| timing.primal_seconds).fold(f64::INFINITY, f64::min);
         let cells = timings.iter().zip(&mut costs).map(|(timing, costs)| {
@@ -108,11 +109,11 @@ fn main() -> Result<()> {
         let names: Vec<_> = contenders.iter().map(|contender| contender.name).collect();
         std::fs::write(path, chart::draw(&names, &rows)).with_context(|| format!("cannot write {}", path.display()))?;
     }
-    if is_forward { Ok(()) } else { compare_with_rust(&sources, &costs[0], arguments.scale) }
+    if is_forward { Ok(()) } else { compare_with_rust(&sources, &costs[0], &arguments) }
 }
 
 /// Prints the cost of each workload that has a Rust version, and its ratio to the cost in C or C++.
-fn compare_with_rust(sources: &[PathBuf], costs: &[f64], scale: u32) -> Result<()> {
+fn compare_with_rust(sources: &[PathBuf], costs: &[f64], &Arguments { scale, rounds, .. }: &Arguments) -> Result<()> {
     let twin = |source: &Path| Path::new(RUST_WORKLOADS).join("src/bin").join(source.with_extension("rs"));
     for (row, (source, cost_in_c)) in sources.iter().zip(costs).filter(|(source, _)| twin(source).exists()).enumerate()
     {
@@ -122,7 +123,7 @@ fn compare_with_rust(sources: &[PathBuf], costs: &[f64], scale: u32) -> Result<(
         }
         let name = source.with_extension("").display().to_string();
         let program = build_rust(&name)?;
-        let timing = (0..ROUNDS).try_fold(UNMEASURED, |best, _| improve(best, &program, scale))?;
+        let timing = (0..rounds).try_fold(UNMEASURED, |best, _| improve(best, &program, scale))?;
         let cost = timing.gradient_seconds / timing.primal_seconds;
         let cells = [format!("{cost:.2}x {:7.1} MiB", timing.extra_mib), format!("{:.2}", cost / cost_in_c)];
         print_row(&name, cells.into_iter());
@@ -154,7 +155,11 @@ fn sources(folder: &Path, only: &glob::Pattern) -> Result<Vec<PathBuf>> {
 }
 
 /// One timing for each contender, or none where it has no such program, or fails.
-fn measure(source: &Path, contenders: &[Contender], scale: u32) -> Result<Vec<Option<Timing>>> {
+fn measure(
+    source: &Path,
+    contenders: &[Contender],
+    &Arguments { scale, rounds, .. }: &Arguments,
+) -> Result<Vec<Option<Timing>>> {
     let scratch = tempfile::tempdir()?;
     let program = |contender: &Contender| scratch.path().join(contender.name);
     let attempt = |contender: &Contender, outcome: Result<Timing>| {
@@ -165,7 +170,7 @@ fn measure(source: &Path, contenders: &[Contender], scale: u32) -> Result<Vec<Op
         attempt(contender, build(&source, contender, &program(contender)).map(|()| UNMEASURED))
     };
     let mut timings: Vec<_> = contenders.iter().map(prepare).collect();
-    for _ in 0..ROUNDS {
+    for _ in 0..rounds {
         for (contender, timing) in contenders.iter().zip(&mut timings) {
             *timing = timing.and_then(|best| attempt(contender, improve(best, &program(contender), scale)));
         }
