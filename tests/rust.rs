@@ -34,6 +34,8 @@ fn the_manual_can_be_followed_word_for_word() {
         let (command, expected) = transcript.strip_prefix("$ ").unwrap().split_once('\n').unwrap();
         assert_eq!(scratch.build(&format!("cd fit && {command}")).succeeds(), expected);
     }
+    scratch.write("fit/src/main.rs", blocks(include_str!("../README.md"), "rs")[0]);
+    scratch.build("cd fit && cargo run -q").succeeds();
 }
 
 #[test]
