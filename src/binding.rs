@@ -3,12 +3,11 @@
 use std::ffi::OsString;
 
 use adjoin_passes::{Activity, Diagnostic, Element, Mode, Request};
-use inkwell::attributes::AttributeLoc;
 use inkwell::targets::FileType;
 
+use crate::access::read_only_parameters;
 use crate::emit::link_shared;
 use crate::error::{Error, Result};
-use crate::header::read_only_parameters;
 use crate::jit::{add_entry_by_address, require_plain_signature};
 use crate::llvm::{self, Machine};
 use crate::module::{Derivative, Module};
@@ -57,7 +56,7 @@ impl Module {
         let function = self.function(&request.function)?;
         let (mut derivatives, mut refused) = (Vec::new(), None);
         for (mode, entry) in DERIVATIVE_ENTRIES {
-            match self.differentiate(&in_mode(request, &function, mode)) {
+            match self.differentiate(&request_for(request, &function, mode)) {
                 Ok(derivative) => derivatives.push((entry, derivative)),
                 Err(Error::Refused(mut reasons)) => match refused {
                     None => refused = reasons.pop().map(|reason| (mode, reason)),
@@ -87,8 +86,7 @@ impl Module {
                 module.get_function(&function.symbol).expect("the function was found in this module, or added to it")
             };
             // The callee would get a copy of its shadow too, and the caller no gradient.
-            let is_copied = |&at: &u32| llvm::attribute(find(primal), AttributeLoc::Param(at), "byval").is_some();
-            if let Some(at) = (0..find(primal).count_params()).find(is_copied) {
+            if let Some(at) = (0..find(primal).count_params()).find(|&at| llvm::is_by_value(find(primal), at)) {
                 let (what, ir) = (primal.describe_parameter(at as usize), "struct by value".to_owned());
                 return Err(Error::UnsupportedType { what, ir, limit: "cannot be passed as plain numbers" });
             }
@@ -109,7 +107,8 @@ impl Module {
     }
 }
 
-fn in_mode(request: &Request, function: &Function, mode: Mode) -> Request {
+/// The host language names the active parameters, and each gets the activity that its type takes.
+fn request_for(request: &Request, function: &Function, mode: Mode) -> Request {
     let mut activities = request.activities.clone();
     for (activity, parameter) in activities.iter_mut().zip(&function.parameters) {
         *activity = match (*activity, &parameter.kind, mode) {

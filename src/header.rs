@@ -3,12 +3,11 @@
 use std::collections::HashSet;
 
 use adjoin_passes::{Element, Mode};
-use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::module::Module as Ir;
-use inkwell::values::FunctionValue;
 
+use crate::access::read_only_parameters;
 use crate::error::{Error, Result};
-use crate::llvm::{self, Machine};
+use crate::llvm::{self};
 use crate::module::{Derivative, Module, Role};
 use crate::names::identifier;
 use crate::signature::{Function, Type};
@@ -98,7 +97,7 @@ fn prototype(
     let mut declarations = Vec::new();
     for ((role, parameter), position) in roles.into_iter().zip(&function.parameters).zip(0..) {
         let what = function.describe_parameter(position as usize);
-        if llvm::attribute(added, AttributeLoc::Param(position), "byval").is_some() {
+        if llvm::is_by_value(added, position) {
             return Err(unsupported(what, "struct by value".to_owned()));
         }
         let kind = match (role, &parameter.kind) {
@@ -121,29 +120,6 @@ fn prototype(
     }
     let list = if declarations.is_empty() { "void".to_owned() } else { declarations.join(", ") };
     Ok(format!("{result} {}({list})", function.symbol))
-}
-
-/// The IR has no `const`, and C++ callers with constant data need it, so ask the optimiser.
-pub(crate) fn read_only_parameters(module: &Ir, derivative: &Derivative) -> Result<Vec<bool>> {
-    test_parameters(module, derivative, llvm::is_read_only)
-}
-
-/// Applies a test to each parameter of the original, once the optimiser has inferred its attributes.
-pub(crate) fn test_parameters(
-    module: &Ir,
-    derivative: &Derivative,
-    test: fn(FunctionValue, u32) -> bool,
-) -> Result<Vec<bool>> {
-    let module = module.clone();
-    let primal = module.get_function(&derivative.primal.symbol).ok_or_else(|| derivative.missing())?;
-    llvm::keep_only(&module, &[primal]);
-    for function in module.get_functions() {
-        for kind in ["optnone", "noinline"] {
-            function.remove_enum_attribute(AttributeLoc::Function, Attribute::get_named_enum_kind_id(kind));
-        }
-    }
-    Machine::for_module(&module)?.run_passes(&module, "globaldce,default<O1>")?;
-    Ok((0..primal.count_params()).map(|index| test(primal, index)).collect())
 }
 
 fn scalar_name(kind: &Type) -> Option<String> {

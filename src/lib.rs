@@ -33,6 +33,7 @@
 //! vouches that each slice is as long as the function expects**. Bitcode is trusted too, since
 //! LLVM's reader can crash on a damaged file.
 
+mod access;
 mod binding;
 mod check;
 mod emit;
@@ -60,6 +61,7 @@ mod toolchain;
 mod vector_math;
 
 pub use adjoin_passes::{Activity, Budget, Diagnostic, Element, Frame, Kind, Location, Mode, Options, Report, Request};
+pub use adjoin_passes::{LoopReport, Note, Schedule, Treatment, demangle};
 pub use binding::{Binding, Linking};
 pub use check::{Check, Comparison};
 pub use emit::Format;
@@ -69,6 +71,7 @@ pub use gpu::{Device, Gpu, Launch, Resources};
 pub use header::{ADJOIN_F90, ADJOIN_H, HEADERS};
 pub use hessian::{Hessian, Hvp};
 pub use jacobian::Jacobian;
+pub use jit::profile::Profile;
 pub use jit::{Argument, Compiled, CompiledSplit, Number, Scalar, Tape};
 pub use matrix::{Entry, Matrix};
 pub use module::{Derivative, Module};
@@ -82,5 +85,3 @@ pub use text::decode_text;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
-pub use adjoin_passes::{LoopReport, Note, Schedule, Treatment, demangle};
-pub use jit::profile::Profile;

@@ -1,15 +1,12 @@
 //! Matrices of derivatives, and the floats that their rows and columns stand for.
 
 use adjoin_passes::Activity;
-use inkwell::attributes::AttributeLoc;
-use inkwell::values::FunctionValue;
 
 use crate::error::{Error, Result};
 use crate::evaluate::{Along, Value};
-use crate::header::test_parameters;
+
 use crate::jit::Number;
-use crate::llvm;
-use crate::module::{Derivative, Module};
+use crate::module::Derivative;
 use crate::signature::Type;
 
 /// One float that a function takes or gives.
@@ -89,21 +86,5 @@ impl Derivative {
             return Err(Error::Activity { parameter: self.primal.describe_parameter(index), problem });
         }
         Ok(parameters.to_vec())
-    }
-}
-
-fn is_write_only(function: FunctionValue, parameter: u32) -> bool {
-    llvm::attribute(function, AttributeLoc::Param(parameter), "writeonly").is_some()
-}
-
-impl Module {
-    /// The active parameters that the function may read, and the active arrays that it may write.
-    pub(crate) fn inputs_and_outputs(&self, derivative: &Derivative) -> Result<[Vec<usize>; 2]> {
-        let having = |test| self.ir.with_dependent(|_, module| test_parameters(module, derivative, test));
-        let (is_unread, is_unwritten) = (having(is_write_only)?, having(llvm::is_read_only)?);
-        let active = (0..is_unread.len()).filter(|&index| derivative.has_shadow(index));
-        let is_output =
-            |&index: &usize| derivative.primal.parameters[index].kind == Type::Pointer && !is_unwritten[index];
-        Ok([active.clone().filter(|&index| !is_unread[index]).collect(), active.filter(is_output).collect()])
     }
 }

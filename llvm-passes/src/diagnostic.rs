@@ -54,6 +54,14 @@ impl Diagnostic {
         Self { kind, cause: cause.into(), fix: fix.into(), chain: Vec::new() }
     }
 
+    pub(crate) fn unsupported(cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::new(Kind::Unsupported, cause, fix)
+    }
+
+    pub(crate) fn bad_request(cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::new(Kind::BadRequest, cause, fix)
+    }
+
     /// Adds to the call chain an instruction of the named function.
     pub(crate) fn through(mut self, instruction: Value, function: &str) -> Self {
         let frames = instruction.source_frames();
@@ -67,7 +75,7 @@ impl Diagnostic {
 
 pub(crate) fn jump(call: Value, callee: &str, function: &str) -> Diagnostic {
     let cause = format!("`{callee}` jumps between functions, which cannot be reversed");
-    Diagnostic::new(Kind::Unsupported, cause, "return an error code, or throw a C++ exception").through(call, function)
+    Diagnostic::unsupported(cause, "return an error code, or throw a C++ exception").through(call, function)
 }
 
 impl fmt::Display for Location {

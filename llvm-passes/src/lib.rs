@@ -12,6 +12,7 @@ mod engine;
 mod ir;
 mod linear;
 mod mpi;
+mod notes;
 mod parallel;
 mod plain;
 mod plan;

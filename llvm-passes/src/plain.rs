@@ -5,7 +5,7 @@
 //! derivative of its own.
 
 use crate::api::Options;
-use crate::diagnostic::{Diagnostic, Kind};
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Op};
 use crate::plan::{Lifetime, Plan};
 use crate::prepare::Program;
@@ -57,7 +57,7 @@ pub fn detach_from_runtime(function: Function) -> Result<(), Diagnostic> {
                 let cause = format!(
                     "a derivative that uses threads, messages or a built-in rule cannot be differentiated again (`{routine}`)"
                 );
-                return Err(Diagnostic::new(Kind::Unsupported, cause, "take differences of gradients"));
+                return Err(Diagnostic::unsupported(cause, "take differences of gradients"));
             }
         }
     }

@@ -3,6 +3,7 @@
 use crate::ir::{Builder, Function, Module, Type, Value};
 
 static RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.bc"));
+static DEVICE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/device.bc"));
 static MODELS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/models.bc"));
 static MODEL_SYMBOLS: &str = include_str!(concat!(env!("OUT_DIR"), "/models.txt"));
 
@@ -23,6 +24,10 @@ fn linked(module: Module, symbol: &str, bitcode: &'static [u8]) -> Function {
 
 pub fn function(module: Module, name: &str) -> Function {
     linked(module, &format!("{PREFIX}{name}"), RUNTIME)
+}
+
+pub fn device_function(module: Module, name: &str) -> Function {
+    linked(module, &format!("{PREFIX}device_{name}"), DEVICE)
 }
 
 /// The name that [`function`] takes, if this is one of the runtime's.
@@ -55,6 +60,22 @@ pub fn call(builder: &Builder, name: &str, arguments: &[Value]) -> Value {
         if argument.ty() == ty { argument } else { builder.resize_unsigned(argument, ty) }
     };
     builder.call(callee, &arguments.iter().zip(callee.signature().parameters()).map(fit).collect::<Vec<_>>())
+}
+
+/// A function that calls `free`, and has the one signature through which the runtime frees: the pointer, and two
+/// words. The pointer becomes parameter number `pointer`. Each `purpose` has a function of its own.
+pub fn releaser(free: Function, pointer: usize, purpose: &str) -> Function {
+    let (module, name) = (free.module(), format!("adjoin.{purpose}.{}", free.name()));
+    module.function(&name).unwrap_or_else(|| {
+        let word = module.integer(64);
+        let function = module.add_internal(&name, module.void().function(&[module.pointer(), word, word]));
+        let (builder, mut given) = (Builder::at_end(function.add_block("")), function.parameters());
+        given[..=pointer].rotate_left(1);
+        let fitted = given.into_iter().zip(free.signature().parameters());
+        builder.call(free, &fitted.map(|(value, ty)| builder.reinterpret(value, ty)).collect::<Vec<_>>());
+        builder.finish(None);
+        function
+    })
 }
 
 /// Ends the program with a message.

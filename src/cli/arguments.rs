@@ -76,7 +76,7 @@ pub struct Input {
     #[arg(long)]
     pub store_everything: bool,
     /// How large the tape may grow before loops run again instead, such as 4M [default: 64M]
-    #[arg(long, value_name = "BYTES", value_parser = crate::explain::byte_count)]
+    #[arg(long, value_name = "BYTES", value_parser = byte_count)]
     pub tape_budget: Option<u64>,
     /// Make a GPU kernel that computes one gradient of the function in each thread
     #[arg(long, requires = "function")]
@@ -240,4 +240,12 @@ fn symbol(text: &str) -> Result<String, &'static str> {
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|error: &f64| error.is_finite() && *error >= 0.0).ok_or("expected a number such as 1e-4")
+}
+
+/// Reads a size as `ADJOIN_TAPE_BUDGET` takes it.
+fn byte_count(text: &str) -> Result<u64, &'static str> {
+    let unit = text.chars().last().and_then(|last| "KMGT".find(last.to_ascii_uppercase()));
+    let number = text[..text.len() - usize::from(unit.is_some())].parse::<u64>().ok().filter(|&number| number > 0);
+    let bytes = number.and_then(|number| number.checked_mul(1 << unit.map_or(0, |unit| 10 * unit + 10)));
+    bytes.ok_or("expected a number of bytes above zero, with K, M, G or T if you like")
 }

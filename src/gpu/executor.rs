@@ -7,6 +7,7 @@ use std::ptr;
 
 use corosensei::stack::{DefaultStack, Stack};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
+use fastrand::Rng;
 
 use super::Buffer;
 use super::launch::{Launch, coordinates, volume};
@@ -74,7 +75,8 @@ pub(crate) struct Executor {
     shared: Vec<Range<usize>>,
     stacks: RefCell<Vec<DefaultStack>>,
     atomics: Cell<u64>,
-    random: Cell<u64>,
+    /// Orders the blocks and the threads, if they are shuffled.
+    random: Option<RefCell<Rng>>,
 }
 
 impl Hook {
@@ -150,7 +152,7 @@ extern "C" fn stop(message: *const c_char) -> u64 {
 impl Executor {
     /// `shared` holds the addresses of the variables in shared memory, which must outlive this.
     pub(crate) fn new(launch: Launch, shared: Vec<Range<usize>>) -> Self {
-        let random = Cell::new(launch.shuffle.unwrap_or(0));
+        let random = launch.shuffle.map(Rng::with_seed).map(RefCell::new);
         Self { launch, shared, stacks: RefCell::default(), atomics: Cell::new(0), random }
     }
 
@@ -165,7 +167,7 @@ impl Executor {
         STATE.set(State { shared: self.shared.clone(), races, ..State::default() });
         let blocks = volume(self.launch.grid);
         // Steps of a prime that is larger than any axis of a grid visit each block once.
-        let (first, step) = self.launch.shuffle.map_or((0, 1), |_| (self.next_random(), 4_294_967_311));
+        let (first, step) = self.random.as_ref().map_or((0, 1), |random| (random.borrow_mut().u64(..), 4_294_967_311));
         let nth = |index: u64| ((u128::from(first) + u128::from(index) * step) % u128::from(blocks)) as u64;
         let outcome = (0..blocks).try_for_each(|index| self.run_block(nth(index), kernel));
         let state = STATE.take();
@@ -177,13 +179,6 @@ impl Executor {
         } else {
             Err(Error::Races(races.iter().map(|race| describe(race, buffers)).collect()))
         }
-    }
-
-    /// SplitMix64.
-    fn next_random(&self) -> u64 {
-        self.random.set(self.random.get().wrapping_add(0x9e37_79b9_7f4a_7c15));
-        let mix = |bits: u64, (shift, factor): (u32, u64)| (bits ^ bits >> shift).wrapping_mul(factor);
-        [(30, 0xbf58_476d_1ce4_e5b9), (27, 0x94d0_49bb_1331_11eb), (31, 1)].into_iter().fold(self.random.get(), mix)
     }
 
     fn start(&self, block: u64, thread: usize, kernel: impl Fn() + 'static) -> Result<(Thread, Fibre)> {
@@ -230,9 +225,7 @@ impl Executor {
         let block = threads[0].0.event.block;
         let mut epoch = 0;
         while !ready.is_empty() {
-            for last in (1..ready.len()).rev().filter(|_| self.launch.shuffle.is_some()) {
-                ready.swap(last, (self.next_random() % (last as u64 + 1)) as usize);
-            }
+            self.random.iter().for_each(|random| random.borrow_mut().shuffle(&mut ready));
             for (index, result) in ready.drain(..) {
                 let (thread, fibre) = &mut threads[index];
                 STATE.with_borrow_mut(|state| state.thread = Some(thread.clone()));

@@ -27,6 +27,13 @@ impl Number {
         }
     }
 
+    pub(super) fn from_slot(kind: &Type, slot: u64) -> Self {
+        match kind {
+            Type::Integer { .. } => Self::Integer(slot.cast_signed()),
+            _ => Self::Float(f64::from_bits(slot)),
+        }
+    }
+
     /// The IR does not tell signed from unsigned, so the ranges of both are accepted.
     pub(crate) fn as_integer(self, bits: u32) -> Result<i64, String> {
         let integer = match self {

@@ -24,7 +24,7 @@ pub(crate) use device::{
 };
 pub(crate) use parse::parse;
 pub(crate) use symbols::{
-    attribute, function_symbols, is_defined, keep_only, remove_thread_local_storage, take_constructors,
+    attribute, function_symbols, is_by_value, is_defined, keep_only, remove_thread_local_storage, take_constructors,
 };
 pub(crate) use target::{Machine, is_read_only};
 

@@ -20,6 +20,11 @@ pub(crate) fn attribute(function: FunctionValue, place: AttributeLoc, kind: &str
     function.get_enum_attribute(place, Attribute::get_named_enum_kind_id(kind))
 }
 
+/// Whether a parameter is the address of a struct that the callee gets a copy of.
+pub(crate) fn is_by_value(function: FunctionValue, parameter: u32) -> bool {
+    attribute(function, AttributeLoc::Param(parameter), "byval").is_some()
+}
+
 pub(crate) fn is_defined(function: FunctionValue) -> bool {
     !function.as_global_value().is_declaration()
 }

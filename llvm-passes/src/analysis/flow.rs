@@ -1,88 +1,20 @@
 //! Moves facts about bytes along the program's data flow, forwards or backwards.
-//!
-//! The lattice is sets of *channels*: one for each float format, and one for pointers. A value or a
-//! cell of memory may have several, since optimised code moves floats and pointers as integers.
 
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
 use super::action::{Action, inputs};
-use super::bytes::{self, holds_whole_floats, last_byte};
+use super::bytes::{self, holds_whole_floats};
 use super::objects::{Access, Declared, ObjectId, Origin};
-use super::offsets::{Cells, Fact, Offsets, Span};
+use super::offsets::Span;
 use super::points_to::{PointsTo, Step};
 use super::solver::carriers;
-use crate::ir::{FloatKind, Module, Value};
+use super::{Channels, Facts};
+use crate::ir::{Module, Value};
 use crate::prepare::Program;
 use crate::ruled::Outline;
 use crate::rules::library::Effect;
-
-bitflags::bitflags! {
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Channels: u16 {
-        const FLOATS = 0b11_1111;
-        const POINTER = 1 << 6;
-        /// Bytes from the caller's memory, whatever they hold.
-        const FROM_CALLER = 1 << 7;
-        /// For each format, that its floats may be cut up or out of line.
-        const PIECES = 0b11_1111 << 8;
-    }
-}
-
-impl Channels {
-    pub fn of(kind: FloatKind) -> Self {
-        Self::from_bits_retain(1 << kind as u16)
-    }
-
-    /// The channel of a value's own type.
-    pub fn native(value: Value) -> Self {
-        value.ty().float_kind().map_or(Self::empty(), Self::of)
-    }
-
-    pub fn pieces(self) -> Self {
-        Self::from_bits_retain((self & Self::FLOATS).bits() << 8)
-    }
-
-    /// The float channels that are in pieces.
-    pub fn broken(self) -> Self {
-        Self::from_bits_retain(self.bits() >> 8)
-    }
-
-    pub fn kinds(self) -> impl Iterator<Item = FloatKind> {
-        FloatKind::ALL.into_iter().filter(move |&kind| self.contains(Self::of(kind)))
-    }
-
-    fn such_that(test: impl Fn(FloatKind) -> bool) -> Self {
-        FloatKind::ALL.into_iter().filter(|&kind| test(kind)).map(Self::of).collect()
-    }
-
-    fn allowed_by(declared: Declared) -> Self {
-        match declared {
-            Declared::Float(kind) => Self::of(kind) | Self::of(kind).pieces() | Self::FROM_CALLER,
-            Declared::Pointer => Self::POINTER,
-            // Programs may keep the bits of floats in integers.
-            Declared::Word => Self::all() - Self::FROM_CALLER,
-            Declared::SmallInteger => Self::FLOATS | Self::PIECES,
-            Declared::Anything => Self::all(),
-        }
-    }
-}
-
-/// A cell holds one channel. Unless it is in pieces, each of its spans is one float.
-impl Fact for Channels {
-    const BLENDS: bool = false;
-
-    fn absorb(&mut self, other: &Self) -> bool {
-        let is_new = !self.contains(*other);
-        *self |= *other;
-        is_new
-    }
-
-    fn includes(&self, other: &Self) -> bool {
-        self == other
-    }
-}
 
 enum Edge {
     /// `passes` and `splits` say what becomes of whole floats.
@@ -130,92 +62,6 @@ pub struct Graph {
 pub enum Direction {
     Forward,
     Backward,
-}
-
-#[derive(Default)]
-pub struct Facts {
-    /// Objects that take on nothing.
-    pub closed: Vec<ObjectId>,
-    pub values: FxHashMap<Value, Channels>,
-    pub objects: FxHashMap<ObjectId, Cells<Channels>>,
-}
-
-impl Facts {
-    pub fn of(&self, value: Value) -> Channels {
-        self.values.get(&value).copied().unwrap_or_default()
-    }
-
-    pub fn add(&mut self, value: Value, channels: Channels) -> bool {
-        !channels.is_empty() && self.values.entry(value).or_default().absorb(&channels)
-    }
-
-    pub fn add_cell(&mut self, object: ObjectId, span: Span, channel: Channels) -> bool {
-        !self.closed.contains(&object) && self.objects.entry(object).or_default().add(span, &channel)
-    }
-
-    pub fn cells(&self, object: ObjectId) -> impl Iterator<Item = (Span, Channels)> {
-        self.objects.get(&object).into_iter().flat_map(Cells::iter).map(|cell| (cell.span, cell.fact))
-    }
-
-    /// Whether these bytes are known to hold something, and never this.
-    pub fn contradicts(&self, object: ObjectId, span: Span, channel: Channels) -> bool {
-        let is_covered = self.cells(object).any(|(cell, _)| cell.at.covers(span.at));
-        is_covered && !self.within(object, span).intersects(channel - Channels::PIECES)
-    }
-
-    pub fn drop_contradicted(&mut self, evidence: &Facts) {
-        for (&object, cells) in &mut self.objects {
-            cells.retain(|cell| !evidence.contradicts(object, cell.span, cell.fact));
-        }
-    }
-
-    /// What a value made of these bytes would hold.
-    pub fn within(&self, object: ObjectId, span: Span) -> Channels {
-        let mut found = Channels::empty();
-        for (cell, channel) in self.cells(object) {
-            let Some(start) = cell.relative_to(span) else { continue };
-            let is_cut =
-                |kind: FloatKind| !holds_whole_floats(span.size, kind) || !start.are_multiples_of(kind.width());
-            found |= channel | if channel.kinds().any(is_cut) { channel.pieces() } else { Channels::empty() };
-        }
-        found
-    }
-
-    pub fn at(&self, access: &Access) -> Channels {
-        access.places.iter().map(|&(object, span)| self.within(object, span)).collect()
-    }
-
-    /// Records that a value with these channels was in these bytes. Says whether that is news.
-    pub fn mark(&mut self, object: ObjectId, span: Span, channels: Channels) -> bool {
-        let mut changed = false;
-        for kind in channels.kinds() {
-            let channel = Channels::of(kind);
-            changed |= if channels.contains(channel.pieces()) || !holds_whole_floats(span.size, kind) {
-                self.add_cell(object, span, channel | channel.pieces())
-            } else {
-                let at = span.at.plus(Offsets::steps(kind.width(), span.size));
-                self.add_cell(object, Span { at, size: last_byte(kind) + 1 }, channel)
-            };
-        }
-        for channel in
-            [Channels::POINTER, Channels::FROM_CALLER].into_iter().filter(|&channel| channels.contains(channel))
-        {
-            changed |= self.add_cell(object, span, channel);
-        }
-        changed
-    }
-
-    /// The cells that an access covers, counted from its start.
-    pub fn relative_to(&self, access: &Access) -> Vec<(Span, Channels)> {
-        let mut found = Vec::new();
-        for &(object, span) in &access.places {
-            for (cell, channel) in self.cells(object) {
-                let relative = cell.relative_to(span).map(|at| (Span { at, size: cell.size }, channel));
-                found.extend(relative.filter(|cell| !found.contains(cell)).into_iter().collect::<Vec<_>>());
-            }
-        }
-        found
-    }
 }
 
 impl Graph {
@@ -278,12 +124,13 @@ impl Graph {
     fn add_step(&mut self, program: &Program, step: Step, points_to: &PointsTo) {
         let (at, all) = (step.instruction, Channels::FLOATS);
         let allows = || Channels::allowed_by(Declared::of(at));
-        let by_type =
-            |value: Value| if value.ty().scalar().is_pointer() { Channels::POINTER } else { Channels::native(value) };
+
         match (step.action, points_to.accesses(step)) {
-            (Action::Load, (Some(from), _)) => self.add(Edge::Load { from, to: at, allows: allows() | by_type(at) }),
+            (Action::Load, (Some(from), _)) => {
+                self.add(Edge::Load { from, to: at, allows: allows() | Channels::by_type(at) })
+            }
             (Action::Store, (_, Some(to))) => {
-                self.add(Edge::Store { from: at.operand(0), to, allows: allows() | by_type(at.operand(0)) })
+                self.add(Edge::Store { from: at.operand(0), to, allows: allows() | Channels::by_type(at.operand(0)) })
             }
             (_, (Some(from), Some(to))) => self.add(Edge::Copy { from, to }),
             (Action::Phi, _) => at.operands().for_each(|from| self.add_move(from, at, all, true)),
@@ -363,7 +210,8 @@ impl Graph {
             Edge::Move { from, to, passes, splits, carries_pointer } => {
                 let (start, end) = ends(from, to);
                 let held = facts.of(start);
-                let passes = if passes.is_empty() && !self.may_cut(*to) {
+                // An address computation passes no float. Anything else may pass a piece of one.
+                let passes = if passes.is_empty() && to.ty().scalar().is_pointer() {
                     *passes
                 } else {
                     *passes | held.broken() | if forward { Channels::empty() } else { Channels::FLOATS }
@@ -405,11 +253,6 @@ impl Graph {
                 Transfer::Objects(end.places.iter().filter(|place| add_all(place)).map(|place| place.0).collect())
             }
         }
-    }
-
-    /// An address computation passes no float. Anything else may pass a piece of one.
-    fn may_cut(&self, result: Value) -> bool {
-        !result.ty().scalar().is_pointer()
     }
 }
 

@@ -129,8 +129,7 @@ impl Tracer<'_> {
                 self.footprint.has_other_effects = true
             }
             Action::Library(Effect::Inspect) => {
-                self.footprint.has_other_effects |=
-                    !at.callee().is_some_and(|callee| callee.name().starts_with("llvm."))
+                self.footprint.has_other_effects |= !at.callee_name().starts_with("llvm.")
             }
             _ => {}
         }

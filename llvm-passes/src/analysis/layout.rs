@@ -3,8 +3,8 @@
 use num_integer::Integer;
 
 use super::Analysis;
+use super::Channels;
 use super::bytes::last_byte;
-use super::flow::Channels;
 use super::objects::Access;
 use super::offsets::{Offsets, Span};
 use crate::ir::FloatKind;

@@ -2,8 +2,12 @@
 
 pub mod action;
 pub mod bytes;
+mod channels;
+mod demand;
+mod facts;
 mod flow;
 mod footprint;
+mod indirect;
 pub mod layout;
 mod mpi;
 mod objects;
@@ -19,9 +23,11 @@ mod vtables;
 use rustc_hash::FxHashSet;
 
 pub use action::Action;
-pub use flow::Channels;
-use flow::{Direction, Facts, Graph};
+pub use channels::Channels;
+use facts::Facts;
+use flow::{Direction, Graph};
 pub use footprint::{Footprint, Trace, Use};
+use indirect::callees;
 pub use objects::{Access, Declared, ObjectId, Origin, WORLD};
 pub use offsets::{Offsets, Span, UNBOUNDED};
 pub use points_to::{PointsTo, Step};
@@ -35,11 +41,6 @@ use crate::ir::{Function, Op, Value};
 use crate::parallel::Teams;
 use crate::prepare::{Instances, Program};
 use crate::ruled::Outlines;
-use crate::rules::library::Effect;
-use crate::rules::math::Rule;
-
-/// The most functions that a pointer of unknown origin is compared with.
-const MOST_CANDIDATES: usize = 64;
 
 /// A request, in terms of the prepared root function.
 pub struct Goal {
@@ -84,10 +85,6 @@ fn steps_of(program: &Program, outlines: &Outlines) -> Vec<Step> {
     steps
 }
 
-fn is_indirect(step: &Step) -> bool {
-    step.instruction.is_call() && step.instruction.callee().is_none() && step.instruction.assembly().is_none()
-}
-
 /// Whether an address becomes a float or a pair of small integers, so that no declared type rules pointers out.
 fn is_disguised(address: Value, depth: u32) -> bool {
     address.users().into_iter().any(|user| match user.op() {
@@ -98,25 +95,6 @@ fn is_disguised(address: Value, depth: u32) -> bool {
         }
         _ => false,
     })
-}
-
-/// The functions that a call through a pointer may reach, and whether there may be others.
-fn callees(call: Value, points_to: &PointsTo, users_functions: &[Function]) -> (Vec<Function>, bool) {
-    let function =
-        |object| if let Origin::Function(function) = points_to.origin(object) { Some(function) } else { None };
-    let mut found: Vec<_> = points_to.objects_of(call.called()).filter_map(function).collect();
-    let is_open = points_to.objects_of(call.called()).any(|object| {
-        object == WORLD
-            || points_to.origin(object).is_behind_pointer()
-            || points_to.origin(object).parameter().is_some()
-    });
-    if is_open {
-        let fits = |function: &&Function| function.signature() == call.call_signature() && function.address_is_taken();
-        let mut libm = call.block().function().module().functions();
-        libm.retain(|function| !function.has_body() && Rule::named(&function.name()).is_some());
-        found.extend(users_functions.iter().chain(&libm).filter(fits).take(MOST_CANDIDATES));
-    }
-    (found, is_open)
 }
 
 impl Analysis {
@@ -133,7 +111,7 @@ impl Analysis {
             let points_to = PointsTo::solve(&program, &steps, &goal.activities);
             let (mut changed, mut resolved) = (false, Vec::new());
             // Listed first, since a guard may erase other instructions.
-            let indirect = steps.iter().filter(|step| is_indirect(step));
+            let indirect = steps.iter().filter(|step| step.instruction.is_indirect_call());
             let calls: Vec<_> =
                 indirect.map(|step| (step, callees(step.instruction, &points_to, users_functions))).collect();
             for (step, (targets, is_open)) in calls {
@@ -239,39 +217,6 @@ impl Analysis {
         Ok(analysis)
     }
 
-    /// Finds the pointers whose shadows derivative code needs.
-    fn demand_shadows(&mut self, graph: &Graph, mode: Mode) {
-        let mut demanded = std::mem::take(&mut self.demanded);
-        self.shadowed_for_rules().for_each(|value| _ = demanded.add(value, Channels::POINTER));
-        let admit =
-            |value, channels: Channels| if self.points_to.of(value).is_some() { channels } else { Channels::empty() };
-        loop {
-            graph.solve(Direction::Backward, &mut demanded, &admit);
-            let mut needed = Vec::new();
-            for &step in &self.steps {
-                let (at, (read, written)) = (step.instruction, self.points_to.accesses(step));
-                if let Some(written) = written {
-                    let is_mirrored = !demanded.at(&written).is_empty() || self.mirrors_sizes(&written, &demanded);
-                    if is_mirrored || !self.active_at(&written).is_empty() {
-                        needed.extend([written.pointer].into_iter().chain(read.map(|read| read.pointer)));
-                    }
-                } else if read.is_some() && !(demanded.of(at) | self.active(at)).is_empty() {
-                    needed.push(at.operand(0));
-                } else if matches!(step.action, Action::Library(Effect::Free)) {
-                    let has_real_shadow = |object| match self.points_to.origin(object) {
-                        Origin::Heap(site) if mode == Mode::Forward => !demanded.of(site).is_empty(),
-                        _ => self.given.contains(&object),
-                    };
-                    needed.extend(self.points_to.objects_of(at.operand(0)).any(has_real_shadow).then(|| at.operand(0)));
-                }
-            }
-            if needed.into_iter().filter(|&pointer| demanded.add(pointer, Channels::POINTER)).count() == 0 {
-                break;
-            }
-        }
-        self.demanded = demanded;
-    }
-
     /// The formats in which a value has a derivative, and which of those are in pieces.
     pub fn active(&self, value: Value) -> Channels {
         let floats = self.useful.of(value) & Channels::FLOATS;
@@ -291,27 +236,6 @@ impl Analysis {
         self.varied.at(access) & Channels::FLOATS
     }
 
-    pub fn needs_shadow(&self, value: Value) -> bool {
-        !self.demanded.of(value).is_empty()
-    }
-
-    /// Whether a write must be repeated in the shadow, for the pointers there.
-    pub fn is_mirrored(&self, access: &Access) -> bool {
-        !self.demanded.at(access).is_empty() || self.mirrors_sizes(access, &self.demanded)
-    }
-
-    /// The same for one value. A float may hold a pointer, but must not replace the caller's seeds.
-    pub fn mirrors_store(&self, value: Value, access: &Access) -> bool {
-        let may_point = || self.points_to.of(value).is_some() && !access.objects().any(|object| self.is_given(object));
-        self.is_mirrored(access) && (value.ty().float_kind().is_none() || may_point())
-    }
-
-    /// The caller's shadow of a container needs its lengths as well as its pointers.
-    fn mirrors_sizes(&self, access: &Access, demanded: &Facts) -> bool {
-        let is_container = |object| self.given.contains(&object) && demanded.cells(object).next().is_some();
-        access.size <= 8 && access.objects().any(is_container) && self.varied.at(access).is_empty()
-    }
-
     pub fn is_given(&self, object: ObjectId) -> bool {
         self.given.contains(&object)
     }
@@ -323,9 +247,6 @@ impl Analysis {
 
     /// Whether the code may use more of an allocation than it asked for, as a lowered `realloc` does.
     pub fn uses_spare_bytes(&self) -> bool {
-        self.steps
-            .iter()
-            .filter_map(|step| step.instruction.callee())
-            .any(|callee| callee.name() == "malloc_usable_size")
+        self.steps.iter().any(|step| step.instruction.callee_name() == "malloc_usable_size")
     }
 }

@@ -1,7 +1,7 @@
 //! The MPI calls that would lose a derivative, or take one that was meant for another call.
 
 use super::{Action, Analysis, Origin};
-use crate::diagnostic::{Diagnostic, Kind};
+use crate::diagnostic::Diagnostic;
 use crate::ir::Value;
 use crate::mpi::{Contents, Datatype, POINT_TO_POINT, POLLING, Routine, has_derivative};
 use crate::ruled::Outline;
@@ -19,10 +19,6 @@ pub fn routine_of(outline: &Outline) -> Option<String> {
 
 fn contents_of(outline: &Outline) -> Option<Contents> {
     Some(Datatype::of(outline.argument(DATATYPE))?.contents)
-}
-
-fn unsupported(cause: String, fix: &str) -> Diagnostic {
-    Diagnostic::new(Kind::Unsupported, cause, fix)
 }
 
 /// For a call that active data reaches, if it is of an MPI routine that was left as it is.
@@ -47,7 +43,7 @@ pub fn unmodelled(call: Value, name: &str) -> Option<Diagnostic> {
             "name the datatype in the call, and copy the floats of a derived one into an array",
         ),
     };
-    Some(unsupported(format!("active data reaches `{name}`{what}"), fix))
+    Some(Diagnostic::unsupported(format!("active data reaches `{name}`{what}"), fix))
 }
 
 impl Analysis {
@@ -61,7 +57,7 @@ impl Analysis {
             if contents == Some(Contents::Bytes) && outline.ghosts.iter().any(holds_floats) {
                 let cause = format!("`{routine}` takes active floats as bytes");
                 let fix = "send them as MPI_DOUBLE or MPI_FLOAT, in a message of their own";
-                return Err(self.program.locate(unsupported(cause, fix), outline.call));
+                return Err(self.program.locate(Diagnostic::unsupported(cause, fix), outline.call));
             }
         }
         let requests = self.program.module.global("__adjoin_mpi_requests");
@@ -79,7 +75,7 @@ impl Analysis {
             let refusal = if (takes_request && !name.starts_with("MPI_"))
                 || (is_polling && (takes_request || sends_floats))
             {
-                unsupported(
+                Diagnostic::unsupported(
                     format!(
                         "`{}` may be given the request of a message that is differentiated",
                         crate::ir::demangle(&name)
@@ -87,7 +83,7 @@ impl Analysis {
                     "complete the request with MPI_Wait or MPI_Waitall",
                 )
             } else if sends_floats && POINT_TO_POINT.contains(&name.as_str()) {
-                unsupported(
+                Diagnostic::unsupported(
                     format!("`{name}` has no derivative here, and could meet a message that has one"),
                     "use MPI_Send, MPI_Recv, MPI_Sendrecv, MPI_Isend or MPI_Irecv, and name a predefined datatype in the call",
                 )

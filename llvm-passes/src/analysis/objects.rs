@@ -34,6 +34,11 @@ impl Origin {
         matches!(self, Self::Stack(_) | Self::Heap(_))
     }
 
+    /// The instruction that allocates one of the program's own objects.
+    pub fn site(self) -> Option<Value> {
+        if let Self::Stack(site) | Self::Heap(site) = self { Some(site) } else { None }
+    }
+
     pub fn is_shadowed_by_caller(self) -> bool {
         matches!(self, Self::Shadowed { .. })
     }
@@ -183,5 +188,10 @@ impl Declared {
 
     pub fn may_be_pointer(self) -> bool {
         matches!(self, Self::Pointer | Self::Word | Self::Anything)
+    }
+
+    /// Whether the language lets accesses of the two types be to the same bytes.
+    pub fn may_alias(self, other: Self) -> bool {
+        self == other || self == Self::Anything || other == Self::Anything
     }
 }

@@ -159,6 +159,11 @@ impl PointsTo {
         self.by_origin.get(&origin).copied()
     }
 
+    /// The object that an instruction allocates.
+    pub fn made_by(&self, instruction: Value) -> Option<ObjectId> {
+        self.find(Origin::Stack(instruction)).or(self.find(Origin::Heap(instruction)))
+    }
+
     /// Leaves out places that are outside their object.
     pub fn access(&self, pointer: Value, size: u64, alignment: u64) -> Access {
         let place = |(object, at): (ObjectId, Offsets)| {

@@ -3,34 +3,30 @@
 use rustc_hash::FxHashSet;
 
 use super::action::{inputs, moves_exponent, picks_integer};
-use super::{Action, Analysis, Channels, ObjectId, Origin, Step, WORLD, carriers, is_indirect};
+use super::{Action, Analysis, Channels, ObjectId, Origin, Step, WORLD, carriers};
 use crate::diagnostic::{Diagnostic, Kind, shortened};
-use crate::ir::{Function, Op, Value, demangle};
+use crate::ir::{Function, Op, Value};
 use crate::rules::library::Effect;
-
-fn unsupported(cause: impl Into<String>, fix: &str) -> Diagnostic {
-    Diagnostic::new(Kind::Unsupported, cause, fix)
-}
 
 pub fn untyped_copy() -> Diagnostic {
     let cause = "bytes are copied between arguments with shadows, and nothing says whether they are floats";
-    unsupported(cause, "copy them with a loop over their real type")
+    Diagnostic::unsupported(cause, "copy them with a loop over their real type")
 }
 
 pub fn mixed_bytes() -> Diagnostic {
     let cause = "bytes of an argument with a shadow are moved without a type, and are used as several types";
-    unsupported(cause, "copy the fields one by one, or pass the floats in an array of their own")
+    Diagnostic::unsupported(cause, "copy the fields one by one, or pass the floats in an array of their own")
 }
 
 fn unseen_code(instruction: Value) -> Diagnostic {
     if !instruction.is_call() {
-        return unsupported(
+        return Diagnostic::unsupported(
             format!("there is no rule for `{}`", shortened(&instruction.to_string())),
             "write it with plain arithmetic",
         );
     }
     if instruction.assembly().is_some() {
-        return unsupported(
+        return Diagnostic::unsupported(
             "active data reaches inline assembly",
             "write it in the source language, or with intrinsics",
         );
@@ -46,16 +42,19 @@ fn unseen_code(instruction: Value) -> Diagnostic {
     if let Some(refusal) = crate::parallel::unseen_threads(callee) {
         return refusal;
     }
-    let name = shortened(&demangle(&callee.name()));
+    let name = callee.source_name();
     if let Some(refusal) = super::mpi::unmodelled(instruction, &name) {
         refusal
     } else if name.starts_with("llvm.") {
-        unsupported(format!("there is no rule for the intrinsic `{name}`"), "write it with plain arithmetic")
+        Diagnostic::unsupported(
+            format!("there is no rule for the intrinsic `{name}`"),
+            "write it with plain arithmetic",
+        )
     } else if callee.has_body() && callee.is_interposable() {
         let cause = format!("active data reaches `{name}`, whose body the linker may replace");
         Diagnostic::new(Kind::MissingBody, cause, "do not make it weak, or compile and link with -flto")
     } else if callee.has_body() {
-        unsupported(
+        Diagnostic::unsupported(
             format!("the call of `{name}` does not match its definition"),
             "declare it with its real parameter types",
         )
@@ -155,7 +154,7 @@ impl Analysis {
         let mut covered = Vec::new();
         for step in self.steps.iter().filter(|step| matches!(step.action, Action::Unknown)) {
             if self.reaches_active_data(step.instruction, &varied_globals) {
-                if !(is_indirect(step) && has_guards(step.instruction)) {
+                if !(step.instruction.is_indirect_call() && has_guards(step.instruction)) {
                     return Err(self.program.locate(unseen_code(step.instruction), step.instruction));
                 }
                 covered.push(*step);
@@ -180,11 +179,13 @@ impl Analysis {
                     unseen_code(at)
                 }
                 Action::Scramble if picks_integer(at) || moves_exponent(at) => continue,
-                Action::Scramble if is_active && inputs(at).into_iter().any(is_active_float) => unsupported(
-                    "integer arithmetic on the bits of an active float is turned back into a float",
-                    "use floating-point operations, such as ldexp, frexp or sqrt",
-                ),
-                Action::Atomic if self.is_active_atomic(at) => unsupported(
+                Action::Scramble if is_active && inputs(at).into_iter().any(is_active_float) => {
+                    Diagnostic::unsupported(
+                        "integer arithmetic on the bits of an active float is turned back into a float",
+                        "use floating-point operations, such as ldexp, frexp or sqrt",
+                    )
+                }
+                Action::Atomic if self.is_active_atomic(at) => Diagnostic::unsupported(
                     "an atomic operation changes active data",
                     "use a plain load and store in the differentiated code",
                 ),
@@ -194,16 +195,18 @@ impl Analysis {
                         && self.points_to.of(at).is_none()
                         && hides_address(at.operand(0), 8, false) =>
                 {
-                    unsupported(
+                    Diagnostic::unsupported(
                         "a pointer is rebuilt from an integer in a way that hides where it points",
                         "keep it as a pointer, or as an offset from one",
                     )
                 }
-                Action::Library(Effect::Bookkeeping { .. }) if self.copies_floats_into_text(at) => unsupported(
-                    "active floats are copied into a std::string as bytes",
-                    "keep the bytes in a std::vector<char>",
-                ),
-                Action::Library(Effect::Bookkeeping { .. }) if self.reads_over_floats(at) => unsupported(
+                Action::Library(Effect::Bookkeeping { .. }) if self.copies_floats_into_text(at) => {
+                    Diagnostic::unsupported(
+                        "active floats are copied into a std::string as bytes",
+                        "keep the bytes in a std::vector<char>",
+                    )
+                }
+                Action::Library(Effect::Bookkeeping { .. }) if self.reads_over_floats(at) => Diagnostic::unsupported(
                     "input from a stream overwrites an active float",
                     "read into a variable of its own, and assign that",
                 ),
@@ -242,8 +245,8 @@ impl Analysis {
                     .iter()
                     .all(|&(object, span)| span.at.exact().is_some() && !self.varied.within(object, span).is_empty())
         };
-        let is_string = call.callee().is_some_and(|callee| callee.name().starts_with("_ZNSt7__cxx1112basic_string"));
-        let takes_bytes = call.callee().is_some_and(|callee| callee.name().contains("PKc"));
+        let is_string = call.callee_name().starts_with("_ZNSt7__cxx1112basic_string");
+        let takes_bytes = call.callee_name().contains("PKc");
         is_string && takes_bytes && call.arguments().into_iter().skip(1).any(starts_with_float)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::refusals::named_by;
 use super::{Access, Action, Analysis, Channels, ObjectId, Origin, Reach, Span, WORLD};
-use crate::diagnostic::{Diagnostic, Kind};
+use crate::diagnostic::Diagnostic;
 use crate::ir::{FloatKind, Function, Value, demangle};
 use crate::ruled::{Ghost, Outline, Region};
 
@@ -53,7 +53,7 @@ impl Analysis {
     fn holds_other_floats(&self, access: &Access, kind: FloatKind) -> bool {
         self.steps.iter().filter(|step| matches!(step.action, Action::Load | Action::Store)).any(|&step| {
             let (read, written) = self.points_to.accesses(step);
-            let value = if read.is_some() { step.instruction } else { step.instruction.operand(0) };
+            let value = step.instruction.accessed_value();
             let meets = |&(object, span): &(ObjectId, Span)| {
                 object != WORLD && access.places.iter().any(|&(other, at)| object == other && span.overlaps(at))
             };
@@ -105,11 +105,7 @@ impl Analysis {
                 outline.rule.name,
                 demangle(&global)
             );
-            return Some(Diagnostic::new(
-                Kind::Unsupported,
-                cause,
-                "pass that as an argument, or declare the global inactive",
-            ));
+            return Some(Diagnostic::unsupported(cause, "pass that as an argument, or declare the global inactive"));
         }
         for (region, ghost) in outline.regions() {
             let first = self.points_to.access(outline.argument(region.parameter), 1, 1);
@@ -141,7 +137,7 @@ impl Analysis {
                 _ => continue,
             };
             let name = super::mpi::routine_of(outline).unwrap_or_else(|| outline.rule.name.clone());
-            return Some(Diagnostic::new(Kind::Unsupported, format!("`{name}` {what}"), fix));
+            return Some(Diagnostic::unsupported(format!("`{name}` {what}"), fix));
         }
         None
     }

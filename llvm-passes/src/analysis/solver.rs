@@ -130,8 +130,7 @@ impl Solver<'_> {
             Action::Ruled => at.arguments().into_iter().for_each(|argument| _ = self.read(argument)),
             Action::Unruled => self.return_anything(at),
             Action::Unknown => {
-                let is_resolvable = at.is_call() && at.callee().is_none() && at.assembly().is_none();
-                if !is_resolvable || self.read(at.called()).get(WORLD).is_some() {
+                if !at.is_indirect_call() || self.read(at.called()).get(WORLD).is_some() {
                     self.visit_opaque(at, usize::MAX);
                 }
             }
@@ -157,7 +156,7 @@ impl Solver<'_> {
             Effect::Exception => self.add(at, &Targets::one(EXCEPTION, Offsets::exactly(0))),
             Effect::Inspect => self.return_anything(at),
             // The exception's destructor frees what it owns.
-            Effect::Bookkeeping { .. } if at.callee().is_some_and(|callee| callee.name() == END_CATCH) => {
+            Effect::Bookkeeping { .. } if at.callee_name() == END_CATCH => {
                 self.expose_all(vec![(EXCEPTION, Span::EVERYTHING)])
             }
             Effect::Bookkeeping { changes } => self.visit_opaque(at, changes),
@@ -179,7 +178,7 @@ impl Solver<'_> {
                 let returned = call.is_call().then(|| call.argument_type_attribute(index, "sret")).flatten();
                 let stated = call.is_call().then(|| call.argument_extent(index)).flatten();
                 // An object with virtual bases states only the size of its first part.
-                let is_stream = call.callee().is_some_and(|callee| callee.name().contains("stream"));
+                let is_stream = call.callee_name().contains("stream");
                 let extent = returned.map(|ty| self.program.module.size(ty)).or(stated.filter(|_| !is_stream));
                 self.expose(argument, extent.unwrap_or(UNBOUNDED));
             }
@@ -221,7 +220,7 @@ impl Solver<'_> {
     fn visit_access(&mut self, step: Step) {
         let at = step.instruction;
         at.operands().for_each(|operand| _ = self.read(operand));
-        let value = if at.op() == Op::Load { at } else { at.operand(0) };
+        let value = at.accessed_value();
         if !Declared::of(at).may_be_pointer() && !value.ty().scalar().is_pointer() {
             return;
         }

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::flow::Channels;
+use super::Channels;
 use super::objects::{Access, ObjectId, Origin};
 use super::{Action, Analysis, Span, Step, refusals};
 use crate::diagnostic::Diagnostic;

@@ -1,10 +1,11 @@
 //! What the caller's memory holds, judged by how the program uses it.
 
 use super::action::Action;
-use super::flow::{Channels, Direction, Facts, Graph};
+use super::flow::{Direction, Graph};
 use super::objects::{Access, Declared, ObjectId};
 use super::offsets::{Offsets, Span};
 use super::points_to::{PointsTo, Step};
+use super::{Channels, Facts};
 use crate::api::Element;
 use crate::ir::{FloatKind, Op, Value};
 
@@ -21,10 +22,6 @@ struct UntypedWrite {
     target: Access,
     source: Option<Access>,
     is_from_caller: bool,
-}
-
-fn own_type(value: Value) -> Channels {
-    if value.ty().scalar().is_pointer() { Channels::POINTER } else { Channels::native(value) }
 }
 
 impl Typing<'_> {
@@ -71,11 +68,7 @@ impl Typing<'_> {
             let (read, written) = self.points_to.accesses(step);
             for (object, span) in read.iter().chain(&written).flat_map(|access| access.places.iter().copied()) {
                 if (self.is_given)(object) && matches!(step.action, Action::Load | Action::Store) {
-                    facts.mark(
-                        object,
-                        span,
-                        own_type(if read.is_some() { step.instruction } else { step.instruction.operand(0) }),
-                    );
+                    facts.mark(object, span, Channels::by_type(step.instruction.accessed_value()));
                 }
                 for field in step.instruction.tbaa_fields().into_iter().filter(|_| (self.is_given)(object)) {
                     let size = if field.size == 0 { span.size } else { field.size };
@@ -97,13 +90,13 @@ impl Typing<'_> {
         let mut passes = [Direction::Forward, Direction::Backward].map(|direction| (direction, Facts::default()));
         for (_, facts) in &mut passes {
             for value in self.steps.iter().flat_map(|step| step.instruction.operands().chain([step.instruction])) {
-                facts.add(value, own_type(value));
+                facts.add(value, Channels::by_type(value));
             }
         }
         // Only moves count: arithmetic on integers says nothing about floats.
         let is_move = |value: Value| !matches!(value.op(), Op::Add | Op::Sub | Op::Mul);
         let admit = |value, channels: Channels| {
-            if is_move(value) && own_type(value).is_empty() { channels } else { Channels::empty() }
+            if is_move(value) && Channels::by_type(value).is_empty() { channels } else { Channels::empty() }
         };
         loop {
             let mut changed = false;
@@ -133,7 +126,7 @@ impl Typing<'_> {
             raw.add_cell(object, Span::EVERYTHING, Channels::FROM_CALLER);
         }
         let is_untouched = |value: Value| {
-            own_type(value).is_empty() && !matches!(value.op(), Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor)
+            Channels::by_type(value).is_empty() && !matches!(value.op(), Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor)
         };
         self.graph.solve(Direction::Forward, &mut raw, &|value, channels| {
             if is_untouched(value) { channels } else { Channels::empty() }
@@ -155,7 +148,8 @@ impl Typing<'_> {
                 self.points_to.origin(object).is_shadowed_by_caller() && (is_array || is_unknown)
             });
             let is_plain_bytes = |value: Value| {
-                own_type(value).is_empty() && (value.is_constant() || value.op() == Op::Load || !arrives.is_empty())
+                Channels::by_type(value).is_empty()
+                    && (value.is_constant() || value.op() == Op::Load || !arrives.is_empty())
             };
             let is_declared =
                 instruction.tbaa_fields().iter().any(|field| Declared::named(&field.name) != Declared::Anything);
@@ -180,7 +174,7 @@ impl Typing<'_> {
         let mut found: Vec<_> = evidence.cells(object).flat_map(|(_, channel)| channel.kinds()).map(float).collect();
         for &step in self.steps.iter().filter(|step| matches!(step.action, Action::Load | Action::Store)) {
             let (read, written) = self.points_to.accesses(step);
-            let value = if read.is_some() { step.instruction } else { step.instruction.operand(0) };
+            let value = step.instruction.accessed_value();
             for &(_, span) in
                 read.iter().chain(&written).flat_map(|access| &access.places).filter(|place| place.0 == object)
             {

@@ -2,7 +2,7 @@
 //!
 //! The lattice is two sets that only grow: values that may differ, and blocks that may or may not run.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::Subject;
 use super::memory::{Memory, Space};
@@ -10,7 +10,7 @@ use super::ownership::is_register;
 use super::stand_ins::{is_barrier, nvvm_name};
 use crate::ir::{Block, Op, Value};
 use crate::linear::Operation;
-use crate::prepare::Cfg;
+use crate::prepare::reached;
 
 #[derive(Default)]
 pub struct Dependence {
@@ -27,59 +27,11 @@ pub struct Divergence {
     pub by_axis: Option<[FxHashSet<Value>; 2]>,
 }
 
-pub fn live_successors(cfg: &Cfg, block: Block) -> Vec<Block> {
-    let mut seen = FxHashSet::default();
-    block.successors().into_iter().filter(|&next| cfg.is_live(next) && seen.insert(next)).collect()
-}
-
-/// The blocks that `start` leads to, itself among them, without entering `end`.
-pub fn reached(start: Vec<Block>, end: Option<Block>, next: impl Fn(Block) -> Vec<Block>) -> FxHashSet<Block> {
-    let (mut pending, mut found) = (start, FxHashSet::default());
-    while let Some(block) = pending.pop() {
-        if Some(block) != end && found.insert(block) {
-            pending.extend(next(block));
-        }
-    }
-    found
-}
-
-/// Each block's immediate post-dominator, by the method of Cooper, Harvey and Kennedy.
-fn joins(cfg: &Cfg) -> FxHashMap<Block, Block> {
-    let (mut order, mut seen) = (Vec::new(), FxHashSet::from_iter([cfg.exit]));
-    let mut path = vec![(cfg.exit, cfg.predecessors(cfg.exit))];
-    while let Some((block, rest)) = path.last_mut() {
-        match rest.pop() {
-            Some(earlier) if seen.insert(earlier) => path.push((earlier, cfg.predecessors(earlier))),
-            Some(_) => {}
-            None => {
-                order.push(*block);
-                path.pop();
-            }
-        }
-    }
-    let rank: FxHashMap<_, _> = order.iter().copied().zip(0..).collect();
-    let (mut joins, mut changed) = (FxHashMap::from_iter([(cfg.exit, cfg.exit)]), true);
-    while std::mem::take(&mut changed) {
-        for &block in order.iter().rev().skip(1) {
-            let meet = |mut a: Block, mut b: Block| {
-                while a != b {
-                    if rank[&a] < rank[&b] { a = joins[&a] } else { b = joins[&b] }
-                }
-                a
-            };
-            let known = live_successors(cfg, block).into_iter().filter(|next| joins.contains_key(next));
-            let join = known.reduce(meet).expect("a successor comes earlier in this order");
-            changed |= joins.insert(block, join) != Some(join);
-        }
-    }
-    joins
-}
-
 impl Dependence {
     /// `verdict` may settle a value whatever its operands are. Only the branches that `counts` are followed.
     pub fn of(subject: &Subject, verdict: impl Fn(Value) -> Option<bool>, counts: impl Fn(Block) -> bool) -> Self {
         let (cfg, mut found) = (subject.cfg(), Self::default());
-        let (joins, instructions, mut merges) = (joins(cfg), cfg.instructions(), FxHashSet::default());
+        let (joins, instructions, mut merges) = (cfg.joins(), cfg.instructions(), FxHashSet::default());
         found.values.extend(subject.function().parameters().into_iter().filter(|&value| verdict(value) == Some(true)));
         loop {
             let before = found.values.len();
@@ -93,9 +45,8 @@ impl Dependence {
                 }
                 found.values.insert(at);
                 let block = at.block();
-                if at == block.terminator() && live_successors(cfg, block).len() > 1 && counts(block) {
-                    let region =
-                        reached(live_successors(cfg, block), Some(joins[&block]), |at| live_successors(cfg, at));
+                if at == block.terminator() && cfg.successors(block).len() > 1 && counts(block) {
+                    let region = cfg.reached_from(cfg.successors(block), Some(joins[&block]));
                     merges.extend(region.iter().copied().chain([joins[&block]]));
                     found.blocks.extend(region);
                 }
@@ -145,7 +96,7 @@ impl Divergence {
 fn is_early_return(subject: &Subject, memory: &Memory, block: Block) -> bool {
     let cfg = subject.cfg();
     let is_quiet = |block: &Block| {
-        let writes = subject.linear().entries.get(block).into_iter().flatten().any(|entry| match &entry.operation {
+        let writes = subject.linear().entries_in(*block).iter().any(|entry| match &entry.operation {
             Operation::Store { place, .. } | Operation::Block { target: place, .. } => {
                 memory.space_of(&place.objects) != Space::Local
             }
@@ -154,8 +105,8 @@ fn is_early_return(subject: &Subject, memory: &Memory, block: Block) -> bool {
         let meets = |at: Value| is_barrier(at) || subject.stand_ins.shuffles.contains_key(&at);
         !writes && !block.instructions().into_iter().any(meets)
     };
-    let stays = |&next: &Block| !reached(vec![next], None, |at| live_successors(cfg, at)).iter().all(is_quiet);
+    let stays = |&next: &Block| !cfg.reached_from(vec![next], None).iter().all(is_quiet);
     cfg.loop_of(block).is_none()
-        && live_successors(cfg, block).into_iter().filter(stays).count() == 1
+        && cfg.successors(block).into_iter().filter(stays).count() == 1
         && reached(vec![block], None, |at| cfg.predecessors(at)).iter().all(is_quiet)
 }

@@ -3,9 +3,9 @@
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
+use super::math;
 use super::stand_ins::{is_barrier, is_warp_barrier};
-use super::{math, unsupported};
-use crate::diagnostic::{Diagnostic, Kind, shortened};
+use crate::diagnostic::{Diagnostic, Kind};
 use crate::ir::{Builder, Function, Op, Optimiser, Value, demangle};
 use crate::request::is_inactive;
 use crate::rules::library::effect_of;
@@ -23,7 +23,7 @@ pub struct Flat {
 }
 
 fn reads_extra_arguments(function: Function) -> bool {
-    let starts_list = |at: &Value| at.callee().is_some_and(|callee| callee.name().starts_with("llvm.va_start"));
+    let starts_list = |at: &Value| at.callee_name().starts_with("llvm.va_start");
     function.signature().is_variadic() && function.instructions().iter().any(starts_list)
 }
 
@@ -43,8 +43,11 @@ fn refuse_recursion(
     for call in function.instructions() {
         let Some(callee) = inlined_callee(call).filter(|callee| !done.contains(callee)) else { continue };
         let outcome = if path.contains(&callee) {
-            let name = shortened(&demangle(&callee.name()));
-            Err(unsupported(format!("`{name}` is recursive, so a thread's tape has no bound"), "write it as a loop"))
+            let name = callee.source_name();
+            Err(Diagnostic::unsupported(
+                format!("`{name}` is recursive, so a thread's tape has no bound"),
+                "write it as a loop",
+            ))
         } else {
             refuse_recursion(callee, path, done)
         };
@@ -124,7 +127,7 @@ pub fn flatten(original: Function) -> Result<Flat, Diagnostic> {
         instruction.operands().for_each(|operand| shared_variables(operand, &mut shared));
         if shared.iter().any(|variable| variable.initializer().is_none()) {
             let cause = "`extern __shared__` memory has no size from which to make its shadow";
-            return Err(unsupported(cause, "give the array a constant size").through(instruction, &name));
+            return Err(Diagnostic::unsupported(cause, "give the array a constant size").through(instruction, &name));
         }
     }
     let mut types = original.signature().parameters();
@@ -140,7 +143,9 @@ pub fn flatten(original: Function) -> Result<Flat, Diagnostic> {
             (0..).zip(at.operands().collect::<Vec<_>>()).filter(|(_, operand)| operand.is_constant())
         {
             let computed = *known.entry(operand).or_insert_with(|| from_parameters(&builder, operand, &parameter));
-            let hidden = || unsupported("the address of a shared variable is hidden in a constant", "index the array");
+            let hidden = || {
+                Diagnostic::unsupported("the address of a shared variable is hidden in a constant", "index the array")
+            };
             at.set_operand(index, computed.ok_or_else(|| hidden().through(at, &name))?);
         }
     }

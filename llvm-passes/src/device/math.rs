@@ -1,6 +1,8 @@
 //! libdevice's functions, under names that the rules know and back again.
 
+use crate::ir::types_of;
 use crate::ir::{Builder, FloatKind, Function, Module, Op, Value};
+use crate::prepare::split_pair;
 use crate::rules::math::{Rule, intrinsic_name};
 
 /// Each prefix of libdevice, and one that the rules ignore. `__expf` is CUDA's own name for the fast `expf`.
@@ -16,7 +18,7 @@ const WITH_POINTER: [&str; 6] = ["sincos", "sincosf", "modf", "modff", "frexp", 
 const FAST: [&str; 9] = ["expf", "exp10f", "logf", "log2f", "log10f", "sinf", "cosf", "tanf", "powf"];
 
 fn call_named(builder: &Builder, name: &str, arguments: &[Value], like: Value) -> Value {
-    let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+    let types = types_of(arguments);
     let call = builder.call(builder.module.declare(name, like.ty().function(&types)), arguments);
     if !types.iter().any(|ty| ty.is_pointer()) {
         call.mark_pure();
@@ -42,11 +44,10 @@ pub fn expose(call: Value) {
     let known = PREFIXES.iter().rev().find_map(|&(prefix, plain)| Some((symbol.strip_prefix(prefix)?, plain)));
     let Some((name, plain)) = known else { return };
     let (builder, arguments) = (Builder::before(call), call.arguments());
-    let binary =
-        |name: &str, x: Value, y: f64| builder.call(builder.module.intrinsic(name, &[x.ty()]), &[x, x.ty().float(y)]);
+    let binary = |name: &str, x: Value, y: f64| builder.apply(name, &[x, x.ty().float(y)]);
     let value = match (name, &arguments[..]) {
         ("fdividef", &[x, y]) => builder.binary(Op::FDiv, x, y),
-        ("saturatef", &[x]) => binary("llvm.minnum", binary("llvm.maxnum", x, 0.0), 1.0),
+        ("saturatef", &[x]) => binary("minnum", binary("maxnum", x, 0.0), 1.0),
         ("sincos" | "sincosf", &[x, sine, cosine]) => {
             for (part, address) in [("sin", sine), ("cos", cosine)] {
                 builder
@@ -97,26 +98,12 @@ pub fn sincos(builder: &Builder, angle: Value) -> [Value; 2] {
     [sine, cosine].map(|result| builder.load(ty, result))
 }
 
-/// Splits an intrinsic with two results, for which the code generator has nothing.
-fn split_pair(call: Value) {
-    let (symbol, builder) = (call.callee().map(Function::name).unwrap_or_default(), Builder::before(call));
-    let apply = |name: &str| builder.call(builder.module.intrinsic(name, &[call.operand(0).ty()]), &call.arguments());
-    let parts = match intrinsic_name(&symbol) {
-        Some("sincos") => ["llvm.sin", "llvm.cos"].map(apply),
-        Some("modf") => {
-            let whole = apply("llvm.trunc");
-            [builder.binary(Op::FSub, call.operand(0), whole), whole]
-        }
-        _ => return,
-    };
-    call.replace_with(
-        (0..).zip(parts).fold(call.ty().poison(), |pair, (at, part)| builder.with_member(pair, at, part)),
-    );
-}
-
 /// Makes a function call libdevice for libm's functions, and for the intrinsics that stand for them.
 pub fn call_device_math(function: Function) {
-    function.instructions().into_iter().filter(|call| call.op() == Op::Call).for_each(split_pair);
+    // The code generator has nothing for an intrinsic with two results.
+    for call in function.instructions() {
+        split_pair(&Builder::before(call), call).into_iter().for_each(|pair| call.replace_with(pair));
+    }
     for call in function.instructions().into_iter().filter(|call| call.op() == Op::Call) {
         let Some(name) = libdevice_name(call) else { continue };
         let builder = Builder::before(call);

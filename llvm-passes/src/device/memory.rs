@@ -104,8 +104,7 @@ impl<'a> Memory<'a> {
     }
 
     pub fn may_alias(&self, first: &Touch, second: &Touch) -> bool {
-        let [a, b] = [first, second].map(|touch| Declared::of(touch.at));
-        let may_share_type = a == b || a == Declared::Anything || b == Declared::Anything;
+        let may_share_type = Declared::of(first.at).may_alias(Declared::of(second.at));
         let may_meet =
             |&x: &ObjectId| second.objects.iter().any(|&y| x == y || (may_share_type && self.may_be_one(x, y)));
         first.objects.iter().any(may_meet)

@@ -24,7 +24,7 @@ pub use math::{call_device_math, protect_device_math};
 
 use crate::analysis::Analysis;
 use crate::api::{Activity, Mode, Report, Request};
-use crate::diagnostic::{Diagnostic, Kind};
+use crate::diagnostic::Diagnostic;
 use crate::emit::Interface;
 use crate::ir::{Function, Op, Value};
 use crate::linear::{Entry, Linear, Linearised, linearise};
@@ -69,21 +69,20 @@ impl<'a> Subject<'a> {
     }
 
     fn refuse(&self, at: Value, cause: &str, fix: &str) -> Diagnostic {
-        self.analysis.program.locate(unsupported(cause, fix), at)
+        self.analysis.program.locate(Diagnostic::unsupported(cause, fix), at)
     }
-}
-
-fn unsupported(cause: impl Into<String>, fix: &str) -> Diagnostic {
-    Diagnostic::new(Kind::Unsupported, cause, fix)
 }
 
 /// Adds the derivative, which the caller is to verify and optimise.
 pub fn generate(original: Function, request: &Request) -> Result<(Function, Report), Diagnostic> {
     if request.mode == Mode::Forward {
-        return Err(unsupported("device code has no forward mode", "use reverse mode"));
+        return Err(Diagnostic::unsupported("device code has no forward mode", "use reverse mode"));
     }
     if original.is_kernel() && original.signature().parameters().iter().any(|ty| ty.is_aggregate()) {
-        return Err(unsupported("the kernel takes a struct in registers", "pass it `byval`, as clang does"));
+        return Err(Diagnostic::unsupported(
+            "the kernel takes a struct in registers",
+            "pass it `byval`, as clang does",
+        ));
     }
     let interface = Interface::new(original, request);
     let flat = flatten::flatten(original)?;

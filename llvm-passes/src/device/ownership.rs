@@ -154,8 +154,7 @@ impl<'a> Ownership<'a> {
         let (module, at) = (self.subject.analysis.program.module, touch.at);
         let size = match at.op() {
             _ if !self.subject.is_kernel() => return None,
-            Op::Load => module.stored_size(at.ty()),
-            Op::Store => module.stored_size(at.operand(0).ty()),
+            Op::Load | Op::Store => module.stored_size(at.accessed_value().ty()),
             Op::Call if touch.pointer.is_some() => at.operand(2).as_integer()? as u64,
             _ => return None,
         };
@@ -220,8 +219,8 @@ impl<'a> Ownership<'a> {
     /// A bound from a branch that every path to `block` takes.
     fn guard(&self, index: Value, block: Block) -> Option<Bound> {
         let analyses = &self.subject.cfg().analyses;
-        let forks = std::iter::successors(analyses.immediate_dominator(block), |&at| analyses.immediate_dominator(at));
-        let mut edges = forks.flat_map(|fork| fork.successors().into_iter().map(move |to| (fork, to)));
+        let mut edges =
+            analyses.dominators(block).flat_map(|fork| fork.successors().into_iter().map(move |to| (fork, to)));
         edges.find_map(|(fork, to)| bound_on_edge(index, fork, to).filter(|_| analyses.edge_dominates(fork, to, block)))
     }
 }

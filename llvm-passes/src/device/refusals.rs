@@ -30,7 +30,7 @@ const NEEDS_TABLE: Reason = (
 pub fn check(subject: &Subject, memory: &Memory, divergence: &Divergence) -> Result<(), Diagnostic> {
     let (analysis, linear) = (subject.analysis, subject.linear());
     if subject.cfg().blocks.is_empty() {
-        return Err(super::unsupported("the function never returns", "differentiate one that does"));
+        return Err(Diagnostic::unsupported("the function never returns", "differentiate one that does"));
     }
     let of_steps = analysis.steps.iter().map(|&step| (step.instruction, of_step(subject, memory, divergence, step)));
     let on_memory = linear.operations().filter(|entry| !matches!(entry.operation, Operation::Combine { .. }));

@@ -1,38 +1,24 @@
 //! The plan of device code, by source line.
 
-use indexmap::IndexMap;
-
 use super::Subject;
 use super::schedule::{Plan, Schedule};
-use crate::api::{self, LoopReport, Note, Report, Treatment};
-use crate::diagnostic::Location;
-use crate::ir::{Op, Value};
-use crate::linear::Operation;
+use crate::api::{self, LoopReport, Report, Treatment};
+use crate::ir::Value;
+use crate::notes::{Notes, SourcePlace, WHY_ACTIVE};
 
-fn place_of(subject: &Subject, at: Value) -> (String, Option<Location>) {
+fn place_of(subject: &Subject, at: Value) -> SourcePlace {
     let frame = at.source_frames().into_iter().find(|frame| frame.location.is_some());
     frame.map_or((subject.analysis.program.bodies[0].name.clone(), None), |frame| (frame.function, frame.location))
 }
 
 pub(super) fn report(subject: &Subject, plan: &Plan) -> Report {
     let (cfg, request) = (subject.cfg(), subject.interface.request);
-    let computed = subject.linear().operations().filter_map(|entry| match entry.operation {
-        Operation::Combine { result, .. } if result.value.op() != Op::Phi => Some(result.value),
-        _ => None,
-    });
-    let active: Vec<_> = computed.collect();
-    let mut notes = IndexMap::new();
-    let mut add = |value: Value, treatment, bytes, reason| {
-        let (function, location) = place_of(subject, value);
-        let key = (location.as_ref().map(|at| (at.file.clone(), at.line)), treatment);
-        let note = notes.entry(key).or_insert(Note { function, location, treatment, count: 0, bytes: 0, reason });
-        (note.count, note.bytes) = (note.count + 1, note.bytes + bytes);
-    };
-    for &value in &active {
-        add(value, Treatment::Active, 0, "it depends on an active input and reaches an active output");
+    let mut notes = Notes::default();
+    for value in subject.linear().computed() {
+        notes.add(place_of(subject, value), Treatment::Active, 0, WHY_ACTIVE);
     }
     for &value in &plan.recorded {
-        add(value, Treatment::Stored, plan.record.0, "a replay could not get it again");
+        notes.add(place_of(subject, value), Treatment::Stored, plan.record.0, "a replay could not get it again");
     }
 
     let describe = |(&id, schedule): (&usize, &Schedule)| {
@@ -51,9 +37,9 @@ pub(super) fn report(subject: &Subject, plan: &Plan) -> Report {
         function: request.function.clone(),
         name: request.name.clone(),
         elements: subject.analysis.elements[..request.activities.len()].to_vec(),
-        active_operations: active.len(),
+        active_operations: subject.linear().computed().count(),
         tape_slots: plan.recorded.len(),
-        notes: notes.into_values().collect(),
+        notes: notes.by_line(),
         loops: plan.loops.iter().map(describe).collect(),
     }
 }

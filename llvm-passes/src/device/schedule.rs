@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Subject;
-use super::dependence::{Dependence, Divergence, live_successors};
+use super::dependence::{Dependence, Divergence};
 use super::memory::{Memory, Space, Touch};
 use super::ownership::Ownership;
 use super::postponing::Postponed;
@@ -105,11 +105,8 @@ impl Plan {
     ) -> Result<Self, Diagnostic> {
         let (cfg, module) = (subject.cfg(), subject.analysis.program.module);
         let postponed = Postponed::of(subject, memory, ownership);
-        let lasts = cfg.loops.iter().map(|shape| match shape.exits[..] {
-            [(exiting, _)] if shape.parent.is_none() => cfg.analyses.expand_exit_count(shape.header, exiting),
-            _ => None,
-        });
-        let lasts: Vec<_> = lasts.collect();
+        let last = |id: LoopId| cfg.loops[id].parent.is_none().then(|| cfg.expand_last(id)).flatten();
+        let lasts: Vec<_> = (0..cfg.loops.len()).map(last).collect();
         let counters = cfg.loops.iter().flat_map(|shape| shape.header.phis());
         let counters = counters.filter(|phi| phi.ty().is_integer() || phi.ty().is_pointer());
         let mut planner = Planner {
@@ -121,7 +118,7 @@ impl Plan {
             steps: counters.filter_map(|phi| Some((phi, cfg.analyses.expand_step(phi)?.0))).collect(),
             unsteady: FxHashMap::default(),
         };
-        let has_barrier = |&id: &LoopId| planner.instructions(id).into_iter().any(is_barrier);
+        let has_barrier = |&id: &LoopId| cfg.instructions_in(id).any(is_barrier);
         planner.unsteady = (0..cfg.loops.len()).filter(has_barrier).map(|id| (id, planner.unsteady_in(id))).collect();
 
         let (mut loops, mut recorded) = (IndexMap::new(), IndexSet::new());
@@ -141,14 +138,9 @@ impl Plan {
 }
 
 impl Planner<'_> {
-    fn instructions(&self, id: LoopId) -> Vec<Value> {
-        let cfg = self.subject.cfg();
-        cfg.blocks[cfg.loops[id].blocks.clone()].iter().flat_map(|block| block.instructions()).collect()
-    }
-
     fn has_work(&self, id: LoopId) -> bool {
         let linear = self.subject.linear();
-        self.instructions(id).into_iter().any(|at| {
+        self.subject.cfg().instructions_in(id).any(|at| {
             let is_active = linear.entries.contains_key(&at.block()) || linear.phis.contains_key(&at.block());
             is_active || is_barrier(at) || is_warp_barrier(at) || self.postponed.stores.contains(&at)
         })
@@ -167,8 +159,7 @@ impl Planner<'_> {
         };
         // An iteration that leaves before a store does not come to the loads after it.
         let forks_within = |block| {
-            cfg.contains(id, block)
-                && live_successors(cfg, block).into_iter().filter(|&to| cfg.contains(id, to)).count() > 1
+            cfg.contains(id, block) && cfg.successors(block).into_iter().filter(|&to| cfg.contains(id, to)).count() > 1
         };
         Dependence::of(self.subject, changes, forks_within)
     }
@@ -214,10 +205,10 @@ impl Planner<'_> {
     /// What the reverse of a loop reads.
     fn roots(&self, id: LoopId) -> Vec<Value> {
         let (linear, mut roots) = (self.subject.linear(), Vec::new());
-        for at in self.instructions(id) {
+        for at in self.subject.cfg().instructions_in(id) {
             if at == at.block().terminator() {
                 roots.extend(at.operands());
-                for entry in linear.entries.get(&at.block()).into_iter().flatten() {
+                for entry in linear.entries_in(at.block()).iter() {
                     roots.extend(entry.operation.reads(linear.tape()));
                     if let Operation::Combine { result, .. } = entry.operation {
                         roots.extend(

@@ -6,7 +6,8 @@
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::unsupported;
+use crate::ir::Update;
+
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Builder, FastMath, Op, Value};
 use crate::prepare::Program;
@@ -50,12 +51,16 @@ impl StandIns {
     pub fn install(program: &Program, own: usize, shared: &[Value]) -> Result<Self, Diagnostic> {
         let (function, mut all) = (program.bodies[0].function, Self::default());
         if let Some((_, call)) = program.bodies.get(1).and_then(|body| body.caller) {
-            let refusal = unsupported("a call in device code cannot be inlined", "call a function of fixed arguments");
+            let refusal = Diagnostic::unsupported(
+                "a call in device code cannot be inlined",
+                "call a function of fixed arguments",
+            );
             return Err(program.locate(refusal, call));
         }
-        let is_indirect = |call: &Value| call.is_call() && call.callee().is_none() && call.assembly().is_none();
-        if let Some(call) = program.bodies[0].cfg.instructions().into_iter().find(is_indirect) {
-            return Err(program.locate(unsupported("device code calls through a pointer", "use a switch"), call));
+        if let Some(call) = program.bodies[0].cfg.instructions().into_iter().find(|call| call.is_indirect_call()) {
+            return Err(
+                program.locate(Diagnostic::unsupported("device code calls through a pointer", "use a switch"), call)
+            );
         }
         for (parameter, &variable) in function.parameters().into_iter().skip(own).zip(shared) {
             let stand_in = Builder::before(function.entry().start()).variable(variable.content_type());
@@ -69,7 +74,7 @@ impl StandIns {
                 at.replace_uses_with(copy);
                 at.set_operand(1, at.ty().zero());
                 all.shuffles.insert(copy, at);
-            } else if at.is_atomic_float_add() && !at.is_used() {
+            } else if at.update() == Some(Update::LLVMAtomicRMWBinOpFAdd) && !at.is_used() {
                 let store = Builder::before(at).store_aligned(at.operand(1), at.operand(0), at.alignment());
                 (0..2).for_each(|index| at.set_operand(index, at.operand(index).ty().zero()));
                 all.sums.insert(store, at);
@@ -94,15 +99,13 @@ impl StandIns {
 /// A replay must take the branches that the first run took, so no copy may be free to round in its own way.
 fn pin_rounding(at: Value) {
     let builder = Builder::before(at);
-    let fused = |arguments: [Value; 3]| builder.call(builder.module.intrinsic("llvm.fma", &[at.ty()]), &arguments);
+    let fused = |arguments: [Value; 3]| builder.apply("fma", &arguments);
     let is_product = |term: Value| {
         term.is_instruction() && term.op() == Op::FMul && term.block() == at.block() && term.users().len() == 1
     };
     let may_fuse = at.fast_math().contains(FastMath::CONTRACT);
     let pinned = match at.op() {
-        Op::Call if at.callee().is_some_and(|callee| callee.name().starts_with("llvm.fmuladd.")) => {
-            fused([0, 1, 2].map(|index| at.operand(index)))
-        }
+        Op::Call if at.callee_name().starts_with("llvm.fmuladd.") => fused([0, 1, 2].map(|index| at.operand(index))),
         Op::FAdd | Op::FSub if may_fuse && at.operands().any(is_product) => {
             let signed =
                 |term: Value, is_second| if is_second && at.op() == Op::FSub { builder.negate(term) } else { term };

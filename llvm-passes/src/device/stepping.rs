@@ -30,7 +30,7 @@ pub fn is_in_registers(subject: &Subject, postponed: &Postponed, id: LoopId, sch
         !is_collective && !writes && !postponed.stores.contains(&at)
     };
     let (cfg, shape) = (subject.cfg(), &subject.cfg().loops[id]);
-    let mut instructions = cfg.blocks[shape.blocks.clone()].iter().flat_map(|block| block.instructions());
+    let mut instructions = cfg.instructions_in(id);
     shape.is_innermost && !schedule.reads_record && instructions.all(is_plain)
 }
 

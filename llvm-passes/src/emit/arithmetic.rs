@@ -95,8 +95,7 @@ impl Term {
         else {
             return self;
         };
-        let bits =
-            factor.ty().with_scalar(builder.module.integer(8 * builder.module.size(factor.ty().scalar()) as u32));
+        let bits = builder.module.bits_of(factor.ty());
         let is_nonzero = builder.compare_floats(FloatTest::LLVMRealUNE, derivative, derivative.ty().zero());
         let kept =
             builder.binary(Op::And, builder.cast(Op::BitCast, factor, bits), builder.cast(Op::SExt, is_nonzero, bits));
@@ -105,23 +104,6 @@ impl Term {
 
     pub fn without_guard(self) -> Self {
         if let Factor::Any(factor) = self.factor { Self { factor: Factor::Finite(factor), ..self } } else { self }
-    }
-
-    /// The values of the forward sweep that it depends on.
-    pub fn values(&self) -> Vec<Value> {
-        let mut values = Vec::new();
-        self.map(|value| (values.push(value), value).1);
-        values
-    }
-
-    /// The same term, in terms of other values.
-    pub fn map(&self, mut map: impl FnMut(Value) -> Value) -> Self {
-        let factor = match self.factor {
-            Factor::Finite(factor) => Factor::Finite(map(factor)),
-            Factor::Any(factor) => Factor::Any(map(factor)),
-            constant => constant,
-        };
-        Self { factor, mask: self.mask.map(|(condition, holds)| (map(condition), holds)), ..self.clone() }
     }
 
     /// What the source's tangent adds to that of a result of type `ty`.

@@ -57,13 +57,7 @@ impl Lookup<'_> {
             Fate::Stored => self.load(value, point),
             Fate::Induction { id, start, step, never_wraps } => {
                 let (start, step, index) = (self.value(start, point), self.value(step, point), self.index(id, point));
-                let builder = Builder::before(point.before);
-                let distance = builder.binary(Op::Mul, builder.resize_unsigned(index, step.ty()), step);
-                let found = if value.ty().is_pointer() {
-                    builder.offset(start, distance)
-                } else {
-                    builder.binary(Op::Add, start, distance)
-                };
+                let found = Builder::before(point.before).stepped(start, step, index);
                 if never_wraps && step.as_integer() == Some(1) && start.as_integer().is_some_and(|start| start >= 0) {
                     found.set_no_signed_wrap();
                 }
@@ -75,7 +69,7 @@ impl Lookup<'_> {
             }
             _ => {
                 let operands: Vec<_> = value.operands().map(|operand| self.value(operand, point)).collect();
-                let copy = Builder::before(point.before).copy(value, |index, _| operands[index as usize]);
+                let copy = Builder::before(point.before).copy_with(value, &operands);
                 if copy.op() == Op::Call {
                     copy.mark_pure();
                 }

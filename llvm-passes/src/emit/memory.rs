@@ -5,7 +5,7 @@ use super::{arithmetic, parallel};
 use crate::analysis::layout::Pattern;
 use crate::analysis::{Analysis, Reach};
 use crate::api::Mode;
-use crate::ir::{Builder, FloatKind, FloatTest, Function, IntTest, Module, Op, Value};
+use crate::ir::{Builder, FloatKind, FloatTest, Function, Module, Op, Value};
 use crate::linear::{Place, Shape, side_table};
 use crate::{plain, runtime};
 
@@ -127,8 +127,7 @@ impl Memory<'_> {
         let is_nonzero = (place.may_hold_pointer && !plain::is_plain(site.before.block().function())).then(|| {
             let builder = Builder::before(site.before);
             let is_nonzero = builder.compare_floats(FloatTest::LLVMRealUNE, adjoint, shape.ty.zero());
-            let lanes = builder.cast(Op::BitCast, is_nonzero, builder.module.integer(shape.ty.lanes()));
-            builder.compare(IntTest::LLVMIntNE, lanes, lanes.ty().zero())
+            builder.any_lane(is_nonzero)
         });
         let site = Site { before: is_nonzero.map_or(site.before, |guard| site.before.insert_if(guard)), ..site };
         self.each_cell(site, place, shape, |cell| match place.site {
@@ -155,7 +154,7 @@ impl Memory<'_> {
         if let Some(guard) =
             place.guard.filter(|_| place.objects.iter().all(|&object| self.analysis.is_shadowed(object)))
         {
-            let is_missing = Builder::before(site.before).binary(Op::Xor, guard, guard.ty().integer(1));
+            let is_missing = Builder::before(site.before).not(guard);
             let message = "active data is stored through a pointer whose shadow is null or the pointer itself; give it a shadow of its own";
             runtime::stop(&guarded(site.before, Some(is_missing)), message);
         }
@@ -207,8 +206,7 @@ impl Memory<'_> {
         match source.map(|source| source.guard) {
             None => _ = Builder::before(before).clear(target.shadow, bytes),
             Some(Some(guard)) => {
-                _ = guarded(before, Some(Builder::before(before).binary(Op::Xor, guard, guard.ty().integer(1))))
-                    .clear(target.shadow, bytes)
+                _ = guarded(before, Some(Builder::before(before).not(guard))).clear(target.shadow, bytes)
             }
             Some(None) => {}
         }

@@ -4,6 +4,7 @@ mod aliasing;
 mod allocation;
 pub mod arithmetic;
 mod chopping;
+mod interface;
 mod lookup;
 mod memory;
 mod parallel;
@@ -19,12 +20,11 @@ mod tangent;
 mod taping;
 mod wrapper;
 
-pub use allocation::alignment_of;
 pub use chopping::chop_huge_blocks;
+pub use interface::Interface;
 pub use passing::pass_through_memory;
 pub use split::{add_reverse_half, call_reverse_half};
 pub use streams::separate_streams;
-pub use wrapper::{Interface, holds_floats};
 
 use crate::analysis::Analysis;
 use crate::ir::{Function, Value};
@@ -33,6 +33,7 @@ use crate::plan::Plan;
 use aliasing::Scopes;
 use memory::Memory;
 use parallel::Sweeps;
+use signatures::Edits;
 
 /// The generated functions. The first is the derivative that the request asked for.
 pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, interface: &Interface) -> Vec<Function> {
@@ -40,26 +41,40 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, i
     let scopes = Scopes::of(analysis, interface);
     scopes.tag_program(linearised);
     let memory = Memory { analysis, scopes: &scopes };
-    let mut edits = signatures::Edits::new(linearised);
-    let Some(plan) = plan else {
-        let repeatable = speculation::repeatable_loops(analysis);
-        tangent::emit(&memory, linearised, &mut edits);
-        ruled::emit(analysis, linearised, None, &mut edits);
-        let uses_tape = linearised.bodies[0].tape().is_used() || !linearised.bodies[0].calls.is_empty();
-        let mut functions = edits.apply(&analysis.program, linearised);
-        speculation::speculate(analysis, &repeatable);
-        functions.extend(parallel::emit(
-            &memory,
-            linearised,
-            None,
-            &Sweeps { forward: &functions, reverse: &[], copies: &[] },
-        ));
-        functions[0] =
-            interface.wrap(&wrapper::Root { forward: functions[0], reverse: None, linearised, plan: None, uses_tape });
-        return functions;
-    };
-    let reverses = reverse::emit(&memory, linearised, plan);
-    let mut written = taping::emit(&memory, linearised, plan, &mut edits);
+    match plan {
+        None => emit_tangent(&memory, linearised, interface),
+        Some(plan) => emit_gradient(&memory, linearised, plan, interface),
+    }
+}
+
+/// Before the placeholders become parameters.
+fn uses_tape(linearised: &Linearised) -> bool {
+    linearised.bodies[0].tape().is_used() || !linearised.bodies[0].calls.is_empty()
+}
+
+fn emit_tangent(memory: &Memory, linearised: &Linearised, interface: &Interface) -> Vec<Function> {
+    let (analysis, mut edits) = (memory.analysis, Edits::new(linearised));
+    let repeatable = speculation::repeatable_loops(analysis);
+    tangent::emit(memory, linearised, &mut edits);
+    ruled::emit(analysis, linearised, None, &mut edits);
+    let uses_tape = uses_tape(linearised);
+    let mut functions = edits.apply(&analysis.program, linearised);
+    speculation::speculate(analysis, &repeatable);
+    functions.extend(parallel::emit(
+        memory,
+        linearised,
+        None,
+        &Sweeps { forward: &functions, reverse: &[], copies: &[] },
+    ));
+    functions[0] =
+        interface.wrap(&wrapper::Root { forward: functions[0], reverse: None, linearised, plan: None, uses_tape });
+    functions
+}
+
+fn emit_gradient(memory: &Memory, linearised: &Linearised, plan: &Plan, interface: &Interface) -> Vec<Function> {
+    let (analysis, mut edits) = (memory.analysis, Edits::new(linearised));
+    let reverses = reverse::emit(memory, linearised, plan);
+    let mut written = taping::emit(memory, linearised, plan, &mut edits);
     if interface.request.options.profile {
         taping::add_profiling(linearised, plan, &mut written);
     }
@@ -71,12 +86,12 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, i
     allocation::emit(analysis, linearised, &plan.lifetimes, &mut edits);
     let replays = replay::Replays::prepare(analysis, linearised, plan, written);
     ruled::emit(analysis, linearised, Some(plan), &mut edits);
-    let uses_tape = linearised.bodies[0].tape().is_used() || !linearised.bodies[0].calls.is_empty();
+    let uses_tape = uses_tape(linearised);
     let mut functions = edits.apply(&analysis.program, linearised);
     let copies = replays.emit(&functions);
     assert!(fused.is_none_or(Value::inline), "a fused iteration cannot be inlined");
     let sweeps = Sweeps { forward: &functions, reverse: &reverses.functions, copies: &copies };
-    let tasks = parallel::emit(&memory, linearised, Some(plan), &sweeps);
+    let tasks = parallel::emit(memory, linearised, Some(plan), &sweeps);
     let root = wrapper::Root {
         forward: functions[0],
         reverse: reverses.functions[0],
@@ -87,7 +102,7 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, i
     functions[0] = interface.wrap(&root);
     for (forward, reverse) in functions.iter().zip(&reverses.functions) {
         if reverse.is_some_and(|reverse| reverse.has_attribute("optnone")) {
-            ["noinline", "optnone"].iter().for_each(|name| forward.add_attribute(name));
+            forward.forbid_optimisation();
         }
     }
     let called = reverses.functions.into_iter().flatten().filter(|reverse| reverse.value().is_used());

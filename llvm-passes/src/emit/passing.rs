@@ -31,12 +31,8 @@ fn reroute(call: Value, callee: Function) -> Function {
 
     call.isolate_result();
     let outside = Builder::before(call);
-    let spill = |argument: Value| {
-        let slot = outside.variable(argument.ty());
-        outside.store(argument, slot);
-        slot
-    };
-    let mut slots: Vec<_> = call.arguments().into_iter().map(spill).collect();
+
+    let mut slots: Vec<_> = call.arguments().into_iter().map(|argument| outside.spill(argument)).collect();
     slots.push(if call.is_used() { outside.variable(call.ty()) } else { module.pointer().zero() });
     if call.is_used() {
         inside.store(result, addresses[types.len()]);

@@ -4,12 +4,12 @@
 //! tapes as the loop itself does.
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::taping::Written;
 use crate::analysis::Analysis;
 use crate::ir::cloning::{Copy, function_like};
-use crate::ir::{Analyses, Block, Builder, Function, IntTest, Module, Op, Type, Value};
+use crate::ir::{Analyses, Builder, Function, IntTest, Loop, Module, Op, Value};
 use crate::linear::{Linearised, TAPE};
 use crate::plan::{Checkpoint, Plan};
 use crate::runtime;
@@ -28,39 +28,14 @@ pub struct Replays<'a> {
 }
 
 /// A loop of finished code.
-struct Loop {
+struct Replayed {
     function: Function,
     tape: Value,
-    header: Block,
-    blocks: Vec<Block>,
+    shape: Loop,
     /// Its header phis, in the order of the runtime's `State`.
     state: Vec<Value>,
     /// What it uses from outside.
     inputs: IndexSet<Value>,
-}
-
-pub fn struct_of<'a>(module: Module, values: impl IntoIterator<Item = &'a Value>) -> Type {
-    module.structure(&values.into_iter().map(|value| value.ty()).collect::<Vec<_>>())
-}
-
-fn member_address(builder: &Builder, ty: Type, start: Value, index: usize) -> Value {
-    builder.offset_by(start, builder.module.member_offset(ty, index as u32))
-}
-
-pub fn store_all(builder: &Builder, values: &[Value], start: Value) {
-    let ty = struct_of(builder.module, values);
-    values
-        .iter()
-        .enumerate()
-        .for_each(|(index, &value)| _ = builder.store(value, member_address(builder, ty, start, index)));
-}
-
-pub fn load_all(builder: &Builder, like: &[Value], start: Value) -> Vec<Value> {
-    let ty = struct_of(builder.module, like);
-    like.iter()
-        .enumerate()
-        .map(|(index, value)| builder.load(value.ty(), member_address(builder, ty, start, index)))
-        .collect()
 }
 
 impl<'a> Replays<'a> {
@@ -89,7 +64,7 @@ impl<'a> Replays<'a> {
         let mut made = Vec::new();
         // Inner loops first, so that copies of outer ones can hand them over too.
         for (number, checkpoint) in self.plan.checkpoints.iter().enumerate().rev() {
-            let shape = self.find_loop(checkpoint, functions);
+            let replayed = self.find_loop(checkpoint, functions);
             let untaped = |at: Value| {
                 self.written.stores.contains(&at) || self.touches.get(&at).is_some_and(|&owner| owner != number)
             };
@@ -103,29 +78,25 @@ impl<'a> Replays<'a> {
                     parameters.get(&value).copied().or(callees.get(&value).map(|f| f.value())).unwrap_or(value)
                 });
             }
-            let advance = self.step_function(&shape, "advance", &untaped, &callees);
-            let record = self.step_function(&shape, "record", &|at| self.touches.contains_key(&at), &IndexMap::new());
-            self.hand_over(&shape, checkpoint, self.trips[number], [advance, record]);
+            let advance = self.step_function(&replayed, "advance", &untaped, &callees);
+            let record =
+                self.step_function(&replayed, "record", &|at| self.touches.contains_key(&at), &IndexMap::new());
+            self.hand_over(&replayed, checkpoint, self.trips[number], [advance, record]);
             made.extend(callees.into_values().chain([advance, record]));
         }
         self.touches.keys().for_each(|touch| touch.erase());
         made
     }
 
-    fn find_loop(&self, checkpoint: &Checkpoint, functions: &[Function]) -> Loop {
+    fn find_loop(&self, checkpoint: &Checkpoint, functions: &[Function]) -> Replayed {
         let (body, id) = (checkpoint.extent.body, checkpoint.extent.id);
         let (function, header) = (functions[body], self.analysis.program.bodies[body].cfg.loops[id].header);
-        let analyses = Analyses::of(function);
-        let mut blocks = function.blocks();
-        blocks.retain(|&block| {
-            (0..).map_while(|outward| analyses.loop_header(block, outward)).any(|around| around == header)
-        });
+        let shape = Analyses::of(function).loops().swap_remove(&header).expect("the loop keeps its form");
         let first = [self.plan.functions[body].route.loops[&id].counter, self.written.links[&header]];
         let state: Vec<_> =
             first.into_iter().chain(header.phis().into_iter().filter(|phi| !first.contains(phi))).collect();
 
-        let (tape, inside) =
-            (function.parameters()[self.tapes[body]], blocks.iter().copied().collect::<FxHashSet<_>>());
+        let (tape, inside) = (function.parameters()[self.tapes[body]], &shape.blocks);
         let used = |at: Value| match at.op() {
             Op::Phi => {
                 at.incoming().into_iter().filter(|(_, from)| inside.contains(from)).map(|(value, _)| value).collect()
@@ -139,31 +110,28 @@ impl<'a> Replays<'a> {
                     && !inside.contains(&value.block())
                     && (body == 0 || value.op() != Op::Alloca))
         };
-        let inputs = [tape]
-            .into_iter()
-            .chain(blocks.iter().flat_map(|block| block.instructions()).flat_map(used).filter(is_input))
-            .collect();
-        Loop { function, tape, header, blocks, state, inputs }
+        let inputs = [tape].into_iter().chain(shape.instructions().flat_map(used).filter(is_input)).collect();
+        Replayed { function, tape, shape, state, inputs }
     }
 
     /// A copy of the loop with the signature of the runtime's `Step`.
     fn step_function(
         &self,
-        shape: &Loop,
+        replayed: &Replayed,
         name: &str,
         skip: &dyn Fn(Value) -> bool,
         callees: &IndexMap<Value, Function>,
     ) -> Function {
         let (module, word, flag) = (self.module, self.module.integer(64), self.module.integer(32));
         let function =
-            function_like(shape.function, name, flag.function(&[module.pointer(), module.pointer(), word, word]));
+            function_like(replayed.function, name, flag.function(&[module.pointer(), module.pointer(), word, word]));
         let [inputs, state, stop, limit] = function.parameters()[..] else { unreachable!("it has four parameters") };
         let builder = Builder::at_end(function.add_block("entry"));
-        let like: Vec<_> = shape.inputs.iter().copied().collect();
-        let mut given: FxHashMap<_, _> = like.iter().copied().zip(load_all(&builder, &like, inputs)).collect();
-        let initial = load_all(&builder, &shape.state, state);
-        let copy = Copy::of(&shape.blocks, function, skip);
-        let (header, start) = (copy.blocks[&shape.header], builder.jump(copy.blocks[&shape.header]));
+        let loaded = builder.load_all(module.structure_for(&replayed.inputs), inputs);
+        let mut given: FxHashMap<_, _> = replayed.inputs.iter().copied().zip(loaded).collect();
+        let initial = builder.load_all(module.structure_for(&replayed.state), state);
+        let copy = Copy::of(&replayed.shape.blocks, function, skip);
+        let (header, start) = (copy.blocks[&replayed.shape.header], builder.jump(copy.blocks[&replayed.shape.header]));
 
         // Whichever way the loop ends, the original code runs the last segment again and takes that way.
         let [ended, unwound] = ["ended", "unwound"].map(|name| function.add_block(name));
@@ -174,7 +142,7 @@ impl<'a> Replays<'a> {
                 Some(1) if user.op() == Op::Invoke => unwound.value(),
                 Some(_) => ended.value(),
                 None if value.is_local() => {
-                    *given.entry(value).or_insert_with(|| Builder::before(start).copy(value, |_, operand| operand))
+                    *given.entry(value).or_insert_with(|| Builder::before(start).copy_with(value, &[]))
                 }
                 None => callees.get(&value).map_or(value, |callee| callee.value()),
             }
@@ -186,27 +154,25 @@ impl<'a> Replays<'a> {
             builder.resume(builder.cleanup_pad())
         }
 
-        let phis: Vec<_> = shape.state.iter().map(|phi| copy.values[phi]).collect();
+        let phis: Vec<_> = replayed.state.iter().map(|phi| copy.values[phi]).collect();
         phis.iter().zip(initial).for_each(|(phi, value)| phi.add_incoming(value, start.block()));
         let first = header.start();
         let builder = Builder::before(first);
         let is_full =
-            builder.compare(IntTest::LLVMIntUGT, runtime::call(&builder, "used", &[given[&shape.tape]]), limit);
+            builder.compare(IntTest::LLVMIntUGT, runtime::call(&builder, "used", &[given[&replayed.tape]]), limit);
         let pause =
             first.insert_if(builder.binary(Op::Or, is_full, builder.compare(IntTest::LLVMIntUGE, phis[0], stop)));
         let builder = Builder::before(pause);
-        store_all(&builder, &phis, state);
+        builder.store_all(&phis, state);
         builder.finish(Some(flag.zero()));
         pause.erase();
         function
     }
 
     /// Makes the loop ask the runtime what to do whenever its tape has grown by a segment.
-    fn hand_over(&self, shape: &Loop, checkpoint: &Checkpoint, trips: Value, steps: [Function; 2]) {
-        let (module, header) = (self.module, shape.header);
-        let preheader =
-            header.predecessors().into_iter().find(|from| !shape.blocks.contains(from)).expect("a loop is entered");
-        let first_limit = runtime::call(&Builder::before(preheader.terminator()), "first_limit", &[shape.tape]);
+    fn hand_over(&self, replayed: &Replayed, checkpoint: &Checkpoint, trips: Value, steps: [Function; 2]) {
+        let (module, &Loop { header, preheader, .. }) = (self.module, &replayed.shape);
+        let first_limit = runtime::call(&Builder::before(preheader.terminator()), "first_limit", &[replayed.tape]);
         let limit = Builder::phi(header, module.integer(64));
         header
             .predecessors()
@@ -216,35 +182,39 @@ impl<'a> Replays<'a> {
         let builder = Builder::before(first);
         let end = first.insert_if(builder.compare(
             IntTest::LLVMIntUGT,
-            runtime::call(&builder, "used", &[shape.tape]),
+            runtime::call(&builder, "used", &[replayed.tape]),
             limit,
         ));
 
         let builder = Builder::before(end);
-        let in_memory = |values: &[Value]| {
-            let start = builder.variable(struct_of(module, values));
-            store_all(&builder, values, start);
-            start
-        };
-        let inputs: Vec<_> = shape.inputs.iter().copied().collect();
+
+        let inputs: Vec<_> = replayed.inputs.iter().copied().collect();
         let objects = checkpoint
             .whole
             .iter()
             .filter_map(|object| self.plan.lifetimes.noted.get_index_of(object))
             .fold(0, |mask, number| mask | 1 << number);
         let numbers = [
-            module.size(struct_of(module, &inputs)),
-            module.size(struct_of(module, &shape.state)),
+            module.size(module.structure_for(&inputs)),
+            module.size(module.structure_for(&replayed.state)),
             objects,
             checkpoint.is_seen_by_caller.into(),
         ];
         let description =
-            in_memory(&[&steps.map(Function::value)[..], &numbers.map(|number| module.word(number))].concat());
-        let state = in_memory(&shape.state);
-        let next_limit =
-            runtime::call(&builder, "drive", &[shape.tape, description, in_memory(&inputs), state, first_limit, trips]);
-        let resumed = load_all(&builder, &shape.state, state).into_iter().chain([next_limit]);
-        shape.state.iter().chain([&limit]).zip(resumed).for_each(|(phi, value)| phi.add_incoming(value, end.block()));
+            builder.spill_all(&[&steps.map(Function::value)[..], &numbers.map(|number| module.word(number))].concat());
+        let state = builder.spill_all(&replayed.state);
+        let next_limit = runtime::call(
+            &builder,
+            "drive",
+            &[replayed.tape, description, builder.spill_all(&inputs), state, first_limit, trips],
+        );
+        let resumed = builder.load_all(module.structure_for(&replayed.state), state).into_iter().chain([next_limit]);
+        replayed
+            .state
+            .iter()
+            .chain([&limit])
+            .zip(resumed)
+            .for_each(|(phi, value)| phi.add_incoming(value, end.block()));
         builder.jump(header);
         end.erase();
     }
@@ -257,8 +227,8 @@ fn journal(call: Value, tape: Value) {
     let (module, slot) = (builder.module, builder.variable(builder.module.integer(64)));
     builder.store(module.word(0), slot);
     let is_known = runtime::call(&builder, "recall", &[tape, slot]);
-    let builder = Builder::before(call.insert_if(builder.compare(IntTest::LLVMIntEQ, is_known, is_known.ty().zero())));
-    let made = builder.copy(call, |_, operand| operand);
+    let builder = Builder::before(call.insert_if(builder.is_zero(is_known)));
+    let made = builder.copy_with(call, &[]);
     if !call.ty().is_void() {
         builder.store(made, slot);
     }

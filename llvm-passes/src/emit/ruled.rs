@@ -33,8 +33,7 @@ impl Passed {
                 Derivative::Shadow(shadow) => find(shadow),
                 Derivative::Lent { shadow, .. } if call.outline.rule.lingers => find(shadow),
                 Derivative::Value(slot) => {
-                    let variable = builder.variable(slot.value.ty());
-                    builder.store(Width::unpack(builder, initial(slot), direction, slot.value.ty()), variable);
+                    let variable = builder.spill(Width::unpack(builder, initial(slot), direction, slot.value.ty()));
                     passed.variables.push((slot, variable));
                     variable
                 }

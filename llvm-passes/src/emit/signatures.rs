@@ -28,8 +28,7 @@ impl Edits {
             let types: Vec<_> =
                 signature.parameters().into_iter().chain(extras.iter().map(|extra| extra.ty())).collect();
             let function =
-                program.module.add_function(&format!("{}.forward", old.name()), signature.result().function(&types));
-            function.make_internal();
+                program.module.add_internal(&format!("{}.forward", old.name()), signature.result().function(&types));
             function.copy_target_from(old);
             if old.has_attribute("nounwind") {
                 function.add_attribute("nounwind");

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::arithmetic;
 use crate::analysis::{Action, Analysis, ObjectId, Step};
 use crate::ir::cloning::Copy;
-use crate::ir::{Analyses, Block, Builder, FloatTest, IntTest, Op, Optimiser, Value};
+use crate::ir::{Analyses, Block, Builder, FloatTest, Loop, Op, Optimiser, Value};
 
 /// In instructions of the original, since the loop is written twice.
 const LARGEST_LOOP: usize = 2000;
@@ -62,56 +62,44 @@ pub fn speculate(analysis: &Analysis, headers: &[Block]) {
     headers.iter().for_each(|&header| by_function.entry(header.function()).or_default().push(header));
     for (function, headers) in by_function {
         Optimiser::new(function.module()).run(function, "lcssa");
-        let mut loops: IndexMap<_, _> = headers.into_iter().map(|header| (header, IndexSet::new())).collect();
-        let analyses = Analyses::of(function);
-        for block in function.blocks() {
-            for header in (0..).map_while(|outward| analyses.loop_header(block, outward)) {
-                loops.entry(header).and_modify(|blocks| _ = blocks.insert(block));
-            }
-        }
-        drop(analyses);
-        loops.iter().for_each(|(&header, blocks)| speculate_in(header, blocks, &originals));
+        let loops = Analyses::of(function).loops();
+        headers.iter().filter_map(|header| loops.get(header)).for_each(|shape| speculate_in(shape, &originals));
     }
 }
 
-fn speculate_in(header: Block, blocks: &IndexSet<Block>, originals: &FxHashSet<Value>) {
-    let instructions = blocks.iter().flat_map(|block| block.instructions());
-    let guards: Vec<_> = instructions.filter(|at| !originals.contains(at)).filter_map(arithmetic::guard_of).collect();
+fn speculate_in(shape: &Loop, originals: &FxHashSet<Value>) {
+    let guards: Vec<_> =
+        shape.instructions().filter(|at| !originals.contains(at)).filter_map(arithmetic::guard_of).collect();
     let mut doubtful: IndexSet<_> = guards.iter().copied().collect();
     for next in 0.. {
         let Some(value) = doubtful.get_index(next) else { break };
-        doubtful.extend(value.users().into_iter().filter(|user| blocks.contains(&user.block())));
+        doubtful.extend(value.users().into_iter().filter(|&user| shape.makes(user)));
     }
     let stores: Vec<_> = doubtful.iter().copied().filter(|at| at.op() == Op::Store).collect();
-    let Some(preheader) = header.predecessors().into_iter().find(|from| !blocks.contains(from)) else { return };
+
     if guards.is_empty() {
         return;
     }
 
-    let leaving = |&from: &Block| from.successors().into_iter().map(move |to| (from, to));
-    let exits: Vec<_> = blocks.iter().flat_map(leaving).filter(|(_, to)| !blocks.contains(to)).collect();
-    let again = header.function().add_block("again");
-    let guarded = Copy::of_loop(&Vec::from_iter(blocks.iter().copied()), header, preheader, again);
-    Builder::at_end(again).jump(guarded.blocks[&header]);
+    let (exits, again) = (shape.exits(), shape.header.function().add_block("again"));
+    Builder::at_end(again).jump(Copy::of_loop(shape, again).blocks[&shape.header]);
 
     // A sum of what is stored is NaN if any of it is.
-    let (mut sums, start) = (IndexMap::new(), Builder::before(preheader.terminator()));
+    let (mut sums, start) = (IndexMap::new(), Builder::before(shape.preheader.terminator()));
     for store in stores {
         let (tangent, builder) = (store.operand(0), Builder::before(store));
-        let sum = *sums.entry(tangent.ty()).or_insert_with(|| {
-            let sum = start.variable(tangent.ty());
-            start.store(tangent.ty().zero(), sum);
-            sum
-        });
+        let sum = *sums.entry(tangent.ty()).or_insert_with(|| start.spill(tangent.ty().zero()));
         builder.store(arithmetic::add(&builder, builder.load(tangent.ty(), sum), tangent), sum);
     }
-    for (from, to) in exits.into_iter().collect::<IndexSet<_>>() {
+    for (from, to) in exits {
         let mut results: Vec<_> = to.phis().into_iter().map(|phi| phi.incoming_from(from)).collect();
         results.retain(|result| doubtful.contains(result));
         let jump = from.isolate_edge_to(to).expect("no exit is a landing pad").terminator();
         let builder = Builder::before(jump);
         results.extend(sums.iter().map(|(&ty, &sum)| builder.load(ty, sum)));
-        let tests = results.into_iter().map(|result| has_nan(&builder, result));
+        let tests = results
+            .into_iter()
+            .map(|result| builder.any_lane(builder.compare_floats(FloatTest::LLVMRealUNO, result, result)));
         if let Some(is_spoilt) = tests.reduce(|a, b| builder.binary(Op::Or, a, b)) {
             let [spoilt, _] = jump.insert_unlikely_if_else(is_spoilt);
             Builder::before(spoilt).jump(again);
@@ -119,10 +107,4 @@ fn speculate_in(header: Block, blocks: &IndexSet<Block>, originals: &FxHashSet<V
         }
     }
     guards.into_iter().for_each(|guard| guard.replace_with(guard.operand(2)));
-}
-
-fn has_nan(builder: &Builder, value: Value) -> Value {
-    let tests = builder.compare_floats(FloatTest::LLVMRealUNO, value, value);
-    let lanes = builder.cast(Op::BitCast, tests, builder.module.integer(value.ty().lanes()));
-    builder.compare(IntTest::LLVMIntNE, lanes, lanes.ty().zero())
 }

@@ -4,7 +4,8 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::wrapper::{Interface, Root, release_on_unwind};
+use super::Interface;
+use super::wrapper::{Root, release_on_unwind};
 use crate::api::{Activity, Request};
 use crate::ir::{Builder, Function, Op, Optimiser, Type, Value};
 use crate::runtime;
@@ -24,16 +25,7 @@ pub fn call_reverse_half(
     derivatives: &[Value],
     seed: Option<Value>,
 ) {
-    let in_memory = |values: &[Value]| {
-        let ty = builder.module.structure(&values.iter().map(|value| value.ty()).collect::<Vec<_>>());
-        let variable = builder.variable(ty);
-        builder.store(
-            (0..).zip(values).fold(ty.zero(), |all, (at, &value)| builder.with_member(all, at, value)),
-            variable,
-        );
-        variable
-    };
-    let list = in_memory(&[derivatives, &Vec::from_iter(seed.map(|seed| in_memory(&[seed])))].concat());
+    let list = builder.spill_all(&[derivatives, &Vec::from_iter(seed.map(|seed| builder.spill(seed)))].concat());
     runtime::call(builder, "finish_split", &[handle, signature_of(builder, original, request), list, keeps_tape]);
 }
 
@@ -88,7 +80,7 @@ impl Interface<'_> {
 
         // The inputs of the root are saved, and its frame follows them.
         let layout = module.structure(&root.forward.signature().parameters());
-        let frame_bytes = root.plan.and_then(|plan| plan.functions[0].records.get(&None)).map_or(0, |frame| frame.size);
+        let frame_bytes = root.frame_bytes().unwrap_or(0);
         let frame_offset = module.size(layout).next_multiple_of(16);
         let start = [
             self.resume(root, layout).value(),
@@ -97,17 +89,13 @@ impl Interface<'_> {
         ];
         let handle = runtime::call(&builder, "begin_split", &start);
         let [tape, saved] = ["tape_of", "saved_by"].map(|name| runtime::call(&builder, name, &[handle]));
-        if root.linearised.global_bytes > 0 {
-            runtime::call(&builder, "reserve_globals", &[tape, module.word(root.linearised.global_bytes)]);
-        }
+        root.reserve_globals(&builder, tape);
         let shadow = |&at: &usize| given[positions[at] + usize::from(self.request.activities[at] == Activity::Dup)];
         let mut inputs: Vec<_> = positions.iter().map(|&at| given[at]).collect();
         inputs.extend([tape, builder.offset_by(saved, frame_offset)]);
         inputs.extend(linear.shadowed_parameters.iter().map(shadow));
         inputs.extend(linear.result_shadow.map(|_| builder.variable(original.signature().result())));
-        for (index, &input) in (0..).zip(&inputs) {
-            builder.store(input, builder.offset_by(saved, module.member_offset(layout, index)));
-        }
+        builder.store_all(&inputs, saved);
         let forward = builder.call(root.forward, &inputs);
         builder.store_aligned(handle, given[types.len()], 1);
         runtime::call(&builder, "record_peak", &[runtime::call(&builder, "used", &[tape])]);
@@ -131,8 +119,7 @@ impl Interface<'_> {
         function.copy_target_from(root.forward);
         let (builder, [saved, list]) =
             (Builder::at_end(function.add_block("")), [0, 1].map(|at| function.parameters()[at]));
-        let load = |at| builder.load(layout.member(at), builder.offset_by(saved, module.member_offset(layout, at)));
-        let mut inputs: Vec<_> = (0..layout.member_count()).map(load).collect();
+        let mut inputs = builder.load_all(layout, saved);
         let listed = |index: usize| {
             builder.load(module.pointer(), builder.element_address(module.pointer(), list, module.word(index as u64)))
         };

@@ -4,7 +4,7 @@
 //! widens the test to the loop around, where it always fails if that loop runs backwards, as reversed ones do. So such
 //! a stream gets a pointer of its own, which stays in bounds, and whose start LLVM cannot follow from row to row.
 
-use crate::ir::{Analyses, Block, Builder, Function, Op, Optimiser, Value};
+use crate::ir::{Analyses, Block, Builder, Function, Loop, Op, Optimiser, Value};
 use crate::linear::base_of;
 
 /// A shorter loop is unrolled instead.
@@ -23,12 +23,9 @@ struct Stream {
 /// A loop of one block, and its streams that may overlap another, each with its start.
 struct Contested {
     body: Block,
+    preheader: Block,
     streams: Vec<(Stream, Value)>,
     is_in_backward_loop: bool,
-}
-
-fn address_operand(access: Value) -> u32 {
-    u32::from(access.op() == Op::Store)
 }
 
 fn accesses(body: Block) -> Vec<Value> {
@@ -44,7 +41,7 @@ fn is_storing_loop(block: Block) -> bool {
 fn streams_of(analyses: &Analyses, body: Block) -> Vec<Stream> {
     let mut streams = Vec::<Stream>::new();
     for access in accesses(body) {
-        let address = access.operand(address_operand(access));
+        let address = access.accessed_address();
         let Some(step) = analyses.constant_step(address, body) else { continue };
         match streams.iter_mut().find_map(|known| Some((analyses.constant_distance(known.leader, address)?, known))) {
             Some((distance, known)) => known.accesses.push((access, distance)),
@@ -67,13 +64,13 @@ impl Stream {
     }
 
     fn may_wrap(&self) -> bool {
-        let mut addresses = self.accesses.iter().map(|&(access, _)| access.operand(address_operand(access)));
+        let mut addresses = self.accesses.iter().map(|&(access, _)| access.accessed_address());
         addresses.any(|address| address.op() == Op::Gep && !address.is_in_bounds())
     }
 }
 
 impl Contested {
-    fn of(analyses: &Analyses, body: Block) -> Option<Self> {
+    fn of(analyses: &Analyses, Loop { header: body, preheader, .. }: Loop) -> Option<Self> {
         analyses.max_trip_count(body).is_none_or(|trips| trips >= FEWEST_TRIPS).then_some(())?;
         let counts_down = |outer: Block| outer.phis().iter().any(|&phi| analyses.constant_step(phi, outer) == Some(-1));
         let is_in_backward_loop = analyses.loop_header(body, 1).is_some_and(counts_down);
@@ -85,13 +82,12 @@ impl Contested {
         let with_start = |stream: Stream| analyses.expand_range(stream.leader, body).map(|[start, _]| (stream, start));
         let streams: Vec<_> =
             all.into_iter().zip(chosen).filter(|pair| pair.1).filter_map(|pair| with_start(pair.0)).collect();
-        (!streams.is_empty()).then_some(Self { body, streams, is_in_backward_loop })
+        (!streams.is_empty()).then_some(Self { body, preheader, streams, is_in_backward_loop })
     }
 
     /// Every iteration reaches each address, so none leaves its object.
     fn give_pointers(self) {
-        let (body, module) = (self.body, self.body.function().module());
-        let preheader = body.predecessors().into_iter().find(|&from| from != body).expect("the loop has an entrance");
+        let (body, preheader, module) = (self.body, self.preheader, self.body.function().module());
         let entrance = Builder::before(preheader.terminator());
         let hidden_zero = self.is_in_backward_loop.then(|| entrance.opaque_zero(module.integer(64)));
         let moved = |before, pointer, bytes: i64| {
@@ -102,7 +98,7 @@ impl Contested {
             pointer.add_incoming(hidden_zero.map_or(start, |zero| entrance.offset(start, zero)), preheader);
             pointer.add_incoming(moved(body.terminator(), pointer, step), body);
             for (access, distance) in accesses {
-                access.set_operand(address_operand(access), moved(access, pointer, distance));
+                access.set_operand(access.address_operand(), moved(access, pointer, distance));
             }
         }
     }
@@ -114,8 +110,8 @@ pub fn separate_streams(function: Function, optimiser: &Optimiser) {
     }
     optimiser.run(function, "loop-simplify");
     let analyses = Analyses::of(function);
-    let bodies = analyses.innermost_loops().into_keys().filter(|&block| is_storing_loop(block));
-    let loops: Vec<_> = bodies.filter_map(|body| Contested::of(&analyses, body)).collect();
+    let bodies = analyses.innermost_loops().filter(|shape| is_storing_loop(shape.header));
+    let loops: Vec<_> = bodies.filter_map(|shape| Contested::of(&analyses, shape)).collect();
     drop(analyses);
     loops.into_iter().for_each(Contested::give_pointers);
     // The vectoriser would take two names for one address as an overlap.

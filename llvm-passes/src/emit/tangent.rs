@@ -32,12 +32,7 @@ pub fn emit(memory: &Memory, linearised: &Linearised, edits: &mut Edits) {
         for phi in linear.phis.values().flatten() {
             sweep.tangents.insert(phi.result, Builder::phi(phi.result.value.block(), phi.result.shape.ty));
         }
-        body.cfg
-            .blocks
-            .iter()
-            .filter_map(|block| linear.entries.get(block))
-            .flatten()
-            .for_each(|entry| sweep.emit(entry, edits));
+        body.cfg.blocks.iter().flat_map(|&block| linear.entries_in(block)).for_each(|entry| sweep.emit(entry, edits));
         sweep.finish_phis();
         linear
             .result_slots

@@ -47,13 +47,9 @@ pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan, edits: &mut E
         store_values(memory, &body.cfg, linear, function, &mut written);
         reserve_records(&body.cfg, linear, function, edits, &mut written);
         for (&call, extras) in &linear.calls {
-            let frame = program.callee_of(call).and_then(|callee| plan.functions[callee].records.get(&None));
-            let reserve = |frame: &Record| {
-                runtime::call(
-                    &Builder::before(extras[FRAME]),
-                    "reserve",
-                    &[linear.tape(), program.module.word(frame.size)],
-                )
+            let frame = program.callee_of(call).and_then(|callee| plan.functions[callee].frame_bytes());
+            let reserve = |bytes| {
+                runtime::call(&Builder::before(extras[FRAME]), "reserve", &[linear.tape(), program.module.word(bytes)])
             };
             edits.replacements.push((extras[FRAME], frame.map_or(program.module.pointer().zero(), reserve)));
         }
@@ -142,8 +138,8 @@ pub fn fuse(
 ) -> Value {
     let (body, linear, root) = (&analysis.program.bodies[0], &linearised.bodies[0], &plan.functions[0]);
     let (shape, iterations) = (&body.cfg.loops[fusion.id], &root.route.loops[&fusion.id]);
-    edits.parameters[0].extend(fusion.result_seed);
-    let inputs = [body.function.parameters(), linear.extras.clone()].concat();
+    edits.parameters[0].extend(fusion.known.result_seed);
+    let inputs = linear.inputs(body.function);
     let arguments: Vec<_> =
         root.inputs.iter().map(|&at| inputs[at]).chain([iterations.record, iterations.counter]).collect();
     let builder = Builder::before(shape.latch.terminator());

@@ -19,6 +19,10 @@ impl Value {
         (self.op() == Op::AtomicUpdate).then(|| unsafe { LLVMGetAtomicRMWBinOp(self.0) })
     }
 
+    pub fn is_atomic_exchange(self) -> bool {
+        self.op() == Op::CompareExchange || self.update() == Some(Update::LLVMAtomicRMWBinOpXchg)
+    }
+
     /// Whether it is an update that tells its thread nothing, and orders no other access.
     pub fn is_blind_update(self) -> bool {
         self.update().is_some_and(|update| update != Update::LLVMAtomicRMWBinOpXchg)

@@ -51,6 +51,15 @@ impl Builder {
         builder
     }
 
+    /// Before all that is in a block, phis too.
+    fn at_top(block: Block) -> Self {
+        let builder = Self::at_end(block);
+        if let Some(first) = Value::maybe(unsafe { LLVMGetFirstInstruction(block.0) }) {
+            builder.move_before(first);
+        }
+        builder
+    }
+
     /// The first place where a value is available. An invoke's normal successor must be its alone.
     pub fn after(value: Value) -> Self {
         Self::before(match value.op() {
@@ -117,18 +126,6 @@ impl Builder {
         Value(unsafe { LLVMBuildFPCast(self.raw, value.0, ty.0, UNNAMED) })
     }
 
-    /// The same bytes as another type, through memory. Missing bytes are zero.
-    pub fn reinterpret(&self, value: Value, ty: Type) -> Value {
-        if value.ty() == ty {
-            return value;
-        }
-        let bytes = self.module.integer(8).array(self.module.size(ty).max(self.module.size(value.ty())));
-        let slot = self.variable(bytes);
-        self.store(bytes.zero(), slot);
-        self.store(value, slot);
-        self.load(ty, slot)
-    }
-
     pub fn compare(&self, test: IntTest, left: Value, right: Value) -> Value {
         Value(unsafe { LLVMBuildICmp(self.raw, test, left.0, right.0, UNNAMED) })
     }
@@ -143,30 +140,15 @@ impl Builder {
 
     /// An empty phi at the top of a block.
     pub fn phi(block: Block, ty: Type) -> Value {
-        let builder = Self::at_end(block);
-        if let Some(first) = Value::maybe(unsafe { LLVMGetFirstInstruction(block.0) }) {
-            builder.move_before(first);
-        }
-        Value(unsafe { LLVMBuildPhi(builder.raw, ty.0, UNNAMED) })
+        Value(unsafe { LLVMBuildPhi(Self::at_top(block).raw, ty.0, UNNAMED) })
     }
 
     /// A stack slot at the top of the function.
     pub fn variable(&self, ty: Type) -> Value {
-        let entry = self.block().function().entry();
-        let builder = Self::at_end(entry);
-        if let Some(first) = Value::maybe(unsafe { LLVMGetFirstInstruction(entry.0) }) {
-            builder.move_before(first);
-        }
+        let builder = Self::at_top(self.block().function().entry());
         let slot = Value(unsafe { LLVMBuildAlloca(builder.raw, ty.0, UNNAMED) });
         slot.set_alignment(slot.alignment().max(8));
         slot
-    }
-
-    /// A zero of up to eight bytes, which no pass can see through or move.
-    pub fn opaque_zero(&self, ty: Type) -> Value {
-        let zero = self.load_aligned(ty, self.module.add_bytes(&[0; 8]), 1);
-        zero.make_volatile();
-        zero
     }
 
     pub fn load(&self, ty: Type, address: Value) -> Value {
@@ -242,21 +224,6 @@ impl Builder {
     pub fn shuffle(&self, first: Value, second: Value, mask: &[u32]) -> Value {
         let lanes: Vec<_> = mask.iter().map(|&lane| self.module.integer(32).integer(lane.into())).collect();
         Value(unsafe { LLVMBuildShuffleVector(self.raw, first.0, second.0, Value::constant_vector(&lanes).0, UNNAMED) })
-    }
-
-    /// A value of type `ty` whose lanes come from the named lanes of `source`, or are zero.
-    pub fn pick_lanes(&self, source: Value, picks: &[Option<u32>], ty: Type) -> Value {
-        let in_place = (0..).zip(picks).all(|(lane, pick)| *pick == Some(lane));
-        if in_place && source.ty() == ty {
-            return source;
-        }
-        if !ty.is_vector() {
-            return picks[0].map_or(ty.zero(), |lane| self.lane(source, lane));
-        }
-        let vector =
-            if source.ty().is_vector() { source } else { self.with_lane(source.ty().vector(1).poison(), 0, source) };
-        let mask: Vec<_> = picks.iter().map(|pick| pick.unwrap_or(vector.ty().lanes())).collect();
-        self.shuffle(vector, vector.ty().zero(), &mask)
     }
 
     pub fn member(&self, aggregate: Value, index: u32) -> Value {

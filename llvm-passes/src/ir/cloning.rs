@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::{Block, Builder, Function, Op, Type, Value};
+use super::{Block, Builder, Function, Loop, Op, Type, Value};
 
 pub struct Copy {
     pub blocks: IndexMap<Block, Block>,
@@ -12,9 +12,9 @@ pub struct Copy {
 
 impl Copy {
     /// Leaves out the instructions that `skip` picks, which must have no result.
-    pub fn of(blocks: &[Block], into: Function, skip: &dyn Fn(Value) -> bool) -> Self {
+    pub fn of<'a>(blocks: impl IntoIterator<Item = &'a Block>, into: Function, skip: &dyn Fn(Value) -> bool) -> Self {
         let mut copy = Self {
-            blocks: blocks.iter().map(|&block| (block, into.add_block(""))).collect(),
+            blocks: blocks.into_iter().map(|&block| (block, into.add_block(""))).collect(),
             values: FxHashMap::default(),
         };
         for (&old, &new) in &copy.blocks {
@@ -24,7 +24,7 @@ impl Copy {
                 let twin = if instruction.op() == Op::Phi {
                     Builder::phi(new, instruction.ty())
                 } else {
-                    builder.copy(instruction, |_, operand| operand)
+                    builder.copy_with(instruction, &[])
                 };
                 copy.values.insert(instruction, twin);
             }
@@ -33,7 +33,7 @@ impl Copy {
     }
 
     /// A second version of a loop, which is to be entered from `entrance`, and leaves to the same places.
-    pub fn of_loop(blocks: &[Block], header: Block, preheader: Block, entrance: Block) -> Self {
+    pub fn of_loop(&Loop { ref blocks, header, preheader, .. }: &Loop, entrance: Block) -> Self {
         let copy = Self::of(blocks, header.function(), &|_| false);
         copy.connect(|_, outside| outside);
         header
@@ -75,8 +75,7 @@ impl Copy {
 
 /// A new internal function that is compiled and unwinds like another.
 pub fn function_like(model: Function, suffix: &str, signature: Type) -> Function {
-    let function = model.module().add_function(&format!("{}.{suffix}", model.name()), signature);
-    function.make_internal();
+    let function = model.module().add_internal(&format!("{}.{suffix}", model.name()), signature);
     function.copy_target_from(model);
     model.personality().into_iter().for_each(|personality| function.set_personality(personality));
     if model.has_attribute("nounwind") {

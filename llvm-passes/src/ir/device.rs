@@ -1,9 +1,9 @@
-//! What only device code has: address spaces, kernels and atomic sums.
+//! What only device code has: address spaces and kernels.
 
 use llvm_sys::core::*;
-use llvm_sys::{LLVMAtomicRMWBinOp, LLVMCallConv, LLVMLinkage};
+use llvm_sys::{LLVMCallConv, LLVMLinkage};
 
-use super::{Block, Function, IntTest, Module, Op, Type, Value};
+use super::{Function, Module, Type, Value};
 
 const SHARED_SPACE: u32 = 3;
 const CONSTANT_SPACE: u32 = 4;
@@ -35,15 +35,6 @@ impl Function {
     }
 }
 
-impl Block {
-    pub fn move_to_end(self) {
-        let last = unsafe { LLVMGetLastBasicBlock(self.function().value().0) };
-        if last != self.0 {
-            unsafe { LLVMMoveBasicBlockAfter(self.0, last) }
-        }
-    }
-}
-
 impl Value {
     fn is_variable_in(self, space: u32) -> bool {
         self.is_global_variable() && unsafe { LLVMGetPointerAddressSpace(self.ty().0) } == space
@@ -55,21 +46,5 @@ impl Value {
 
     pub fn is_constant_variable(self) -> bool {
         self.is_variable_in(CONSTANT_SPACE)
-    }
-
-    pub fn is_atomic_float_add(self) -> bool {
-        self.op() == Op::AtomicUpdate
-            && unsafe { LLVMGetAtomicRMWBinOp(self.0) } == LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpFAdd
-    }
-
-    /// What a comparison of integers asks.
-    pub fn integer_test(self) -> Option<IntTest> {
-        (self.is_instruction() && self.op() == Op::ICmp).then(|| unsafe { LLVMGetICmpPredicate(self.0) })
-    }
-
-    /// Sends one edge of a terminator elsewhere. Phis are left as they are.
-    pub fn redirect_edge(self, index: usize, target: Block) {
-        assert!(index < self.block().successors().len(), "no edge {index} in {self}");
-        unsafe { LLVMSetSuccessor(self.0, index as u32, target.0) }
     }
 }

@@ -4,7 +4,8 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMBasicBlockRef;
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, LLVMVisibility};
 
-use super::{Module, Op, Type, Value, c_string, ffi, text_from};
+use super::{Module, Op, Type, Value, c_string, demangle, ffi, text_from};
+use crate::diagnostic::shortened;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Function(pub(super) Value);
@@ -23,6 +24,11 @@ impl Function {
 
     pub fn name(self) -> String {
         self.0.name()
+    }
+
+    /// Its name as a message shows it.
+    pub fn source_name(self) -> String {
+        shortened(&demangle(&self.name()))
     }
 
     pub fn module(self) -> Module {
@@ -146,6 +152,12 @@ impl Function {
         unsafe { ffi::adjoin_copy_target_attributes(self.0.0, other.0.0) }
     }
 
+    /// Leaves it as it is written, through every later pass and the back end.
+    pub fn forbid_optimisation(self) {
+        ["noinline", "optnone"].into_iter().for_each(|name| self.add_attribute(name));
+        ["optsize", "minsize"].into_iter().for_each(|name| self.remove_attribute(name));
+    }
+
     pub fn personality(self) -> Option<Value> {
         unsafe { (LLVMHasPersonalityFn(self.0.0) != 0).then(|| Value(LLVMGetPersonalityFn(self.0.0))) }
     }
@@ -167,6 +179,11 @@ impl Function {
     pub fn make_internal(self) {
         unsafe { LLVMSetVisibility(self.0.0, LLVMVisibility::LLVMDefaultVisibility) };
         unsafe { LLVMSetLinkage(self.0.0, LLVMLinkage::LLVMInternalLinkage) }
+    }
+
+    /// Keeps a shared definition although nothing in the module calls it.
+    pub fn keep_exported(self) {
+        unsafe { LLVMSetLinkage(self.value().0, LLVMLinkage::LLVMWeakODRLinkage) }
     }
 
     /// An internal copy, whose signature may have more parameters.
@@ -261,5 +278,12 @@ impl Block {
     /// Puts a block of its own on the edge to a successor.
     pub fn isolate_edge_to(self, successor: Block) -> Option<Block> {
         Block::maybe(unsafe { ffi::adjoin_isolate_edge(self.0, successor.0) })
+    }
+
+    pub fn move_to_end(self) {
+        let last = unsafe { LLVMGetLastBasicBlock(self.function().value().0) };
+        if last != self.0 {
+            unsafe { LLVMMoveBasicBlockAfter(self.0, last) }
+        }
     }
 }

@@ -3,11 +3,10 @@
 use llvm_sys::core::*;
 use llvm_sys::debuginfo::{LLVMInstructionGetDebugLoc, LLVMInstructionSetDebugLoc};
 use llvm_sys::prelude::LLVMValueRef;
-use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMTailCallKind};
 
 use super::ffi::{self, Opaque, Text};
-use super::function::attribute_kind;
-use super::{Block, FastMath, Function, Metadata, Module, Type, Value, demangle};
+
+use super::{Block, FastMath, IntTest, Metadata, Module, Type, Value, demangle};
 use crate::diagnostic::{Frame, Location};
 
 macro_rules! opcodes {
@@ -84,121 +83,8 @@ impl Value {
         self.erase();
     }
 
-    pub fn is_call(self) -> bool {
-        matches!(self.op(), Op::Call | Op::Invoke)
-    }
-
-    pub fn called(self) -> Value {
-        Value(unsafe { LLVMGetCalledValue(self.0) })
-    }
-
-    pub fn call_signature(self) -> Type {
-        Type(unsafe { LLVMGetCalledFunctionType(self.0) })
-    }
-
-    /// The function that a call names, through any alias.
-    pub fn callee(self) -> Option<Function> {
-        self.is_call().then(|| self.called().without_casts().as_function()).flatten()
-    }
-
-    pub fn set_callee(self, callee: Function) {
-        self.set_operand(self.operand_count() - 1, callee.value());
-        unsafe { LLVMSetInstructionCallConv(self.0, LLVMGetFunctionCallConv(callee.value().0)) };
-    }
-
-    /// The template of a call to inline assembly.
-    pub fn assembly(self) -> Option<String> {
-        let called = Value::maybe(unsafe { LLVMIsAInlineAsm(self.called().0) })?;
-        let mut length = 0;
-        Some(unsafe { super::text_from(LLVMGetInlineAsmAsmString(called.0, &mut length), length) })
-    }
-
-    pub fn arguments(self) -> Vec<Value> {
-        self.operands().take(unsafe { LLVMGetNumArgOperands(self.0) } as usize).collect()
-    }
-
-    /// The type in an attribute such as `byval` or `sret`, on one argument of a call.
-    pub fn argument_type_attribute(self, index: usize, name: &str) -> Option<Type> {
-        let attribute = unsafe { LLVMGetCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind(name)) };
-        (!attribute.is_null()).then(|| Type(unsafe { LLVMGetTypeAttributeValue(attribute) }))
-    }
-
-    pub fn argument_has(self, index: usize, name: &str) -> bool {
-        !unsafe { LLVMGetCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind(name)) }.is_null()
-    }
-
-    pub fn argument_alignment(self, index: usize) -> u64 {
-        let attribute = unsafe { LLVMGetCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind("align")) };
-        if attribute.is_null() { 1 } else { unsafe { LLVMGetEnumAttributeValue(attribute) } }
-    }
-
-    /// A tail call may not be given the caller's stack memory, which shadows often are.
-    pub fn forbid_tail_call(self) {
-        if self.op() == Op::Call {
-            unsafe { LLVMSetTailCallKind(self.0, LLVMTailCallKind::LLVMTailCallKindNone) }
-        }
-    }
-
-    pub fn may_unwind(self) -> bool {
-        self.is_call() && unsafe { ffi::adjoin_may_unwind(self.0) }
-    }
-
     pub fn may_write_memory(self) -> bool {
         unsafe { ffi::adjoin_may_write_memory(self.0) }
-    }
-
-    pub fn only_reads_memory(self) -> bool {
-        unsafe { ffi::adjoin_only_reads_memory(self.0) }
-    }
-
-    pub fn only_reads_argument(self, index: usize) -> bool {
-        unsafe { ffi::adjoin_only_reads_argument(self.0, index as u32) }
-    }
-
-    pub fn may_capture_argument(self, index: usize) -> bool {
-        unsafe { ffi::adjoin_may_capture_argument(self.0, index as u32) }
-    }
-
-    /// The size of the object that an argument refers to, where the call states it.
-    pub fn argument_extent(self, index: usize) -> Option<u64> {
-        Some(unsafe { ffi::adjoin_argument_extent(self.0, index as u32) }).filter(|&bytes| bytes > 0)
-    }
-
-    /// A call or invoke like this one, placed before it.
-    pub fn call_like(self, callee: Function, arguments: &[Value]) -> Value {
-        Value(unsafe { ffi::adjoin_call_like(self.0, callee.value().0, arguments.as_ptr().cast(), arguments.len()) })
-    }
-
-    pub fn guard_indirect_call(self, target: Function) -> Option<Value> {
-        Value::maybe(unsafe { ffi::adjoin_guard_indirect_call(self.0, target.value().0) })
-    }
-
-    pub fn inline(self) -> bool {
-        unsafe { ffi::adjoin_inline(self.0) }
-    }
-
-    pub fn into_invoke(self, pad: Block) {
-        unsafe { ffi::adjoin_call_to_invoke(self.0, pad.0) }
-    }
-
-    /// Turns an invoke into a call, and leaves a call as it is.
-    pub fn into_call(self) -> Value {
-        if self.op() == Op::Invoke { Value(unsafe { ffi::adjoin_invoke_to_call(self.0) }) } else { self }
-    }
-
-    /// Gives an invoke a normal successor of its own, without phis, where its result can be worked on.
-    pub fn isolate_result(self) {
-        if self.op() == Op::Invoke {
-            let next = self.block().successors()[0];
-            if next.predecessors().len() > 1 || !next.phis().is_empty() {
-                self.block().isolate_edge_to(next);
-            }
-        }
-    }
-
-    /// Makes what follows a call unreachable.
-    pub fn cut_after(self) {
-        unsafe { ffi::adjoin_cut_after(self.0) }
     }
 
     /// Returns the terminator of a new block that runs before this instruction if the condition holds.
@@ -213,19 +99,8 @@ impl Value {
         ends
     }
 
-    /// Makes a call or a function pass one parameter, or for `None` its result, as `from` passes another.
-    pub fn copy_convention(self, index: Option<usize>, from: Function, from_index: Option<usize>) {
-        let raw = |index: Option<usize>| index.map_or(-1, |index| index as i32);
-        unsafe { ffi::adjoin_copy_convention(self.0, raw(index), from.value().0, raw(from_index)) }
-    }
-
     pub fn scrub_metadata(self) {
         unsafe { ffi::adjoin_scrub_metadata(self.0) }
-    }
-
-    /// Lets a call be removed if its result is not used.
-    pub fn mark_pure(self) {
-        unsafe { ffi::adjoin_mark_pure(self.0) }
     }
 
     pub fn drop_poison_flags(self) {
@@ -257,8 +132,13 @@ impl Value {
         (0..unsafe { LLVMCountIncoming(self.0) }).map(pair).collect()
     }
 
+    /// Which of a phi's operands comes from a block.
+    pub fn incoming_index(self, block: Block) -> usize {
+        self.incoming().iter().position(|&(_, from)| from == block).expect("a phi covers each predecessor")
+    }
+
     pub fn incoming_from(self, block: Block) -> Value {
-        self.incoming().into_iter().find(|&(_, from)| from == block).expect("a phi covers each predecessor").0
+        self.operand(self.incoming_index(block) as u32)
     }
 
     pub fn add_incoming(self, mut value: Value, mut block: Block) {
@@ -275,22 +155,40 @@ impl Value {
 
     /// Whether a load or a store is neither volatile nor atomic.
     pub fn is_plain_access(self) -> bool {
-        unsafe {
-            LLVMGetVolatile(self.0) == 0 && LLVMGetOrdering(self.0) == LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
-        }
+        (unsafe { LLVMGetVolatile(self.0) }) == 0 && !self.is_atomic()
+    }
+
+    /// What a load reads or a store writes.
+    pub fn accessed_value(self) -> Value {
+        if self.op() == Op::Load { self } else { self.operand(0) }
+    }
+
+    /// Which operand of a load or a store is its address.
+    pub fn address_operand(self) -> u32 {
+        u32::from(self.op() == Op::Store)
+    }
+
+    pub fn accessed_address(self) -> Value {
+        self.operand(self.address_operand())
     }
 
     pub fn make_volatile(self) {
         unsafe { LLVMSetVolatile(self.0, 1) }
     }
 
-    pub fn is_atomic_exchange(self) -> bool {
-        self.op() == Op::CompareExchange
-            || unsafe { LLVMGetAtomicRMWBinOp(self.0) } == LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpXchg
-    }
-
     pub fn indices(self) -> Vec<u32> {
         unsafe { std::slice::from_raw_parts(LLVMGetIndices(self.0), LLVMGetNumIndices(self.0) as usize) }.to_vec()
+    }
+
+    /// What a comparison of integers asks.
+    pub fn integer_test(self) -> Option<IntTest> {
+        (self.is_instruction() && self.op() == Op::ICmp).then(|| unsafe { LLVMGetICmpPredicate(self.0) })
+    }
+
+    /// Sends one edge of a terminator elsewhere. Phis are left as they are.
+    pub fn redirect_edge(self, index: usize, target: Block) {
+        assert!(index < self.block().successors().len(), "no edge {index} in {self}");
+        unsafe { LLVMSetSuccessor(self.0, index as u32, target.0) }
     }
 
     pub fn shuffle_mask(self) -> Vec<Option<u32>> {

@@ -4,30 +4,35 @@
 //! the crate keeps: a handle is not used after what it names has been erased.
 #![allow(unsafe_code)]
 
+mod analyses;
 mod atomics;
 mod builder;
+mod call;
 pub mod cloning;
 mod device;
 mod ffi;
 mod function;
 mod host;
+mod idioms;
 mod instruction;
+mod loops;
 mod module;
-mod passes;
+mod optimiser;
 mod types;
 mod value;
 
+pub use analyses::Analyses;
 pub use atomics::Update;
 pub use builder::{Builder, FastMath};
 pub use function::{Block, Function};
-pub use host::Stage;
-pub use host::{PluginInfo, llvmGetPassPluginInfo};
+pub use host::{PluginInfo, Stage, llvmGetPassPluginInfo};
 pub use instruction::Op;
 pub use llvm_sys::{LLVMIntPredicate as IntTest, LLVMRealPredicate as FloatTest};
+pub use loops::Loop;
 pub use module::{Metadata, Module, demangle};
-pub use passes::{Analyses, Optimiser};
+pub use optimiser::Optimiser;
 pub use types::{FloatKind, Type};
-pub use value::Value;
+pub use value::{Value, types_of};
 
 use std::ffi::{CString, c_char};
 

@@ -9,7 +9,7 @@ use llvm_sys::target::*;
 use llvm_sys::{LLVMLinkage, LLVMUnnamedAddr};
 use std::ffi::CStr;
 
-use super::{Function, Type, Value, c_string, ffi};
+use super::{Function, Type, Value, c_string, ffi, types_of};
 
 #[derive(Clone, Copy)]
 pub struct Module(pub(super) LLVMModuleRef);
@@ -61,6 +61,11 @@ impl Module {
         Type(unsafe { LLVMStructTypeInContext(self.context(), members.as_ptr().cast_mut().cast(), count, 0) })
     }
 
+    /// A struct with a member for each value.
+    pub fn structure_for<'a>(self, values: impl IntoIterator<Item = &'a Value>) -> Type {
+        self.structure(&types_of(values))
+    }
+
     /// A 64-bit constant.
     pub fn word(self, value: u64) -> Value {
         self.integer(64).integer(value as i64)
@@ -100,6 +105,15 @@ impl Module {
         (0..ty.member_count()).flat_map(within).collect()
     }
 
+    pub fn holds_floats(self, ty: Type) -> bool {
+        self.leaves(ty).iter().any(|(_, leaf)| leaf.float_kind().is_some())
+    }
+
+    /// The integers that have the size and the lanes of a type.
+    pub fn bits_of(self, ty: Type) -> Type {
+        ty.with_scalar(self.integer(8 * self.size(ty.scalar()) as u32))
+    }
+
     pub fn function(self, name: &str) -> Option<Function> {
         Value::maybe(unsafe { LLVMGetNamedFunction(self.0, c_string(name).as_ptr()) }).map(Function)
     }
@@ -117,6 +131,13 @@ impl Module {
     /// An external function. A name that is taken gets a suffix.
     pub fn add_function(self, name: &str, signature: Type) -> Function {
         Function(Value(unsafe { LLVMAddFunction(self.0, c_string(name).as_ptr(), signature.0) }))
+    }
+
+    /// The same, for one that only this module calls.
+    pub fn add_internal(self, name: &str, signature: Type) -> Function {
+        let function = self.add_function(name, signature);
+        function.make_internal();
+        function
     }
 
     pub fn declare(self, name: &str, signature: Type) -> Function {
@@ -201,12 +222,5 @@ impl Module {
 
     pub fn metadata_text(self, text: &str) -> Metadata {
         Metadata(unsafe { LLVMMDStringInContext2(self.context(), text.as_ptr().cast(), text.len()) })
-    }
-}
-
-impl Function {
-    /// Keeps a shared definition although nothing in the module calls it.
-    pub fn keep_exported(self) {
-        unsafe { LLVMSetLinkage(self.value().0, LLVMLinkage::LLVMWeakODRLinkage) }
     }
 }

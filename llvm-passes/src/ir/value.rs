@@ -238,3 +238,7 @@ impl std::fmt::Display for Value {
         f.write_str(take_message(unsafe { LLVMPrintValueToString(self.0) }).trim())
     }
 }
+
+pub fn types_of<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<Type> {
+    values.into_iter().map(|value| value.ty()).collect()
+}

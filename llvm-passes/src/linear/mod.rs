@@ -5,6 +5,7 @@
 //! No block is added or split here.
 
 mod memory;
+mod mirrors;
 mod operation;
 mod ruled;
 mod shadow;
@@ -21,7 +22,7 @@ pub use width::{Width, is_mostly_streams, linearise_wide, side_table};
 
 use crate::analysis::{Access, Action, Analysis, ObjectId, Step};
 use crate::api::Mode;
-use crate::ir::{Block, Builder, Module, Op, Value};
+use crate::ir::{Block, Builder, Function, Module, Op, Value};
 
 /// Indices of the extra inputs that every function has, after its own parameters.
 pub const TAPE: usize = 0;
@@ -59,12 +60,22 @@ pub struct Linear {
     pub prologue_end: Value,
 }
 
+/// The instructions that make the shadow of an allocation.
+#[derive(Clone, Copy)]
+pub struct ObjectShadow {
+    pub address: Value,
+    pub clear: Value,
+}
+
+#[derive(Default)]
 pub struct Linearised {
     pub bodies: Vec<Linear>,
     /// Loads and stores of shadow pointers, each with the access that it follows.
     pub shadow_accesses: IndexMap<Value, (Value, Access)>,
     /// For each mirrored write, the first instruction of the mirror.
     pub mirrors: FxHashMap<Value, Value>,
+    /// By allocation, for the first direction.
+    pub object_shadows: FxHashMap<Value, ObjectShadow>,
     /// The bytes of shadow that globals need.
     pub global_bytes: u64,
     pub sites: crate::parallel::Sites,
@@ -84,6 +95,12 @@ struct Lineariser<'a> {
     uses_spare_bytes: bool,
 }
 
+impl ActivePhi {
+    pub fn term_from(&self, block: Block) -> Option<&Term> {
+        self.terms[self.result.value.incoming_index(block)].as_ref()
+    }
+}
+
 impl Linear {
     pub fn tape(&self) -> Value {
         self.extras[TAPE]
@@ -92,15 +109,41 @@ impl Linear {
     pub fn operations(&self) -> impl Iterator<Item = &Entry> {
         self.entries.values().flatten()
     }
+
+    pub fn entries_in(&self, block: Block) -> &[Entry] {
+        self.entries.get(&block).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn phis_in(&self, block: Block) -> &[ActivePhi] {
+        self.phis.get(&block).map_or(&[], Vec::as_slice)
+    }
+
+    /// The values that arithmetic gives a derivative.
+    pub fn computed(&self) -> impl Iterator<Item = Value> {
+        self.operations().filter_map(|entry| match entry.operation {
+            Operation::Combine { result, .. } if result.value.op() != Op::Phi => Some(result.value),
+            _ => None,
+        })
+    }
+
+    /// The function's parameters, and then its extras.
+    pub fn inputs(&self, function: Function) -> Vec<Value> {
+        [function.parameters(), self.extras.clone()].concat()
+    }
+
+    /// What a call gives for each of its callee's inputs.
+    pub fn passed_by(&self, call: Value) -> Vec<Value> {
+        [call.arguments(), self.calls[&call].clone()].concat()
+    }
 }
 
 pub fn linearise(analysis: &Analysis, mode: Mode) -> Linearised {
-    let (shadow_accesses, mirrors, shadows, guards, global_offsets) = Default::default();
+    let (shadows, guards, global_offsets) = Default::default();
     let mut lineariser = Lineariser {
         analysis,
         module: analysis.program.module,
         mode,
-        output: Linearised { bodies: Vec::new(), shadow_accesses, mirrors, global_bytes: 0, sites: Default::default() },
+        output: Linearised::default(),
         shadows,
         guards,
         global_offsets,

@@ -124,7 +124,18 @@ impl Term {
         Self { source, lanes: None, factor: Factor::One, mask: None }
     }
 
-    fn reads(&self) -> impl Iterator<Item = Value> {
+    /// The same term, in terms of other values.
+    pub fn map(&self, mut map: impl FnMut(Value) -> Value) -> Self {
+        let factor = match self.factor {
+            Factor::Finite(factor) => Factor::Finite(map(factor)),
+            Factor::Any(factor) => Factor::Any(map(factor)),
+            constant => constant,
+        };
+        Self { factor, mask: self.mask.map(|(condition, holds)| (map(condition), holds)), ..self.clone() }
+    }
+
+    /// The values of the forward sweep that it depends on.
+    pub fn reads(&self) -> impl Iterator<Item = Value> {
         let factor = if let Factor::Finite(factor) | Factor::Any(factor) = self.factor { Some(factor) } else { None };
         factor.into_iter().chain(self.mask.map(|(condition, _)| condition))
     }

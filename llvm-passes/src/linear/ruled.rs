@@ -112,8 +112,7 @@ impl Lineariser<'_> {
             arguments.push((argument, derivative));
         }
         let record = outline.rule.reverse.map(|_| {
-            let variable = Builder::before(call).variable(null.ty());
-            Builder::before(call).store(null, variable);
+            let variable = Builder::before(call).spill(null);
             Builder::after(call).load(null.ty(), variable)
         });
         let result = of_float(self, call);

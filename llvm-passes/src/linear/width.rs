@@ -7,8 +7,8 @@
 use super::{Entry, FRAME, Factor, Linear, Linearised, Operation, Place, RuledCall, Shape, Slot, Term, linearise};
 use crate::analysis::Analysis;
 use crate::api::Mode;
-use crate::diagnostic::{Diagnostic, Kind};
-use crate::ir::{Builder, Function, Type, Value};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Builder, Type, Value};
 use crate::runtime;
 
 #[derive(Clone, Copy)]
@@ -159,13 +159,13 @@ pub fn side_table(builder: &Builder, tape: Value, direction: u32) -> Value {
 /// Makes a later direction use the first one's tape, with a side table and shadows of globals of its own.
 fn share_tape(own: Value, shared: Value, direction: u32, global_bytes: u64) {
     for call in own.users() {
-        match call.callee().map(Function::name).unwrap_or_default().trim_start_matches("__adjoin_") {
+        match call.callee_name().trim_start_matches("__adjoin_") {
             "load_pointer" | "store_pointer" | "copy_pointers" => {
                 call.set_operand(0, side_table(&Builder::before(call), own, direction))
             }
             "globals" => {
                 let builder = Builder::before(call);
-                let start = builder.copy(call, |_, operand| operand);
+                let start = builder.copy_with(call, &[]);
                 let moved = builder.offset_by(start, u64::from(direction) * global_bytes);
                 call.replace_uses_with(moved);
             }
@@ -189,7 +189,7 @@ pub fn linearise_wide(analysis: &Analysis, mode: Mode, width: Width) -> Result<L
         }
         width.widen(linear, &copies).map_err(|at| {
             let cause = "this call has no derivative in several directions at once";
-            analysis.program.locate(Diagnostic::new(Kind::Unsupported, cause, "make one request for each"), at)
+            analysis.program.locate(Diagnostic::unsupported(cause, "make one request for each"), at)
         })?;
     }
     first.global_bytes *= u64::from(width.0);
@@ -208,8 +208,8 @@ pub fn is_mostly_streams(analysis: &Analysis, linearised: &Linearised) -> bool {
             body.caller.filter(|&(caller, call)| bodies[caller].cfg.is_live(call.block())).map_or(0, depth_of);
         depths.push(outside);
         for (id, shape) in body.cfg.loops.iter().enumerate().filter(|(_, shape)| shape.is_innermost) {
-            let blocks = body.cfg.blocks[shape.blocks.clone()].iter();
-            let mut entries = blocks.filter_map(|block| linear.entries.get(block)).flatten().peekable();
+            let blocks = body.cfg.blocks_in(id).iter();
+            let mut entries = blocks.flat_map(|&block| linear.entries_in(block)).peekable();
             if entries.peek().is_some() {
                 let stores = entries.any(|entry| matches!(entry.operation, Operation::Store { .. }));
                 let has_sums = linear.phis.contains_key(&shape.header);

@@ -4,6 +4,7 @@
 
 use super::{Datatype, POINT_TO_POINT, POLLING, Routine, has_derivative, is_unset};
 use crate::ir::Value;
+use crate::ir::types_of;
 use crate::runtime;
 
 /// The call's arguments, where a collective has one datatype on both sides.
@@ -47,7 +48,7 @@ pub fn lower(call: Value, routine: &Routine) -> Option<()> {
     arguments.extend(formats.map(|bytes| module.integer(32).integer(bytes as i64)));
     let model = runtime::rule_part(module, &format!("model_inline_{}", routine.name));
     // The handles of another MPI are integers.
-    let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+    let types = types_of(&arguments);
     if model.signature() != call.ty().function(&types) {
         return None;
     }

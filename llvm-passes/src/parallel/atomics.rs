@@ -60,19 +60,19 @@ fn make_plain(builder: &Builder, at: Value) {
     }
     let (address, given) = (at.operand(0), at.operand(1));
     let picks = match at.update() {
-        Some(Update::LLVMAtomicRMWBinOpFMax) => Some("llvm.maxnum"),
-        Some(Update::LLVMAtomicRMWBinOpFMin) => Some("llvm.minnum"),
+        Some(Update::LLVMAtomicRMWBinOpFMax) => Some("maxnum"),
+        Some(Update::LLVMAtomicRMWBinOpFMin) => Some("minnum"),
         _ => None,
     };
     let old = builder.load(given.ty(), address);
     let (new, result) = if at.op() == Op::CompareExchange {
         let is_expected = builder.compare(IntTest::LLVMIntEQ, old, given);
-        let pair = builder.with_member(builder.with_member(at.ty().poison(), 0, old), 1, is_expected);
+        let pair = builder.with_members(at.ty().poison(), [old, is_expected]);
         (builder.select(is_expected, at.operand(2), old), pair)
     } else if let Some(term) = signed_term(builder, at) {
         (builder.binary(Op::FAdd, old, term), old)
     } else if let Some(name) = picks {
-        (builder.call(builder.module.intrinsic(name, &[old.ty()]), &[old, given]), old)
+        (builder.apply(name, &[old, given]), old)
     } else if at.is_atomic_exchange() {
         (given, old)
     } else {

@@ -1,7 +1,7 @@
 //! Rewrites the calls of libomp in terms that the analyses can follow.
 
 use super::{Role, call_team};
-use crate::ir::{Builder, Function, IntTest, Value};
+use crate::ir::{Builder, Function, Value};
 
 /// The first parameters of an outlined region point to the thread's numbers.
 const THREAD_NUMBERS: usize = 2;
@@ -21,7 +21,7 @@ pub fn lower_openmp(function: Function) {
             "fork_call" if call_region(&builder, outlined(), &arguments[3..]) => {}
             "fork_call_if" if call_region(&builder, outlined(), &arguments[4..]) => {
                 let builder = Builder::before(previous(call));
-                let is_serial = builder.compare(IntTest::LLVMIntEQ, arguments[3], arguments[3].ty().zero());
+                let is_serial = builder.is_zero(arguments[3]);
                 request(&builder, builder.resize_unsigned(is_serial, number));
             }
             "serialized_parallel" => match serialised_call(call) {
@@ -33,7 +33,7 @@ pub fn lower_openmp(function: Function) {
             // Always the same thread, so that a replay takes the same course.
             "single" => {
                 let thread = builder.call(builder.module.declare("omp_get_thread_num", number.function(&[])), &[]);
-                let is_first = builder.compare(IntTest::LLVMIntEQ, thread, number.zero());
+                let is_first = builder.is_zero(thread);
                 call.replace_uses_with(builder.resize_unsigned(is_first, number));
             }
             "end_single" => {}

@@ -18,6 +18,7 @@ pub use refusals::{is_thread_library, unseen_threads};
 pub use sites::{Sites, span};
 pub use teams::Teams;
 
+use crate::ir::types_of;
 use crate::ir::{Builder, Function, Type, Value};
 
 /// Function attributes, which copies and sweeps inherit. The first is on all that runs inside a region.
@@ -55,7 +56,7 @@ impl Role {
 
     /// Calls the stand-in for this role. `fill` writes its body, if this is its first use.
     fn call(self, builder: &Builder, arguments: &[Value], fill: impl FnOnce(&Builder, &[Value])) {
-        let (module, types) = (builder.module, arguments.iter().map(|argument| argument.ty()).collect::<Vec<_>>());
+        let (module, types) = (builder.module, types_of(arguments));
         let name = types.iter().fold(format!("adjoin.{self:?}"), |name, ty| format!("{name}.{ty}"));
         let function = module.declare(&name, module.void().function(&types));
         if !function.has_body() {
@@ -95,7 +96,7 @@ pub fn forget(function: Function) {
 fn call_team(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Value {
     let module = builder.module;
     let arguments = [&[module.pointer().zero()], arguments].concat();
-    let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+    let types = types_of(&arguments);
     let callee = module.declare(&format!("{TEAM_PREFIX}{name}"), result.function(&types));
     callee.add_attribute("nounwind");
     builder.call(callee, &arguments)

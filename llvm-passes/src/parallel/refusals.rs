@@ -1,7 +1,7 @@
 //! The ways of running in parallel that have no derivative here.
 
 use crate::analysis::{Action, Analysis, Step};
-use crate::diagnostic::{Diagnostic, Kind, shortened};
+use crate::diagnostic::{Diagnostic, shortened};
 use crate::ir::{Function, demangle};
 
 /// Parts of libomp's names, and what the programmer wrote.
@@ -49,7 +49,7 @@ fn unsupported_call(symbol: &str, cause: &str) -> Diagnostic {
     let construct = CONSTRUCTS.iter().find(|(part, _)| symbol.contains(part));
     let name = construct.map_or(format!("`{symbol}`"), |(_, name)| format!("OpenMP's `{name}` (`{symbol}`)"));
     let fix = "use parallel, for, sections, single, master, barrier, critical, atomic and reduction";
-    Diagnostic::new(Kind::Unsupported, format!("{cause} {name}, which is not supported"), fix)
+    Diagnostic::unsupported(format!("{cause} {name}, which is not supported"), fix)
 }
 
 /// Why active data may not reach a function, if that is one of OpenMP or of a thread library.
@@ -58,7 +58,7 @@ pub fn unseen_threads(callee: Function) -> Option<Diagnostic> {
     if is_thread_library(callee) {
         let cause = format!("active data reaches another thread, through `{}`", shortened(&demangle(&symbol)));
         let fix = "start the threads outside, take the gradient inside each task, and add the gradients up";
-        return Some(Diagnostic::new(Kind::Unsupported, cause, fix));
+        return Some(Diagnostic::unsupported(cause, fix));
     }
     is_openmp(&symbol).then(|| unsupported_call(&symbol, "active data reaches"))
 }
@@ -80,11 +80,8 @@ impl Analysis {
             let is_message =
                 |step: &&Step| self.outlines.of(step.instruction).is_some_and(|outline| outline.rule.is_remote);
             if let Some(step) = steps().find(is_message) {
-                let refusal = Diagnostic::new(
-                    Kind::Unsupported,
-                    "MPI is called inside a parallel region",
-                    "call it between regions",
-                );
+                let refusal =
+                    Diagnostic::unsupported("MPI is called inside a parallel region", "call it between regions");
                 return Err(self.program.locate(refusal, step.instruction));
             }
             if let Some((call, symbol)) = steps().find_map(orders).filter(|_| steps().any(is_active)) {

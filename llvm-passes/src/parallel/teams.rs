@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashSet;
 
 use super::{Role, is_in_region, shares_work};
-use crate::analysis::{Action, ObjectId, Origin, PointsTo, Step};
+use crate::analysis::{Action, ObjectId, PointsTo, Step};
 use crate::ir::Value;
 use crate::prepare::Program;
 
@@ -24,7 +24,7 @@ pub struct Teams {
 
 fn deals_chunks(call: Value) -> bool {
     const ONE_CHUNK_EACH: u8 = 34;
-    let symbol = call.callee().map(|callee| callee.name()).unwrap_or_default();
+    let symbol = call.callee_name();
     let is_static = symbol.starts_with("__kmpc_for_static_init");
     symbol.starts_with("__kmpc_dispatch_init")
         || (is_static && call.operand(2).as_integer().is_none_or(|schedule| schedule as u8 != ONE_CHUNK_EACH))
@@ -54,7 +54,7 @@ impl Teams {
         if !teams.regions.is_empty() {
             teams.chunked = steps.iter().filter(|step| deals_chunks(step.instruction)).map(|step| step.body).collect();
             let is_made_inside = |object: &ObjectId| {
-                let (Origin::Stack(site) | Origin::Heap(site)) = points_to.origin(*object) else { return false };
+                let Some(site) = points_to.origin(*object).site() else { return false };
                 is_in_region(site.block().function()) && points_to.objects[*object].exposed.is_empty()
             };
             let (inside, outside): (Vec<_>, Vec<_>) = (0..points_to.objects.len()).partition(is_made_inside);

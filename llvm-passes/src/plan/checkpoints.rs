@@ -1,4 +1,4 @@
-//! Finds loops that can be run again from a snapshot, and the memory that a snapshot must hold.
+//! Finds loops that can be run again from a snapshot.
 //!
 //! Whether a loop is checkpointed is decided when it runs, by how its tape compares with the budget.
 
@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 
 use super::Planner;
 use super::extent::Extent;
+use super::replayed_memory::Touch;
 use super::timeline::ASSUMED_TRIPS;
 use crate::analysis::{Access, Action, ObjectId, Origin, Reach, Step, WORLD};
 use crate::ir::{Op, Value};
@@ -22,14 +23,6 @@ const DEEPEST: i32 = 2;
 const MOST_NOTED: usize = 64;
 
 type ReadAndWritten = (Option<Access>, Option<Access>);
-
-/// Bytes that a snapshot must hold: from `first` to `last`, and `bytes` beyond.
-pub struct Touch {
-    pub body: usize,
-    pub before: Value,
-    pub ends: [Value; 2],
-    pub bytes: Value,
-}
 
 pub struct Checkpoint {
     pub extent: Extent,
@@ -110,10 +103,9 @@ impl Planner<'_> {
             }
             seen.contains(&phi)
         };
-        let mut entries =
-            cfg.blocks[shape.blocks.clone()].iter().filter_map(|block| linear.entries.get(block)).flatten();
+        let mut entries = cfg.blocks_in(id).iter().flat_map(|&block| linear.entries_in(block));
         let updates_memory = entries.any(|entry| matches!(&entry.operation, Operation::Store { place, .. } if cfg.scope_of(place.shadow) != Some(id)));
-        let has_cycle = linear.phis.get(&shape.header).into_iter().flatten().any(|phi| feeds_itself(phi.result.value));
+        let has_cycle = linear.phis_in(shape.header).iter().any(|phi| feeds_itself(phi.result.value));
         updates_memory || (has_cycle && self.running_sums(body, id).is_none())
     }
 
@@ -176,11 +168,7 @@ impl Planner<'_> {
                 checkpoint.touches.push(self.touch(step, access, &checkpoint.extent));
             }
         }
-        checkpoint.last = if let [(exiting, _)] = shape.exits[..] {
-            cfg.analyses.expand_exit_count(shape.header, exiting)
-        } else {
-            None
-        };
+        checkpoint.last = cfg.expand_last(checkpoint.extent.id);
         Some(checkpoint)
     }
 
@@ -217,7 +205,7 @@ impl Planner<'_> {
     }
 
     fn is_allocated_once(&self, object: ObjectId) -> bool {
-        let (Origin::Heap(site) | Origin::Stack(site)) = self.analysis.points_to.origin(object) else { return false };
+        let Some(site) = self.analysis.points_to.origin(object).site() else { return false };
         let is_exposed = !self.analysis.points_to.objects[object].exposed.is_empty();
         !is_exposed && !self.timeline.repeats(self.analysis.program.body_of(site), site)
     }
@@ -259,70 +247,5 @@ impl Planner<'_> {
         let fits_journal = !at.ty().is_aggregate() && self.analysis.program.module.size(at.ty()) <= 8;
         checkpoint.journaled.extend(is_journaled.then_some(step));
         (!is_journaled || fits_journal).then_some(())
-    }
-
-    /// Whether code after the loop may overwrite what it reads, for good. `None` if unseen code may.
-    pub(super) fn is_lost_later(&self, step: Step, access: &Access, extent: &Extent) -> Option<bool> {
-        let cfg = &self.analysis.program.bodies[extent.body].cfg;
-        let shape = &cfg.loops[extent.id];
-        let repeats = shape.parent.is_some() || self.timeline.repeats(extent.body, shape.preheader.terminator());
-        let end = self.timeline.of_loop(extent.body, extent.id).last;
-        let writes = self.overwrites.later_writes(step, access)?;
-        // Logged writes are undone before the reverse sweep gets back to the loop. Their shadows are not.
-        let is_undone =
-            |write| self.logged.contains(write) && !self.analysis.is_mirrored(&self.overwrites.writes[*write].access);
-        let is_outside = |write: usize| {
-            let step = self.overwrites.writes[write].step;
-            repeats || self.timeline.interval(step.body, step.instruction).last > end
-        };
-        Some(writes.iter().any(|write| is_outside(*write) && !is_undone(write)))
-    }
-
-    /// Shadow pointers are state too, and are taken exactly, since adjoints lie between them.
-    fn touch_shadow(&self, step: Step, checkpoint: &mut Checkpoint) -> Option<()> {
-        let (at, module) = (step.instruction, self.analysis.program.module);
-        let mut add = |before: Value, address, bytes| {
-            checkpoint.touches.push(Touch { body: step.body, before, ends: [address; 2], bytes })
-        };
-        let first = self.linearised.mirrors.get(&at).copied();
-        for mirror in std::iter::successors(first, |mirror| mirror.next()).take_while(|&mirror| mirror != at) {
-            match (mirror.op(), mirror.callee().map(|callee| callee.name())) {
-                (Op::Store, _) => {
-                    add(mirror, mirror.operand(1), module.word(module.stored_size(mirror.operand(0).ty())))
-                }
-                (_, Some(name)) if name.starts_with("llvm.mem") => add(mirror, mirror.operand(0), mirror.operand(2)),
-                (_, Some(_)) => return None,
-                _ => {}
-            }
-        }
-        for (&load, (_, access)) in
-            self.linearised.shadow_accesses.iter().filter(|(load, followed)| followed.0 == at && load.op() == Op::Load)
-        {
-            add(load, load.operand(0), module.word(access.size));
-        }
-        Some(())
-    }
-
-    /// An access that runs in every iteration of an inner loop is touched once, before that loop.
-    fn touch(&self, step: Step, access: &Access, extent: &Extent) -> Touch {
-        let (at, cfg) = (step.instruction, &self.analysis.program.bodies[step.body].cfg);
-        if let Some(outline) = self.analysis.outlines.around(at) {
-            let (start, bytes) = outline.extent_of(at);
-            return Touch { body: step.body, before: at, ends: [start; 2], bytes };
-        }
-        let bytes = if at.is_call() { at.operand(2) } else { self.analysis.program.module.word(access.size) };
-        let inner = cfg
-            .scope_of(at)
-            .filter(|&id| (step.body, id) != (extent.body, extent.id) && !at.is_call())
-            .map(|id| &cfg.loops[id]);
-        let whole = inner.filter(|shape| {
-            shape.exits.len() == 1 && shape.exits[0].0 == shape.latch && cfg.analyses.dominates(at.block(), shape.latch)
-        });
-        let hoisted = whole.and_then(|shape| {
-            Some((shape.preheader.terminator(), cfg.analyses.expand_range(access.pointer, shape.header)?))
-        });
-        let (before, ends) =
-            hoisted.unwrap_or((self.linearised.mirrors.get(&at).copied().unwrap_or(at), [access.pointer; 2]));
-        Touch { body: step.body, before, ends, bytes }
     }
 }

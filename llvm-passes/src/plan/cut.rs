@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::max_flow::{Network, SINK, SOURCE, UNLIMITED};
+use super::needs::Need;
 use super::overwrites::WriteId;
 use super::timeline::{Interval, Time};
 use super::{Fate, Planner};
@@ -27,14 +28,6 @@ const LONGEST_CHAIN: u32 = 32;
 
 pub fn store_cost(bytes: u64) -> u64 {
     4 * bytes + 4
-}
-
-/// A value that the reverse sweep reads, and where.
-#[derive(Clone, Copy)]
-pub struct Need {
-    pub value: Value,
-    pub block: Block,
-    pub time: Time,
 }
 
 struct Node {

@@ -1,12 +1,11 @@
 //! The plan in the terms of the user's source.
 
-use indexmap::IndexMap;
-
 use super::{Fate, FunctionPlan, Plan};
 use crate::api::{LoopReport, Note, Schedule, Treatment};
 use crate::diagnostic::Location;
 use crate::ir::{Op, Value};
 use crate::linear::{Linearised, Operation};
+use crate::notes::{Notes, SourcePlace, WHY_ACTIVE};
 use crate::prepare::{Body, LoopId, Program};
 
 fn is_library(location: &Location) -> bool {
@@ -14,7 +13,7 @@ fn is_library(location: &Location) -> bool {
 }
 
 /// The innermost line of the user's own code. Phis and added values borrow that of a neighbour.
-fn place_of(body: &Body, value: Value) -> (String, Option<Location>) {
+fn place_of(body: &Body, value: Value) -> SourcePlace {
     const NEIGHBOURS: usize = 4;
     let near = [value].into_iter().chain(value.users()).chain(value.operands()).filter(|at| at.is_instruction());
     let own = |at: Value| {
@@ -88,23 +87,17 @@ pub fn describe_loops(program: &Program, plan: &Plan) -> Vec<LoopReport> {
 
 /// Sorted by line.
 pub fn describe_values(program: &Program, linearised: &Linearised, plan: &Plan) -> Vec<Note> {
-    let mut notes = IndexMap::new();
+    let mut notes = Notes::default();
     for ((body, linear), function) in program.bodies.iter().zip(&linearised.bodies).zip(&plan.functions) {
-        let mut add = |value: Value, treatment, bytes, reason| {
-            let (function, location) = place_of(body, value);
-            let key = (location.as_ref().map(|at| (at.file.clone(), at.line)), function.clone(), treatment, reason);
-            let note = notes.entry(key).or_insert(Note { function, location, treatment, count: 0, bytes: 0, reason });
-            (note.count, note.bytes) = (note.count + 1, note.bytes + bytes);
-        };
+        let mut add = |value, treatment, bytes, reason| notes.add(place_of(body, value), treatment, bytes, reason);
         let mut logs = Vec::new();
         for entry in linear.operations() {
-            const REASON: &str = "it depends on an active input and reaches an active output";
             match &entry.operation {
                 Operation::Combine { result, .. } if result.value.op() == Op::Phi => {}
                 Operation::Combine { result, .. } | Operation::Load { result, .. } => {
-                    add(result.value, Treatment::Active, 0, REASON)
+                    add(result.value, Treatment::Active, 0, WHY_ACTIVE)
                 }
-                Operation::Store { source: Some(source), .. } => add(source.value, Treatment::Active, 0, REASON),
+                Operation::Store { source: Some(source), .. } => add(source.value, Treatment::Active, 0, WHY_ACTIVE),
                 Operation::Restore { write, old, .. } => {
                     add(
                         *write,
@@ -128,6 +121,5 @@ pub fn describe_values(program: &Program, linearised: &Linearised, plan: &Plan) 
             }
         }
     }
-    notes.sort_keys();
-    notes.into_values().collect()
+    notes.by_line()
 }

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
 use super::Planner;
-use crate::analysis::{Action, ObjectId, Origin, Step};
+use crate::analysis::{Action, ObjectId, Step};
 use crate::ir::Value;
 use crate::linear::Operation;
 use crate::prepare::LoopId;
@@ -47,10 +47,7 @@ impl Planner<'_> {
             }
             next += 1;
         }
-        let made = |step: &Step| {
-            points_to.find(Origin::Heap(step.instruction)).or(points_to.find(Origin::Stack(step.instruction)))
-        };
-        let made: IndexSet<_> = steps.iter().filter_map(made).collect();
+        let made: IndexSet<_> = steps.iter().filter_map(|step| points_to.made_by(step.instruction)).collect();
         let older = (0..points_to.objects.len())
             .filter(|object| !made.contains(object) && !self.is_made_later(*object, body, id));
         let seen =
@@ -62,7 +59,7 @@ impl Planner<'_> {
 
     /// What is allocated only after a loop can hold nothing from it that did not leave by another way.
     fn is_made_later(&self, object: ObjectId, body: usize, id: LoopId) -> bool {
-        let (Origin::Heap(site) | Origin::Stack(site)) = self.analysis.points_to.origin(object) else { return false };
+        let Some(site) = self.analysis.points_to.origin(object).site() else { return false };
         let program = &self.analysis.program;
         let end = self.timeline.interval(body, program.bodies[body].cfg.loops[id].latch.terminator()).last;
         self.timeline.interval(program.body_of(site), site).first > end

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use super::Planner;
 use super::checkpoints::Checkpoint;
 use crate::analysis::{Action, ObjectId, Origin, Step};
-use crate::rules::library::Effect;
+use crate::rules::library::{Effect, alignment_of};
 
 #[derive(Clone, Copy)]
 pub enum Lifetime {
@@ -35,7 +35,7 @@ impl Planner<'_> {
     pub(super) fn can_live_on_tape(&self, object: ObjectId) -> bool {
         let is_plain = |site: crate::ir::Value| {
             let is_c = site.callee().is_some_and(|callee| !callee.name().starts_with('_'));
-            crate::emit::alignment_of(site).is_some() && !(is_c && self.uses_spare_bytes)
+            alignment_of(site).is_some() && !(is_c && self.uses_spare_bytes)
         };
         matches!(self.analysis.points_to.origin(object), Origin::Heap(site) if is_plain(site))
             && !self.analysis.escaped.contains(&object)
@@ -60,7 +60,7 @@ impl Planner<'_> {
         };
         for &step in &self.analysis.steps {
             let at = step.instruction;
-            let made = points_to.find(Origin::Stack(at)).or(points_to.find(Origin::Heap(at)));
+            let made = points_to.made_by(at);
             lifetimes
                 .noted_sites
                 .extend(made.and_then(|object| lifetimes.noted.get_index_of(&object)).map(|number| (step, number)));

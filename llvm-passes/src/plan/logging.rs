@@ -4,7 +4,8 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Planner;
-use super::cut::{Need, store_cost};
+use super::cut::store_cost;
+use super::needs::Need;
 use super::overwrites::WriteId;
 use super::timeline::ASSUMED_TRIPS;
 use crate::analysis::UNBOUNDED;

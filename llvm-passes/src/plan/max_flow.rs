@@ -1,4 +1,6 @@
-//! Minimum cuts by Dinic's algorithm, with no work for each path beyond the path itself.
+//! Minimum cuts by Dinic's algorithm.
+//!
+//! petgraph's gives the flow but not the cut, and allocates for each path, of which there is one for each value.
 
 use std::collections::VecDeque;
 
@@ -71,19 +73,5 @@ impl Network {
             }
             total = total.saturating_add(self.push(SOURCE, UNLIMITED, &levels, &mut vec![0; levels.len()]));
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn finds_a_cut_that_a_greedy_path_would_miss() {
-        let mut network = Network::with_nodes(6);
-        for (from, to, capacity) in [(0, 2, 5), (0, 3, 5), (2, 4, 9), (2, 5, 9), (3, 4, 9), (4, 1, 5), (5, 1, 4)] {
-            network.connect(from, to, capacity);
-        }
-        assert_eq!(network.cut(), (9, vec![true, false, true, true, true, true]));
     }
 }

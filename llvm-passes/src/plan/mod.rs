@@ -8,13 +8,16 @@ mod fusion;
 mod lifetimes;
 mod logging;
 mod max_flow;
+mod needs;
 mod order;
 mod overwrites;
 mod prefetch;
 mod records;
+mod replayed_memory;
 mod route;
 mod ruled;
 mod scratch;
+mod sum_adjoints;
 mod sums;
 mod teams;
 mod timeline;
@@ -25,7 +28,7 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use checkpoints::Checkpoint;
-use cut::Need;
+
 pub use describe::{describe_loops, describe_values};
 pub use fusion::Fusion;
 pub use lifetimes::{Lifetime, Lifetimes};
@@ -81,6 +84,13 @@ pub struct Plan {
     pub checkpoints: Vec<Checkpoint>,
     /// For each ruled call, a bit for each parameter whose memory is unchanged when its reverse runs.
     pub lasting: FxHashMap<Value, u64>,
+}
+
+impl FunctionPlan {
+    /// The size of the record of each call, if there is one.
+    pub fn frame_bytes(&self) -> Option<u64> {
+        self.records.get(&None).map(|frame| frame.size)
+    }
 }
 
 struct Planner<'a> {
@@ -225,71 +235,6 @@ impl Planner<'_> {
             FunctionPlan { is_reversed: true, route, orders, ..FunctionPlan::default() }
         };
         self.linearised.bodies.iter().enumerate().map(route).collect()
-    }
-
-    fn need(&self, value: Value, before: Value) -> Need {
-        Need { value, block: before.block(), time: self.timeline.time_before(before) }
-    }
-
-    fn operation_needs(&self, body: usize) -> Vec<Need> {
-        let tape = self.linearised.bodies[body].tape();
-        let needs = |entry: &Entry| {
-            // What undoes a write reads its operands while memory is still as the write left it.
-            let at = if let Operation::Restore { write, .. } = entry.operation {
-                write.next().unwrap_or(write)
-            } else {
-                entry.before
-            };
-            entry.operation.reads(tape).into_iter().map(move |value| self.need(value, at))
-        };
-        self.entries(body).flat_map(needs).collect()
-    }
-
-    fn all_needs(&self, body: usize, functions: &[FunctionPlan], fusion: Option<&Fusion>) -> Vec<Need> {
-        let (mut needs, route) = (self.operation_needs(body), &functions[body].route);
-        for (&call, extras) in &self.linearised.bodies[body].calls {
-            let Some(callee) = self.analysis.program.callee_of(call) else { continue };
-            let inputs = [call.arguments(), extras.clone()].concat();
-            // The callee's writes are undone after its inputs are read.
-            let time = self.timeline.end_of(call);
-            needs.extend(functions[callee].inputs.iter().map(|&index| Need {
-                value: inputs[index],
-                block: call.block(),
-                time,
-            }));
-        }
-        let on_entry = |value, block| Need { value, block, time: self.timeline.block(block).first - 1 };
-        for (&block, way) in &route.ways {
-            if let Way::Choose { selector, .. } = way {
-                needs.push(on_entry(*selector, block));
-            }
-        }
-        for (&id, iterations) in route.loops.iter().filter(|(_, iterations)| iterations.schedule != Schedule::Fused) {
-            let exits = self.analysis.program.bodies[body].cfg.loops[id]
-                .exits
-                .iter()
-                .map(|exit| exit.1)
-                .filter(|&exit| route.enters_loops_at(exit));
-            needs.extend(
-                exits.map(|exit| on_entry(iterations.last.unwrap_or_else(|| iterations.at_exit[&exit].0), exit)),
-            );
-        }
-        let cfg = &self.analysis.program.bodies[body].cfg;
-        for (&id, order) in &functions[body].orders {
-            needs.extend(order.condition.map(|condition| on_entry(condition, cfg.loops[id].header)));
-        }
-        if let Some(fusion) = fusion {
-            let values = fusion
-                .sums
-                .iter()
-                .map(|sum| sum.1)
-                .chain(fusion.outer.values().chain(fusion.seeds.values()).copied())
-                .chain([fusion.is_bypassed]);
-            needs.extend(values.map(|value| on_entry(value, cfg.loops[fusion.id].header)));
-        }
-        let is_in_scope = |need: &Need| cfg.scope_of(need.value).is_none_or(|id| cfg.contains(id, need.block));
-        assert!(needs.iter().all(is_in_scope), "a value is needed outside its loop");
-        needs
     }
 
     /// Records the choices for a function, and says whether its callers must pass it more.

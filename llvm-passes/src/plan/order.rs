@@ -55,9 +55,9 @@ impl Planner<'_> {
     pub(super) fn order(&self, body: usize, id: LoopId, is_counted: bool) -> Option<Order> {
         let (cfg, linear) = (&self.analysis.program.bodies[body].cfg, &self.linearised.bodies[body]);
         let shape = Some(&cfg.loops[id]).filter(|shape| shape.is_innermost && shape.exits.len() == 1)?;
-        let blocks = &cfg.blocks[shape.blocks.clone()];
+        let blocks = cfg.blocks_in(id);
         let mut streams = Vec::new();
-        for (count, entry) in blocks.iter().filter_map(|block| linear.entries.get(block)).flatten().enumerate() {
+        for (count, entry) in blocks.iter().flat_map(|&block| linear.entries_in(block)).enumerate() {
             let (place, of, loaded) = match &entry.operation {
                 _ if count == MOST_OPERATIONS => return None,
                 Operation::Combine { .. } => continue,
@@ -136,8 +136,8 @@ impl Planner<'_> {
     /// Whether each iteration puts back elements of its own, which no other iteration reads again.
     fn restores_commute(&self, body: usize, id: LoopId) -> bool {
         let cfg = &self.analysis.program.bodies[body].cfg;
-        let (blocks, module) = (&cfg.blocks[cfg.loops[id].blocks.clone()], self.analysis.program.module);
-        let instructions = || blocks.iter().flat_map(|block| block.instructions());
+        let (blocks, module) = (cfg.blocks_in(id), self.analysis.program.module);
+
         let objects = |address| self.analysis.points_to.objects_of(address);
         blocks.iter().filter_map(|block| self.restores.get(block)).flatten().all(|entry| {
             let Operation::Restore { address, old, bytes: None, is_seen_by_caller: false, .. } = entry.operation else {
@@ -151,11 +151,11 @@ impl Planner<'_> {
                 stays_within(other, value) || !objects(other).any(|object| objects(address).any(|own| own == object))
             };
             stays_within(address, old)
-                && instructions().filter(|at| self.originals.contains(at)).all(|at| match at.op() {
-                    Op::Load => is_harmless(at.operand(0), at),
-                    Op::Store => is_harmless(at.operand(1), at.operand(0)),
-                    _ => true,
-                })
+                && cfg
+                    .instructions_in(id)
+                    .filter(|at| self.originals.contains(at))
+                    .filter(|at| matches!(at.op(), Op::Load | Op::Store))
+                    .all(|at| is_harmless(at.accessed_address(), at.accessed_value()))
         })
     }
 

@@ -138,9 +138,7 @@ impl<'a> Overwrites<'a> {
             }
         }
         let [root] = roots[..] else { return None };
-        let is_allocation = [Origin::Stack(root), Origin::Heap(root)]
-            .into_iter()
-            .any(|origin| self.analysis.points_to.find(origin).is_some());
+        let is_allocation = self.analysis.points_to.made_by(root).is_some();
         let at = write.instruction;
         // A write after the allocating loop is to its last object, which any load since may have read.
         if !is_allocation
@@ -165,12 +163,9 @@ impl<'a> Overwrites<'a> {
     }
 
     fn may_hit(&self, write: &Write, load: Step, access: &Access) -> bool {
-        let declared = Declared::of(load.instruction);
-        let may_share_type =
-            declared == write.declared || declared == Declared::Anything || write.declared == Declared::Anything;
+        let may_share_type = Declared::of(load.instruction).may_alias(write.declared);
         let overlaps = access.places.iter().any(|&(object, span)| {
-            let is_collapsed = !self.analysis.points_to.origin(object).is_own()
-                && self.analysis.points_to.origin(object).is_behind_pointer();
+            let is_collapsed = self.analysis.points_to.origin(object).is_behind_pointer();
             write.access.places.iter().any(|&(other, at)| match object == other {
                 true => span.overlaps(at) || (is_collapsed && may_share_type),
                 false => may_share_type && self.may_alias(object, other),

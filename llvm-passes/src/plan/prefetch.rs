@@ -86,16 +86,15 @@ impl Planner<'_> {
         is_pure.then_some(())?;
         let operands: Vec<_> =
             value.operands().map(|operand| self.hoisted(id, operand, top, copies)).collect::<Option<_>>()?;
-        Some(*copies.entry(value).or_insert(top.copy(value, |index, _| operands[index as usize])))
+        Some(*copies.entry(value).or_insert(top.copy_with(value, &operands)))
     }
 }
 
 fn is_prefetch(call: Value) -> bool {
-    call.callee().is_some_and(|callee| callee.name().starts_with("llvm.prefetch"))
+    call.callee_name().starts_with("llvm.prefetch")
 }
 
 fn prefetch(builder: &Builder, address: Value) {
     let [for_reading, into_every_level, as_data] = [0, 3, 1].map(|flag| builder.module.integer(32).integer(flag));
-    let intrinsic = builder.module.intrinsic("llvm.prefetch", &[address.ty()]);
-    builder.call(intrinsic, &[address, for_reading, into_every_level, as_data]);
+    builder.apply("prefetch", &[address, for_reading, into_every_level, as_data]);
 }

@@ -102,10 +102,8 @@ impl Router<'_> {
     }
 
     fn quiet_dominator(&self, block: Block) -> Option<Block> {
-        let dominators = std::iter::successors(self.cfg.analyses.immediate_dominator(block), |&at| {
-            self.cfg.analyses.immediate_dominator(at)
-        });
-        let dominator = dominators.into_iter().find(|&at| self.cfg.loop_of(at) == self.cfg.loop_of(block))?;
+        let dominator =
+            self.cfg.analyses.dominators(block).find(|&at| self.cfg.loop_of(at) == self.cfg.loop_of(block))?;
         let (mut pending, mut seen) = (vec![block], FxHashSet::from_iter([dominator]));
         while let Some(at) = pending.pop() {
             if (self.has_active_phis)(at) || (at != block && (self.has_operations)(at)) {
@@ -125,9 +123,7 @@ impl Router<'_> {
             .filter(|&fork| self.cfg.loop_of(fork) == self.cfg.loop_of(block))?;
         let (selector, arms) =
             (fork.condition().filter(|_| self.reuses_conditions && predecessors.len() == 2)?, fork.successors());
-        let leads = |arm: Block, from: Block| {
-            if from == fork { arm == block } else { self.cfg.analyses.edge_dominates(fork, arm, from) }
-        };
+        let leads = |arm: Block, from: Block| self.cfg.analyses.arm_leads_to((fork, arm), (from, block));
         let cases: Vec<_> = predecessors
             .iter()
             .filter_map(|&from| Some((arms.iter().position(|&arm| leads(arm, from))?, from)))
@@ -149,12 +145,8 @@ impl Router<'_> {
 
     fn iterations(&self, id: LoopId) -> Iterations {
         let (shape, module) = (&self.cfg.loops[id], self.cfg.exit.function().module());
-        let last = match shape.exits[..] {
-            [(exiting, _)] if self.counts_loops && (self.schedule)(id) == Schedule::Taped => {
-                self.cfg.analyses.expand_exit_count(shape.header, exiting)
-            }
-            _ => None,
-        };
+        let is_counted = self.counts_loops && (self.schedule)(id) == Schedule::Taped;
+        let last = is_counted.then(|| self.cfg.expand_last(id)).flatten();
         let counter = Builder::phi(shape.header, module.integer(64));
         let next = Builder::before(shape.header.start()).binary(Op::Add, counter, module.word(1));
         next.set_no_signed_wrap();

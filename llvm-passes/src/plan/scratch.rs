@@ -7,9 +7,9 @@ use rustc_hash::FxHashSet;
 
 use super::Planner;
 use super::cut::arithmetic_cost;
-use super::fusion::reached_from;
+
 use crate::analysis::action::inputs;
-use crate::analysis::{Action, ObjectId, Origin, Step};
+use crate::analysis::{Action, ObjectId, Step};
 use crate::ir::{Block, Builder, Op, Value};
 use crate::prepare::{Cfg, LoopId};
 use crate::rules::library::Effect;
@@ -26,14 +26,14 @@ struct Steadiness<'a, 'b> {
 impl Planner<'_> {
     pub(super) fn is_scratch(&self, object: ObjectId, id: LoopId) -> bool {
         let (cfg, points_to) = (&self.analysis.program.bodies[0].cfg, &self.analysis.points_to);
-        let (Origin::Heap(site) | Origin::Stack(site)) = points_to.origin(object) else { return false };
+        let Some(site) = points_to.origin(object).site() else { return false };
         let start = self.timeline.of_loop(0, id).first;
         let is_made_once = !self.timeline.repeats(self.analysis.program.body_of(site), site);
         if !is_made_once || self.analysis.escaped.contains(&object) {
             return false;
         }
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
-        let ahead = reached_from(cfg, cfg.loops[id].header, None);
+        let ahead = cfg.reached_from(vec![cfg.loops[id].header], None);
         let is_ahead = |step: &&Step| match step.body {
             0 => ahead.contains(&step.instruction.block()),
             body => self.timeline.interval(body, step.instruction).last >= start,
@@ -117,7 +117,7 @@ impl Steadiness<'_, '_> {
             }
         }
         seen.into_iter().all(|fork| {
-            let ways = fork.successors().into_iter().filter(|&next| cfg.is_live(next)).count();
+            let ways = cfg.successors(fork).len();
             ways == 1 || fork.condition().is_some_and(|condition| self.of_value(condition))
         })
     }

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Planner;
+use crate::ir::Block;
 use crate::linear::{Factor, Operation, Slot, Term};
 use crate::prepare::LoopId;
 
@@ -24,9 +25,9 @@ impl Planner<'_> {
         let (cfg, linear) = (&self.analysis.program.bodies[body].cfg, &self.linearised.bodies[body]);
         let shape = &cfg.loops[id];
         let [(exiting, exit)] = shape.exits[..] else { return None };
-        let blocks = &cfg.blocks[shape.blocks.clone()];
-        let phis_in = |block| linear.phis.get(block).into_iter().flatten();
-        let operations_in = |block| linear.entries.get(block).into_iter().flatten().map(|entry| &entry.operation);
+        let blocks = cfg.blocks_in(id);
+        let phis_in = |block: &Block| linear.phis_in(*block).iter();
+        let operations_in = |block: &Block| linear.entries_in(*block).iter().map(|entry| &entry.operation);
 
         // Each partial sum, with the number of the sum that it belongs to.
         let mut members: FxHashMap<_, _> = phis_in(&shape.header).map(|phi| phi.result).zip(0usize..).collect();
@@ -77,10 +78,8 @@ impl Planner<'_> {
 
         let mut sums = Vec::new();
         for phi in phis_in(&shape.header) {
-            let term_from =
-                |block| phi.terms[phi.result.value.incoming().iter().position(|incoming| incoming.1 == block)?].clone();
-            let end = term_from(shape.latch).filter(|term| continues(term, phi.result))?.source;
-            sums.push(Sum { initial: term_from(shape.preheader), end });
+            let end = phi.term_from(shape.latch).filter(|term| continues(term, phi.result))?.source;
+            sums.push(Sum { initial: phi.term_from(shape.preheader).cloned(), end });
         }
         let leaving =
             exit.phis().into_iter().filter(|&phi| !self.analysis.active(phi).is_empty()).map(|phi| phi.operand(0));

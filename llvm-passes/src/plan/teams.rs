@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{Checkpoint, Fate, FunctionPlan, Planner};
-use crate::analysis::{Action, Origin, Step};
+use crate::analysis::{Action, Step};
 use crate::ir::Value;
 use crate::linear::TAPE;
 use crate::parallel::{Role, is_in_region};
@@ -39,7 +39,8 @@ impl Planner<'_> {
             }
             _ => true,
         };
-        let is_made_by_thread = |&object| matches!(points_to.origin(object), Origin::Heap(site) | Origin::Stack(site) if is_in_region(site.block().function()));
+        let is_made_by_thread =
+            |&object| points_to.origin(object).site().is_some_and(|site| is_in_region(site.block().function()));
         (!is_inside || checkpoint.journaled.is_empty())
             && !extent.carried.iter().any(is_made_by_thread)
             && extent.steps.iter().all(fits)

@@ -76,8 +76,7 @@ pub fn simplify_loops(function: Function, exit: Block, optimiser: &Optimiser) {
     let mut exits = Vec::new();
     for from in function.blocks() {
         let Some(header) = analyses.loop_header(from, 0) else { continue };
-        let stays =
-            |to: Block| (0..).map_while(|outward| analyses.loop_header(to, outward)).any(|around| around == header);
+        let stays = |to: Block| analyses.headers_around(to).any(|around| around == header);
         let mut seen = FxHashSet::default();
         for to in from.successors().into_iter().filter(|&to| live.contains(&to) && seen.insert(to) && !stays(to)) {
             exits.push((from, to));

@@ -1,5 +1,7 @@
 //! The blocks and loops from which a function can finish.
 
+use petgraph::algo::dominators;
+use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{Analyses, Block, Function, Value};
@@ -28,13 +30,20 @@ pub struct Cfg {
     places: FxHashMap<Block, (usize, Option<LoopId>)>,
 }
 
-/// The given blocks, and all that lead to them.
-pub fn reaching(mut pending: Vec<Block>) -> FxHashSet<Block> {
-    let mut found: FxHashSet<_> = pending.iter().copied().collect();
+/// The blocks that `start` leads to, itself among them, without entering `end`.
+pub fn reached(start: Vec<Block>, end: Option<Block>, next: impl Fn(Block) -> Vec<Block>) -> FxHashSet<Block> {
+    let (mut pending, mut found) = (start, FxHashSet::default());
     while let Some(block) = pending.pop() {
-        pending.extend(block.predecessors().into_iter().filter(|&earlier| found.insert(earlier)));
+        if Some(block) != end && found.insert(block) {
+            pending.extend(next(block));
+        }
     }
     found
+}
+
+/// The given blocks, and all that lead to them.
+pub fn reaching(blocks: Vec<Block>) -> FxHashSet<Block> {
+    reached(blocks, None, Block::predecessors)
 }
 
 fn reverse_post_order(entry: Block, live: &FxHashSet<Block>) -> Vec<Block> {
@@ -61,8 +70,7 @@ impl Cfg {
             if live.contains(&function.entry()) { reverse_post_order(function.entry(), &live) } else { vec![] };
         let rank: FxHashMap<_, _> = blocks.iter().copied().zip(0..).collect();
         blocks.sort_by_cached_key(|&block| {
-            let mut key: Vec<usize> =
-                (0..).map_while(|outward| analyses.loop_header(block, outward)).map(|h| rank[&h]).collect();
+            let mut key: Vec<usize> = analyses.headers_around(block).map(|h| rank[&h]).collect();
             key.reverse();
             key.push(rank[&block]);
             key
@@ -158,6 +166,43 @@ impl Cfg {
         found.sort_by_key(|&from| self.index_of(from));
         found.dedup();
         found
+    }
+
+    /// Each live successor once.
+    pub fn successors(&self, block: Block) -> Vec<Block> {
+        let mut seen = FxHashSet::default();
+        block.successors().into_iter().filter(|&next| self.is_live(next) && seen.insert(next)).collect()
+    }
+
+    /// The live blocks that `start` leads to, itself among them, without entering `end`.
+    pub fn reached_from(&self, start: Vec<Block>, end: Option<Block>) -> FxHashSet<Block> {
+        reached(start, end, |block| self.successors(block))
+    }
+
+    /// Each block's immediate post-dominator. LLVM's own tree would count the dead ends as ways out.
+    pub fn joins(&self) -> FxHashMap<Block, Block> {
+        let index = |block| NodeIndex::new(self.index_of(block));
+        let edges = self.blocks.iter().flat_map(|&to| self.predecessors(to).into_iter().map(move |from| (to, from)));
+        let mut backwards = DiGraph::<(), ()>::from_edges(edges.map(|(to, from)| (index(to), index(from))));
+        // A function of one block has no edge to make its node.
+        backwards.add_node(());
+        let tree = dominators::simple_fast(&backwards, index(self.exit));
+        let join = |&block| Some((block, self.blocks[tree.immediate_dominator(index(block))?.index()]));
+        self.blocks.iter().filter_map(join).collect()
+    }
+
+    pub fn blocks_in(&self, id: LoopId) -> &[Block] {
+        &self.blocks[self.loops[id].blocks.clone()]
+    }
+
+    pub fn instructions_in(&self, id: LoopId) -> impl Iterator<Item = Value> {
+        self.blocks_in(id).iter().flat_map(|block| block.instructions())
+    }
+
+    /// Computes before a loop with one exit the number of its last iteration.
+    pub fn expand_last(&self, id: LoopId) -> Option<Value> {
+        let [(exiting, _)] = self.loops[id].exits[..] else { return None };
+        self.analyses.expand_exit_count(self.loops[id].header, exiting)
     }
 
     pub fn instructions(&self) -> Vec<Value> {

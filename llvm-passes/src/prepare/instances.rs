@@ -165,7 +165,7 @@ impl Instances {
             let Instance { function, exit, .. } = self.list[index];
             if let Some(jump) = function.blocks().into_iter().map(Block::terminator).find(|last| last.op() == Op::Other)
             {
-                let refusal = Diagnostic::new(Kind::Unsupported, "a computed goto cannot be reversed", "use a switch");
+                let refusal = Diagnostic::unsupported("a computed goto cannot be reversed", "use a switch");
                 return Err(refusal.through(jump, &self.templates.known[&self.list[index].template].name));
             }
             if !exit.predecessors().is_empty() {

@@ -2,8 +2,8 @@
 //!
 //! A carried value must be stored, and its adjoint ties each iteration of the reverse to the next.
 
-use super::boundaries::{Shape, simple_loops};
-use crate::ir::{Analyses, Builder, Function, Op, Optimiser, Value};
+use super::simple_loops::simple_loops;
+use crate::ir::{Analyses, Builder, Function, Loop, Op, Optimiser, Value};
 
 const WIDEST_STENCIL: usize = 8;
 
@@ -21,9 +21,9 @@ pub fn reload_carried(function: Function, optimiser: &Optimiser) {
     for _ in (0..WIDEST_STENCIL).take_while(|_| may_carry_loads(function)) {
         optimiser.run(function, "loop-simplify");
         let analyses = Analyses::of(function);
-        let reload = |shape: &Shape, phi| Some((phi, load_for(&analyses, shape, phi)?));
+        let reload = |shape: &Loop, phi| Some((phi, load_for(&analyses, shape, phi)?));
         let in_loop =
-            |shape: &Shape| shape.header.phis().into_iter().filter_map(|phi| reload(shape, phi)).collect::<Vec<_>>();
+            |shape: &Loop| shape.header.phis().into_iter().filter_map(|phi| reload(shape, phi)).collect::<Vec<_>>();
         let loads: Vec<_> = simple_loops(&analyses).iter().flat_map(in_loop).collect();
         drop(analyses);
         loads.iter().for_each(|&(phi, load)| phi.replace_with(load));
@@ -34,7 +34,7 @@ pub fn reload_carried(function: Function, optimiser: &Optimiser) {
     }
 }
 
-fn load_for(analyses: &Analyses, shape: &Shape, phi: Value) -> Option<Value> {
+fn load_for(analyses: &Analyses, shape: &Loop, phi: Value) -> Option<Value> {
     phi.ty().float_kind()?;
     let [first, next] = [shape.preheader, shape.latch].map(|from| phi.incoming_from(from));
     let is_kept = |load: Value, until| {

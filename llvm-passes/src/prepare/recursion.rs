@@ -4,18 +4,13 @@
 //! Only a loop that halves something is changed, so that the stack stays shallow.
 
 use super::cfg::reaching;
-use crate::ir::{Analyses, Block, Builder, Function, Op, Value};
+use crate::ir::{Analyses, Block, Builder, Function, Loop, Op, Value};
 
 const LARGEST_FUNCTION: usize = 2000;
 const LONGEST_HALVING: u32 = 5;
 
-/// A function that is one loop over its parameters, after at most a test for the base case.
-struct Shape {
-    header: Block,
-    latch: Block,
-    /// The entry, or a block that only the entry leads to.
-    preheader: Block,
-}
+/// A function's loop over its parameters, which follows at most a test for the base case.
+struct TailLoop(Loop);
 
 /// A function that does the same without the loop, if the function has that form.
 pub fn without_tail_loop(original: Function) -> Option<Function> {
@@ -23,17 +18,18 @@ pub fn without_tail_loop(original: Function) -> Option<Function> {
     if !calls_itself || original.instructions().len() > LARGEST_FUNCTION {
         return None;
     }
-    Shape::of(original)?;
+    TailLoop::of(original)?;
     let [outer, inner] = [(); 2].map(|()| original.clone_as(original.signature(), &original.name()));
 
-    let shape = Shape::of(outer)?;
-    shape.redirect(shape.preheader, inner);
+    let shape = TailLoop::of(outer)?;
+    shape.redirect(shape.0.preheader, inner);
     outer.remove_unreachable_blocks();
 
-    let shape = Shape::of(inner)?;
-    shape.redirect(shape.latch, inner);
+    let shape = TailLoop::of(inner)?;
+    shape.redirect(shape.0.latch, inner);
     if let Some(test) = inner.entry().condition() {
-        let goes_on = inner.entry().successors().iter().position(|next| [shape.preheader, shape.header].contains(next));
+        let goes_on =
+            inner.entry().successors().iter().position(|next| [shape.0.preheader, shape.0.header].contains(next));
         inner.entry().terminator().set_operand(0, test.ty().integer((goes_on == Some(0)).into()));
     }
     // Half of all calls are base cases, and are now not made at all.
@@ -57,17 +53,15 @@ fn halves(value: Value, variable: Value, is_halved: bool, depth: u32) -> bool {
     value.operands().any(|operand| halves(operand, variable, is_halved || divides, depth + 1))
 }
 
-impl Shape {
+impl TailLoop {
     fn of(function: Function) -> Option<Self> {
         let (entry, analyses, parameters) = (function.entry(), Analyses::of(function), function.parameters());
-        let is_header = |block: &Block| analyses.loop_header(*block, 0) == Some(*block);
-        let (preheader, header) = entry.successors().into_iter().find_map(|next| match next.successors()[..] {
-            _ if is_header(&next) => Some((entry, next)),
-            [header] if is_header(&header) && next.predecessors() == [entry] => Some((next, header)),
-            _ => None,
-        })?;
-        let [first, second] = header.predecessors()[..] else { return None };
-        let latch = if first == preheader { second } else { first };
+        let follows_entry = |shape: &Loop| {
+            shape.preheader == entry
+                || (shape.preheader.predecessors() == [entry] && shape.preheader.successors().len() == 1)
+        };
+        let shape = analyses.loops().into_values().find(follows_entry)?;
+        let Loop { header, preheader, latch, .. } = shape;
 
         let is_pure = |at: Value| is_arithmetic(at) || matches!(at.op(), Op::ICmp | Op::And | Op::Gep | Op::Branch);
         let only_tests = |user: &Value| user.op() == Op::ICmp && user.users() == [entry.terminator()];
@@ -87,18 +81,18 @@ impl Shape {
             && function.instructions().iter().all(|at| at.op() != Op::Alloca)
             && header.phis().iter().all(is_parameter)
             && header.phis().into_iter().any(|phi| halves(phi.incoming_from(latch), phi, false, 0));
-        fits.then_some(Self { header, latch, preheader })
+        fits.then_some(Self(shape))
     }
 
     /// Replaces the edge from a block to the header with a call and a return.
     fn redirect(&self, from: Block, callee: Function) {
-        let (function, phis) = (from.function(), self.header.phis());
+        let (function, phis) = (from.function(), self.0.header.phis());
         let argument = |parameter: Value| {
-            let phi = phis.iter().find(|phi| phi.incoming_from(self.preheader) == parameter);
+            let phi = phis.iter().find(|phi| phi.incoming_from(self.0.preheader) == parameter);
             phi.map_or(parameter, |phi| phi.incoming_from(from))
         };
         let arguments: Vec<_> = function.parameters().into_iter().map(argument).collect();
-        let edge = from.isolate_edge_to(self.header).expect("a plain branch can be split");
+        let edge = from.isolate_edge_to(self.0.header).expect("a plain branch can be split");
         let builder = Builder::before(edge.terminator());
         let call = builder.call(callee, &arguments);
         call.cut_after();

@@ -24,8 +24,7 @@ pub fn phis_to_selects(function: Function) {
         let is_known = |value: Value| !value.is_instruction() || analyses.dominates(value.block(), fork);
         for phi in join.phis().into_iter().filter(|phi| phi.ty().is_integer()) {
             let by_arm = |arm: Block| {
-                let leads =
-                    |from: Block| if from == fork { arm == join } else { analyses.edge_dominates(fork, arm, from) };
+                let leads = |from: Block| analyses.arm_leads_to((fork, arm), (from, join));
                 phi.incoming()
                     .into_iter()
                     .find(|&(value, from)| leads(from) && is_cheap(value, &is_known, LONGEST_CHAIN))

@@ -19,8 +19,7 @@ pub fn plain_copy(original: Function) -> Function {
     types.extend(passed_in_memory(old.result()).then(|| module.pointer()));
     let result = if passed_in_memory(old.result()) { module.void() } else { old.result() };
 
-    let copy = module.add_function(&format!("adjoin.{}", original.name()), result.function(&types));
-    copy.make_internal();
+    let copy = module.add_internal(&format!("adjoin.{}", original.name()), result.function(&types));
     copy.copy_target_from(original);
     if original.has_attribute("nounwind") {
         copy.add_attribute("nounwind");
@@ -110,12 +109,8 @@ pub fn call_fits(call: Value, callee: Function) -> bool {
 pub fn call_plain_copy(call: Value, original: Function, copy: Function) -> Value {
     let (builder, old) = (Builder::before(call), original.signature());
     let fixed = old.parameters().len();
-    let in_memory = |argument: Value| {
-        let slot = builder.variable(argument.ty());
-        builder.store(argument, slot);
-        slot
-    };
-    let plain = |argument: Value| if passed_in_memory(argument.ty()) { in_memory(argument) } else { argument };
+
+    let plain = |argument: Value| if passed_in_memory(argument.ty()) { builder.spill(argument) } else { argument };
     let mut arguments: Vec<_> = call.arguments().into_iter().take(fixed).map(plain).collect();
     arguments.extend(old.is_variadic().then(|| pack_extra_arguments(&builder, call, fixed)));
     let result = passed_in_memory(old.result()).then(|| builder.variable(old.result()));

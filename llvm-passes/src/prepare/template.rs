@@ -76,8 +76,7 @@ fn is_derivative(callee: Function) -> bool {
 
 /// A tape hides its data, and the tests for a zero adjoint would drop terms of a second derivative.
 fn nested_derivative() -> Diagnostic {
-    Diagnostic::new(
-        Kind::Unsupported,
+    Diagnostic::unsupported(
         "this derivative was generated earlier, in a form that cannot be differentiated again",
         "make both requests in one file, or wrap the inner one in __adjoin_call_inactive if it is constant here",
     )
@@ -188,11 +187,7 @@ impl Templates {
             }
             lower::lower_calls(function);
         }
-        if function
-            .instructions()
-            .iter()
-            .any(|call| call.callee().is_some_and(|f| f.name().starts_with("llvm.masked.")))
-        {
+        if function.instructions().iter().any(|call| call.callee_name().starts_with("llvm.masked.")) {
             let features = function.text_attribute("target-features");
             function.remove_attribute("target-features");
             self.plain_optimiser.run(function, "scalarize-masked-mem-intrin");

@@ -1,17 +1,13 @@
 //! x86 vector intrinsics, as the plain operations that they stand for.
 
-use crate::ir::{Builder, FloatTest, IntTest, Op, Type, Value};
+use crate::ir::{Builder, FloatTest, IntTest, Op, Value};
 
 /// The bytes within which horizontal operations work.
 const GROUP_BYTES: u64 = 16;
 const CURRENT_ROUNDING: i64 = 4;
 
-fn integer_twin(builder: &Builder, ty: Type) -> Type {
-    ty.with_scalar(builder.module.integer(8 * builder.module.size(ty.scalar()) as u32))
-}
-
 fn has_sign(builder: &Builder, mask: Value) -> Value {
-    let bits = builder.cast(Op::BitCast, mask, integer_twin(builder, mask.ty()));
+    let bits = builder.cast(Op::BitCast, mask, builder.module.bits_of(mask.ty()));
     builder.compare(IntTest::LLVMIntSLT, bits, bits.ty().zero())
 }
 
@@ -58,7 +54,7 @@ pub fn lower_assembly(call: Value, text: &str) -> Option<Value> {
     // A tied result is the last argument.
     let pick = |test, first, second| builder.select(builder.compare_floats(test, first, second), first, second);
     Some(match (operation, operands, &x[..]) {
-        ("vfmadd231", "$1, $2, $0", [_, _, _]) => builder.call(builder.module.intrinsic("llvm.fma", &[call.ty()]), &x),
+        ("vfmadd231", "$1, $2, $0", [_, _, _]) => builder.apply("fma", &x),
         ("vmin", "$1, $2, $0", &[a, b]) | ("min", "$1, $0", &[a, b]) => pick(FloatTest::LLVMRealOLT, b, a),
         ("vmax", "$1, $2, $0", &[a, b]) | ("max", "$1, $0", &[a, b]) => pick(FloatTest::LLVMRealOGT, b, a),
         _ => return None,
@@ -87,7 +83,7 @@ pub fn lower(builder: &Builder, call: Value, name: &str) -> Option<Value> {
     let name = name.replace("blendvp", "blendv.p").replace("dpp", "dp.p");
     let parts: Vec<_> = name.split('.').skip(1).collect();
     let format = *parts.iter().find(|part| ["ps", "pd", "ss", "sd"].contains(part))?;
-    let generic = |name: &str, operands: &[Value]| builder.call(module.intrinsic(name, &[ty]), operands);
+
     let alternate = |even, odd| {
         builder.shuffle(even, odd, &(0..ty.lanes()).map(|lane| lane + lane % 2 * ty.lanes()).collect::<Vec<_>>())
     };
@@ -98,7 +94,7 @@ pub fn lower(builder: &Builder, call: Value, name: &str) -> Option<Value> {
     };
     let round = |value, control: i64| {
         let mode = ["roundeven", "floor", "ceil", "trunc", "nearbyint"][(control & 7).min(4) as usize];
-        generic(&format!("llvm.{mode}"), &[value])
+        builder.apply(mode, &[value])
     };
     let whole = match parts[0] {
         "max" => builder.select(builder.compare_floats(FloatTest::LLVMRealOGT, x[0], x[1]), x[0], x[1]),
@@ -107,9 +103,9 @@ pub fn lower(builder: &Builder, call: Value, name: &str) -> Option<Value> {
         "hsub" => horizontal(builder, Op::FSub, x[0], x[1]),
         "addsub" => alternate(builder.binary(Op::FSub, x[0], x[1]), builder.binary(Op::FAdd, x[0], x[1])),
         "vfmaddsub" => {
-            alternate(generic("llvm.fma", &[x[0], x[1], builder.negate(x[2])]), generic("llvm.fma", &x[..3]))
+            alternate(builder.apply("fma", &[x[0], x[1], builder.negate(x[2])]), builder.apply("fma", &x[..3]))
         }
-        "sqrt" if x.len() == 2 && x[1].as_integer() == Some(CURRENT_ROUNDING) => generic("llvm.sqrt", &x[..1]),
+        "sqrt" if x.len() == 2 && x[1].as_integer() == Some(CURRENT_ROUNDING) => builder.apply("sqrt", &x[..1]),
         "vpermilvar" => {
             let group = (GROUP_BYTES / module.size(ty.scalar())) as u32;
             (0..ty.lanes()).fold(ty.zero(), |result, lane| {
@@ -121,10 +117,10 @@ pub fn lower(builder: &Builder, call: Value, name: &str) -> Option<Value> {
         }
         "rcp14" if !format.starts_with('s') => masked(builder.binary(Op::FDiv, ty.float(1.0), x[0]), [x[1], x[2]]),
         "rsqrt14" if !format.starts_with('s') => {
-            masked(builder.binary(Op::FDiv, ty.float(1.0), generic("llvm.sqrt", &x[..1])), [x[1], x[2]])
+            masked(builder.binary(Op::FDiv, ty.float(1.0), builder.apply("sqrt", &x[..1])), [x[1], x[2]])
         }
         "rcp" => builder.binary(Op::FDiv, ty.float(1.0), x[0]),
-        "rsqrt" => builder.binary(Op::FDiv, ty.float(1.0), generic("llvm.sqrt", &x[..1])),
+        "rsqrt" => builder.binary(Op::FDiv, ty.float(1.0), builder.apply("sqrt", &x[..1])),
         "blendv" => builder.select(has_sign(builder, x[2]), x[1], x[0]),
         "dp" => dot_product(builder, x[0], x[1], x[2].as_integer()?),
         "round" => round(x[x.len() - 2], x[x.len() - 1].as_integer()?),

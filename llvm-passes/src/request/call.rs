@@ -1,20 +1,21 @@
-//! Reads one call of an entry point, and replaces it with a call of the derivative.
+//! Reads one call of an entry point.
 
 use std::collections::VecDeque;
 
 use super::halves::starts_pair;
 use super::markers::Marker;
+use super::values::{can_become, operands_after_function};
 use crate::api::{Activity, Budget, Form, Mode, Options, Request};
-use crate::diagnostic::{Diagnostic, Kind, shortened};
-use crate::emit::holds_floats;
-use crate::ir::{Builder, Function, Op, Type, Value, demangle};
+use crate::diagnostic::Diagnostic;
+
+use crate::ir::{Function, Type, Value};
 
 pub struct Argument {
     pub activity: Activity,
     pub value: Value,
     /// One for each direction, or with a stride the first alone.
     pub shadows: Vec<Value>,
-    stride: Option<Value>,
+    pub stride: Option<Value>,
     /// What a pointer stands for, if the caller asked for the adjoint of a struct that is passed in memory.
     pub returned_as: Option<Type>,
 }
@@ -31,75 +32,26 @@ struct Group {
 pub struct Call {
     pub call: Value,
     pub function: Function,
-    mode: Mode,
+    pub mode: Mode,
     pub arguments: Vec<Argument>,
-    returns_primal: bool,
+    pub returns_primal: bool,
     active_result: bool,
     options: Options,
-    budget: Option<Value>,
+    pub budget: Option<Value>,
     pub width: u32,
-}
-
-pub fn bad(cause: String, fix: &str) -> Diagnostic {
-    Diagnostic::new(Kind::BadRequest, cause, fix)
-}
-
-pub fn result_address(call: Value) -> Option<(Value, Type)> {
-    call.argument_type_attribute(0, "sret").map(|ty| (call.operand(0), ty))
-}
-
-/// The operand that says what to differentiate.
-pub fn function_operand(call: Value) -> Option<Value> {
-    call.arguments().get(usize::from(result_address(call).is_some())).copied()
-}
-
-/// Each comes with its position.
-pub fn operands_after_function(call: Value) -> Vec<(usize, Value)> {
-    call.arguments().into_iter().enumerate().skip(1 + usize::from(result_address(call).is_some())).collect()
-}
-
-pub fn can_become(value: Value, ty: Type) -> bool {
-    let is_word = |ty: Type| ty.is_pointer() || ty.is_integer();
-    let is_float = |ty: Type| ty.float_kind().is_some() && !ty.is_vector();
-    value.ty() == ty
-        || (is_word(value.ty()) && is_word(ty))
-        || (is_float(ty) && (is_float(value.ty()) || value.as_integer().is_some()))
-}
-
-/// Undoes the promotions of a variadic call.
-pub fn converted(builder: &Builder, value: Value, ty: Type) -> Value {
-    match (value.ty(), ty) {
-        (from, to) if from == to => value,
-        (from, _) if from.is_pointer() => {
-            builder.cast(if ty.is_pointer() { Op::AddrSpaceCast } else { Op::PtrToInt }, value, ty)
-        }
-        (_, to) if to.is_pointer() => builder.cast(Op::IntToPtr, value, ty),
-        (from, to) if from.is_integer() && to.is_integer() => builder.resize_signed(value, ty),
-        (from, _) if from.is_integer() => builder.cast(Op::SIToFP, value, ty),
-        _ => builder.resize_float(value, ty),
-    }
 }
 
 fn integer_after(marker: &str, operand: Option<Value>, fix: &str) -> Result<Value, Diagnostic> {
     let integer = operand.filter(|&operand| operand.ty().is_integer() && Marker::of(operand).is_none());
-    integer.ok_or_else(|| bad(format!("the marker `{marker}` is not followed by an integer"), fix))
+    integer.ok_or_else(|| Diagnostic::bad_request(format!("the marker `{marker}` is not followed by an integer"), fix))
 }
 
 fn width_of(operand: Option<Value>) -> Result<u32, Diagnostic> {
     let fix = format!("give a constant from 1 to {}", Form::WIDEST);
     let width = integer_after("width", operand, &fix)?.as_integer();
-    let width = width.ok_or_else(|| bad("the width is not known at compile time".to_owned(), &fix))?;
+    let width = width.ok_or_else(|| Diagnostic::bad_request("the width is not known at compile time", &fix))?;
     let fitting = u32::try_from(width).ok().filter(|width| (1..=Form::WIDEST).contains(width));
-    fitting.ok_or_else(|| bad(format!("the width is {width}"), &fix))
-}
-
-impl Argument {
-    fn shadows(&self, builder: &Builder, ty: Type, width: u32) -> Vec<Value> {
-        let given: Vec<_> = self.shadows.iter().map(|&shadow| converted(builder, shadow, ty)).collect();
-        let Some(stride) = self.stride else { return given };
-        let stride = builder.resize_signed(stride, builder.module.integer(64));
-        std::iter::successors(Some(given[0]), |&last| Some(builder.offset(last, stride))).take(width as usize).collect()
-    }
+    fitting.ok_or_else(|| Diagnostic::bad_request(format!("the width is {width}"), &fix))
 }
 
 impl Call {
@@ -147,7 +99,7 @@ impl Call {
                 Some(Marker::NoEffect) => {}
                 Some(Marker::Allocated | Marker::Tape | Marker::NoFree) => {
                     let cause = "the markers `allocated`, `tape` and `nofree` are for split mode".to_owned();
-                    return Err(bad(cause, "call __adjoin_augmentfwd, and then __adjoin_reverse"));
+                    return Err(Diagnostic::bad_request(cause, "call __adjoin_augmentfwd, and then __adjoin_reverse"));
                 }
                 None => groups
                     .back_mut()
@@ -156,7 +108,7 @@ impl Call {
             }
         }
         if function.parameter_has(0, "sret") && read.read_arguments(groups.clone(), 0).is_err() {
-            return Err(bad(
+            return Err(Diagnostic::bad_request(
                 format!("`{}` returns a struct through memory", read.name()),
                 "return a float, or write the result through a pointer",
             ));
@@ -166,11 +118,11 @@ impl Call {
     }
 
     fn name(&self) -> String {
-        shortened(&demangle(&self.function.name()))
+        self.function.source_name()
     }
 
     fn default_activity(&self, ty: Type) -> Activity {
-        match (ty.is_pointer(), holds_floats(self.function, ty), self.mode) {
+        match (ty.is_pointer(), self.function.module().holds_floats(ty), self.mode) {
             (true, ..) | (_, true, Mode::Forward) => Activity::Dup,
             (_, true, Mode::Reverse) => Activity::Out,
             _ => Activity::Const,
@@ -192,7 +144,10 @@ impl Call {
         let (types, name) = (self.function.signature().parameters(), self.name());
         let count_fault = |how: &str| {
             let fix = "pass each argument once, and a shadow after each one that is dup; pointers are dup unless marked const";
-            bad(format!("too {how} arguments for `{name}`, which has {} parameters", types.len()), fix)
+            Diagnostic::bad_request(
+                format!("too {how} arguments for `{name}`, which has {} parameters", types.len()),
+                fix,
+            )
         };
         self.arguments.clear();
         for group in groups {
@@ -242,7 +197,10 @@ impl Call {
     ) -> Result<(), Diagnostic> {
         let index = self.arguments.len();
         let fault = |problem: String, fix| {
-            Err(bad(format!("argument {} of `{}` has type {ty}, {problem}", index + 1, self.name()), fix))
+            Err(Diagnostic::bad_request(
+                format!("argument {} of `{}` has type {ty}, {problem}", index + 1, self.name()),
+                fix,
+            ))
         };
         if stride.is_some() && !ty.is_pointer() {
             return fault("and cannot be dupv".to_owned(), "use dup, with a value for each direction");
@@ -267,85 +225,12 @@ impl Call {
             name: String::new(),
             mode: self.mode,
             activities: self.arguments.iter().map(|argument| argument.activity).collect(),
-            active_result: self.active_result && holds_floats(self.function, self.function.signature().result()),
+            active_result: self.active_result
+                && self.function.module().holds_floats(self.function.signature().result()),
             options: Options {
                 tape_budget: self.budget.map_or(self.options.tape_budget, |_| Budget::Parameter),
                 ..self.options
             },
-        }
-    }
-
-    pub fn replace_with_call_of(&self, derivative: Function) {
-        let (call, builder) = (self.call, Builder::before(self.call));
-        let (module, returned) = (builder.module, self.function.signature().result());
-        let mut outputs = Vec::new();
-        let mut output = |ty: Type| {
-            let slot = builder.variable(ty);
-            builder.store(ty.zero(), slot);
-            outputs.push((slot, ty));
-            slot
-        };
-        let (mut passed, mut positions) = (Vec::new(), Vec::new());
-        for (argument, ty) in self.arguments.iter().zip(self.function.signature().parameters()) {
-            positions.push(passed.len());
-            passed.push(converted(&builder, argument.value, ty));
-            passed.extend(argument.shadows(&builder, ty, self.width));
-            let returned_as = argument.returned_as.or((argument.activity == Activity::Out).then_some(ty));
-            passed.extend((0..self.width).filter_map(|_| returned_as.map(&mut output)));
-        }
-        for _ in (0..self.width).filter(|_| self.request().active_result) {
-            passed.push(if self.mode == Mode::Forward { output(returned) } else { ones(&builder, returned) });
-        }
-        passed.extend(self.budget.map(|bytes| builder.resize_unsigned(bytes, module.integer(64))));
-        let result = self.call_instead(derivative, &passed, &positions);
-        let builder = Builder::after(call);
-        let primal = (self.returns_primal && !returned.is_void()).then_some(result);
-        let parts: Vec<_> =
-            primal.into_iter().chain(outputs.iter().map(|&(slot, ty)| builder.load(ty, slot))).collect();
-        deliver(&builder, call, &parts);
-    }
-
-    /// Puts a call of a derivative before this one. `positions` says where the function's own arguments are.
-    pub fn call_instead(&self, derivative: Function, arguments: &[Value], positions: &[usize]) -> Value {
-        self.call.isolate_result();
-        let result = self.call.call_like(derivative, arguments);
-        result.copy_convention(None, self.function, None);
-        positions
-            .iter()
-            .enumerate()
-            .for_each(|(from, &to)| result.copy_convention(Some(to), self.function, Some(from)));
-        result
-    }
-}
-
-/// Replaces a call of an entry point with the parts of its result.
-pub fn deliver(builder: &Builder, call: Value, parts: &[Value]) {
-    if let Some((address, ty)) = result_address(call) {
-        builder.store(fit(builder, parts, ty), address);
-    }
-    call.replace_with(if call.ty().is_void() { call } else { fit(builder, parts, call.ty()) });
-}
-
-fn ones(builder: &Builder, ty: Type) -> Value {
-    if ty.is_aggregate() {
-        return (0..ty.member_count())
-            .fold(ty.zero(), |all, index| builder.with_member(all, index, ones(builder, ty.member(index))));
-    }
-    if ty.float_kind().is_some() { ty.float(1.0) } else { ty.zero() }
-}
-
-/// The parts of a result as the declared type, which the ABI may have packed into registers.
-pub fn fit(builder: &Builder, parts: &[Value], ty: Type) -> Value {
-    let is_float = |ty: Type| ty.float_kind().is_some() && !ty.is_vector();
-    match parts.first() {
-        None => ty.zero(),
-        Some(&first) if is_float(ty) && is_float(first.ty()) => builder.resize_float(first, ty),
-        Some(_) => {
-            let all = builder.module.structure(&parts.iter().map(|part| part.ty()).collect::<Vec<_>>());
-            builder.reinterpret(
-                (0..).zip(parts).fold(all.zero(), |all, (index, &part)| builder.with_member(all, index, part)),
-                ty,
-            )
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Entry points that need no derivative: questions with one answer, and hints that the engine has no use for.
 
-use super::call::deliver;
 use super::markers::names;
 use super::split::HANDLE_BYTES;
+use super::values::deliver;
 use crate::ir::{Builder, Module, Value};
 
 /// These give their first argument back. A call through a pointer follows the data's own pointer, so a function or a

@@ -1,9 +1,10 @@
 //! Functions, calls and values that the program declares to have no derivative.
 
-use super::call::{bad, can_become, converted, fit, function_operand, result_address};
 use super::markers::names;
 use super::registry::{annotations, keep_calls, register, registrations};
-use crate::diagnostic::{Diagnostic, shortened};
+use super::values::{can_become, converted, fit, function_operand, result_address};
+use crate::diagnostic::Diagnostic;
+use crate::ir::types_of;
 use crate::ir::{Builder, Function, Module, Op, Value, demangle};
 
 const ATTRIBUTE: &str = "adjoin-inactive";
@@ -79,12 +80,12 @@ fn passed(call: Value, mut arguments: Vec<Value>) -> Vec<Value> {
 fn target_of(call: Value) -> Result<Function, Diagnostic> {
     let Some(target) = function_operand(call).and_then(|operand| operand.without_casts().as_function()) else {
         let cause = "the function in an inactive call is not known at compile time";
-        return Err(bad(cause.to_owned(), "pass by its name a function that calls the pointer"));
+        return Err(Diagnostic::bad_request(cause.to_owned(), "pass by its name a function that calls the pointer"));
     };
     let (types, arguments) = (target.signature().parameters(), passed(call, call.arguments()));
     if types.len() != arguments.len() || !arguments.into_iter().zip(types).all(|(value, ty)| can_become(value, ty)) {
-        let cause = format!("the arguments of an inactive call do not fit `{}`", shortened(&demangle(&target.name())));
-        return Err(bad(cause, "pass one value for each parameter, with no markers or shadows"));
+        let cause = format!("the arguments of an inactive call do not fit `{}`", target.source_name());
+        return Err(Diagnostic::bad_request(cause, "pass one value for each parameter, with no markers or shadows"));
     }
     Ok(target)
 }
@@ -92,14 +93,12 @@ fn target_of(call: Value) -> Result<Function, Diagnostic> {
 /// The wrapper calls `target`, or without one returns its arguments.
 fn wrap(call: Value, target: Option<Function>) {
     let (module, arguments) = (call.block().function().module(), call.arguments());
-    let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
-    let wrapper = module.add_function(WRAPPER, call.ty().function(&types));
-    wrapper.make_internal();
+    let types = types_of(&arguments);
+    let wrapper = module.add_internal(WRAPPER, call.ty().function(&types));
     wrapper.copy_target_from(call.block().function());
     wrapper.set_text_attribute(ATTRIBUTE, "");
     // Passes that run before the link must not see through it.
-    ["noinline", "optnone"].into_iter().for_each(|attribute| wrapper.add_attribute(attribute));
-    ["optsize", "minsize"].into_iter().for_each(|attribute| wrapper.remove_attribute(attribute));
+    wrapper.forbid_optimisation();
 
     let (builder, mut parts) = (Builder::at_end(wrapper.add_block("entry")), wrapper.parameters());
     let exit = builder.unreachable();

@@ -7,21 +7,25 @@ mod inactive;
 mod markers;
 mod nested;
 mod registry;
+mod replace;
+mod served;
 mod split;
+mod values;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use call::{Call, function_operand};
 pub use halves::starts_pair;
 pub use inactive::{declare_inactive, inactive_globals, is_inactive};
 pub use nested::serve_nested;
-pub use registry::{Registered, is_custom_allocation, lower_free, sweeps_of};
-use split::{Half, Split};
+pub use registry::{MOST_FREE_ARGUMENTS, Registered, is_custom_allocation, sweeps_of};
+use served::Served;
+use split::Half;
+use values::function_operand;
 
-use crate::api::{Form, Options, Report, Request};
+use crate::api::{Options, Report};
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::ir::{Function, Module, Optimiser, Stage, Value, demangle};
-use crate::{device, engine, runtime};
+use crate::{device, runtime};
 
 #[derive(Default)]
 pub struct Outcome {
@@ -83,71 +87,6 @@ fn requests_inside(outer: Value) -> Vec<Value> {
         }
     }
     found
-}
-
-/// The derivatives that have been made, which equal requests share.
-struct Served {
-    options: Options,
-    is_plain: bool,
-    made: FxHashMap<(Request, Form), Function>,
-}
-
-impl Served {
-    fn new(options: Options, is_plain: bool) -> Self {
-        Self { options, is_plain, made: FxHashMap::default() }
-    }
-
-    fn read(&self, call: Value) -> Result<(Call, Option<Split>, Form), Diagnostic> {
-        let Some(function) = named_function(call) else {
-            let fix = "pass the function by its name, or differentiate a function that calls the pointer";
-            return Err(Diagnostic::new(
-                Kind::BadRequest,
-                "the function to differentiate is not known at compile time",
-                fix,
-            ));
-        };
-        // A declaration may not have the real parameters, as in Fortran.
-        engine::require_body(function)?;
-        let (read, split) = match call.callee().and_then(markers::mode_of) {
-            Some(mode) => (Call::read(call, function, mode, self.options)?, None),
-            None => {
-                Split::read(call, function, call.callee().and_then(Half::of).expect("it is a request"), self.options)
-                    .map(|(read, split)| (read, Some(split)))?
-            }
-        };
-        let form = Form { is_split: split.is_some(), ..Form::new(read.width, self.is_plain) };
-        Ok((read, split, form))
-    }
-
-    /// Gives no report if the derivative was there already.
-    fn generate(&mut self, call: Value) -> Result<Option<Report>, Diagnostic> {
-        let (call, split, form) = self.read(call)?;
-        let (module, request) = (call.function.module(), call.request());
-        // A reverse half is found through its tape.
-        if split.is_some_and(|split| split.half == Half::Reverse) || self.made.contains_key(&(request.clone(), form)) {
-            return Ok(None);
-        }
-        let kind = if self.is_plain { "plain" } else { "derivative" };
-        let mut names = (0..).map(|number| format!("adjoin.{kind}{number}.{}", request.function));
-        let name = names.find(|name| module.function(name).is_none()).expect("some name is free");
-        let named = Request { name, ..request.clone() };
-        let report = engine::differentiate_as(module, &named, form)?;
-        let derivative = module.function(&named.name).expect("it was just added");
-        derivative.make_internal();
-        self.made.insert((request, form), derivative);
-        Ok(Some(report))
-    }
-
-    /// Reads the call again, since its arguments may be results of calls that have been replaced.
-    fn replace(&self, call: Value) {
-        let (call, split, form) = self.read(call).expect("it was read before");
-        let made = || self.made[&(call.request(), form)];
-        match split {
-            Some(split) if split.half == Half::Reverse => split.replace_with_reverse_half(&call),
-            Some(split) => split.replace_with_forward_half(&call, made()),
-            None => call.replace_with_call_of(made()),
-        }
-    }
 }
 
 /// With `link_follows`, a request that lacks a body is left for the linker.

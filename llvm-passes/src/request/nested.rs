@@ -2,8 +2,8 @@
 
 use super::{Served, markers, named_function};
 use crate::api::Options;
-use crate::diagnostic::{Diagnostic, Kind, shortened};
-use crate::ir::{Function, Value, demangle};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Function, Value};
 
 /// Is on a function while its plain derivative is being made.
 const IN_PROGRESS: &str = "adjoin-in-progress";
@@ -11,8 +11,8 @@ const IN_PROGRESS: &str = "adjoin-in-progress";
 fn serve(call: Value, served: &mut Served) -> Result<(), Diagnostic> {
     let function = named_function(call);
     if let Some(function) = function.filter(|function| function.text_attribute(IN_PROGRESS) == Some(function.name())) {
-        let cause = format!("`{}` asks for its own derivative, without end", shortened(&demangle(&function.name())));
-        return Err(Diagnostic::new(Kind::Unsupported, cause, "give each order of derivative a function of its own"));
+        let cause = format!("`{}` asks for its own derivative, without end", function.source_name());
+        return Err(Diagnostic::unsupported(cause, "give each order of derivative a function of its own"));
     }
     // Copies inherit attributes, so the mark says whose it is.
     function.iter().for_each(|function| function.set_text_attribute(IN_PROGRESS, &function.name()));

@@ -1,17 +1,16 @@
 //! Reads the globals and annotations by which a program gives its functions rules.
 
-use super::call::bad;
 use super::markers::names;
 use crate::api::Mode;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Builder, Function, Module, Op, Value, demangle};
+use crate::ir::{Function, Module, Value, demangle};
 use crate::rules::library::Effect;
 use crate::rules::math::{Rule, intrinsic_name};
 
 /// The bridge does not copy this attribute to the functions that are made from one.
 const ATTRIBUTE: &str = "adjoin-rule";
 /// A deferred free keeps a pointer and two words.
-const MOST_FREE_ARGUMENTS: usize = 3;
+pub const MOST_FREE_ARGUMENTS: usize = 3;
 static INDICES: [usize; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
 
 /// How a function is to be treated, instead of looking at its body.
@@ -48,7 +47,7 @@ impl Registered {
         }
     }
 
-    fn apply(&self, function: Function) {
+    pub fn apply(&self, function: Function) {
         let text = match self {
             Self::Sweeps => "sweeps ".to_owned(),
             Self::Like(name) => format!("like {name}"),
@@ -172,8 +171,12 @@ pub fn register(module: Module) -> Result<bool, Diagnostic> {
     let mut found = Vec::new();
     for (word, read, form) in kinds {
         for (global, members) in registrations(module, word) {
-            let malformed =
-                || bad(format!("`{}` is not a valid rule", demangle(&global.name())), &format!("write it as {form}"));
+            let malformed = || {
+                Diagnostic::bad_request(
+                    format!("`{}` is not a valid rule", demangle(&global.name())),
+                    format!("write it as {form}"),
+                )
+            };
             found.extend(read(&members).ok_or_else(malformed)?);
             global.keep_global();
         }
@@ -182,11 +185,11 @@ pub fn register(module: Module) -> Result<bool, Diagnostic> {
         let (Some(function), Some(name)) = (value.as_function(), word.strip_prefix("function_like=")) else { continue };
         let cause = || format!("`{}` cannot be like `{name}`", demangle(&function.name()));
         let fix = "name a function of libm with the same parameters";
-        found.push((function, like(function, name).ok_or_else(|| bad(cause(), fix))?));
+        found.push((function, like(function, name).ok_or_else(|| Diagnostic::bad_request(cause(), fix))?));
     }
     if !found.is_empty() && module.is_device_code() {
-        return Err(bad(
-            "rules cannot be used in device code".to_owned(),
+        return Err(Diagnostic::bad_request(
+            "rules cannot be used in device code",
             "let the functions' bodies be differentiated",
         ));
     }
@@ -197,39 +200,4 @@ pub fn register(module: Module) -> Result<bool, Diagnostic> {
         registered.apply(*function);
     }
     Ok(!found.is_empty())
-}
-
-/// Replaces a call of a registered free with one that takes the pointer first, and then words.
-pub fn lower_free(call: Value, free: Function, pointer: usize) {
-    let (module, types) = (free.module(), free.signature().parameters());
-    if call.is_used() || call.call_signature() != free.signature() {
-        return;
-    }
-    let word = module.integer(64);
-    let name = format!("adjoin.free.{}", free.name());
-    let release = module.function(&name).unwrap_or_else(|| {
-        let release = module.add_function(&name, module.void().function(&[module.pointer(), word, word]));
-        release.make_internal();
-        Registered::Releases.apply(release);
-        let (builder, mut given) = (Builder::at_end(release.add_block("")), release.parameters());
-        given[..=pointer].rotate_left(1);
-        builder.call(
-            free,
-            &given.into_iter().zip(types).map(|(value, ty)| builder.reinterpret(value, ty)).collect::<Vec<_>>(),
-        );
-        builder.finish(None);
-        release
-    });
-    let (builder, mut arguments) = (Builder::before(call), call.arguments());
-    arguments[..=pointer].rotate_right(1);
-    for other in &mut arguments[1..] {
-        *other = if other.ty().is_pointer() {
-            builder.cast(Op::PtrToInt, *other, word)
-        } else {
-            builder.resize_unsigned(*other, word)
-        };
-    }
-    arguments.resize(MOST_FREE_ARGUMENTS, word.zero());
-    call.call_like(release, &arguments);
-    call.erase();
 }

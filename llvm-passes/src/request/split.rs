@@ -1,9 +1,10 @@
 //! The entry points of split mode.
 
-use super::call::{Call, bad, can_become, converted, deliver, operands_after_function};
+use super::call::Call;
 use super::markers::{Marker, names};
+use super::values::{can_become, converted, deliver, operands_after_function};
 use crate::api::{Activity, Mode, Options};
-use crate::diagnostic::{Diagnostic, Kind};
+use crate::diagnostic::Diagnostic;
 use crate::emit::call_reverse_half;
 use crate::ir::{Builder, Function, Value};
 use crate::ruled::call_as_declared;
@@ -43,8 +44,7 @@ fn storing_result(function: Function) -> Function {
     let (module, name) = (function.module(), format!("{}.storing", function.name()));
     module.function(&name).unwrap_or_else(|| {
         let types = [function.signature().parameters(), vec![module.pointer()]].concat();
-        let storing = module.add_function(&name, module.void().function(&types));
-        storing.make_internal();
+        let storing = module.add_internal(&name, module.void().function(&types));
         storing.copy_target_from(function);
         let (builder, mut given) = (Builder::at_end(storing.add_block("")), storing.parameters());
         let place = given.pop().expect("it was declared");
@@ -66,7 +66,7 @@ impl Split {
                     let bytes = next().filter(|bytes| bytes.ty().is_integer());
                     if bytes.is_none_or(|bytes| bytes.as_integer().is_some_and(|bytes| bytes < HANDLE_BYTES)) {
                         let cause = format!("the tape needs {HANDLE_BYTES} bytes, and `allocated` gives fewer");
-                        return Err(bad(cause, "reserve as many as __adjoin_augmentsize returns"));
+                        return Err(Diagnostic::bad_request(cause, "reserve as many as __adjoin_augmentsize returns"));
                     }
                     is_allocated = true;
                 }
@@ -81,7 +81,7 @@ impl Split {
         let tape = tape.or_else(|| needs_tape.then(&mut last_value).flatten());
         if tape.is_some_and(|tape| tape.ty().is_pointer()) != needs_tape {
             let fix = "pass it last to the reverse half, or to both halves after the markers `allocated` and `tape`";
-            return Err(bad("the tape is missing, or is in the wrong place".to_owned(), fix));
+            return Err(Diagnostic::bad_request("the tape is missing, or is in the wrong place", fix));
         }
         let result = function.signature().result();
         let is_active =
@@ -89,8 +89,8 @@ impl Split {
         let is_seeded = half == Half::Reverse && result.float_kind().is_some() && is_active;
         let seed = is_seeded.then(last_value).flatten().filter(|&seed| can_become(seed, result));
         if is_seeded && seed.is_none() {
-            return Err(bad(
-                "the reverse half is given no seed".to_owned(),
+            return Err(Diagnostic::bad_request(
+                "the reverse half is given no seed",
                 "pass the result's adjoint before the tape",
             ));
         }
@@ -103,7 +103,7 @@ impl Split {
             argument.returned_as.is_some() || (argument.activity == Activity::Dup && !argument.value.ty().is_pointer())
         }) {
             let cause = "in split mode, only floats can be out, and only pointers can be dup";
-            return Err(Diagnostic::new(Kind::Unsupported, cause, "pass a pointer and its shadow"));
+            return Err(Diagnostic::unsupported(cause, "pass a pointer and its shadow"));
         }
         let (buffer, handle) = if is_allocated { (tape, None) } else { (None, tape) };
         Ok((call, Self { half, buffer, returns_shadow, handle, seed, keeps_tape }))
@@ -136,8 +136,7 @@ impl Split {
         for (argument, ty) in call.arguments.iter().zip(function.signature().parameters()) {
             derivatives.extend(argument.shadows.iter().map(|&shadow| converted(&builder, shadow, ty)));
             if argument.activity == Activity::Out {
-                let output = builder.variable(ty);
-                builder.store(ty.zero(), output);
+                let output = builder.spill(ty.zero());
                 derivatives.push(output);
                 outputs.push((ty, output));
             }

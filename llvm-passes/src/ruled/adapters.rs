@@ -2,8 +2,8 @@
 
 use super::regions::Stands;
 use super::{Role, call_as_declared};
-use crate::diagnostic::{Diagnostic, Kind, shortened};
-use crate::ir::{Builder, FloatKind, Function, IntTest, Module, Type, Value, demangle};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Builder, FloatKind, Function, Module, Type, Value};
 
 pub const ADAPTER: &str = "adjoin.adapter";
 
@@ -83,7 +83,7 @@ fn declaration(results: &[Named], name: &str, parameters: &[Named]) -> String {
 
 impl Subject {
     pub fn name(&self) -> String {
-        shortened(&demangle(&self.function.name()))
+        self.function.source_name()
     }
 
     fn result(&self, name: &str) -> Vec<Named> {
@@ -129,14 +129,10 @@ impl Subject {
         let found =
             results.iter().find(|parts| takes_them && !sweep.0.signature().is_variadic() && sweep.returns(parts));
         found.cloned().ok_or_else(|| {
-            let name = shortened(&demangle(&sweep.0.name()));
+            let name = sweep.0.source_name();
             let cause =
                 format!("`{name}`, the {what} function in the rule for `{}`, has the wrong signature", self.name());
-            Diagnostic::new(
-                Kind::BadRequest,
-                cause,
-                format!("declare it as `{}`", declaration(&results[0], what, parameters)),
-            )
+            Diagnostic::bad_request(cause, format!("declare it as `{}`", declaration(&results[0], what, parameters)))
         })
     }
 
@@ -148,8 +144,7 @@ impl Subject {
             types.extend([ty].into_iter().chain((*role != Role::Plain).then(|| module.pointer())));
         }
         types.extend(self.result_derivative().iter().map(|_| module.pointer()));
-        let function = module.add_function(ADAPTER, result.function(&types));
-        function.make_internal();
+        let function = module.add_internal(ADAPTER, result.function(&types));
         let mut given = function.parameters().into_iter().skip(leading.len());
         let mut next = || given.next().expect("it was declared");
         let own = self.roles.iter().map(|&role| (role, next(), (role != Role::Plain).then(&mut next))).collect();
@@ -235,9 +230,8 @@ struct Adapter {
 impl Adapter {
     /// The address of a derivative, or where that is null, of a new zero.
     fn or_zero(&self, address: Value, ty: Type) -> Value {
-        let (builder, zero) = (&self.builder, self.builder.variable(ty));
-        builder.store(ty.zero(), zero);
-        builder.select(builder.compare(IntTest::LLVMIntEQ, address, address.ty().zero()), zero, address)
+        let zero = self.builder.spill(ty.zero());
+        self.builder.select(self.builder.is_zero(address), zero, address)
     }
 
     fn arguments(&self, has_tangents: bool) -> Vec<Value> {

@@ -4,7 +4,7 @@ use super::adapters::{Subject, Sweep};
 use super::regions::{Stands, Survey};
 use super::{Role, Rule};
 use crate::api::Mode;
-use crate::diagnostic::{Diagnostic, Kind};
+use crate::diagnostic::Diagnostic;
 use crate::ir::{FloatKind, Function, Type};
 use crate::request::starts_pair;
 
@@ -32,8 +32,7 @@ fn refuse_unfit(subject: &Subject) -> Result<(), Diagnostic> {
         return Ok(());
     };
     let cause = format!("`{}` {what}, and so cannot have a rule", subject.name());
-    Err(Diagnostic::new(
-        Kind::Unsupported,
+    Err(Diagnostic::unsupported(
         cause,
         "give the rule to a function that takes numbers and pointers, and returns a number or nothing",
     ))

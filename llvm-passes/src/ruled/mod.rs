@@ -99,8 +99,7 @@ pub fn as_root(function: Function, custom: Option<Mode>) -> Function {
     if custom.is_none() || !needs_no_body(function) {
         return function;
     }
-    let caller = function.module().add_function(&function.name(), function.signature());
-    caller.make_internal();
+    let caller = function.module().add_internal(&function.name(), function.signature());
     caller.copy_target_from(function);
     let builder = Builder::at_end(caller.add_block(""));
     builder

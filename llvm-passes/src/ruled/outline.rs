@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Region, Role, Rule, builtin, custom, has_rule};
 use crate::analysis::{Action, Offsets};
 use crate::api::Mode;
-use crate::diagnostic::{Diagnostic, Kind};
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Builder, FloatKind, Function, Value};
 use crate::prepare::Program;
 use crate::request::sweeps_of;
@@ -135,11 +135,11 @@ impl Outlines {
             || !call.arguments().into_iter().map(Value::ty).eq(callee.signature().parameters())
         {
             let cause = format!("the call of `{}` does not match its definition", rule.name);
-            return Err(Diagnostic::new(Kind::Unsupported, cause, "declare it with its real parameter types"));
+            return Err(Diagnostic::unsupported(cause, "declare it with its real parameter types"));
         }
         if callee.module().is_device_code() {
             let cause = format!("the rule for `{}` cannot be used in device code", rule.name);
-            return Err(Diagnostic::new(Kind::Unsupported, cause, "let its body be differentiated"));
+            return Err(Diagnostic::unsupported(cause, "let its body be differentiated"));
         }
         let outline = Rc::new(self.draw(call, rule));
         self.by_ghost.extend(outline.added.iter().map(|&ghost| (ghost, outline.clone())));

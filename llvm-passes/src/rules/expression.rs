@@ -1,5 +1,6 @@
 //! The notation that derivative rules are written in.
 
+use crate::ir::types_of;
 use crate::ir::{Builder, FloatKind, FloatTest, Op, Value};
 use crate::runtime;
 
@@ -71,7 +72,7 @@ impl Expression<'_> {
             _ => "l",
         };
         let arguments = [leading, &[self.value]].concat();
-        let signature = ty.function(&arguments.iter().map(|argument| argument.ty()).collect::<Vec<_>>());
+        let signature = ty.function(&types_of(&arguments));
         let name = format!("{name}{suffix}");
         let callee = runtime::model(module, &name).unwrap_or_else(|| module.declare(&name, signature));
         let call = self.builder.call(callee, &arguments);

@@ -1,7 +1,7 @@
 //! What known library functions and intrinsics do to memory.
 
 use super::math::intrinsic_name;
-use crate::ir::{Function, demangle};
+use crate::ir::{Function, Value, demangle};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -250,4 +250,21 @@ pub fn effect_of(callee: Function) -> Option<Effect> {
         return of_cxx(&symbol, callee.has_body()).or_else(|| of_rust(&symbol));
     }
     of_c(&symbol).filter(|_| !callee.has_body())
+}
+
+const USUAL_ALIGNMENT: u64 = 16;
+const LARGEST_ALIGNMENT: u64 = 64;
+
+/// What a call of an allocator must be aligned to, if the tape can promise it.
+pub fn alignment_of(call: Value) -> Option<u64> {
+    let name = call.callee()?.name();
+    let asked = match name.as_str() {
+        "malloc" | "calloc" => None,
+        "aligned_alloc" | "memalign" => Some(call.operand(0)),
+        _ if name.contains("align_val_t") || name.contains("__rust_alloc") => Some(call.operand(1)),
+        _ if name.starts_with("_Zn") => None,
+        _ => return None,
+    };
+    let alignment = asked.map_or(Some(USUAL_ALIGNMENT), |asked| asked.as_integer().map(|bytes| bytes as u64))?;
+    (alignment <= LARGEST_ALIGNMENT).then_some(alignment.max(8))
 }

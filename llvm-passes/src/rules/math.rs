@@ -2,7 +2,7 @@
 
 use super::Partial::{self, MinusOne, One, Where};
 use super::expression::Expression;
-use crate::ir::{Builder, FloatTest, IntTest, Op, Type, Value};
+use crate::ir::{Builder, FloatTest, Op, Type, Value};
 use crate::request::Registered;
 
 const LN_2: &str = "0.693147180559945309417232121458176568";
@@ -144,7 +144,7 @@ fn integer_power<'a>(result: Expression<'a>, operands: &[Expression<'a>]) -> Vec
     let lower = result.with(builder.binary(Op::Sub, power, power.ty().integer(1)));
     let factor =
         builder.pick_lanes(builder.cast(Op::SIToFP, power, ty.scalar()), &vec![Some(0); ty.lanes() as usize], ty);
-    let is_flat = builder.compare(IntTest::LLVMIntEQ, power, power.ty().zero());
+    let is_flat = builder.is_zero(power);
     vec![(result.with(factor) * operands[0].intrinsic("powi", &[lower])).zero_where(is_flat).times()]
 }
 

@@ -7,7 +7,7 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use adjoin::{Location, LoopReport, Note, Options, Profile, Report};
+use adjoin::{Location, LoopReport, Note, Profile, Report};
 use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::{Value as Json, json};
@@ -59,14 +59,6 @@ fn size(bytes: u64) -> String {
         Some((unit, shift)) => format!("{:.1} {unit}", bytes as f64 / f64::from(1 << shift)),
         None => format!("{bytes} B"),
     }
-}
-
-/// Reads a size as `ADJOIN_TAPE_BUDGET` takes it.
-pub fn byte_count(text: &str) -> Result<u64, &'static str> {
-    let unit = text.chars().last().and_then(|last| "KMGT".find(last.to_ascii_uppercase()));
-    let number = text[..text.len() - usize::from(unit.is_some())].parse::<u64>().ok().filter(|&number| number > 0);
-    let bytes = number.and_then(|number| number.checked_mul(1 << unit.map_or(0, |unit| 10 * unit + 10)));
-    bytes.ok_or("expected a number of bytes above zero, with K, M, G or T if you like")
 }
 
 fn line_of<'a, 'b>(files: &'b mut Files<'a>, location: &'a Option<Location>, function: &'a str) -> &'b mut Line<'a> {
@@ -174,10 +166,9 @@ fn gather(arguments: &Explain) -> Result<(Vec<Explained>, Box<dyn Write>)> {
         return Ok((reports.into_iter().map(explained).collect(), Box::new(io::stdout())));
     };
     let mut module = input.load()?;
-    let mut request = module.function(function)?.request();
+    let mut request = input.request(&module)?;
     request.name = "__adjoin_gradient_to_explain".to_owned();
-    request.options = Options { profile: arguments.at.is_some(), ..input.options() };
-    request.activities = input.activities.clone().unwrap_or(request.activities);
+    request.options.profile = arguments.at.is_some();
     let derivative = module.differentiate(&request)?;
     let mut explained = Explained { title: function.clone(), report: derivative.report().clone(), measured: None };
     let stdout = reserve_stdout()?;

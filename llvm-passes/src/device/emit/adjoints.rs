@@ -5,7 +5,7 @@ use crate::analysis::bytes::last_byte;
 use crate::device::ownership::Sharing;
 use crate::device::stand_ins::shuffle_kind;
 use crate::emit::arithmetic;
-use crate::ir::{FloatKind, Op, Value};
+use crate::ir::{FloatKind, Value};
 use crate::linear::{Entry, Operation, Place, Shape, Slot, Term};
 
 /// The runtime's function for one format.
@@ -76,7 +76,7 @@ impl Emitter<'_> {
                     });
                 });
                 if let Some(guard) = source.guard.map(|guard| self.value(guard)) {
-                    let is_missing = self.builder.binary(Op::Xor, guard, self.flag(true));
+                    let is_missing = self.builder.not(guard);
                     self.when(Some(is_missing), |this| this.clear(target, bytes));
                 }
             }

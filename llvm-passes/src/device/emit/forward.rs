@@ -32,7 +32,7 @@ impl Emitter<'_> {
         let cfg = self.subject.cfg();
         let dead_ends = self.subject.function().blocks().into_iter().filter(|&block| !cfg.is_live(block));
         let blocks: Vec<_> = match scope {
-            Some(id) => cfg.blocks[cfg.loops[id].blocks.clone()].to_vec(),
+            Some(id) => cfg.blocks_in(id).to_vec(),
             None => cfg.blocks.iter().copied().chain(dead_ends).collect(),
         };
         let run =
@@ -130,7 +130,7 @@ impl Emitter<'_> {
     fn original(&mut self, at: Value) -> Value {
         if let Some(&sum) = self.subject.stand_ins.sums.get(&at) {
             let operands = [1, 0].map(|index| self.value(at.operand(index)));
-            return self.builder.copy(sum, |index, _| operands[index as usize]);
+            return self.builder.copy_with(sum, &operands);
         }
         if let Some(&shuffle) = self.subject.stand_ins.shuffles.get(&at) {
             let value = self.value(at.operand(0));

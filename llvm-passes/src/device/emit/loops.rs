@@ -116,14 +116,7 @@ impl Emitter<'_> {
         for &(phi, step) in &self.plan.loops[&id].inductions {
             let (first, step) =
                 (self.value(phi.incoming_from(self.subject.cfg().loops[id].preheader)), self.value(step));
-            let distance = self.builder.binary(Op::Mul, self.builder.resize_unsigned(iteration, step.ty()), step);
-            let is_pointer = phi.ty().is_pointer();
-            let value = if is_pointer {
-                self.builder.offset(first, distance)
-            } else {
-                self.builder.binary(Op::Add, first, distance)
-            };
-            self.write(Purpose::Value(phi), value);
+            self.write(Purpose::Value(phi), self.builder.stepped(first, step, iteration));
         }
     }
 
@@ -168,7 +161,7 @@ impl Emitter<'_> {
     fn replayed(&mut self, id: LoopId) -> Vec<(Purpose, Value)> {
         let (cfg, number) = (self.subject.cfg(), self.module.integer(32));
         let values = self.plan.loops[&id].needed.iter().filter(|at| !at.ty().is_void());
-        let path = cfg.blocks[cfg.loops[id].blocks.clone()].iter().map(|&block| Purpose::CameFrom(block));
+        let path = cfg.blocks_in(id).iter().map(|&block| Purpose::CameFrom(block));
         let path = path.chain([Purpose::EndedIn(id)]).map(|purpose| (purpose, number));
         let all = values.map(|&at| (Purpose::Value(at), at.ty())).chain(path);
         all.map(|(purpose, ty)| (purpose, self.read(purpose, ty))).collect()
@@ -201,7 +194,7 @@ impl Emitter<'_> {
         let (shape, zero) = (&self.subject.cfg().loops[id], self.module.word(0));
         self.exchange_entry_state(id, false);
         let last = self.iteration(id);
-        let is_long = self.builder.binary(Op::Xor, self.is_short(id, last), self.flag(true));
+        let is_long = self.builder.not(self.is_short(id, last));
         if schedule.snapshots > 0 && schedule.last.is_none() {
             self.write(Purpose::Top(id), zero);
             self.when(Some(is_long), |this| this.set_position(id, zero, zero));

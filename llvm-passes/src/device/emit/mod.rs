@@ -6,6 +6,7 @@
 mod adjoints;
 mod entry;
 mod forward;
+mod launch;
 mod loops;
 mod peers;
 mod prefetch;
@@ -22,8 +23,7 @@ use crate::analysis::ObjectId;
 use crate::ir::{Block, Builder, Function, IntTest, Module, Op, Type, Value};
 use crate::linear::Slot;
 use crate::prepare::LoopId;
-
-static RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/device.bc"));
+use crate::runtime;
 
 /// The most threads of a block, and their exact number.
 const LAUNCH_BOUNDS: [&str; 2] = ["nvvm.maxntid", "nvvm.reqntid"];
@@ -183,7 +183,7 @@ impl Emitter<'_> {
 
     fn copy(&mut self, instruction: Value) -> Value {
         let operands: Vec<_> = instruction.operands().map(|operand| self.value(operand)).collect();
-        self.builder.copy(instruction, |index, _| operands[index as usize])
+        self.builder.copy_with(instruction, &operands)
     }
 
     fn number(&self, number: usize) -> Value {
@@ -208,11 +208,7 @@ impl Emitter<'_> {
     }
 
     fn call(&self, name: &str, arguments: &[Value]) -> Value {
-        let symbol = format!("__adjoin_device_{name}");
-        if !self.module.declare(&symbol, self.module.void().function(&[])).has_body() {
-            self.module.link_declared(RUNTIME).unwrap_or_else(|fault| panic!("{fault}"));
-        }
-        self.builder.call(self.module.function(&symbol).expect("the runtime defines it"), arguments)
+        self.builder.call(runtime::device_function(self.module, name), arguments)
     }
 
     fn intrinsic(&self, name: &str, arguments: &[Value]) -> Value {
@@ -224,7 +220,7 @@ impl Emitter<'_> {
     }
 
     fn stop_unless(&mut self, condition: Value, message: &str) {
-        let fails = self.builder.binary(Op::Xor, condition, self.flag(true));
+        let fails = self.builder.not(condition);
         self.when(Some(fails), |this| _ = this.call("stop", &[this.module.add_bytes(message.as_bytes())]));
     }
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Emitter, Purpose};
-use crate::device::dependence::live_successors;
+
 use crate::device::stand_ins::{is_barrier, is_warp_barrier};
 use crate::ir::{Block, Value};
 use crate::prepare::LoopId;
@@ -12,7 +12,7 @@ impl Emitter<'_> {
     /// Ends at the top of the scope's first block, whose phis are left to the caller.
     pub(super) fn reverse(&mut self, scope: Option<LoopId>) {
         let cfg = self.subject.cfg();
-        let blocks = scope.map_or(&cfg.blocks[..], |id| &cfg.blocks[cfg.loops[id].blocks.clone()]);
+        let blocks = scope.map_or(&cfg.blocks[..], |id| cfg.blocks_in(id));
         // A loop inside the scope is reversed as a whole, and its header stands for it.
         let part_of = |block: Block| {
             let within = cfg.nest(cfg.loop_of(block)).take_while(|&id| Some(id) != scope).last();
@@ -26,7 +26,7 @@ impl Emitter<'_> {
             Some(id) => {
                 let ends = |to: Block| to == cfg.loops[id].header || !cfg.contains(id, to);
                 let last: Vec<_> =
-                    blocks.iter().copied().filter(|&at| live_successors(cfg, at).into_iter().any(ends)).collect();
+                    blocks.iter().copied().filter(|&at| cfg.successors(at).into_iter().any(ends)).collect();
                 self.choose(Purpose::EndedIn(id), &last, |this, from| _ = this.builder.jump(target(from)));
             }
         }
@@ -66,7 +66,7 @@ impl Emitter<'_> {
     }
 
     fn undo_block(&mut self, block: Block) {
-        let mut entries = self.subject.linear().entries.get(&block).into_iter().flatten().rev().peekable();
+        let mut entries = self.subject.linear().entries_in(block).iter().rev().peekable();
         for at in block.instructions().into_iter().rev() {
             if is_barrier(at) && !self.is_closing(self.subject.cfg().loop_of(block), at) {
                 self.release_adds();
@@ -84,14 +84,13 @@ impl Emitter<'_> {
     }
 
     pub(super) fn take_phis(&mut self, block: Block) -> Vec<Value> {
-        self.subject.linear().phis.get(&block).into_iter().flatten().map(|phi| self.take(phi.result)).collect()
+        self.subject.linear().phis_in(block).iter().map(|phi| self.take(phi.result)).collect()
     }
 
     /// Sends the adjoints of a block's phis to the values that came along one edge.
     pub(super) fn undo_edge(&mut self, from: Block, to: Block, adjoints: &[Value]) {
-        for (phi, &adjoint) in self.subject.linear().phis.get(&to).into_iter().flatten().zip(adjoints) {
-            let index = phi.result.value.incoming().iter().position(|incoming| incoming.1 == from);
-            index.and_then(|index| phi.terms[index].as_ref()).into_iter().for_each(|term| self.send(term, adjoint));
+        for (phi, &adjoint) in self.subject.linear().phis_in(to).iter().zip(adjoints) {
+            phi.term_from(from).into_iter().for_each(|term| self.send(term, adjoint));
         }
     }
 }

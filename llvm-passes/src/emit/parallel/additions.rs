@@ -9,7 +9,8 @@ use super::strips::Counted;
 use crate::emit::aliasing::Scopes;
 use crate::emit::arithmetic;
 use crate::ir::cloning::Copy;
-use crate::ir::{Analyses, Block, Builder, FloatKind, Function, IntTest, Op, Optimiser, Type, Value};
+use crate::ir::types_of;
+use crate::ir::{Analyses, Builder, FloatKind, Function, IntTest, Loop, Op, Optimiser, Type, Value};
 use crate::parallel::{Sites, is_in_region, span};
 use crate::runtime;
 
@@ -24,7 +25,7 @@ const CANONICAL: &str = "sroa<modify-cfg>,early-cse,simplifycfg,instcombine<no-v
 
 /// The site is part of the name, where no pass can blend it with another.
 fn mark(builder: &Builder, prefix: &str, site: usize, ty: Type, arguments: &[Value]) {
-    let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+    let types = types_of(arguments);
     let marker = builder.module.declare(&format!("{prefix}{site}.{ty}"), builder.module.void().function(&types));
     ["nounwind", "willreturn"].iter().for_each(|name| marker.add_attribute(name));
     builder.call(marker, arguments);
@@ -47,8 +48,8 @@ fn marked(at: Value, prefix: &str) -> Option<(usize, String)> {
     Some((site.parse().ok()?, ty.to_owned()))
 }
 
-fn additions(blocks: &[Block]) -> Vec<(Value, usize)> {
-    blocks.iter().flat_map(|block| block.instructions()).filter_map(|at| Some((at, marked(at, ADD)?.0))).collect()
+fn additions(instructions: impl IntoIterator<Item = Value>) -> Vec<(Value, usize)> {
+    instructions.into_iter().filter_map(|at| Some((at, marked(at, ADD)?.0))).collect()
 }
 
 struct Router<'a> {
@@ -61,9 +62,7 @@ struct Router<'a> {
 
 /// An innermost loop, and for each of its sites how far away it adds.
 struct Routed {
-    header: Block,
-    preheader: Block,
-    blocks: Vec<Block>,
+    shape: Loop,
     distances: IndexMap<usize, Value>,
 }
 
@@ -79,7 +78,7 @@ pub fn route(reverse: Function, tape: Value, sites: &Sites, scopes: &Scopes) {
     let table = runtime::call(&Builder::before(reverse.entry().start()), "team_sites", &[tape]);
     let router = Router { tape, table, sites, scopes };
     router.route_loops(reverse).into_iter().for_each(|routed| router.write_twice(&routed));
-    additions(&reverse.blocks()).into_iter().for_each(|(marker, site)| router.add_anywhere(marker, site));
+    additions(reverse.instructions()).into_iter().for_each(|(marker, site)| router.add_anywhere(marker, site));
     for (marker, (site, ty)) in reverse.instructions().into_iter().filter_map(|at| Some((at, marked(at, MOVE)?))) {
         let arguments = [vec![tape, reverse.module().word(site as u64)], marker.arguments()].concat();
         runtime::call(&Builder::before(marker), &format!("team_move_{ty}"), &arguments);
@@ -87,34 +86,26 @@ pub fn route(reverse: Function, tape: Value, sites: &Sites, scopes: &Scopes) {
     }
 }
 
-/// An innermost loop with markers, which passes no barrier.
-struct InnerLoop {
-    header: Block,
-    blocks: Vec<Block>,
-    /// Whether it is the thread's whole share of a phase, rather than one row of that.
-    is_whole_share: bool,
+fn may_pass_barrier(shape: &Loop) -> bool {
+    shape.instructions().any(|at| at.callee().is_some_and(is_in_region))
 }
 
-fn inner_loops(analyses: &Analyses) -> Vec<InnerLoop> {
-    let (loops, innermost) = (analyses.loops(), analyses.innermost_loops());
-    let may_pass_barrier = |header: &Block| {
-        loops[header].iter().flat_map(|block| block.instructions()).any(|at| at.callee().is_some_and(is_in_region))
-    };
-    let is_wanted =
-        |(header, blocks): &(&Block, &Vec<Block>)| !may_pass_barrier(header) && !additions(blocks).is_empty();
-    let describe = |(&header, blocks): (&Block, &Vec<Block>)| InnerLoop {
-        header,
-        blocks: blocks.clone(),
-        is_whole_share: analyses.loop_header(header, 1).as_ref().is_none_or(may_pass_barrier),
-    };
-    innermost.iter().filter(is_wanted).map(describe).collect()
+/// Whether a loop is innermost, has markers and passes no barrier.
+fn is_routed(shape: &Loop) -> bool {
+    shape.is_innermost && !may_pass_barrier(shape) && !additions(shape.instructions()).is_empty()
 }
 
 /// In a stencil of one dimension, only the strips at the ends of a share then meet another thread's.
 fn cut_whole_shares(reverse: Function) {
     let analyses = Analyses::of(reverse);
-    let whole = inner_loops(&analyses).into_iter().filter(|inner| inner.is_whole_share);
-    let counted: Vec<_> = whole.filter_map(|inner| Counted::of(&analyses, inner.header, &inner.blocks)).collect();
+    let loops = analyses.loops();
+    // A loop inside one that passes no barrier is only a row of the share.
+    let is_whole_share = |shape: &&Loop| {
+        let outer = analyses.loop_header(shape.header, 1).and_then(|header| loops.get(&header));
+        is_routed(shape) && outer.is_none_or(may_pass_barrier)
+    };
+    let counted: Vec<_> =
+        loops.values().filter(is_whole_share).filter_map(|shape| Counted::of(&analyses, shape)).collect();
     drop(analyses);
     counted.iter().for_each(Counted::cut);
 }
@@ -139,16 +130,14 @@ impl Router<'_> {
 
     fn route_loops(&self, reverse: Function) -> Vec<Routed> {
         let analyses = Analyses::of(reverse);
-        let loops = inner_loops(&analyses).into_iter();
-        loops.filter_map(|InnerLoop { header, blocks, .. }| self.route_loop(&analyses, header, blocks)).collect()
+        analyses.innermost_loops().filter(is_routed).map(|shape| self.route_loop(&analyses, shape)).collect()
     }
 
-    fn route_loop(&self, analyses: &Analyses, header: Block, blocks: Vec<Block>) -> Option<Routed> {
-        let preheader = header.predecessors().into_iter().find(|from| !blocks.contains(from))?;
-        let builder = Builder::before(preheader.terminator());
+    fn route_loop(&self, analyses: &Analyses, shape: Loop) -> Routed {
+        let builder = Builder::before(shape.preheader.terminator());
         let mut ranges = IndexMap::<usize, Option<[Value; 2]>>::new();
-        for (marker, site) in additions(&blocks) {
-            let ends = analyses.expand_range(marker.operand(0), header);
+        for (marker, site) in additions(shape.instructions()) {
+            let ends = analyses.expand_range(marker.operand(0), shape.header);
             let range = ends.map(|ends| span(&builder, ends, bytes_added(&builder, marker)));
             let pick = |test, a, b| builder.select(builder.compare(test, a, b), a, b);
             let join = |(a, b): ([Value; 2], [Value; 2])| {
@@ -158,18 +147,19 @@ impl Router<'_> {
         }
         let distances: IndexMap<_, _> =
             ranges.into_iter().map(|(site, range)| (site, self.ask(&builder, site, range))).collect();
-        Some(Routed { header, preheader, blocks, distances })
+        Routed { shape, distances }
     }
 
     /// The copy keeps its markers.
-    fn write_twice(&self, Routed { header, preheader, blocks, distances }: &Routed) {
-        let copy = Copy::of_loop(blocks, *header, *preheader, *preheader);
+    fn write_twice(&self, Routed { shape, distances }: &Routed) {
+        let Loop { header, preheader, .. } = *shape;
+        let copy = Copy::of_loop(shape, preheader);
         let (jump, builder) = (preheader.terminator(), Builder::before(preheader.terminator()));
         let tests = distances.values().map(|&distance| is_atomic(&builder, distance));
         let is_contested = tests.reduce(|a, b| builder.binary(Op::Or, a, b)).expect("the loop has a site");
-        builder.branch(is_contested, copy.blocks[header], *header);
+        builder.branch(is_contested, copy.blocks[&header], header);
         jump.erase();
-        for (marker, site) in additions(blocks) {
+        for (marker, site) in additions(shape.instructions()) {
             self.add_plainly(&Builder::before(marker), marker, site, distances[&site]);
             marker.erase();
         }

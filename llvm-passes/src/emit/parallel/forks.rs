@@ -1,6 +1,5 @@
 //! Turns the calls of a region's sweep into forks.
 
-use crate::emit::replay::{load_all, store_all, struct_of};
 use crate::ir::cloning::function_like;
 use crate::ir::{Builder, Function, Op, Value};
 use crate::runtime;
@@ -28,15 +27,11 @@ impl Fork {
         let (module, calls, task) = (sweep.module(), sweep.calls(), self.task(sweep));
         for call in calls.into_iter().map(Value::into_call) {
             let (builder, arguments) = (Builder::before(call), call.arguments());
-            let in_memory = |values: &[Value]| {
-                let start = builder.variable(struct_of(module, values));
-                store_all(&builder, values, start);
-                start
-            };
-            let adjoints = call.is_used().then(|| in_memory(&members(&builder, call.ty().zero())));
-            let packed = in_memory(&[&arguments[..], &[adjoints.unwrap_or(module.pointer().zero())]].concat());
+
+            let adjoints = call.is_used().then(|| builder.spill_all(&members(&builder, call.ty().zero())));
+            let packed = builder.spill_all(&[&arguments[..], &[adjoints.unwrap_or(module.pointer().zero())]].concat());
             let numbers = [self.frame_bytes, self.is_exclusive.into()].map(|number| module.word(number));
-            let description = in_memory(&[&[task.value(), packed, self.sites][..], &numbers].concat());
+            let description = builder.spill_all(&[&[task.value(), packed, self.sites][..], &numbers].concat());
             runtime::call(&builder, self.entry, &[arguments[self.tape], description, arguments[self.frame]]);
             call.replace_with(adjoints.map_or(call, |adjoints| builder.load(call.ty(), adjoints)));
         }
@@ -49,18 +44,19 @@ impl Fork {
         let task = function_like(sweep, "thread", module.void().function(&[module.pointer(); 3]));
         let [packed, tape, frame] = task.parameters()[..] else { unreachable!("it has three parameters") };
         let builder = Builder::at_end(task.add_block("entry"));
-        let mut arguments = load_all(&builder, &[sweep.parameters(), vec![packed]].concat(), packed);
+        let mut arguments =
+            builder.load_all(module.structure_for(&[sweep.parameters(), vec![packed]].concat()), packed);
         let totals = arguments.pop().expect("it was just added");
         (arguments[self.tape], arguments[self.frame]) = (tape, frame);
         let adjoints = members(&builder, builder.call(sweep, &arguments));
         let end = builder.finish(None);
         if !adjoints.is_empty() {
-            let is_wanted = Builder::before(end).compare(crate::ir::IntTest::LLVMIntNE, totals, totals.ty().zero());
+            let is_wanted = Builder::before(end).is_nonzero(totals);
             let builder = Builder::before(end.insert_if(is_wanted));
             runtime::call(&builder, "team_lock", &[tape]);
-            let sums = load_all(&builder, &adjoints, totals).into_iter().zip(&adjoints);
+            let sums = builder.load_all(module.structure_for(&adjoints), totals).into_iter().zip(&adjoints);
             let sums: Vec<_> = sums.map(|(total, &own)| builder.binary(Op::FAdd, total, own)).collect();
-            store_all(&builder, &sums, totals);
+            builder.store_all(&sums, totals);
             runtime::call(&builder, "team_unlock", &[tape]);
         }
         task

@@ -11,7 +11,7 @@ use super::memory::Memory;
 use crate::ir::{Builder, Function, Op, Value};
 use crate::linear::{FRAME, Linearised, TAPE};
 use crate::parallel::{self, Role};
-use crate::plan::Plan;
+use crate::plan::{FunctionPlan, Plan};
 use crate::runtime;
 use forks::Fork;
 
@@ -52,7 +52,7 @@ pub fn emit(
                     entry: "fork",
                     tape,
                     frame,
-                    frame_bytes: own.and_then(|own| own.records.get(&None)).map_or(0, |frame| frame.size),
+                    frame_bytes: own.and_then(FunctionPlan::frame_bytes).unwrap_or(0),
                     sites: analysis.program.module.add_bytes(&sites.letters()),
                     is_exclusive: teams.regions[&index].iter().any(|body| sites.exclusive.contains(body)),
                 };
@@ -94,8 +94,7 @@ fn undo_events(reverse: Function, tape: Value, [first, last]: [Option<&str>; 2])
 /// The loads or the stores of floats outside the function's own variables.
 fn float_accesses(function: Function, op: Op) -> Vec<Value> {
     let is_wanted = |at: &Value| {
-        let (value, address) = if op == Op::Load { (*at, at.operand(0)) } else { (at.operand(0), at.operand(1)) };
-        value.ty().float_kind().is_some() && address.underlying_object().op() != Op::Alloca
+        at.accessed_value().ty().float_kind().is_some() && at.accessed_address().underlying_object().op() != Op::Alloca
     };
     function.instructions().into_iter().filter(|at| at.op() == op).filter(is_wanted).collect()
 }
@@ -111,7 +110,7 @@ fn add_atomically(sum: Function) {
 
 fn adapt_runtime_calls(function: Function, scopes: &Scopes) {
     for call in function.instructions() {
-        let symbol = call.callee().map(Function::name).unwrap_or_default();
+        let symbol = call.callee_name();
         match symbol.strip_prefix("__adjoin_") {
             // So that a loop can keep its notes in registers.
             Some("team_note" | "team_note_run") => scopes.tag_tape(call),

@@ -1,6 +1,6 @@
 //! Cuts a loop into strips.
 
-use crate::ir::{Analyses, Block, Builder, IntTest, Op, Value};
+use crate::ir::{Analyses, Block, Builder, IntTest, Loop, Op, Value};
 
 /// Long enough to hide the work between two strips.
 const ITERATIONS: u64 = 512;
@@ -16,11 +16,10 @@ pub struct Counted {
 }
 
 impl Counted {
-    pub fn of(analyses: &Analyses, header: Block, blocks: &[Block]) -> Option<Self> {
-        let edges = blocks.iter().flat_map(|&from| from.successors().into_iter().map(move |to| (from, to)));
-        let [(latch, exit)] = edges.filter(|(_, to)| !blocks.contains(to)).collect::<Vec<_>>()[..] else { return None };
-        let preheader = header.predecessors().into_iter().find(|from| !blocks.contains(from))?;
-        (latch.condition().is_some() && latch.successors().contains(&header)).then_some(())?;
+    pub fn of(analyses: &Analyses, shape: &Loop) -> Option<Self> {
+        let Loop { header, preheader, latch, .. } = *shape;
+        let [(exiting, exit)] = Vec::from_iter(shape.exits())[..] else { return None };
+        (exiting == latch && latch.condition().is_some()).then_some(())?;
         Some(Self { header, preheader, latch, exit, last: analyses.expand_exit_count(header, latch)? })
     }
 
@@ -33,8 +32,7 @@ impl Counted {
             let carried = Builder::phi(start, phi.ty());
             carried.add_incoming(phi.incoming_from(start), self.preheader);
             carried.add_incoming(phi.incoming_from(self.latch), end);
-            let index = phi.incoming().iter().position(|incoming| incoming.1 == start).expect("the loop is entered");
-            phi.set_operand(index as u32, carried);
+            phi.set_operand(phi.incoming_index(start) as u32, carried);
         }
         // A counter that falls by `step` each time round, and leaves its loop once it is below that.
         let count_down = |top: Block, (first, from): (Value, Block), bottom: Block, step: u64, after: Block| {
@@ -47,8 +45,7 @@ impl Counted {
             counter
         };
         let left = count_down(start, (self.last, self.preheader), end, ITERATIONS, self.exit);
-        let umin = module.intrinsic("llvm.umin", &[left.ty()]);
-        let last = Builder::before(start.terminator()).call(umin, &[left, module.word(ITERATIONS - 1)]);
+        let last = Builder::before(start.terminator()).apply("umin", &[left, module.word(ITERATIONS - 1)]);
         count_down(header, (last, start), self.latch, 1, end);
     }
 }

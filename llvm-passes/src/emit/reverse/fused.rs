@@ -18,7 +18,7 @@ impl Sweep<'_> {
         for (&slot, &variable) in &fusion.outer {
             self.variables.insert(slot, self.lookup.value(variable, point));
         }
-        for (sum, adjoint) in &fusion.sums {
+        for (sum, adjoint) in &fusion.known.sums {
             self.pending.insert(sum.end, self.lookup.value(*adjoint, point));
         }
         self.undo_blocks();
@@ -31,7 +31,7 @@ impl Sweep<'_> {
             block,
             before: Builder::at_end(edge).jump(self.blocks[&self.lookup.cfg.loops[fusion.id].preheader]),
         };
-        for (sum, _) in &fusion.sums {
+        for (sum, _) in &fusion.known.sums {
             if let (Some(adjoint), Some(initial)) = (self.take(sum.end, point.before), &sum.initial) {
                 self.send(initial, adjoint, point);
             }
@@ -47,6 +47,6 @@ impl Sweep<'_> {
     /// For a store after a fused loop, the variables for its adjoint and for whether the loop was bypassed.
     pub(super) fn early_seed(&self, place: &Place, block: Block) -> Option<[Value; 2]> {
         let fusion = self.fusion?;
-        Some([*fusion.seeds.get(&(block, place.shadow, place.offset))?, fusion.is_bypassed])
+        Some([*fusion.known.seeds.get(&(block, place.shadow, place.offset))?, fusion.known.is_bypassed])
     }
 }

@@ -27,7 +27,7 @@ fn doubtful_factors(operation: &Operation) -> impl Iterator<Item = Value> {
 
 /// The operands that are finite if the result is.
 fn finite_operands(value: Value) -> Vec<Value> {
-    let name = value.callee().map(|callee| callee.name()).unwrap_or_default();
+    let name = value.callee_name();
     let count = match (value.op(), intrinsic_name(&name)) {
         (Op::FAdd | Op::FSub | Op::FMul, _) => 2,
         (Op::FNeg | Op::FDiv | Op::FPExt, _) | (Op::Call, Some("sqrt" | "fabs")) => 1,
@@ -53,9 +53,8 @@ fn any_not_finite(builder: &Builder, values: &[Value]) -> Value {
     let mut by_type = IndexMap::<_, Vec<_>>::new();
     values.iter().for_each(|&value| by_type.entry(value.ty()).or_default().push(value));
     let tests = by_type.into_iter().map(|(ty, values)| {
-        let fused = builder.module.intrinsic("llvm.fmuladd", &[ty]);
         let (first, pairs) = if values.len() % 2 == 1 { (values[0], &values[1..]) } else { (ty.zero(), &values[..]) };
-        let all = pairs.chunks(2).fold(first, |sum, pair| builder.call(fused, &[pair[0], pair[1], sum]));
+        let all = pairs.chunks(2).fold(first, |sum, pair| builder.apply("fmuladd", &[pair[0], pair[1], sum]));
         let nothing = builder.binary(Op::FSub, all, all);
         builder.compare_floats(FloatTest::LLVMRealUNO, nothing, nothing)
     });

@@ -56,7 +56,7 @@ impl<'a> Sweep<'a> {
 
     /// A variable for a load's adjoint from some iterations before.
     fn delayed(&mut self, loaded: Slot, age: usize) -> Value {
-        *self.delays.entry((loaded, age)).or_insert_with(|| super::zeroed_variable(self.start, loaded))
+        *self.delays.entry((loaded, age)).or_insert_with(|| Builder::before(self.start).spill(loaded.shape.ty.zero()))
     }
 
     /// Adds to each element at once what this iteration and the few before it have for it.
@@ -105,7 +105,7 @@ impl<'a> Sweep<'a> {
     /// Ends an edge into a loop with a test of whether all the adjoints that enter it are zero.
     pub(super) fn skip_if_zero(&mut self, id: LoopId, point: Point) -> Point {
         let (cfg, builder) = (self.lookup.cfg, Builder::before(point.before));
-        let entries = self.linear.entries.get(&point.block).into_iter().flatten();
+        let entries = self.linear.entries_in(point.block).iter();
         let terms = entries
             .flat_map(|entry| if let Operation::Combine { terms, .. } = &entry.operation { &terms[..] } else { &[] });
         let entering: Vec<_> =

@@ -6,6 +6,7 @@
 mod fused;
 mod guards;
 mod inner_loops;
+mod operations;
 mod ruled;
 mod ways;
 
@@ -15,12 +16,10 @@ use rustc_hash::FxHashMap;
 use super::arithmetic;
 use super::lookup::{Cursor, Lookup, Point};
 use super::memory::{Memory, Site};
-use crate::api::Mode;
 use crate::ir::{Block, Builder, Function, Value};
-use crate::linear::{FRAME, Linear, Linearised, Operation, Place, Slot, Term};
+use crate::linear::{FRAME, Linear, Linearised, Place, Slot, Term};
 use crate::plan::{Fusion, Plan, Way};
-use crate::prepare::{Body, LoopId};
-use crate::runtime;
+use crate::prepare::LoopId;
 
 struct Sweep<'a> {
     memory: &'a Memory<'a>,
@@ -46,17 +45,6 @@ struct Sweep<'a> {
     start: Value,
 }
 
-fn zeroed_variable(start: Value, slot: Slot) -> Value {
-    let builder = Builder::before(start);
-    let variable = builder.variable(slot.shape.ty);
-    builder.store(slot.shape.ty.zero(), variable);
-    variable
-}
-
-fn inputs_of(body: &Body, linear: &Linear) -> Vec<Value> {
-    [body.function.parameters(), linear.extras.clone()].concat()
-}
-
 pub struct Reverses {
     /// One for each body that has something to reverse.
     pub functions: Vec<Option<Function>>,
@@ -68,7 +56,7 @@ pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan) -> Reverses {
     let program = &memory.analysis.program;
     let declare = |index: usize| {
         let (body, linear) = (&program.bodies[index], &linearised.bodies[index]);
-        let inputs = inputs_of(body, linear);
+        let inputs = linear.inputs(body.function);
         let taken = plan.functions[index]
             .inputs
             .iter()
@@ -78,12 +66,11 @@ pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan) -> Reverses {
             program.module.structure(&linear.parameter_slots.iter().map(|(_, slot)| slot.shape.ty).collect::<Vec<_>>());
         let function = program
             .module
-            .add_function(&format!("{}.reverse", body.function.name()), returned.function(&taken.collect::<Vec<_>>()));
-        function.make_internal();
+            .add_internal(&format!("{}.reverse", body.function.name()), returned.function(&taken.collect::<Vec<_>>()));
         function.copy_target_from(body.function);
         function.add_attribute("nounwind");
         if guards::has_huge_block(linear) && body.cfg.loops.is_empty() {
-            ["noinline", "optnone"].iter().for_each(|name| function.add_attribute(name));
+            function.forbid_optimisation();
         }
         function
     };
@@ -94,11 +81,10 @@ pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan) -> Reverses {
     }
     let fused = plan.fusion.as_ref().zip(reverses[0]).map(|(fusion, root)| {
         let (module, inputs) = (program.module, &root.signature().parameters()[..plan.functions[0].inputs.len()]);
-        let function = module.add_function(
+        let function = module.add_internal(
             "adjoin.fused",
             module.void().function(&[inputs, &[module.pointer(), module.integer(64)]].concat()),
         );
-        function.make_internal();
         function.copy_target_from(root);
         function.add_attribute("nounwind");
         Sweep::new(memory, linearised, plan, &reverses, 0, function, Some(fusion.id)).run_iteration(fusion);
@@ -128,7 +114,7 @@ impl<'a> Sweep<'a> {
         let start = blocks
             .get(&only.map_or(body.cfg.exit, |id| body.cfg.loops[id].latch))
             .map_or_else(|| builder.unreachable(), |&exit| builder.jump(exit));
-        let all_inputs = inputs_of(body, linear);
+        let all_inputs = linear.inputs(body.function);
         let inputs = own.inputs.iter().map(|&at| all_inputs[at]).zip(function.parameters()).collect();
         let cursor = || Cursor {
             remaining: builder.variable(builder.module.integer(64)),
@@ -191,14 +177,14 @@ impl<'a> Sweep<'a> {
 
     fn undo_block(&mut self, block: Block, way: &Way) {
         let point = Point { block, before: Builder::at_end(self.blocks[&block]).unreachable() };
-        let entries = self.linear.entries.get(&block).into_iter().flatten();
+        let entries = self.linear.entries_in(block).iter();
         self.undo_all(&entries.rev().map(|entry| &entry.operation).collect::<Vec<_>>(), point);
         self.add_gathered(point);
         self.leave(way, point);
     }
 
     fn variable(&mut self, slot: Slot) -> Value {
-        *self.variables.entry(slot).or_insert_with(|| zeroed_variable(self.start, slot))
+        *self.variables.entry(slot).or_insert_with(|| Builder::before(self.start).spill(slot.shape.ty.zero()))
     }
 
     fn add(&mut self, slot: Slot, adjoint: Value, before: Value) {
@@ -240,104 +226,5 @@ impl<'a> Sweep<'a> {
     fn place(&mut self, place: &Place, point: Point) -> (Site, Place) {
         let tape = place.primal.map(|_| self.lookup.value(self.linear.tape(), point));
         (Site { before: point.before, tape }, place.map(|value| self.lookup.value(value, point)))
-    }
-
-    fn undo(&mut self, operation: &Operation, point: Point) {
-        match operation {
-            Operation::Combine { result, terms } => {
-                let Some(adjoint) = self.take(*result, point.before) else { return };
-                let (square, rest) = arithmetic::split_square(terms);
-                if let Some(term) = square {
-                    self.send(term, arithmetic::add(&Builder::before(point.before), adjoint, adjoint), point);
-                }
-                rest.iter().for_each(|term| self.send(term, adjoint, point));
-            }
-            Operation::Load { result, .. } if self.waits(*result, point.block) => {}
-            Operation::Load { result, place } if self.is_update(*result, point.block) => {
-                let adjoint = self.take(*result, point.before).unwrap_or(result.shape.ty.zero());
-                let (site, place) = self.place(place, point);
-                self.memory.write(site, &place, result.shape, adjoint);
-            }
-            Operation::Load { result, place } => {
-                if let Some(adjoint) = self.take(*result, point.before) {
-                    let (site, place) = self.place(place, point);
-                    self.memory.accumulate(site, &place, result.shape, adjoint);
-                }
-            }
-            Operation::Store { source: Some(source), place, shape }
-                if let Some(variables) = self.early_seed(place, point.block) =>
-            {
-                let ([seed, is_bypassed], builder) =
-                    (variables.map(|variable| self.lookup.value(variable, point)), Builder::before(point.before));
-                self.add(*source, builder.load(shape.ty, seed), point.before);
-                let guard = Some(builder.load(builder.module.integer(1), is_bypassed));
-                let (site, place) = self.place(place, point);
-                self.add(*source, self.memory.read(site, &Place { guard, ..place }, *shape, true), point.before);
-            }
-            Operation::Store { source, shape, place } => {
-                let consumes = !self.is_updated(place, point.block);
-                let (site, place) = self.place(place, point);
-                let Some(source) = source else { return self.memory.clear(site, &place, *shape) };
-                self.memory.require_shadow(site, &place);
-                self.add(*source, self.memory.read(site, &place, *shape, consumes), point.before);
-            }
-            Operation::Block { kind, target, source, bytes, ends } => {
-                let ((site, target), source) =
-                    (self.place(target, point), source.as_ref().map(|source| self.place(source, point).1));
-                self.memory.block(
-                    site,
-                    Mode::Reverse,
-                    (*kind, ends),
-                    &target,
-                    source.as_ref(),
-                    self.lookup.value(*bytes, point),
-                );
-            }
-            Operation::Call { call, callee, arguments, results } => {
-                self.undo_call(*call, *callee, arguments, results, point)
-            }
-            Operation::Ruled(call) => self.undo_ruled_call(call, point),
-            Operation::Restore { write, address, old, bytes, is_seen_by_caller } => {
-                let objects = self.memory.analysis.points_to.objects_of(*address);
-                let [address, old] = [*address, *old].map(|value| self.lookup.value(value, point));
-                let bytes = bytes.map(|bytes| self.lookup.value(bytes, point));
-                let builder = Builder::before(point.before);
-                if *is_seen_by_caller {
-                    let bytes = bytes.unwrap_or(builder.module.word(builder.module.stored_size(old.ty())));
-                    runtime::call(
-                        &builder,
-                        "redo_later",
-                        &[self.lookup.value(self.linear.tape(), point), address, bytes],
-                    );
-                }
-                match bytes {
-                    Some(bytes) => _ = builder.copy_bytes(address, old, bytes),
-                    None => {
-                        self.memory.scopes.tag_data(builder.store_aligned(old, address, write.alignment()), objects)
-                    }
-                }
-            }
-        }
-    }
-
-    fn undo_call(
-        &mut self,
-        call: Value,
-        callee: usize,
-        arguments: &[Option<Term>],
-        results: &[Option<Slot>],
-        point: Point,
-    ) {
-        let Some(reverse) = self.reverses[callee] else { return };
-        let inputs = [call.arguments(), self.linear.calls[&call].clone()].concat();
-        let mut passed: Vec<_> =
-            self.plan.functions[callee].inputs.iter().map(|&at| self.lookup.value(inputs[at], point)).collect();
-        for (result, slot) in results.iter().zip(&self.linearised.bodies[callee].result_slots) {
-            passed.push(result.and_then(|result| self.take(result, point.before)).unwrap_or(slot.shape.ty.zero()));
-        }
-        let adjoints = Builder::before(point.before).call(reverse, &passed);
-        for (index, term) in (0..).zip(arguments).filter_map(|(index, term)| Some((index, term.as_ref()?))) {
-            self.send(term, Builder::before(point.before).member(adjoints, index), point);
-        }
     }
 }

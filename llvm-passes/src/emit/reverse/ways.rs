@@ -10,7 +10,7 @@ impl Sweep<'_> {
     /// Ends the reverse of a block.
     pub(super) fn leave(&mut self, way: &Way, point: Point) {
         let (linear, cfg, plan) = (self.linear, self.lookup.cfg, self.lookup.plan);
-        let phis = linear.phis.get(&point.block).map_or(&[][..], Vec::as_slice);
+        let phis = linear.phis_in(point.block);
         let adjoints: Vec<_> = phis.iter().map(|phi| self.take(phi.result, point.before)).collect();
         let parameters = linear.parameter_slots.iter().filter(|_| matches!(way, Way::Finish));
         let returned: Vec<_> =
@@ -22,9 +22,7 @@ impl Sweep<'_> {
         match way {
             Way::Finish => {
                 let empty = self.function.signature().result().poison();
-                builder.finish(Some(
-                    (0..).zip(returned).fold(empty, |all, (index, adjoint)| builder.with_member(all, index, adjoint)),
-                ));
+                builder.finish(Some(builder.with_members(empty, returned)));
             }
             Way::Skip(dominator) => _ = builder.jump(self.blocks[dominator]),
             Way::Only(from) if let Some(fusion) = self.fusion.filter(|_| !self.blocks.contains_key(from)) => {
@@ -65,7 +63,7 @@ impl Sweep<'_> {
             let earlier = builder.load(module.pointer(), builder.load(module.pointer(), cursor.record));
             builder.store(earlier, cursor.record);
             if self.lookup.plan.route.loops[&id].schedule == Schedule::Checkpointed {
-                let is_used_up = builder.compare(IntTest::LLVMIntEQ, earlier, earlier.ty().zero());
+                let is_used_up = builder.is_zero(earlier);
                 let builder = Builder::before(again.terminator().insert_if(is_used_up));
                 builder.store(
                     runtime::call(&builder, "earlier_segment", &[self.lookup.inputs[&self.linear.tape()]]),
@@ -83,9 +81,8 @@ impl Sweep<'_> {
     pub(super) fn edge(&mut self, block: Block, from: Block, adjoints: &[Option<Value>]) -> Block {
         let (edge, linear, cfg) = (self.function.add_block(""), self.linear, self.lookup.cfg);
         let mut point = Point { block, before: Builder::at_end(edge).jump(self.blocks[&from]) };
-        for (phi, adjoint) in linear.phis.get(&block).into_iter().flatten().zip(adjoints) {
-            let index = phi.result.value.incoming().iter().position(|incoming| incoming.1 == from);
-            if let (Some(term), Some(adjoint)) = (index.and_then(|index| phi.terms[index].as_ref()), adjoint) {
+        for (phi, adjoint) in linear.phis_in(block).iter().zip(adjoints) {
+            if let (Some(term), Some(adjoint)) = (phi.term_from(from), adjoint) {
                 self.send(term, *adjoint, point);
             }
         }

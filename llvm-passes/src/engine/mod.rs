@@ -1,16 +1,24 @@
 //! Runs one request through the phases, and leaves the module as it was if any of them refuses.
 
+mod finish;
+mod validate;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
+pub use finish::GENERATED;
+use finish::{SCALARISE, finish, is_small};
+pub use validate::require_body;
+use validate::validate;
+
 use crate::analysis::Analysis;
-use crate::api::{Activity, Form, Mode, Options, Report, Request};
+use crate::api::{Form, Mode, Options, Report, Request};
 use crate::diagnostic::{Diagnostic, Kind, shortened};
-use crate::emit::{Interface, chop_huge_blocks, emit, holds_floats, pass_through_memory, separate_streams};
-use crate::ir::{Function, Module, Optimiser, Value, demangle};
-use crate::linear::{Operation, Width, is_mostly_streams, linearise_wide};
+use crate::emit::{Interface, chop_huge_blocks, emit, pass_through_memory, separate_streams};
+use crate::ir::{Function, Module, Optimiser, Value};
+use crate::linear::{Linear, Width, is_mostly_streams, linearise_wide};
 use crate::parallel::connect_runtime;
 use crate::plan::{Lifetime, describe_loops, describe_values, plan};
 use crate::prepare::Instances;
@@ -19,87 +27,6 @@ use crate::{device, plain, runtime};
 
 /// Phases recurse along call chains and data flow. Only the part that is used becomes real memory.
 const STACK_BYTES: usize = 1 << 30;
-
-/// The host's inliner and scalar passes have run already. Its vectorisers are still to come.
-const CLEAN_UP: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,adce,\
-    loop-mssa(loop-rotate,licm,simple-loop-unswitch<nontrivial>),simplifycfg,instcombine<no-verify-fixpoint>,\
-    loop(loop-idiom,indvars,loop-deletion),gvn,dse,loop-mssa(licm),adce,simplifycfg,instcombine<no-verify-fixpoint>";
-const QUICK_CLEAN_UP: &str = "sroa<modify-cfg>,early-cse,adce,simplifycfg";
-const SCALARISE: &str = "sroa<modify-cfg>,scalarizer<load-store>,";
-const LARGEST_CLEANED: usize = 30_000;
-
-/// Marks generated functions, whose tapes hide their data from a second differentiation.
-pub const GENERATED: &str = "adjoin-generated";
-
-fn bad_request(cause: String, fix: &str) -> Diagnostic {
-    Diagnostic::new(Kind::BadRequest, cause, fix)
-}
-
-pub fn require_body(function: Function) -> Result<(), Diagnostic> {
-    if function.has_body() || crate::ruled::needs_no_body(function) {
-        return Ok(());
-    }
-    let cause = format!("`{}` has no body here", shortened(&demangle(&function.name())));
-    Err(Diagnostic::new(Kind::MissingBody, cause, "define it in this file, or compile and link with -flto"))
-}
-
-fn check(module: Module, request: &Request, form: Form) -> Result<Function, Diagnostic> {
-    if !(1..=Form::WIDEST).contains(&form.width) {
-        return Err(bad_request(
-            format!("the width is {}", form.width),
-            &format!("give one from 1 to {}", Form::WIDEST),
-        ));
-    }
-    if module.is_device_code() && form != Form::default() {
-        let cause = "device code has no vector width and no derivatives of derivatives";
-        return Err(Diagnostic::new(Kind::Unsupported, cause, "ask for one gradient at a time"));
-    }
-    let name = shortened(&demangle(&request.function));
-    let function = module
-        .function(&request.function)
-        .ok_or_else(|| bad_request(format!("there is no function `{name}`"), "check its name"))?;
-    require_body(function)?;
-    if module.function(&request.name).is_some() {
-        return Err(bad_request(
-            format!("`{}` is already in the module", request.name),
-            "choose another name for the derivative",
-        ));
-    }
-    if function.signature().is_variadic() {
-        return Err(bad_request(format!("`{name}` is variadic"), "differentiate a function that calls it"));
-    }
-    let types = function.signature().parameters();
-    let has_struct = types.iter().chain([&function.signature().result()]).any(|ty| ty.is_aggregate());
-    if form.is_split && (has_struct || form.width > 1 || request.mode == Mode::Forward) {
-        let cause = "split mode is a reverse mode with one direction, and takes no struct in registers";
-        return Err(Diagnostic::new(Kind::Unsupported, cause, "ask for that, and pass structs by pointer"));
-    }
-    if types.len() != request.activities.len() {
-        let cause =
-            format!("`{name}` has {} parameters, but {} activities are given", types.len(), request.activities.len());
-        return Err(bad_request(cause, "give one for each parameter"));
-    }
-    for (number, (ty, activity)) in (1..).zip(types.into_iter().zip(&request.activities)) {
-        let is_address = ty.is_pointer() || ty.is_aggregate() || ty == module.integer(64);
-        let fix = match (activity, request.mode) {
-            (Activity::Out, Mode::Forward) => "use dup in forward mode",
-            (Activity::Out, _) if !holds_floats(function, ty) => {
-                "use out for floats, dup for pointers and const for integers"
-            }
-            (Activity::Dup, Mode::Reverse) if ty.float_kind().is_some() => {
-                "use out for a float that is passed by value"
-            }
-            (Activity::Dup, _) if !is_address && ty.float_kind().is_none() => "use const for an integer",
-            _ => continue,
-        };
-        let activity = format!("{activity:?}").to_lowercase();
-        return Err(bad_request(
-            format!("parameter {number} of `{name}` has type {ty}, and cannot be {activity}"),
-            fix,
-        ));
-    }
-    Ok(function)
-}
 
 fn generate(
     original: Function,
@@ -130,13 +57,7 @@ fn generate(
     let mut linearised = linearise_wide(&analysis, request.mode, interface.width)?;
     let first_passes = if form.width > 1 && is_mostly_streams(&analysis, &linearised) { SCALARISE } else { "" };
     connect_runtime(&analysis, &mut linearised, request.mode);
-    let is_arithmetic = |operation: &Operation| matches!(operation, Operation::Combine { result, .. } if result.value.op() != crate::ir::Op::Phi);
-    let active_operations = linearised
-        .bodies
-        .iter()
-        .flat_map(|linear| linear.operations())
-        .filter(|entry| is_arithmetic(&entry.operation))
-        .count();
+    let active_operations = linearised.bodies.iter().flat_map(Linear::computed).count();
     let options = if form.is_plain || form.is_split { plain::restrict(request.options) } else { request.options };
     let mut plan =
         (request.mode == Mode::Reverse).then(|| plan(&analysis, &mut linearised, options, &interface.restricted));
@@ -173,26 +94,6 @@ fn generate(
         functions.into_iter().for_each(chop_huge_blocks);
     }
     Ok(report)
-}
-
-/// Verifies and tidies generated functions. The first is the derivative that was asked for.
-fn finish(functions: &[Function], form: Form, first_passes: &str) -> Result<(), Diagnostic> {
-    let optimiser = Optimiser::new(functions[0].module());
-    if form.is_plain {
-        functions.iter().copied().try_for_each(plain::detach_from_runtime)?;
-    } else {
-        functions[0].set_text_attribute(GENERATED, "");
-    }
-    for &function in functions {
-        function.verify().map_err(|fault| internal(&fault))?;
-        runtime::inline_into(function);
-        optimiser.run(function, &[first_passes, if is_small(function) { CLEAN_UP } else { QUICK_CLEAN_UP }].concat());
-    }
-    Ok(())
-}
-
-fn is_small(function: Function) -> bool {
-    function.instructions().len() < LARGEST_CLEANED && !function.has_attribute("optnone")
 }
 
 fn internal(fault: &str) -> Diagnostic {
@@ -232,21 +133,16 @@ fn sweep(module: Module, old: &FxHashSet<String>, wanted: Option<&str>) {
 
 pub fn differentiate_as(module: Module, request: &Request, form: Form) -> Result<Report, Diagnostic> {
     runtime::define_public(module);
-    let original = check(module, request, form)?;
+    let original = validate(module, request, form)?;
     let mut users_functions = module.functions();
     let old = users_functions.iter().map(|function| function.name()).collect();
     users_functions.retain(|function| function.has_body() && !function.name().starts_with("adjoin."));
     stacker::grow(STACK_BYTES, || {
-        let outcome = catch_unwind(AssertUnwindSafe(|| generate(original, request, form, &users_functions)))
-            .unwrap_or_else(|panic| {
-                Err(internal(
-                    panic
-                        .downcast_ref::<String>()
-                        .map(String::as_str)
-                        .or(panic.downcast_ref::<&str>().copied())
-                        .unwrap_or("a panic"),
-                ))
-            });
+        let run = AssertUnwindSafe(|| generate(original, request, form, &users_functions));
+        let outcome = catch_unwind(run).unwrap_or_else(|panic| {
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Err(internal(message.unwrap_or("a panic")))
+        });
         sweep(module, &old, outcome.is_ok().then_some(&request.name));
         outcome
     })

@@ -1,40 +1,12 @@
-//! LLVM's own optimisations and analyses.
-
-use indexmap::IndexMap;
-use rustc_hash::FxHashSet;
+//! LLVM's dominators, loops and scalar evolution.
 
 use super::ffi::{self, IntegerFacts, Opaque};
-use super::{Block, Function, Module, Value, c_string};
-
-/// Runs pipelines of function passes.
-pub struct Optimiser(Opaque);
-
-impl Optimiser {
-    pub fn new(module: Module) -> Self {
-        Self(unsafe { ffi::adjoin_optimiser_new(module.0, true) })
-    }
-
-    /// For passes that should lower whatever a plain machine lacks.
-    pub fn for_plain_machine(module: Module) -> Self {
-        Self(unsafe { ffi::adjoin_optimiser_new(module.0, false) })
-    }
-
-    pub fn run(&self, function: Function, pipeline: &str) {
-        let parsed = unsafe { ffi::adjoin_optimiser_run(self.0, function.value().0, c_string(pipeline).as_ptr()) };
-        assert!(parsed, "LLVM does not know the pipeline {pipeline}");
-    }
-}
-
-impl Drop for Optimiser {
-    fn drop(&mut self) {
-        unsafe { ffi::adjoin_optimiser_free(self.0) }
-    }
-}
+use super::{Block, Function, Value};
 
 /// Dominators, loops and scalar evolution of a function, valid while its edges stay as they are.
 pub struct Analyses {
     raw: Opaque,
-    function: Function,
+    pub(super) function: Function,
 }
 
 impl Analyses {
@@ -50,6 +22,11 @@ impl Analyses {
         Block::maybe(unsafe { ffi::adjoin_immediate_dominator(self.raw, block.0) })
     }
 
+    /// The blocks that every path to a block passes, nearest first.
+    pub fn dominators(&self, block: Block) -> impl Iterator<Item = Block> {
+        std::iter::successors(self.immediate_dominator(block), |&at| self.immediate_dominator(at))
+    }
+
     pub fn dominates(&self, first: Block, second: Block) -> bool {
         unsafe { ffi::adjoin_dominates(self.raw, first.0, second.0) }
     }
@@ -58,9 +35,19 @@ impl Analyses {
         unsafe { ffi::adjoin_edge_dominates(self.raw, from.0, to.0, block.0) }
     }
 
+    /// Whether the edge from `from` to `join` is taken only after that from `fork` to `arm`.
+    pub fn arm_leads_to(&self, (fork, arm): (Block, Block), (from, join): (Block, Block)) -> bool {
+        if from == fork { arm == join } else { self.edge_dominates(fork, arm, from) }
+    }
+
     /// The header of the innermost loop around a block, after skipping `outward` loops.
     pub fn loop_header(&self, block: Block, outward: u32) -> Option<Block> {
         Block::maybe(unsafe { ffi::adjoin_loop_header(self.raw, block.0, outward) })
+    }
+
+    /// The headers of the loops around a block, from the inside out.
+    pub fn headers_around(&self, block: Block) -> impl Iterator<Item = Block> {
+        (0..).map_while(move |outward| self.loop_header(block, outward))
     }
 
     /// Computes in the preheader what a pointer is in the first and last iterations, if it moves evenly.
@@ -105,22 +92,6 @@ impl Analyses {
         let mut facts = IntegerFacts::default();
         unsafe { ffi::adjoin_integer_facts(self.raw, value.0, &mut facts) };
         facts
-    }
-
-    /// For each loop's header, the blocks that are in that loop and in no loop inside it.
-    pub fn loops(&self) -> IndexMap<Block, Vec<Block>> {
-        let mut loops = IndexMap::<_, Vec<_>>::new();
-        for block in self.function.blocks() {
-            self.loop_header(block, 0).into_iter().for_each(|header| loops.entry(header).or_default().push(block));
-        }
-        loops
-    }
-
-    pub fn innermost_loops(&self) -> IndexMap<Block, Vec<Block>> {
-        let mut loops = self.loops();
-        let outer: FxHashSet<_> = loops.keys().filter_map(|&header| self.loop_header(header, 1)).collect();
-        loops.retain(|header, _| !outer.contains(header));
-        loops
     }
 }
 

@@ -1,0 +1,63 @@
+//! Which pointers need shadows, and which writes must be repeated in a shadow to keep those.
+
+use super::flow::{Direction, Graph};
+use super::{Access, Action, Analysis, Channels, Facts, Origin};
+use crate::api::Mode;
+use crate::ir::Value;
+use crate::rules::library::Effect;
+
+impl Analysis {
+    /// Finds the pointers whose shadows derivative code needs.
+    pub(super) fn demand_shadows(&mut self, graph: &Graph, mode: Mode) {
+        let mut demanded = std::mem::take(&mut self.demanded);
+        self.shadowed_for_rules().for_each(|value| _ = demanded.add(value, Channels::POINTER));
+        let admit =
+            |value, channels: Channels| if self.points_to.of(value).is_some() { channels } else { Channels::empty() };
+        loop {
+            graph.solve(Direction::Backward, &mut demanded, &admit);
+            let mut needed = Vec::new();
+            for &step in &self.steps {
+                let (at, (read, written)) = (step.instruction, self.points_to.accesses(step));
+                if let Some(written) = written {
+                    let is_mirrored = !demanded.at(&written).is_empty() || self.mirrors_sizes(&written, &demanded);
+                    if is_mirrored || !self.active_at(&written).is_empty() {
+                        needed.extend([written.pointer].into_iter().chain(read.map(|read| read.pointer)));
+                    }
+                } else if read.is_some() && !(demanded.of(at) | self.active(at)).is_empty() {
+                    needed.push(at.operand(0));
+                } else if matches!(step.action, Action::Library(Effect::Free)) {
+                    let has_real_shadow = |object| match self.points_to.origin(object) {
+                        Origin::Heap(site) if mode == Mode::Forward => !demanded.of(site).is_empty(),
+                        _ => self.given.contains(&object),
+                    };
+                    needed.extend(self.points_to.objects_of(at.operand(0)).any(has_real_shadow).then(|| at.operand(0)));
+                }
+            }
+            if needed.into_iter().filter(|&pointer| demanded.add(pointer, Channels::POINTER)).count() == 0 {
+                break;
+            }
+        }
+        self.demanded = demanded;
+    }
+
+    pub fn needs_shadow(&self, value: Value) -> bool {
+        !self.demanded.of(value).is_empty()
+    }
+
+    /// Whether a write must be repeated in the shadow, for the pointers there.
+    pub fn is_mirrored(&self, access: &Access) -> bool {
+        !self.demanded.at(access).is_empty() || self.mirrors_sizes(access, &self.demanded)
+    }
+
+    /// The same for one value. A float may hold a pointer, but must not replace the caller's seeds.
+    pub fn mirrors_store(&self, value: Value, access: &Access) -> bool {
+        let may_point = || self.points_to.of(value).is_some() && !access.objects().any(|object| self.is_given(object));
+        self.is_mirrored(access) && (value.ty().float_kind().is_none() || may_point())
+    }
+
+    /// The caller's shadow of a container needs its lengths as well as its pointers.
+    fn mirrors_sizes(&self, access: &Access, demanded: &Facts) -> bool {
+        let is_container = |object| self.given.contains(&object) && demanded.cells(object).next().is_some();
+        access.size <= 8 && access.objects().any(is_container) && self.varied.at(access).is_empty()
+    }
+}

@@ -1,0 +1,38 @@
+//! Verifies and tidies generated functions.
+
+use super::internal;
+use crate::api::Form;
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Function, Optimiser};
+use crate::{plain, runtime};
+
+/// The host's inliner and scalar passes have run already. Its vectorisers are still to come.
+const CLEAN_UP: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,adce,\
+    loop-mssa(loop-rotate,licm,simple-loop-unswitch<nontrivial>),simplifycfg,instcombine<no-verify-fixpoint>,\
+    loop(loop-idiom,indvars,loop-deletion),gvn,dse,loop-mssa(licm),adce,simplifycfg,instcombine<no-verify-fixpoint>";
+const QUICK_CLEAN_UP: &str = "sroa<modify-cfg>,early-cse,adce,simplifycfg";
+pub const SCALARISE: &str = "sroa<modify-cfg>,scalarizer<load-store>,";
+const LARGEST_CLEANED: usize = 30_000;
+
+/// Marks generated functions, whose tapes hide their data from a second differentiation.
+pub const GENERATED: &str = "adjoin-generated";
+
+/// The first function is the derivative that was asked for.
+pub fn finish(functions: &[Function], form: Form, first_passes: &str) -> Result<(), Diagnostic> {
+    let optimiser = Optimiser::new(functions[0].module());
+    if form.is_plain {
+        functions.iter().copied().try_for_each(plain::detach_from_runtime)?;
+    } else {
+        functions[0].set_text_attribute(GENERATED, "");
+    }
+    for &function in functions {
+        function.verify().map_err(|fault| internal(&fault))?;
+        runtime::inline_into(function);
+        optimiser.run(function, &[first_passes, if is_small(function) { CLEAN_UP } else { QUICK_CLEAN_UP }].concat());
+    }
+    Ok(())
+}
+
+pub fn is_small(function: Function) -> bool {
+    function.instructions().len() < LARGEST_CLEANED && !function.has_attribute("optnone")
+}

@@ -1,0 +1,108 @@
+//! Rewrites the routines that copy, fill, reallocate and free memory as the few that the analysis knows.
+
+use crate::ir::{Builder, Function, Op, Value, demangle};
+use crate::request::{MOST_FREE_ARGUMENTS, Registered};
+use crate::runtime;
+
+pub fn lower_library(call: Value, symbol: &str) {
+    let is_rust_realloc = symbol.contains("__rust_realloc");
+    let name =
+        if is_rust_realloc { "__rust_realloc" } else { symbol.trim_start_matches("__").trim_end_matches("_chk") };
+    let arguments = call.arguments();
+    let known = [
+        ("memcpy", 3),
+        ("memmove", 3),
+        ("memset", 3),
+        ("bzero", 2),
+        ("explicit_bzero", 2),
+        ("mempcpy", 3),
+        ("bcopy", 3),
+        ("realloc", 2),
+        ("posix_memalign", 3),
+        ("__rust_realloc", 4),
+    ];
+    if !known.iter().any(|&(known, count)| known == name && arguments.len() >= count) {
+        return;
+    }
+    let call = call.into_call();
+    let builder = Builder::before(call);
+    let (module, word) = (builder.module, builder.module.integer(64));
+    let value = match name {
+        "memcpy" | "memmove" => {
+            builder.move_bytes(arguments[0], arguments[1], arguments[2]);
+            arguments[0]
+        }
+        "memset" => {
+            builder.fill(arguments[0], builder.resize_unsigned(arguments[1], module.integer(8)), arguments[2]);
+            arguments[0]
+        }
+        "bzero" | "explicit_bzero" => builder.clear(arguments[0], arguments[1]),
+        "bcopy" => builder.move_bytes(arguments[1], arguments[0], arguments[2]),
+        "mempcpy" => {
+            builder.copy_bytes(arguments[0], arguments[1], arguments[2]);
+            builder.offset(arguments[0], arguments[2])
+        }
+        "posix_memalign" => {
+            const OUT_OF_MEMORY: i64 = 12;
+            let memory =
+                builder.call(module.declare("memalign", module.pointer().function(&[word, word])), &arguments[1..]);
+            builder.store(memory, arguments[0]);
+            let failed = builder.is_zero(memory);
+            builder.select(failed, call.ty().integer(OUT_OF_MEMORY), call.ty().zero())
+        }
+        "realloc" => {
+            let usable = module.declare("malloc_usable_size", word.function(&[module.pointer()]));
+            let new = builder.call(module.declare("malloc", module.pointer().function(&[word])), &[arguments[1]]);
+            let free = module.declare("free", module.void().function(&[module.pointer()]));
+            move_allocation(call, new, [builder.call(usable, &[arguments[0]]), arguments[1]], free, &arguments[..1])
+        }
+        _ => {
+            let sibling = |name: &str, signature| {
+                let found = module
+                    .functions()
+                    .into_iter()
+                    .find(|f| f.name().ends_with(name) && demangle(&f.name()).ends_with(name));
+                found.unwrap_or_else(|| {
+                    module.declare(&symbol.replace("14___rust_realloc", &format!("{}_{name}", name.len())), signature)
+                })
+            };
+            let new = builder
+                .call(sibling("__rust_alloc", module.pointer().function(&[word, word])), &[arguments[3], arguments[2]]);
+            let free = sibling("__rust_dealloc", module.void().function(&[module.pointer(), word, word]));
+            move_allocation(call, new, [arguments[1], arguments[3]], free, &arguments[..3])
+        }
+    };
+    call.replace_with(value);
+}
+
+/// The second half of a `realloc`, whose old block may have to outlive it.
+fn move_allocation(call: Value, new: Value, sizes: [Value; 2], free: Function, old: &[Value]) -> Value {
+    let builder = Builder::before(call);
+    let bytes = builder.apply("umin", &sizes);
+    let succeeded = builder.is_nonzero(new);
+    builder.move_before(call.insert_if(succeeded));
+    builder.copy_bytes(new, old[0], bytes);
+    builder.call(free, old);
+    new
+}
+
+/// Replaces a call of a registered free with one that takes the pointer first, and then words.
+pub fn lower_free(call: Value, free: Function, pointer: usize) {
+    if call.is_used() || call.call_signature() != free.signature() {
+        return;
+    }
+    let (word, release) = (free.module().integer(64), runtime::releaser(free, pointer, "free"));
+    Registered::Releases.apply(release);
+    let (builder, mut arguments) = (Builder::before(call), call.arguments());
+    arguments[..=pointer].rotate_right(1);
+    for other in &mut arguments[1..] {
+        *other = if other.ty().is_pointer() {
+            builder.cast(Op::PtrToInt, *other, word)
+        } else {
+            builder.resize_unsigned(*other, word)
+        };
+    }
+    arguments.resize(MOST_FREE_ARGUMENTS, word.zero());
+    call.call_like(release, &arguments);
+    call.erase();
+}
