@@ -75,8 +75,7 @@ fn copy_after(shape: &Loop, from: Block, starts: &[Value]) -> Copy {
 fn split(shape: &Loop, edges: &[Edge], last: Value) -> Interior {
     let (function, phis) = (shape.header.function(), shape.header.phis());
     let head = edges.iter().map(|edge| edge.head).fold(0, i64::max);
-    // The original runs at least once, so that it alone leaves by the latch.
-    let tail = edges.iter().map(|edge| edge.tail).fold(1, i64::max);
+    let tail = edges.iter().map(|edge| edge.tail).fold(0, i64::max);
     let mut state: Vec<_> = phis.iter().map(|phi| phi.incoming_from(shape.preheader)).collect();
     let next_state = |copy: &Copy| phis.iter().map(|phi| copy.twin(phi.incoming_from(shape.latch))).collect::<Vec<_>>();
 
@@ -113,8 +112,15 @@ fn split(shape: &Loop, edges: &[Edge], last: Value) -> Interior {
     counter.add_incoming(word(0), preheader);
     counter.add_incoming(next, latch);
     builder.branch(builder.compare(IntTest::LLVMIntEQ, next, trips), exit, header);
-    Builder::at_end(exit).jump(rest);
-    merged.iter().zip(next_state(&copy)).for_each(|(phi, end)| phi.add_incoming(end, exit));
+    if tail > 0 {
+        Builder::at_end(exit).jump(rest);
+        merged.iter().zip(next_state(&copy)).for_each(|(phi, end)| phi.add_incoming(end, exit));
+    } else {
+        // One iteration left over would turn a whole number of vectors into a scalar remainder.
+        let (_, after) = *shape.exits().iter().find(|exit| exit.0 == shape.latch).expect("it ends at its latch");
+        Builder::at_end(exit).jump(after);
+        after.phis().into_iter().for_each(|phi| phi.add_incoming(copy.twin(phi.incoming_from(shape.latch)), exit));
+    }
     edges.iter().for_each(|edge| copy.values[&edge.instruction].replace_uses_with(copy.twin(edge.inside)));
     let assumptions = edges.iter().flat_map(|edge| &edge.assumptions);
     let assumptions = assumptions.map(|&known| Assumption { value: copy.twin(known.value), ..known }).collect();

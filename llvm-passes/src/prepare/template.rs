@@ -13,8 +13,10 @@ use crate::rules::math::Rule;
 use crate::{parallel, runtime};
 
 const TIDY: &str = "sroa<modify-cfg>,early-cse,instsimplify,simplifycfg";
+/// Short loops are unrolled whole. Peeling one would double its code, and leave its vectors a scalar remainder.
 const SIMPLIFY: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,\
-    loop-mssa(loop-rotate,licm),simplifycfg,instcombine<no-verify-fixpoint>,loop(indvars,loop-deletion,loop-unroll-full),\
+    loop-mssa(loop-rotate,licm),simplifycfg,instcombine<no-verify-fixpoint>,loop(indvars,loop-deletion),\
+    loop-unroll<O2;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>,\
     sroa<modify-cfg>,gvn,sccp,instcombine<no-verify-fixpoint>,loop-mssa(licm),adce,simplifycfg";
 
 /// The TBAA name of a load that had a float type and no other name.
