@@ -155,7 +155,7 @@ impl Function {
     /// Leaves it as it is written, through every later pass and the back end.
     pub fn forbid_optimisation(self) {
         ["noinline", "optnone"].into_iter().for_each(|name| self.add_attribute(name));
-        ["optsize", "minsize"].into_iter().for_each(|name| self.remove_attribute(name));
+        ["alwaysinline", "optsize", "minsize", "optdebug"].into_iter().for_each(|name| self.remove_attribute(name));
     }
 
     pub fn personality(self) -> Option<Value> {

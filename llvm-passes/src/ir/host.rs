@@ -4,7 +4,7 @@ use llvm_sys::prelude::LLVMModuleRef;
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
-use super::{Module, c_string, ffi};
+use super::{Function, Module, c_string, ffi};
 use crate::api::Report;
 
 /// Where in its pipeline the host calls the plugin.
@@ -34,6 +34,10 @@ extern "C" fn run(module: LLVMModuleRef, stage: Stage) -> bool {
     for diagnostic in &outcome.refusals {
         let message = c_string(&format!("adjoin: {diagnostic}"));
         unsafe { ffi::adjoin_report_error(module.0, message.as_ptr()) };
+    }
+    if !outcome.refusals.is_empty() {
+        // The build has failed, but a linker would go on for seconds to optimise the whole program.
+        module.functions().into_iter().filter(|function| function.has_body()).for_each(Function::forbid_optimisation);
     }
     if unsafe { ffi::adjoin_wants_remarks(module.0) } {
         outcome.reports.iter().for_each(|report| remark_on(module, report));
