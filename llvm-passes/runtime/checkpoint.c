@@ -6,8 +6,6 @@
 
 #include <stdlib.h>
 
-#define NOINLINE __attribute__((noinline))
-
 enum { DEFAULT_BUDGET = 64 << 20, SEGMENTS_IN_BUDGET = 16, FEWEST_SNAPSHOTS = 4 };
 
 // A small budget is mostly spent on the state, and then a few snapshots more save many sweeps.
@@ -106,7 +104,7 @@ static void first_sweep(Tape *tape, Loop *loop, size_t trips, size_t segment_byt
 NOINLINE size_t __adjoin_drive(Tape *tape, const Description *description, const void *inputs, State *state,
                                size_t first_limit, size_t trips) {
   size_t segment_bytes = tape->budget / SEGMENTS_IN_BUDGET, usable = tape->budget - tape->budget / 8;
-  size_t used = used_bytes(tape) + (tape->store ? used_bytes(tape->store) : 0);
+  size_t used = held_bytes(tape);
   size_t own = used_bytes(tape) - (first_limit - segment_bytes);
   double to_come = trips > state->iteration ? (double)own / (double)state->iteration * (double)(trips - state->iteration) : 0;
   if (trips ? (double)used + to_come <= (double)usable : used < usable / 2) return used_bytes(tape) + segment_bytes;

@@ -4,10 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-// As in side.c.
-enum { SIDE_IF_UNSHADOWED = 8 };
-void *__adjoin_locate(Tape *tape, unsigned how, char *shadow, const char *primal);
-
 static size_t width_of(unsigned kind) { return kind == FLOAT ? sizeof(float) : sizeof(double); }
 
 static void *cell_of(Tape *tape, unsigned kind, char *element) {
@@ -16,8 +12,8 @@ static void *cell_of(Tape *tape, unsigned kind, char *element) {
 }
 
 // Tangents are copied. The adjoints of what is written are moved, and those of what is only read start as zeros.
-__attribute__((noinline)) void *__adjoin_lend(Tape *tape, char *shadow, char *primal, size_t bytes, unsigned kind,
-                                              int is_reverse, int is_written) {
+NOINLINE void *__adjoin_lend(Tape *tape, char *shadow, char *primal, size_t bytes, unsigned kind, int is_reverse,
+                             int is_written) {
   if (shadow != primal) return shadow;
   char *lent = __adjoin_zeros(bytes + 1);
   if (is_reverse && !is_written) return lent;
@@ -29,8 +25,8 @@ __attribute__((noinline)) void *__adjoin_lend(Tape *tape, char *shadow, char *pr
   return lent;
 }
 
-__attribute__((noinline)) void __adjoin_take_back(Tape *tape, char *shadow, char *primal, size_t bytes, unsigned kind,
-                                                  int is_reverse, int is_written, char *lent) {
+NOINLINE void __adjoin_take_back(Tape *tape, char *shadow, char *primal, size_t bytes, unsigned kind, int is_reverse,
+                                 int is_written, char *lent) {
   if (shadow != primal) return;
   for (size_t at = 0; at < bytes && (is_reverse || is_written); at += width_of(kind)) {
     void *cell = cell_of(tape, kind, primal + at);
@@ -42,7 +38,7 @@ __attribute__((noinline)) void __adjoin_take_back(Tape *tape, char *shadow, char
 }
 
 // A copy of what a call overwrites, so that it can be made again in another direction.
-__attribute__((noinline)) void *__adjoin_duplicate(const void *data, size_t bytes) {
+NOINLINE void *__adjoin_duplicate(const void *data, size_t bytes) {
   return memcpy(__adjoin_zeros(bytes + 1), data, bytes);
 }
 

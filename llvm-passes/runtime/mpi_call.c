@@ -2,11 +2,6 @@
 // record in the journal, with the data that it received. So ranks need not agree on their schedules.
 #include "mpi_call.h"
 
-#define NOINLINE __attribute__((noinline))
-
-int __adjoin_recall(Tape *tape, uint64_t *result);
-void __adjoin_remember(Tape *tape, uint64_t result);
-
 int MPI_Comm_rank(Comm, int *), MPI_Comm_size(Comm, int *), MPI_Comm_free(Comm *), MPI_Type_size(Datatype, int *);
 int MPI_Comm_get_attr(Comm, int key, void *value, int *is_set);
 

@@ -4,8 +4,6 @@
 
 #include "mpi_call.h"
 
-#define NOINLINE __attribute__((noinline))
-
 int MPI_Comm_test_inter(Comm, int *), MPI_Barrier(Comm), MPI_Bcast(void *, int, Datatype, int root, Comm);
 int MPI_Reduce(const void *, void *, int, Datatype, Op, int root, Comm);
 int MPI_Allreduce(const void *, void *, int, Datatype, Op, Comm);

@@ -6,8 +6,6 @@
 #include "lending.h"
 #include "mpi_call.h"
 
-#define NOINLINE __attribute__((noinline))
-
 int MPI_Isend(const void *, int, Datatype, int to, int tag, Comm, Request *);
 int MPI_Irecv(void *, int, Datatype, int from, int tag, Comm, Request *);
 int MPI_Iprobe(int from, int tag, Comm, int *is_found, Status *);

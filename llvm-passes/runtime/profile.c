@@ -20,7 +20,7 @@ static uint64_t now(void) {
 }
 
 // Samples are evenly spaced in events. When they run out, each pair keeps its larger one.
-__attribute__((noinline)) void __adjoin_profile_sample(const Tape *tape) {
+NOINLINE void __adjoin_profile_sample(const Tape *tape) {
   Profile *profile = &__adjoin_last_profile;
   if (profile->sample_count == SAMPLES) {
     for (int i = 0; i < SAMPLES / 2; i++) {
@@ -30,17 +30,17 @@ __attribute__((noinline)) void __adjoin_profile_sample(const Tape *tape) {
     profile->sample_count /= 2, __adjoin_profile_spacing *= 2;
   }
   profile->nanoseconds[profile->sample_count] = now() - __adjoin_profile_start;
-  profile->bytes[profile->sample_count++] = used_bytes(tape) + (tape->store ? used_bytes(tape->store) : 0);
+  profile->bytes[profile->sample_count++] = held_bytes(tape);
 }
 
-__attribute__((noinline)) void __adjoin_profile_begin(const Tape *tape) {
+NOINLINE void __adjoin_profile_begin(const Tape *tape) {
   __adjoin_last_profile = (Profile){0};
   __adjoin_profile_start = now(), __adjoin_profile_spacing = 1, __adjoin_profile_events = 0;
   __adjoin_profile_sample(tape);
 }
 
 // Called when a loop has taken room for `last + 1` records.
-__attribute__((noinline)) void __adjoin_profile_records(const Tape *tape, size_t loop, size_t last, size_t size) {
+NOINLINE void __adjoin_profile_records(const Tape *tape, size_t loop, size_t last, size_t size) {
   if (loop < LOOPS) __adjoin_last_profile.loop_bytes[loop] += (last + 1) * size;
   if (++__adjoin_profile_events % __adjoin_profile_spacing == 0) __adjoin_profile_sample(tape);
 }

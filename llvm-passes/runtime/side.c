@@ -2,15 +2,11 @@
 //
 // A float's derivative belongs to its last byte, the one with the sign. So it travels with that
 // byte when the float is moved in pieces, and any store over that byte ends it.
-#include "tape.h"
+#include "side.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-
-// Mirrors `FloatKind` and `Locator` in the engine.
-enum { HALF, BFLOAT, FLOAT, DOUBLE, EXTENDED, QUAD, POINTERS, DIRECTIONS };
-enum { KIND = 7, SIDE_IF_UNSHADOWED = 8, CHECK_ALIGNMENT = 16, ABSENT = 32 };
 
 enum { PAGE = 256, CELL = 16 };
 
@@ -36,7 +32,7 @@ static SidePage *probe(SidePage *pages, size_t capacity, uintptr_t key) {
   return &pages[at];
 }
 
-__attribute__((noinline)) static char *add_page(Tape *tape, uintptr_t key, size_t bytes) {
+NOINLINE static char *add_page(Tape *tape, uintptr_t key, size_t bytes) {
   if (2 * ++tape->page_count > tape->page_capacity) {
     size_t capacity = tape->page_capacity ? 2 * tape->page_capacity : 64;
     SidePage *pages = __adjoin_zeros(capacity * sizeof *pages);
@@ -59,7 +55,7 @@ static void *own_entry(Tape *tape, unsigned plane, const char *address, bool cre
 }
 
 // The threads of a region share their leader's table.
-__attribute__((noinline)) static void *entry(Tape *tape, unsigned plane, const char *address, bool create) {
+NOINLINE static void *entry(Tape *tape, unsigned plane, const char *address, bool create) {
   if (!tape->leader) return own_entry(tape, plane, address, create);
   acquire_lock(&tape->leader->lock);
   void *found = own_entry(tape->leader, plane, address, create);
@@ -68,7 +64,7 @@ __attribute__((noinline)) static void *entry(Tape *tape, unsigned plane, const c
 }
 
 // Each direction after the first has a table of its own, whose head is kept in a page of the first one's.
-__attribute__((noinline)) Tape *__adjoin_direction(Tape *tape, size_t direction) {
+NOINLINE Tape *__adjoin_direction(Tape *tape, size_t direction) {
   _Static_assert(sizeof(Tape) <= PAGE * CELL, "a tape fits in a page");
   Tape *own = own_entry(tape, DIRECTIONS, (const char *)(direction * PAGE), true);
   if (tape->leader && !own->leader) own->leader = entry(tape, DIRECTIONS, (const char *)(direction * PAGE), true);
@@ -80,13 +76,13 @@ static void drop_pages(Tape *tape) {
   free(tape->pages);
 }
 
-__attribute__((noinline)) void __adjoin_drop_side_pages(Tape *tape) {
+NOINLINE void __adjoin_drop_side_pages(Tape *tape) {
   for (size_t i = 0; i < tape->page_capacity; i++)
     if (tape->pages[i].key % 8 == DIRECTIONS) drop_pages((Tape *)tape->pages[i].bytes);
   drop_pages(tape);
 }
 
-__attribute__((noinline)) static char *find(Tape *tape, unsigned how, char *shadow, const char *primal, bool create) {
+NOINLINE static char *find(Tape *tape, unsigned how, char *shadow, const char *primal, bool create) {
   size_t width = width_of(how & KIND), alignment = width > 8 ? 16 : width;
   if (how & ABSENT) return NULL;
   if (shadow == primal && how & SIDE_IF_UNSHADOWED) return entry(tape, how & KIND, primal, create);
@@ -95,7 +91,7 @@ __attribute__((noinline)) static char *find(Tape *tape, unsigned how, char *shad
 }
 
 // The derivative of the float whose last byte is at `primal`.
-__attribute__((noinline)) void *__adjoin_locate(Tape *tape, unsigned how, char *shadow, const char *primal) {
+NOINLINE void *__adjoin_locate(Tape *tape, unsigned how, char *shadow, const char *primal) {
   char *cell = find(tape, how, shadow, primal, true);
   return cell ? cell : memset(tape->nowhere, 0, sizeof tape->nowhere);
 }
@@ -118,11 +114,10 @@ static void add(unsigned kind, char *to, const char *amount, void (*add_other)(c
 
 // Does to derivatives of one kind what a copy from `source` to `target` calls for: copies tangents,
 // or moves adjoints back. `ends` marks the bytes, within each `period`, at which a float may end.
-__attribute__((noinline)) void __adjoin_copy_derivatives(Tape *tape, int reverse, size_t bytes, const char *ends,
-                                                         size_t period, unsigned target_how, char *target_shadow,
-                                                         const char *target, unsigned source_how,
-                                                         char *source_shadow, const char *source,
-                                                         void (*add_other)(char *, const char *)) {
+NOINLINE void __adjoin_copy_derivatives(Tape *tape, int reverse, size_t bytes, const char *ends, size_t period,
+                                        unsigned target_how, char *target_shadow, const char *target,
+                                        unsigned source_how, char *source_shadow, const char *source,
+                                        void (*add_other)(char *, const char *)) {
   size_t width = width_of(target_how & KIND);
   bool ascending = ((uintptr_t)target < (uintptr_t)source) != reverse;
   for (size_t step = 0, phase = ascending ? 0 : (bytes + period - 1) % period; step < bytes; step++) {
@@ -170,9 +165,8 @@ MOVE_ADJOINTS(__adjoin_move_double, double)
 enum { WORD = sizeof(void *) };
 
 // Records `shadow` as the shadow of the bytes `primal`, which are about to be stored at `address`.
-__attribute__((noinline)) void __adjoin_store_pointer(Tape *tape, char *shadow_address, const char *address,
-                                                      size_t bytes, const unsigned char *primal,
-                                                      const unsigned char *shadow) {
+NOINLINE void __adjoin_store_pointer(Tape *tape, char *shadow_address, const char *address, size_t bytes,
+                                     const unsigned char *primal, const unsigned char *shadow) {
   if (shadow_address != address) return (void)memcpy(shadow_address, shadow, bytes);
   PointerByte *at = NULL;
   for (size_t i = 0; i < bytes; i++, at++) {
@@ -183,8 +177,8 @@ __attribute__((noinline)) void __adjoin_store_pointer(Tape *tape, char *shadow_a
 
 // Finds the shadow of the bytes at `address`. An entry counts only if the data still matches it,
 // since library code overwrites pointers without a word.
-__attribute__((noinline)) void __adjoin_load_pointer(Tape *tape, const char *shadow_address, const char *address,
-                                                     size_t bytes, unsigned char *shadow) {
+NOINLINE void __adjoin_load_pointer(Tape *tape, const char *shadow_address, const char *address, size_t bytes,
+                                    unsigned char *shadow) {
   if (shadow_address != address) return (void)memcpy(shadow, shadow_address, bytes);
   for (size_t word = 0; word < bytes; word += WORD) {
     size_t size = bytes - word < WORD ? bytes - word : WORD, i = word;
@@ -199,9 +193,8 @@ __attribute__((noinline)) void __adjoin_load_pointer(Tape *tape, const char *sha
 
 // Copies the shadows of the bytes that `mask` marks within each `period`, or zeroes them if there is
 // no source. Runs before the data itself is copied.
-__attribute__((noinline)) void __adjoin_copy_pointers(Tape *tape, size_t bytes, const char *mask, size_t period,
-                                                      char *target_shadow, const char *target,
-                                                      const char *source_shadow, const char *source) {
+NOINLINE void __adjoin_copy_pointers(Tape *tape, size_t bytes, const char *mask, size_t period, char *target_shadow,
+                                     const char *target, const char *source_shadow, const char *source) {
   size_t lead = (uintptr_t)source % WORD, words = (lead + bytes + WORD - 1) / WORD;
   for (size_t step = 0; step < words; step++) {
     size_t word = (uintptr_t)target < (uintptr_t)source ? step : words - 1 - step;

@@ -2,19 +2,21 @@
 // iteration to the next, and the results of calls that must not be made twice.
 #include "checkpoint.h"
 
-#define NOINLINE __attribute__((noinline))
-
 // Heads each block of the store.
 typedef struct Spare {
   struct Spare *next;
   size_t bytes;
 } Spare;
 
+static Tape *store_of(Tape *tape) {
+  if (!tape->store) tape->store = __adjoin_zeros(sizeof(Tape));
+  return tape->store;
+}
+
 NOINLINE void *__adjoin_grab(Tape *tape, size_t bytes) {
   for (Spare **link = &tape->spares, *spare; (spare = *link); link = &spare->next)
     if (spare->bytes >= bytes && spare->bytes / 2 <= bytes) return *link = spare->next, spare + 1;
-  if (!tape->store) tape->store = __adjoin_zeros(sizeof(Tape));
-  Spare *block = __adjoin_reserve_object(tape->store, sizeof *block + bytes, 16);
+  Spare *block = __adjoin_reserve_object(store_of(tape), sizeof *block + bytes, 16);
   block->bytes = bytes;
   return block + 1;
 }
@@ -42,7 +44,7 @@ static bool is_carried_by(const Loop *loop, const char *address) {
 
 static void add_piece(Tape *tape, Loop *loop, char *start, char *end) {
   size_t bytes = (size_t)(end - start);
-  char *initial = memcpy(__adjoin_reserve_object(tape->store, bytes, 8), start, bytes);
+  char *initial = memcpy(__adjoin_reserve_object(store_of(tape), bytes, 8), start, bytes);
   PUSH(tape, Piece, loop->pieces) = (Piece){start, initial, bytes};
 }
 
@@ -141,7 +143,7 @@ static Carried *new_carried(Tape *tape, Loop *loop, size_t capacity) {
   Range *slab = loop->slabs.count ? &ITEMS(Range, loop->slabs)[loop->slabs.count - 1] : NULL;
   if (!slab || (size_t)(slab->end - loop->slab_next) < bytes) {
     size_t size = bytes + (slab ? (size_t)(slab->end - slab->start) : 1 << 14);
-    loop->slab_next = __adjoin_reserve_object(tape->store, size, sizeof(Carried));
+    loop->slab_next = __adjoin_reserve_object(store_of(tape), size, sizeof(Carried));
     PUSH(tape, Range, loop->slabs) = (Range){loop->slab_next, loop->slab_next + size};
   }
   Carried *object = (Carried *)loop->slab_next;
@@ -198,7 +200,6 @@ NOINLINE void __adjoin_release(Tape *tape, void (*release)(void *, size_t, size_
   }
   uint64_t nothing;
   if (__adjoin_recall(tape, &nothing)) return;
-  if (!tape->store) tape->store = __adjoin_zeros(sizeof(Tape));
-  __adjoin_defer_free(tape->store, release, pointer, first, second);
+  __adjoin_defer_free(store_of(tape), release, pointer, first, second);
   __adjoin_remember(tape, 0);
 }

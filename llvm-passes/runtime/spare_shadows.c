@@ -39,8 +39,8 @@ static char *range_for(Tape *tape, size_t key) {
 }
 
 // The shadow if there is one, and otherwise a stand-in. `count` is negative if none can be made.
-__attribute__((noinline)) void *__adjoin_spare_shadow(Tape *tape, char *shadow, char *primal, size_t key,
-                                                      const char *fields, int64_t count) {
+NOINLINE void *__adjoin_spare_shadow(Tape *tape, char *shadow, char *primal, size_t key, const char *fields,
+                                     int64_t count) {
   if (shadow != primal || !primal) return shadow;
   if (count < 0) __adjoin_stop("a rule follows pointers through a constant argument: give that argument a shadow");
   if (!count) return range_for(tape, 2 * key);

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NOINLINE __attribute__((noinline))
-
 // Takes the address of each parameter's derivative, and then that of the seed.
 typedef void (*Reverse)(void *saved, void **derivatives);
 
@@ -20,9 +18,6 @@ typedef struct {
 } Handle;
 
 Tape *__adjoin_begin(void);
-void __adjoin_end(Tape *tape);
-void __adjoin_run_deferred(Tape *tape, const Deferred *until, int redoes);
-
 NOINLINE Handle *__adjoin_begin_split(Reverse reverse, uint64_t signature, size_t saved_bytes) {
   Handle *handle = __adjoin_zeros(sizeof *handle + saved_bytes);
   *handle = (Handle){__adjoin_begin(), reverse, signature};

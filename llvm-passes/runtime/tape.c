@@ -23,7 +23,7 @@ static _Noreturn void out_of_memory(size_t bytes) {
   __adjoin_stop(message);
 }
 
-__attribute__((noinline)) void *__adjoin_zeros(size_t bytes) {
+NOINLINE void *__adjoin_zeros(size_t bytes) {
   void *memory = calloc(bytes, 1);
   if (!memory) out_of_memory(bytes);
   return memory;
@@ -97,14 +97,14 @@ __attribute__((always_inline)) void __adjoin_reserve_globals(Tape *tape, size_t 
 __attribute__((always_inline)) char *__adjoin_globals(Tape *tape) { return tape->globals; }
 
 // Called before a write that the caller can see is undone, so that it is made again at the end.
-__attribute__((noinline)) void __adjoin_redo_later(Tape *tape, void *address, size_t bytes) {
+NOINLINE void __adjoin_redo_later(Tape *tape, void *address, size_t bytes) {
   if (!bytes) return;
   void *saved = memcpy(__adjoin_reserve_object(tape, bytes, 8), address, bytes);
   __adjoin_defer_free(tape, NULL, address, (size_t)saved, bytes);
 }
 
 // An entry without a function is a write to make again.
-__attribute__((noinline)) void __adjoin_run_deferred(Tape *tape, const Deferred *until, int redoes) {
+NOINLINE void __adjoin_run_deferred(Tape *tape, const Deferred *until, int redoes) {
   for (; tape->deferred != until; tape->deferred = tape->deferred->earlier) {
     Deferred *entry = tape->deferred;
     if (entry->release && entry->pointer) entry->release(entry->pointer, entry->first, entry->second);
@@ -132,7 +132,7 @@ static bool has_chunk_with(const Tape *tape, const void *pointer) {
 }
 
 // One thread may free what another has made.
-__attribute__((noinline)) int __adjoin_holds(const Tape *tape, const void *pointer) {
+NOINLINE int __adjoin_holds(const Tape *tape, const void *pointer) {
   if (has_chunk_with(tape, pointer)) return 1;
   Tape *leader = tape->leader;
   if (leader) acquire_lock(&leader->lock);
@@ -144,12 +144,12 @@ __attribute__((noinline)) int __adjoin_holds(const Tape *tape, const void *point
 }
 
 // Frees a shadow along with its object, unless it is on the tape or is the object itself.
-__attribute__((noinline)) void __adjoin_defer_shadow_free(Tape *tape, void (*release)(void *, size_t, size_t),
-                                                          void *shadow, size_t first, size_t second, void *primal) {
+NOINLINE void __adjoin_defer_shadow_free(Tape *tape, void (*release)(void *, size_t, size_t), void *shadow,
+                                         size_t first, size_t second, void *primal) {
   if (shadow != primal && !__adjoin_holds(tape, shadow)) __adjoin_defer_free(tape, release, shadow, first, second);
 }
 
-__attribute__((noinline)) Tape *__adjoin_begin(void) {
+NOINLINE Tape *__adjoin_begin(void) {
   for (int i = 0; i < IDLE_TAPES; i++) {
     if (!atomic_load_explicit(&__adjoin_idle_tapes[i], memory_order_relaxed)) continue;
     Tape *tape = atomic_exchange(&__adjoin_idle_tapes[i], NULL);
@@ -182,7 +182,7 @@ static void destroy(Tape *tape) {
   free(tape);
 }
 
-__attribute__((noinline)) void __adjoin_end(Tape *tape) {
+NOINLINE void __adjoin_end(Tape *tape) {
   size_t peak = used_bytes(tape) > tape->peak ? used_bytes(tape) : tape->peak;
   __adjoin_record_peak(peak + (tape->store ? used_bytes(tape->store) : 0));
   empty(tape);

@@ -7,6 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define NOINLINE __attribute__((noinline))
+#define INLINE __attribute__((always_inline))
+
 typedef struct Chunk {
   struct Chunk *next;
   char *end;
@@ -79,6 +82,10 @@ static inline void put_back(void *address, const void *saved, size_t bytes) {
 
 static inline size_t used_bytes(const Tape *tape) { return (uintptr_t)tape->next - tape->origin; }
 
+static inline size_t held_bytes(const Tape *tape) {
+  return used_bytes(tape) + (tape->store ? used_bytes(tape->store) : 0);
+}
+
 // There may be more threads than cores.
 static inline void back_off(unsigned *tries) {
   if (++*tries > 2000) sched_yield();
@@ -94,6 +101,9 @@ static inline void release_lock(atomic_bool *lock) { atomic_store_explicit(lock,
 void *__adjoin_reserve_object(Tape *tape, size_t bytes, size_t alignment);
 void __adjoin_defer_free(Tape *tape, void (*release)(void *, size_t, size_t), void *pointer, size_t first, size_t second);
 void __adjoin_redo_later(Tape *tape, void *address, size_t bytes);
+void __adjoin_run_deferred(Tape *tape, const Deferred *until, int redoes);
+void __adjoin_end(Tape *tape);
+void __adjoin_profile_records(const Tape *tape, size_t loop, size_t last, size_t size);
 void __adjoin_mark(Tape *tape, Mark *mark);
 void __adjoin_rewind(Tape *tape, const Mark *mark);
 int __adjoin_holds(const Tape *tape, const void *pointer);

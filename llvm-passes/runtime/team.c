@@ -1,8 +1,6 @@
 // Starts the threads of a region, in either direction, and passes their barriers.
 #include "team.h"
 
-#define NOINLINE __attribute__((noinline))
-
 typedef struct Location {
   int32_t reserved, flags, more_reserved, length;
   const char *text;
@@ -18,8 +16,6 @@ int omp_get_thread_num(void), omp_get_num_threads(void), omp_get_max_threads(voi
 void omp_set_dynamic(int);
 
 static const Location unknown = {0, 2, 0, 22, ";unknown;unknown;0;0;;"};
-
-static size_t held_bytes(const Tape *tape) { return used_bytes(tape) + (tape->store ? used_bytes(tape->store) : 0); }
 
 static void join(Team *team, size_t number) {
   Share *share = &team->region->shares[number];

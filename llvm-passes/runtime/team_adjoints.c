@@ -7,9 +7,6 @@
 
 #include <stdlib.h>
 
-#define NOINLINE __attribute__((noinline))
-#define INLINE __attribute__((always_inline))
-
 // Mirrors `ATOMIC` in the engine. No copy is at an odd distance.
 enum { ATOMIC = 1 };
 // A copy must be small, and be used often enough to pay for its merging.

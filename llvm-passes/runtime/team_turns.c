@@ -4,8 +4,6 @@
 // the turns in the opposite order, and the replay of a checkpointed loop in the same order.
 #include "team.h"
 
-#define NOINLINE __attribute__((noinline))
-
 NOINLINE _Noreturn void __adjoin_stop_diverged(void) {
   __adjoin_stop("a parallel region took another course when it was run again: it has a data race, or needs a larger tape budget");
 }
@@ -98,8 +96,6 @@ NOINLINE void __adjoin_team_touch(Tape *tape, char *first, char *last, size_t by
   if (loop->ranges.count) member->touched[member->next_touched++ % TOUCHED] = ITEMS(Range, loop->ranges)[loop->last_range];
   release_lock(&leader->lock);
 }
-
-void __adjoin_profile_records(const Tape *tape, size_t loop, size_t last, size_t size);
 
 NOINLINE void __adjoin_team_profile_records(Tape *tape, size_t loop, size_t last, size_t size) {
   acquire_lock(&tape->leader->lock);

@@ -11,7 +11,8 @@
 
 // The same side table, made to move zeros too.
 #define MOVES_ZEROS
-#define noinline always_inline
+#undef NOINLINE
+#define NOINLINE INLINE
 #define __adjoin_zeros zeros
 #define __adjoin_stop stop
 #define __adjoin_drop_side_pages MODEL(plain_drop_side_pages)
