@@ -78,6 +78,36 @@ struct Estimate {
     noise: f64,
 }
 
+/// The largest entry of a gradient, and the largest effect: an entry times the size of its input.
+#[derive(Default)]
+struct Largest {
+    entry: f64,
+    effect: f64,
+}
+
+impl Largest {
+    fn of(at: &[Value], adjoints: &[Option<Value>]) -> Self {
+        let pairs = at
+            .iter()
+            .zip(adjoints)
+            .flat_map(|(inputs, entries)| inputs.numbers().iter().zip(entries.iter().flat_map(Value::numbers)));
+        let sizes = pairs.map(|(&input, entry)| (size_of_input(input), entry.as_f64().abs()));
+        sizes.filter(|(_, entry)| entry.is_finite()).fold(Self::default(), |largest, (input, entry)| Self {
+            entry: largest.entry.max(entry),
+            effect: largest.effect.max(entry * input),
+        })
+    }
+
+    /// Inputs may have different units, so an entry is small only if its effect is small too.
+    fn beside(&self, input: Number) -> f64 {
+        self.entry.min(self.effect / size_of_input(input))
+    }
+}
+
+fn size_of_input(input: Number) -> f64 {
+    if input.as_f64() == 0.0 { 1.0 } else { input.as_f64().abs() }
+}
+
 impl Compiled {
     /// Compares each entry of the gradient at a point with central differences of the original function.
     ///
@@ -112,13 +142,13 @@ impl Compiled {
         let precision = if is_single { &SINGLE } else { &DOUBLE };
         let tolerance = tolerance.unwrap_or(precision.tolerance);
         let objective = Objective { compiled: self, at, weights: &weights, precision };
-        let sizes = adjoints.iter().flatten().flat_map(Value::numbers).map(|adjoint| adjoint.as_f64().abs());
-        let floor = SMALL_ENTRY * sizes.filter(|size| size.is_finite()).fold(0.0, f64::max);
+        let largest = Largest::of(at, &adjoints);
 
         let mut comparisons = Vec::new();
         for (parameter, adjoints) in adjoints.iter().enumerate() {
             for (position, adjoint) in adjoints.iter().flat_map(Value::numbers).enumerate() {
                 let adjoint = adjoint.as_f64();
+                let floor = SMALL_ENTRY * largest.beside(at[parameter].numbers()[position]);
                 let allowance = tolerance * adjoint.abs().max(floor);
                 let (difference, agrees) = objective.compare(parameter, position, adjoint, allowance)?;
                 let element = matches!(at[parameter], Value::Array(_)).then_some(position);

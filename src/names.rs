@@ -1,6 +1,6 @@
 //! Finds the symbol that a person means by a function's name.
 
-use adjoin_passes::demangle;
+use adjoin_passes::{demangle, scoped_fortran_name};
 
 use crate::error::{Error, Result};
 
@@ -91,12 +91,8 @@ pub(crate) fn identifier(name: &str) -> String {
 
 /// flang writes an external procedure as `name_`, and a module's as `_QMmodulePname`.
 fn fortran_name(symbol: &str) -> Option<String> {
-    let Some(scoped) = symbol.strip_prefix("_Q") else {
-        let is_lower_case = !symbol.contains(char::is_uppercase);
-        return symbol.strip_suffix('_').filter(|_| is_lower_case).map(str::to_owned);
-    };
-    let parts: Vec<_> = scoped.split(char::is_uppercase).filter(|part| !part.is_empty()).collect();
-    Some(parts.join("::"))
+    let is_lower_case = !symbol.contains(char::is_uppercase);
+    scoped_fortran_name(symbol).or_else(|| symbol.strip_suffix('_').filter(|_| is_lower_case).map(str::to_owned))
 }
 
 /// Cuts the parameter list from a demangled name, and the result type that templates have.

@@ -45,7 +45,7 @@ fn malformed_ir() {
     grad_fails(&scratch, "bad.ll --fn f", &["not valid LLVM IR", "bad.ll:2:3", "rot double"]);
     grad_fails(&scratch, "empty.ll --fn f", &["no function is named `f`"]);
     scratch.run("clang-22 -c sum.c && clang-22 -c -emit-llvm sum.c && head -c 400 sum.bc > cut.bc").succeeds();
-    grad_fails(&scratch, "sum.o --fn f", &["sum.o is not valid LLVM IR"]);
+    grad_fails(&scratch, "sum.o --fn f", &["sum.o is not valid LLVM IR", "-emit-llvm"]);
     grad_fails(&scratch, "cut.bc --fn f", &["cut.bc is not valid LLVM IR"]);
 }
 
@@ -188,9 +188,10 @@ fn outputs_that_cannot_be_written() {
 #[test]
 fn points_that_do_not_fit() {
     let scratch = Scratch::with(&[SUM]);
-    let cases: [(&str, &[&str]); 11] = [
+    let cases: [(&str, &[&str]); 12] = [
         ("'[2, [1, 2]'", &["--at is not valid JSON", "column 10"]),
         ("@absent.json", &["cannot read absent.json"]),
+        ("sum.c", &["write @sum.c"]),
         ("3", &["--at must be a list"]),
         ("'[2]'", &["expected 2 values", "got 1"]),
         (r#"'[2, [1, "two"]]'"#, &["entry 2 of --at", "two"]),
@@ -214,6 +215,8 @@ fn functions_that_cannot_be_run_on_numbers() {
         int elsewhere();
         double unlinked(double x) { return elsewhere() * x; }
         double throws(double x) { if (x < 0) throw 1; return x; }
+        extern \"C\" void exit(int);
+        double exits(double x) { if (x < 0) exit(0); return x; }
         double constant(int n) { return n; }";
     let scratch = Scratch::with(&[("f.cpp", source)]);
     let check = |function: &str, at: &str| scratch.run(&format!("adjoin check f.cpp --fn {function} --at '{at}'"));
@@ -221,6 +224,7 @@ fn functions_that_cannot_be_run_on_numbers() {
     check("nested", "[[[1]]]").fails_with(&["parameter 1 (`rows`)", "pointer to pointers"]);
     check("unlinked", "[1]").fails_with(&["not defined", "elsewhere()"]);
     check("throws", "[-1]").fails_with(&["threw an exception"]);
+    check("exits", "[-1]").fails_with(&["ended the program"]);
     check("constant", "[1]").fails_with(&["nothing to check"]);
 }
 

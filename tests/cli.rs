@@ -252,6 +252,16 @@ fn check_exits_1_where_the_function_jumps() {
 }
 
 #[test]
+fn check_finds_a_missing_entry_that_is_small_only_in_its_units() {
+    let source = "#include <adjoin.h>
+        #include <math.h>
+        double rate(double a, double e, double t) { return __adjoin_ignore_derivatives(a) * exp(-e / (8.314 * t)); }";
+    let outcome = Scratch::with(&[("f.c", source)]).run("adjoin check f.c --fn rate --at '[1e13, 8e4, 300]'");
+    assert_eq!(outcome.status, Some(1), "{outcome}");
+    assert!(outcome.stdout.contains("2 of 3 entries agree"), "{outcome}");
+}
+
+#[test]
 fn check_seeds_the_outputs_of_a_function_that_returns_nothing() {
     let command = "adjoin check squares.c --fn squares --at '[[3, 5], [0, 0]]' --json";
     let result = Scratch::with(&[SQUARES]).run(command).json();
@@ -264,9 +274,12 @@ fn check_copes_with_single_precision_and_with_extreme_scales() {
     let source = "#include <math.h>
         float single(float x, float y) { return sinf(x) * expf(y); }
         double scales(double tiny, double huge) { return log(tiny) + sqrt(huge); }
+        double quantum(double m, double r) { return 6.6e-34 / (m * r * r); }
         double ripple(double x) { return sin(3000 * x); }";
     let scratch = Scratch::with(&[("f.c", source)]);
-    for (function, at) in [("single", "[0.7, 1.3]"), ("scales", "[1e-9, 1e10]"), ("ripple", "[1.2]")] {
+    let points =
+        [("single", "[0.7, 1.3]"), ("scales", "[1e-9, 1e10]"), ("quantum", "[9e-31, 5e-11]"), ("ripple", "[1.2]")];
+    for (function, at) in points {
         let table = scratch.run(&format!("adjoin check f.c --fn {function} --at '{at}'")).succeeds();
         assert!(table.contains(" ok\n"), "{table}");
     }

@@ -64,3 +64,26 @@ fn a_gradient_of_strided_single_precision_sections_passes_through_the_command() 
     let outcome = Scratch::with(&[("p.f90", program)]).run("adjoin grad p.f90 -o p.o; flang-22 p.o; ./a.out");
     assert_close(&outcome.numbers(), &[15.0, 10.0, 6.0]);
 }
+
+#[test]
+fn refusals_speak_of_fortran() {
+    let source = "include 'adjoin.f90'
+module model
+contains
+  real(8) function f(n, x)
+    real(8) :: x
+    f = n * erfc_scaled(x)
+  end function
+end module
+program main
+  use adjoin
+  use model
+  real(8) :: x = 1, dx = 0
+  call adjoin_autodiff(f, MARKER 3, x, dx)
+end program";
+    let build = |marker| {
+        Scratch::with(&[("p.f90", &source.replace("MARKER", marker))]).run("flang-22 $(adjoin flags clang) -c p.f90")
+    };
+    build("").fails_with(&["too few arguments for `model::f`", "in main", "put adjoin_const before it"]);
+    build("adjoin_const,").fails_with(&["`ErfcScaled8` of flang's runtime", "in model::f"]);
+}

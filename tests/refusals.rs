@@ -74,6 +74,8 @@ void request(U *u, U *du, int n) { __adjoin_autodiff(f, u, du, n); }";
     too_few_arguments: "p.c" "double f(double x, double y) { return x * y; }";
     too_many_arguments: "p.c" "double f(void) { return 1; }";
     argument_type: "p.c" "double f(int n) { return n; }";
+    swapped_arguments: "p.c" "double f(int n, double *x) { return x[n]; }
+double request(double *x, double *dx) { return __adjoin_autodiff(f, x, dx, 3); }";
     struct_result: "p.c" "typedef struct { double v[3]; } V;\nV f(double x) { return (V){{x}}; }";
     split_marker: "p.c" "extern int adjoin_nofree;
 double f(double x) { return x; }

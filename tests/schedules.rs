@@ -187,6 +187,7 @@ fn the_environment_overrules_the_flag_and_a_bad_size_is_an_error() {
     assert!(peak(explain.to_owned()) > 1 << 20);
     assert!(peak(format!("{explain} --tape-budget 64K")) <= NEAR_BUDGET as u64);
     assert!(peak(format!("ADJOIN_TAPE_BUDGET=64k {explain} --tape-budget 1G")) <= NEAR_BUDGET as u64);
+    assert!(peak(format!("{explain} --tape-budget 1K")) <= NEAR_BUDGET as u64);
     scratch.run(&format!("{explain} --tape-budget 4Q")).fails_with(&["K, M, G or T"]);
     assert!(scratch.run(&format!("ADJOIN_TAPE_BUDGET=lots {explain}")).stderr.contains("ADJOIN_TAPE_BUDGET must be"));
 }

@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{Outcome, Scratch, assert_close};
+use common::{Outcome, Scratch, assert_close, assert_within};
 
 const PRELUDE: &str = r#"#include <adjoin.h>
 #include <math.h>
@@ -41,6 +41,25 @@ fn sanitizers_find_nothing() {
              ASAN_OPTIONS=detect_leaks=1 ./a.out"
         ));
         assert!(outcome.says_right(), "{outcome}");
+    }
+}
+
+#[test]
+fn checks_for_undefined_behaviour_run_once_and_have_no_derivative() {
+    let source = "static double f(int n, const double *x, int big) {
+          double product = 1;
+          for (int i = 0; i < n; i++) product *= x[i];
+          return product * (big + n != 0);
+        }
+        int main(void) {
+          double x[] = {2, 3, 5}, dx[3] = {0};
+          __adjoin_autodiff(f, 3, x, dx, 2147483647);
+          show(dx[0]), show(dx[1]), show(dx[2]);
+        }";
+    for level in ["-O0", "-O2"] {
+        let outcome = run("p.c", &format!("{level} -fsanitize=undefined"), source);
+        assert_eq!(outcome.stderr.matches("runtime error").count(), 1, "{outcome}");
+        assert_close(&outcome.numbers(), &[15.0, 10.0, 6.0]);
     }
 }
 
@@ -116,6 +135,19 @@ fn singular_points_follow_the_convention_in_both_modes() {
     }
     let expected: Vec<_> = cases.iter().flat_map(|&(_, slope)| [slope; 2]).collect();
     check("p.c", &format!("static volatile double zero;\n{functions}int main(void) {{ {calls} }}"), &expected);
+}
+
+#[test]
+fn partials_hold_where_squares_leave_the_range() {
+    let source = "static double angle(double x, double y) { return atan2(x, y); }
+        static double narrow(double x, double y) { return atan2f(x, y); }
+        static double areas(double x, double y) { return asinh(-x) + 3 * acosh(x); }
+        #define SLOPE(f, x) show(x * __adjoin_autodiff(f, x, adjoin_const, 2 * x)), \\
+                            show(x * __adjoin_fwddiff(f, x, 1.0, adjoin_const, 2 * x))
+        int main(void) { SLOPE(angle, 1e-200), SLOPE(angle, 1e200), SLOPE(narrow, 0x1p-80), SLOPE(areas, 1e200); }";
+    for level in ["-O0", "-O2"] {
+        assert_within(1e-6, &run("p.c", level, source).numbers(), &[0.4, 0.4, 0.4, 0.4, 0.4, 0.4, 2.0, 2.0]);
+    }
 }
 
 #[test]

@@ -81,6 +81,8 @@ static void first_sweep(Tape *tape, Loop *loop, size_t trips, size_t segment_byt
   for (size_t segment = 1;; segment++) {
     PUSH(tape, Segment, loop->segments) = (Segment){loop->state->iteration, loop->allocations.count};
     size_t bytes = segment_bytes > loop->snapshot_bytes || segment == 1 ? segment_bytes : loop->snapshot_bytes;
+    // With a tiny budget, the list of segments would grow as fast as the tape that it replaces.
+    if (bytes < segment * sizeof(Segment)) bytes = segment * sizeof(Segment);
     if (advance(tape, loop, SIZE_MAX, used_bytes(tape) + bytes)) return;
     __adjoin_recycle(loop);
     // The latest boundary always has a snapshot, since the next segment may be the last.

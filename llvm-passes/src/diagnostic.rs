@@ -105,10 +105,19 @@ impl fmt::Display for Diagnostic {
     }
 }
 
-/// Template names run to thousands of characters.
+/// A name as messages show it. Those of templates run to thousands of characters.
 pub(crate) fn shortened(name: &str) -> String {
+    if let Some(scoped) = scoped_fortran_name(name) {
+        return scoped;
+    }
     match name.char_indices().nth(MAX_NAME_LENGTH) {
         Some((end, _)) => format!("{}...", &name[..end]),
         None => name.to_owned(),
     }
+}
+
+/// `module::name`, for flang's `_QMmodulePname`.
+pub fn scoped_fortran_name(symbol: &str) -> Option<String> {
+    let parts: Vec<_> = symbol.strip_prefix("_Q")?.split(char::is_uppercase).filter(|part| !part.is_empty()).collect();
+    Some(parts.join("::"))
 }

@@ -23,6 +23,8 @@ mod rules;
 mod runtime;
 
 pub use api::{Activity, Budget, Element, Form, LoopReport, Mode, Note, Options, Report, Request, Schedule, Treatment};
+#[doc(hidden)]
+pub use diagnostic::scoped_fortran_name;
 pub use diagnostic::{Diagnostic, Frame, Kind, Location};
 pub use ir::demangle;
 

@@ -62,7 +62,9 @@ fn print_table(output: &mut impl Write, check: &Check, function: &Function) -> i
     }
     let agreeing = check.comparisons.iter().filter(|row| row.agrees).count();
     writeln!(output, "{agreeing} of {total} entries agree with finite differences (tolerance {:e})", check.tolerance)?;
-    if !check.passed() {
+    if check.comparisons.iter().any(|row| !row.difference.is_finite()) {
+        writeln!(output, "The function is infinite or NaN at this point, or beside it.")?;
+    } else if !check.passed() {
         writeln!(
             output,
             "Differences are unreliable at a kink or a jump, and for noisy functions: try a nearby point."

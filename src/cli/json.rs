@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::path::Path;
 
 use adjoin::{Function, Number, Value, decode_text};
 use anyhow::{Context, Result, bail};
@@ -65,6 +66,7 @@ pub fn print_lines(
 fn read_list(option: &str, text: &str) -> Result<Vec<Json>> {
     let bytes = match text.strip_prefix('@') {
         Some(path) => fs::read(path).with_context(|| format!("cannot read {path}"))?,
+        None if Path::new(text).is_file() => bail!("{option} takes JSON; to read that from a file, write @{text}"),
         None => text.as_bytes().to_vec(),
     };
     let text = quote_non_finite(&String::from_utf8_lossy(&decode_text(&bytes)));

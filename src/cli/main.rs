@@ -37,6 +37,7 @@ fn main() -> ExitCode {
         .spawn(|| rustc::Invocation::from_cargo().map_or_else(|| execute(Cli::parse().command), rustc::wrap))
         .map_err(anyhow::Error::from)
         .and_then(|worker| worker.join().unwrap_or(Ok(ExitCode::from(FAILURE))));
+    process::finish();
     outcome.unwrap_or_else(|error| {
         // A reader such as `head` has seen all that it wants.
         if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {

@@ -25,6 +25,10 @@ pub(crate) fn parse<'context>(context: &'context Context, bytes: &[u8], name: &s
 ///
 /// `context` lives for `'context`.
 pub(super) unsafe fn parse_in<'context>(context: LLVMContextRef, bytes: &[u8], name: &str) -> Result<Module<'context>> {
+    if bytes.starts_with(b"\x7fELF") {
+        let message = "it is machine code; give the source, or compile that with -emit-llvm".to_owned();
+        return Err(Error::Malformed { name: name.to_owned(), message });
+    }
     initialize();
     // The copy ends in the zero byte that LLVM's lexer relies on.
     let buffer = MemoryBuffer::create_from_memory_range_copy(bytes, name);

@@ -10,7 +10,7 @@ const PAGE: &str = include_str!("../../docs/forward.md");
 #[test]
 fn the_manual_can_be_followed_word_for_word() {
     let sources = blocks(PAGE, "c");
-    let scratch = Scratch::with(&[("model.c", sources[0]), ("main.c", &sources.concat())]);
+    let scratch = Scratch::with(&[("model.c", sources[0]), ("main.c", &sources[1..].concat())]);
     let commands = blocks(PAGE, "console").concat();
     assert!(commands.starts_with("$ "));
     commands.split("$ ").skip(1).for_each(|transcript| scratch.replay(&format!("$ {transcript}")));

@@ -58,6 +58,9 @@ fn unseen_code(instruction: Value) -> Diagnostic {
             format!("the call of `{name}` does not match its definition"),
             "declare it with its real parameter types",
         )
+    } else if let Some(routine) = name.strip_prefix("_FortranA") {
+        let cause = format!("active data reaches `{routine}` of flang's runtime, which has no derivative");
+        Diagnostic::new(Kind::MissingBody, cause, "write that intrinsic or statement with loops and arithmetic")
     } else {
         let fix = "define it in this file, or compile and link with -flto; if it has no derivative, use __adjoin_call_inactive";
         Diagnostic::new(Kind::MissingBody, format!("active data reaches `{name}`, which has no body here"), fix)

@@ -142,8 +142,13 @@ impl Call {
 
     fn read_arguments(&mut self, groups: VecDeque<Group>, mut split: u32) -> Result<(), Diagnostic> {
         let (types, name) = (self.function.signature().parameters(), self.name());
+        let is_fortran = self.call.block().function().name().starts_with("_Q");
         let count_fault = |how: &str| {
-            let fix = "pass each argument once, and a shadow after each one that is dup; pointers are dup unless marked const";
+            let fix = if is_fortran {
+                "follow each argument with its shadow, or put adjoin_const before it; integers need that too"
+            } else {
+                "pass each argument once, and a shadow after each one that is dup; pointers are dup unless marked const"
+            };
             Diagnostic::bad_request(
                 format!("too {how} arguments for `{name}`, which has {} parameters", types.len()),
                 fix,

@@ -22,9 +22,11 @@ fn is_float(ty: Type) -> bool {
 
 pub fn can_become(value: Value, ty: Type) -> bool {
     let is_word = |ty: Type| ty.is_pointer() || ty.is_integer();
+    // Arguments have been swapped or left out.
+    let cuts_address = value.ty().is_pointer() && ty.integer_bits().is_some_and(|bits| bits < 64);
 
     value.ty() == ty
-        || (is_word(value.ty()) && is_word(ty))
+        || (is_word(value.ty()) && is_word(ty) && !cuts_address)
         || (is_float(ty) && (is_float(value.ty()) || value.as_integer().is_some()))
 }
 

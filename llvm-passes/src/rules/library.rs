@@ -230,6 +230,7 @@ fn of_c(symbol: &str) -> Option<Effect> {
         _ if CHANGE_FIRST.contains(&symbol) => Effect::Bookkeeping { changes: 1 },
         _ if CHANGE_ALL.contains(&symbol) => Effect::Bookkeeping { changes: ALL },
         _ if crate::parallel::is_setting(symbol) => Effect::Inspect,
+        _ if symbol.starts_with("__ubsan_handle_") => Effect::Inspect,
         _ if symbol.starts_with("_FortranAio") && !symbol.contains("Input") => Effect::Inspect,
         _ => return None,
     })

@@ -90,15 +90,20 @@ static RULES: &[Rule] = &[
     rule(&["asin"], 1, LIBRARY, |_, x| vec![(1.0 / one_minus_square(x[0]).apply("sqrt")).times()]),
     rule(&["acos"], 1, LIBRARY, |_, x| vec![(-1.0 / one_minus_square(x[0]).apply("sqrt")).times()]),
     rule(&["atan"], 1, LIBRARY, |_, x| vec![(1.0 / (1.0 + x[0] * x[0])).times()]),
-    rule(&["atan2"], 2, LIBRARY, |_, x| {
-        let square = x[0] * x[0] + x[1] * x[1];
-        [x[1], -x[0]].map(|side| (side / square).zero_where(square.is(0.0)).times()).to_vec()
+    rule(&["atan2"], 2, LIBRARY, |r, x| {
+        // Scaled, since the squares would leave the range long before the result does.
+        let size = x[0].apply("fabs") + x[1].apply("fabs");
+        let scale = 1.0 / size;
+        let (rise, run) = (x[0] * scale, x[1] * scale);
+        let factor = scale / (rise * rise + run * run);
+        let is_flat = r.builder.binary(Op::Or, size.is(0.0), scale.is(0.0));
+        [run, -rise].map(|side| (side * factor).zero_where(is_flat).times()).to_vec()
     }),
     rule(&["sinh"], 1, LIBRARY, |_, x| vec![x[0].apply("cosh").times()]),
     rule(&["cosh"], 1, LIBRARY, |_, x| vec![x[0].apply("sinh").times()]),
     rule(&["tanh"], 1, LIBRARY, |r, _| vec![one_minus_square(r).times()]),
-    rule(&["asinh"], 1, LIBRARY, |_, x| vec![(1.0 / (x[0] * x[0] + 1.0).apply("sqrt")).times()]),
-    rule(&["acosh"], 1, LIBRARY, |_, x| vec![(1.0 / (-one_minus_square(x[0])).apply("sqrt")).times()]),
+    rule(&["asinh"], 1, LIBRARY, |_, x| vec![(1.0 / root_near(x[0], x[0] * x[0] + 1.0)).times()]),
+    rule(&["acosh"], 1, LIBRARY, |_, x| vec![(1.0 / root_near(x[0], -one_minus_square(x[0]))).times()]),
     rule(&["atanh"], 1, LIBRARY, |_, x| vec![(1.0 / one_minus_square(x[0])).times()]),
     rule(&["erf"], 1, LIBRARY, |_, x| vec![bell(x[0]).times()]),
     rule(&["erfc"], 1, LIBRARY, |_, x| vec![(-bell(x[0])).times()]),
@@ -128,6 +133,11 @@ fn sign(x: Expression) -> Expression {
 
 fn one_minus_square(x: Expression) -> Expression {
     (1.0 - x) * (1.0 + x)
+}
+
+/// The root of `square`, which is within 1 of the square of `x` and may have overflowed.
+fn root_near<'a>(x: Expression<'a>, square: Expression<'a>) -> Expression<'a> {
+    x.with(x.builder.select(square.is(f64::INFINITY), x.apply("fabs").value, square.apply("sqrt").value))
 }
 
 fn bell(x: Expression) -> Expression {
