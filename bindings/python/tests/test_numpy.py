@@ -120,6 +120,15 @@ def test_vector_math_agrees_with_the_scalar_functions(flags: list[str]) -> None:
     assert np.array_equal(vector(x, x)[1], scalar(x, x)[1]) != has_vector_forms
 
 
+def test_vector_math_is_right_in_a_loop_wider_than_the_preferred_vectors() -> None:
+    arguments = (PROGRAMS / "models.c", "eight_lanes", "size n, in x[n], out y[n]")
+    function = adjoin.load(*arguments, flags=["-mprefer-vector-width=256"], vector_math=True)
+    x = np.linspace(-2, 2, 1001)
+    assert_close(function(x), np.tanh(x), 1e-13)
+    for derivative in (function.vjp, function.jvp):
+        assert_close(derivative((x,), x)[1], x / np.cosh(x) ** 2, 1e-13)
+
+
 @pytest.mark.parametrize(
     "source, options",
     [

@@ -46,6 +46,11 @@ void waves(int n, const double *x, const float *z, double *y, float *w) {
   for (int i = 0; i < n; i++) w[i] = sinf(z[i]) * log1pf(z[i]);
 }
 
+void eight_lanes(int n, const double *x, double *restrict y) {
+#pragma clang loop vectorize_width(8)
+  for (int i = 0; i < n; i++) y[i] = tanh(x[i]);
+}
+
 double destructive(int n, double *x) {
   for (int i = 1; i < n; i++) x[i] *= x[i - 1];
   return x[n - 1];
