@@ -13,7 +13,7 @@ void adjoin_teach_attributes();
 namespace {
 
 // Mirrors `Stage` in src/ir/host.rs.
-enum Stage { PipelineStart, BeforeLink, Final };
+enum Stage { PipelineStart, BeforeThinLink, BeforeFullLink, Final };
 using Callback = bool (*)(Module *, Stage);
 Callback callback;
 
@@ -30,8 +30,10 @@ void registerCallbacks(PassBuilder &builder) {
   builder.registerPipelineStartEPCallback(
       [](ModulePassManager &passes, OptimizationLevel) { passes.addPass(AdjoinPass(PipelineStart)); });
   builder.registerOptimizerEarlyEPCallback([](ModulePassManager &passes, OptimizationLevel, ThinOrFullLTOPhase phase) {
-    bool linkFollows = phase == ThinOrFullLTOPhase::FullLTOPreLink || phase == ThinOrFullLTOPhase::ThinLTOPreLink;
-    passes.addPass(AdjoinPass(linkFollows ? BeforeLink : Final));
+    Stage stage = phase == ThinOrFullLTOPhase::FullLTOPreLink   ? BeforeFullLink
+                  : phase == ThinOrFullLTOPhase::ThinLTOPreLink ? BeforeThinLink
+                                                                : Final;
+    passes.addPass(AdjoinPass(stage));
   });
   builder.registerFullLinkTimeOptimizationEarlyEPCallback(
       [](ModulePassManager &passes, OptimizationLevel) { passes.addPass(AdjoinPass(Final)); });

@@ -91,6 +91,12 @@ unsafe extern "C" {
     pub fn adjoin_insert_unlikely_if_else(condition: V, before: V, ends: *mut V);
     pub fn adjoin_first_insertion_point(block: B) -> V;
 
+    pub fn adjoin_is_library_function(function: V) -> bool;
+    pub fn adjoin_infer_library_attributes(function: V);
+    pub fn adjoin_effect_on_arguments(call: V) -> u32;
+    pub fn adjoin_effect_on_other_memory(call: V) -> u32;
+    pub fn adjoin_effect_on_hidden_memory(call: V) -> u32;
+
     pub fn adjoin_demangle(symbol: *const c_char, to: Opaque, done: extern "C" fn(Opaque, Text));
     pub fn adjoin_verify(function: V, to: Opaque, fault: extern "C" fn(Opaque, Text)) -> bool;
     pub fn adjoin_source_frames(instruction: V, to: Opaque, frame: extern "C" fn(Opaque, Text, Text, u32, u32));

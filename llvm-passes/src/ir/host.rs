@@ -14,7 +14,9 @@ use crate::api::Report;
 pub enum Stage {
     PipelineStart,
     /// A link-time step follows, which may see more bodies.
-    BeforeLink,
+    BeforeThinLink,
+    /// One follows that sees them all.
+    BeforeFullLink,
     Final,
 }
 

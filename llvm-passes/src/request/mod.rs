@@ -89,14 +89,18 @@ fn requests_inside(outer: Value) -> Vec<Value> {
     found
 }
 
+fn read_declarations(module: Module) -> Outcome {
+    let has_public = runtime::define_public(module);
+    match declare_inactive(module) {
+        Ok(changed) => Outcome { changed: changed || has_public, ..Outcome::default() },
+        Err(refusal) => Outcome { changed: true, refusals: vec![refusal], ..Outcome::default() },
+    }
+}
+
 /// With `link_follows`, a request that lacks a body is left for the linker.
 pub fn resolve(module: Module, options: Options, link_follows: bool) -> Outcome {
-    let mut outcome = Outcome { changed: runtime::define_public(module), ..Outcome::default() };
-    match declare_inactive(module) {
-        Ok(changed) => outcome.changed |= changed,
-        Err(refusal) => return Outcome { changed: true, refusals: vec![refusal], ..outcome },
-    }
-    if !hints::answer(module) && pending_calls(module).is_empty() {
+    let mut outcome = read_declarations(module);
+    if !outcome.refusals.is_empty() || (!hints::answer(module) && pending_calls(module).is_empty()) {
         return outcome;
     }
     outcome.changed = true;
@@ -135,7 +139,9 @@ pub fn serve_host(module: Module, stage: Stage) -> Outcome {
                 ..Outcome::default()
             }
         }
-        Stage::BeforeLink => resolve(module, Options::default(), true),
+        Stage::BeforeThinLink => resolve(module, Options::default(), true),
+        // The link sees all the code, so every request waits for it.
+        Stage::BeforeFullLink => read_declarations(module),
         Stage::Final => {
             let outcome = resolve(module, Options::default(), false);
             Outcome { changed: inactive::unwrap(module) | outcome.changed, ..outcome }

@@ -1,0 +1,50 @@
+//! What LLVM knows about library functions, and about the memory that a call may reach.
+
+use llvm_sys::core::LLVMGetInlineAsmConstraintString;
+
+use super::{Function, Value, ffi};
+
+bitflags::bitflags! {
+    /// What may be done to some memory.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct ModRef: u32 {
+        const READ = 1;
+        const WRITE = 2;
+    }
+}
+
+impl Function {
+    /// Whether LLVM's table of C and C++ library functions has this name with this prototype.
+    pub fn is_library_function(self) -> bool {
+        unsafe { ffi::adjoin_is_library_function(self.value().0) }
+    }
+
+    /// Gives the declaration of a library function the attributes that LLVM's optimiser would.
+    pub fn infer_library_attributes(self) {
+        unsafe { ffi::adjoin_infer_library_attributes(self.value().0) }
+    }
+}
+
+impl Value {
+    /// What a call may do to the objects that its arguments point to.
+    pub fn effect_on_arguments(self) -> ModRef {
+        ModRef::from_bits_truncate(unsafe { ffi::adjoin_effect_on_arguments(self.0) })
+    }
+
+    /// What a call may do to any other memory that the module can reach.
+    pub fn effect_on_other_memory(self) -> ModRef {
+        ModRef::from_bits_truncate(unsafe { ffi::adjoin_effect_on_other_memory(self.0) })
+    }
+
+    /// What a call may do to memory that only other modules can reach.
+    pub fn effect_on_hidden_memory(self) -> ModRef {
+        ModRef::from_bits_truncate(unsafe { ffi::adjoin_effect_on_hidden_memory(self.0) })
+    }
+
+    /// The constraints of a call to inline assembly, such as `=x,0,~{memory}`.
+    pub fn assembly_constraints(self) -> String {
+        assert!(self.assembly().is_some(), "{self} is not assembly");
+        let mut length = 0;
+        unsafe { super::text_from(LLVMGetInlineAsmConstraintString(self.called().0, &mut length), length) }
+    }
+}

@@ -1,0 +1,80 @@
+//! Builds and runs each program in `cases/GROUP/`. A case exits 0 if its derivative is right.
+//!
+//! Comment lines in a case may say:
+//!
+//! | Line | Meaning |
+//! |---|---|
+//! | `run: COMMAND` | How to build and run it, in its folder. Each such line is one try. |
+//! | `levels: -O2` | The levels to try, instead of `-O0` and `-O2`. |
+//! | `or: refused` | It may instead be refused, or stop, with a message of adjoin's. |
+//!
+//! In a command, `$F` is the file, `$O` the level, `$T` a scratch folder, `$AD` and `$LTO` the flags for clang and
+//! for lld, and `$INC` the include paths.
+
+mod common;
+
+use std::fs;
+use std::path::Path;
+use std::process::ExitCode;
+
+use adjoin::Language;
+use common::{Outcome, ROOT, Scratch};
+use libtest_mimic::{Arguments, Failed, Trial};
+
+const CRASH_SIGNS: [&str; 4] = ["Stack dump", "panicked at", "internal error", "LLVM ERROR"];
+
+/// What follows `key: ` in the comment lines of a source.
+fn notes<'a>(source: &'a str, key: &str) -> Vec<&'a str> {
+    let note = |line: &'a str| {
+        let comment = line.strip_prefix("// ").or(line.strip_prefix("! "))?;
+        comment.strip_prefix(key)?.strip_prefix(": ")
+    };
+    source.lines().filter_map(note).collect()
+}
+
+fn default_command(language: Language) -> String {
+    let compiler = match language {
+        Language::Cpp => "clang++-22 -std=c++20",
+        Language::Fortran => "flang-22 -J$T",
+        Language::C | Language::Cuda => "clang-22",
+    };
+    format!("{compiler} $AD $INC $O -g $F -lm -o $T/a && $T/a")
+}
+
+fn is_refusal(outcome: &Outcome) -> bool {
+    let is_message = |line: &str| line.starts_with("adjoin: ") || line.contains("error: adjoin: ");
+    outcome.stderr.lines().any(is_message) && !CRASH_SIGNS.iter().any(|sign| outcome.stderr.contains(sign))
+}
+
+fn attempt(path: &Path, command: &str, level: &str, may_be_refused: bool) -> Result<(), Failed> {
+    let (group, file) = (path.parent().unwrap().file_name().unwrap(), path.file_name().unwrap());
+    let outcome = Scratch::with(&[]).run(&format!(
+        r#"export T="$PWD" F={file:?} O={level} AD="$(adjoin flags clang)" LTO="$(adjoin flags lld)"
+           export INC="-I.. -I../../conformance -I/usr/include/eigen3" PATH="${{ADJOIN%/*}}:$PATH"
+           cd "$ROOT/tests/cases/"{group:?}
+           {command}"#
+    ));
+    if outcome.status == Some(0) || (may_be_refused && is_refusal(&outcome)) { Ok(()) } else { Err(outcome.into()) }
+}
+
+fn main() -> ExitCode {
+    let (folder, mut trials) = (Path::new(ROOT).join("tests/cases"), Vec::new());
+    for path in glob::glob(&format!("{}/*/*.*", glob::Pattern::escape(folder.to_str().unwrap()))).unwrap().flatten() {
+        let Some(language) = Language::of(&path) else { continue };
+        let source = fs::read_to_string(&path).unwrap();
+        let mut commands: Vec<_> = notes(&source, "run").into_iter().map(str::to_owned).collect();
+        if commands.is_empty() {
+            commands.push(default_command(language));
+        }
+        let may_be_refused = notes(&source, "or").contains(&"refused");
+        for level in notes(&source, "levels").first().unwrap_or(&"-O0 -O2").split_whitespace() {
+            for (number, command) in (1..).zip(commands.clone()) {
+                let name = format!("{}::{number}{level}", path.strip_prefix(&folder).unwrap().display());
+                let (path, level) = (path.clone(), level.to_owned());
+                trials.push(Trial::test(name, move || attempt(&path, &command, &level, may_be_refused)));
+            }
+        }
+    }
+    assert!(!trials.is_empty(), "there are no cases");
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
