@@ -4,6 +4,7 @@
 //! prepared functions as ordinary instructions. So the planner treats it like any other value.
 //! No block is added or split here.
 
+mod allocation;
 mod memory;
 mod mirrors;
 mod operation;

@@ -1,15 +1,12 @@
 //! Shadow pointers: computed beside their pointers.
 
-use super::{Lineariser, ObjectShadow};
+use super::Lineariser;
 use crate::analysis::{Action, Origin, Step, bytes, carriers};
-use crate::api::Mode;
 use crate::ir::{Builder, IntTest, Op, Value};
 use crate::rules::library::Effect;
 use crate::runtime;
 
-const SHADOW_ALIGNMENT: u64 = 16;
-/// Larger shadows of variables go on the tape.
-const LARGEST_ON_STACK: u64 = 1 << 16;
+pub(super) const SHADOW_ALIGNMENT: u64 = 16;
 
 /// What a pointer is an offset from, through address computations and loops that step it.
 pub fn base_of(mut pointer: Value) -> Value {
@@ -164,46 +161,5 @@ impl Lineariser<'_> {
             Action::Stack | Action::Library(Effect::Allocate { .. }) => self.allocate_shadow(step),
             _ => at,
         }
-    }
-
-    /// The bytes that an instruction allocates.
-    pub(super) fn allocated_bytes(&self, builder: &Builder, step: Step) -> Value {
-        let (at, word) = (step.instruction, self.module.integer(64));
-        if at.op() == Op::Alloca {
-            return step.allocated_bytes(builder);
-        }
-        if self.has_spare_bytes(at) {
-            return builder.call(self.module.declare("malloc_usable_size", word.function(&[at.ty()])), &[at]);
-        }
-        let bytes = step.allocated_bytes(builder);
-        builder.select(builder.is_zero(at), word.zero(), bytes)
-    }
-
-    fn has_spare_bytes(&self, allocation: Value) -> bool {
-        self.uses_spare_bytes
-            && !crate::request::is_custom_allocation(allocation)
-            && allocation.callee().is_some_and(|callee| !callee.name().starts_with('_'))
-    }
-
-    fn allocate_shadow(&mut self, step: Step) -> Value {
-        let (at, builder) = (step.instruction, Builder::after(step.instruction));
-        let bytes = self.allocated_bytes(&builder, step);
-        let is_given = self.analysis.points_to.objects_of(at).any(|object| self.analysis.is_given(object));
-        let is_small = bytes.as_integer().is_some_and(|bytes| bytes as u64 <= LARGEST_ON_STACK);
-        let lasts = step.body == 0 && at.block() == at.block().function().entry() && is_small;
-        let shadow = match at.callee() {
-            None if self.mode == Mode::Forward || lasts => builder.copy_with(at, &[]),
-            Some(_) if (self.mode == Mode::Forward || is_given) && self.has_spare_bytes(at) => {
-                builder.call(self.module.declare("malloc", at.ty().function(&[bytes.ty()])), &[bytes])
-            }
-            Some(allocator) if self.mode == Mode::Forward || is_given => builder.call(allocator, &at.arguments()),
-            _ => runtime::call(
-                &builder,
-                "reserve_object",
-                &[self.output.bodies[step.body].tape(), bytes, self.module.word(SHADOW_ALIGNMENT)],
-            ),
-        };
-        self.output.object_shadows.insert(at, ObjectShadow { address: shadow, clear: builder.clear(shadow, bytes) });
-        shadow
     }
 }
