@@ -60,7 +60,9 @@ mod text;
 mod toolchain;
 mod vector_math;
 
-pub use adjoin_passes::{Activity, Budget, Diagnostic, Element, Frame, Kind, Location, Mode, Options, Report, Request};
+pub use adjoin_passes::{
+    Activity, Budget, Diagnostic, Element, Form, Frame, Kind, Location, Mode, Options, Report, Request,
+};
 pub use adjoin_passes::{LoopReport, Note, Schedule, Treatment, demangle};
 pub use binding::{Binding, Linking};
 pub use check::{Check, Comparison};

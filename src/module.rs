@@ -163,6 +163,23 @@ impl Module {
     /// # Ok::<(), adjoin::Error>(())
     /// ```
     pub fn differentiate_wide(&mut self, request: &Request, width: u32) -> Result<Derivative> {
+        self.differentiate_as(request, Form::new(width, false))
+    }
+
+    /// Adds a derivative in the given form, such as one that checks the analysis as it runs.
+    ///
+    /// ```
+    /// use adjoin::{Form, Language, Module};
+    ///
+    /// let mut module = Module::from_source("double f(double x) { return x * x; }", Language::C)?;
+    /// let mut form = Form::default();
+    /// form.checks_analysis = true;
+    /// let derivative = module.differentiate_as(&module.function("f")?.request(), form)?;
+    /// assert!(module.compile(&derivative)?.check(&[3.0.into()], None, None)?.passed());
+    /// # Ok::<(), adjoin::Error>(())
+    /// ```
+    pub fn differentiate_as(&mut self, request: &Request, form: Form) -> Result<Derivative> {
+        let width = form.width;
         let primal = self.function(&request.function)?;
         primal.validate(request)?;
         let request = Request { function: primal.symbol.clone(), ..request.clone() };
@@ -171,8 +188,7 @@ impl Module {
             if module.get_function(name).is_some_and(llvm::is_defined) || module.get_global(name).is_some() {
                 return Err(Error::NameTaken { name: name.clone() });
             }
-            let report =
-                Report { function: primal.symbol.clone(), ..self.add(module, &request, Form::new(width, false))? };
+            let report = Report { function: primal.symbol.clone(), ..self.add(module, &request, form)? };
             let added = module.get_function(&report.name).expect("the engine adds the function that it reports");
             let function = Function::new(&report.name, added);
             let mut derivative = Derivative { function, request, width, report, primal };

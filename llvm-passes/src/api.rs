@@ -114,7 +114,24 @@ pub struct Form {
     pub width: u32,
     /// Whether it can be differentiated again. A gradient is then slower, and its tape has no budget.
     pub is_plain: bool,
+    /// Whether it tests, as it runs, what the analysis found, and stops the program if that is wrong. It is then
+    /// far slower. This has no effect on device code, or on a plain derivative.
+    pub checks_analysis: bool,
     pub(crate) is_split: bool,
+    pub(crate) lie: Option<Lie>,
+}
+
+/// For tests of the checker: which claims about one line of the source are replaced with false ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Lie {
+    /// No value is active.
+    Values { line: u32 },
+    /// No memory that is written is active.
+    Memory { line: u32 },
+    /// Each access is to what a constant argument points to.
+    Objects { line: u32 },
+    /// Each access is to the start of its object.
+    Offsets { line: u32 },
 }
 
 impl Form {
@@ -122,7 +139,7 @@ impl Form {
     pub const WIDEST: u32 = 256;
 
     pub fn new(width: u32, is_plain: bool) -> Self {
-        Self { width, is_plain, is_split: false }
+        Self { width, is_plain, checks_analysis: false, is_split: false, lie: None }
     }
 }
 

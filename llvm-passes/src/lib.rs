@@ -5,6 +5,7 @@
 
 mod analysis;
 mod api;
+mod checker;
 mod device;
 mod diagnostic;
 mod emit;
@@ -63,6 +64,6 @@ pub fn call_device_math(module: &inkwell::module::Module) {
 
 /// Replaces each call of an `__adjoin_*` or `__enzyme_*` entry point with a call of its derivative.
 pub fn resolve_requests(module: &inkwell::module::Module, options: Options) -> Result<Vec<Report>, Vec<Diagnostic>> {
-    let outcome = request::resolve(ir::Module::of(module), options, false);
+    let outcome = request::resolve(ir::Module::of(module), options, Form::default(), false);
     if outcome.refusals.is_empty() { Ok(outcome.reports) } else { Err(outcome.refusals) }
 }

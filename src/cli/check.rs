@@ -3,10 +3,12 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use adjoin::{Check, Comparison, Function, Number};
+use adjoin::{Check, Comparison, Form, Function, Module, Number, Value};
 use anyhow::Result;
 use serde_json::{Value as Json, json};
 
+use crate::arguments::Mode;
+use crate::process::{Stage, enter};
 use crate::run::{Prepared, prepare};
 use crate::{arguments, json};
 
@@ -14,8 +16,11 @@ use crate::{arguments, json};
 const MAX_ROWS: usize = 40;
 
 pub fn check(arguments: &arguments::Check) -> Result<ExitCode> {
-    let Prepared { derivative, compiled, at, shadows, mut output, .. } = prepare(&arguments.run)?;
+    let Prepared { mut module, derivative, compiled, at, shadows, mut output } = prepare(&arguments.run)?;
     let check = compiled.check(&at.values, shadows.as_deref(), arguments.tolerance)?;
+    if arguments.run.launch.grid.is_none() {
+        check_analysis(&arguments.run, &mut module, &at.values)?;
+    }
     if arguments.run.json {
         writeln!(output, "{}", to_json(&check))?;
     } else {
@@ -23,6 +28,22 @@ pub fn check(arguments: &arguments::Check) -> Result<ExitCode> {
     }
     output.flush()?;
     Ok(if check.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Ends the process if the analysis is wrong. The checks are slow, so they get a derivative of their own and one run.
+fn check_analysis(arguments: &arguments::Run, module: &mut Module, at: &[Value]) -> Result<()> {
+    let mut form = Form::default();
+    form.checks_analysis = true;
+    enter(Stage::Compiling);
+    let derivative = arguments.input.differentiate(arguments.mode, form, module, Some("__adjoin_gradient_to_check"))?;
+    let compiled = module.compile(&derivative)?;
+    enter(Stage::Running);
+    // The checks follow what depends on what, so zeros will do for the derivatives.
+    match arguments.mode {
+        Mode::Reverse => _ = compiled.evaluate(at, None)?,
+        Mode::Forward => _ = compiled.jvp(at, &vec![None; at.len()])?,
+    }
+    Ok(())
 }
 
 fn to_json(check: &Check) -> Json {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{self, Path};
 
-use adjoin::{Format, Language, Request, Resources};
+use adjoin::{Form, Format, Language, Request, Resources};
 use anyhow::{Result, ensure};
 
 use crate::arguments::{Emit, Grad};
@@ -31,8 +31,12 @@ pub fn grad(arguments: &Grad) -> Result<()> {
         let stem = request.name.strip_suffix("_grad").unwrap_or(&request.name).to_owned();
         halves = Some(module.split(&Request { name: arguments.name.clone().unwrap_or(stem), ..request })?);
     } else if input.function.is_some() {
-        let derivative =
-            input.differentiate(arguments.mode, arguments.width, &mut module, arguments.name.as_deref())?;
+        let derivative = input.differentiate(
+            arguments.mode,
+            Form::new(arguments.width, false),
+            &mut module,
+            arguments.name.as_deref(),
+        )?;
         declared = header.as_ref().map(|path| (path, derivative.clone()));
         for kernel in [derivative.primal(), derivative.function()].into_iter().filter(|_| arguments.resources) {
             let Resources { registers, local_bytes, shared_bytes } =

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use adjoin::{Derivative, Gpu, Language, Module, Options, Request};
+use adjoin::{Derivative, Form, Gpu, Language, Module, Options, Request};
 use anyhow::{Context, Result, ensure};
 
 use crate::arguments::{Input, Mode};
@@ -58,7 +58,7 @@ impl Input {
     }
 
     /// Adds the derivative of `--fn`, as `name` if that is given.
-    pub fn differentiate(&self, mode: Mode, width: u32, module: &mut Module, name: Option<&str>) -> Result<Derivative> {
+    pub fn differentiate(&self, mode: Mode, form: Form, module: &mut Module, name: Option<&str>) -> Result<Derivative> {
         let mut request = self.request_in(mode, module)?;
         if let Some(name) = name {
             name.clone_into(&mut request.name);
@@ -66,6 +66,6 @@ impl Input {
         if self.batch {
             request = module.batch(&request)?;
         }
-        Ok(module.differentiate_wide(&request, width)?)
+        Ok(module.differentiate_as(&request, form)?)
     }
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
-use adjoin::{Compiled, Derivative, Device, Launch};
+use adjoin::{Compiled, Derivative, Device, Form, Launch, Module};
 use anyhow::{Context, Result};
 use serde_json::json;
 
@@ -13,6 +13,7 @@ use crate::process::{Stage, enter, reserve_stdout};
 
 /// A gradient that is ready to run at a point.
 pub struct Prepared {
+    pub module: Module,
     pub derivative: Derivative,
     pub compiled: Compiled,
     pub at: Point,
@@ -32,21 +33,26 @@ pub fn prepare(arguments: &Run) -> Result<Prepared> {
 
     let mut module = arguments.input.load()?;
     // A name of its own, since the file may be one that `adjoin grad` has already added F_grad to.
-    let derivative = arguments.input.differentiate(arguments.mode, 1, &mut module, Some("__adjoin_gradient_to_run"))?;
+    let derivative = arguments.input.differentiate(
+        arguments.mode,
+        Form::default(),
+        &mut module,
+        Some("__adjoin_gradient_to_run"),
+    )?;
     let output = BufWriter::new(reserve_stdout()?);
     let compiled = match launch(&arguments.launch) {
         Some(launch) => module.compile_kernel(&derivative, launch)?,
         None => module.compile(&derivative)?,
     };
     enter(Stage::Running);
-    Ok(Prepared { derivative, compiled, at, shadows, output })
+    Ok(Prepared { module, derivative, compiled, at, shadows, output })
 }
 
 pub fn run(arguments: &Run) -> Result<()> {
     if arguments.mode == Mode::Forward {
         return run_forward(arguments);
     }
-    let Prepared { derivative, compiled, at, shadows, mut output } = prepare(arguments)?;
+    let Prepared { derivative, compiled, at, shadows, mut output, .. } = prepare(arguments)?;
     let evaluation = compiled.evaluate(&at.values, shadows.as_deref())?;
     let value = evaluation.value.map(json::from_number);
     let (after, adjoints) = (at.shaped(&evaluation.arguments), at.shaped(&evaluation.adjoints));
@@ -68,7 +74,7 @@ pub fn run(arguments: &Run) -> Result<()> {
 }
 
 fn run_forward(arguments: &Run) -> Result<()> {
-    let Prepared { derivative, compiled, at, shadows, mut output } = prepare(arguments)?;
+    let Prepared { derivative, compiled, at, shadows, mut output, .. } = prepare(arguments)?;
     let jvp = compiled.jvp(&at.values, &shadows.context("forward mode needs a --direction, shaped like --at")?)?;
     let [value, tangent] = [jvp.value, jvp.tangent.map(Into::into)].map(|number| number.map(json::from_number));
     let (after, tangents) = (at.shaped(&jvp.arguments), at.shaped(&jvp.tangents));

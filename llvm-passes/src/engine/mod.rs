@@ -23,7 +23,7 @@ use crate::parallel::connect_runtime;
 use crate::plan::{Lifetime, describe_loops, describe_values, plan};
 use crate::prepare::Instances;
 use crate::ruled::Choice;
-use crate::{device, plain, runtime};
+use crate::{checker, device, plain, runtime};
 
 /// Phases recurse along call chains and data flow. Only the part that is used becomes real memory.
 const STACK_BYTES: usize = 1 << 30;
@@ -78,6 +78,9 @@ fn generate(
         notes: plan.as_ref().map_or(Vec::new(), |plan| describe_values(&analysis.program, &linearised, plan)),
         loops: plan.as_ref().map_or(Vec::new(), |plan| describe_loops(&analysis.program, plan)),
     };
+    if form.checks_analysis {
+        checker::add_checks(&analysis, &mut linearised, &interface.goal(), form.lie);
+    }
     let mut functions = emit(&analysis, &linearised, plan.as_ref(), &interface);
     functions.extend(pass_through_memory(&functions));
     drop(analysis);
@@ -131,7 +134,8 @@ fn sweep(module: Module, old: &FxHashSet<String>, wanted: Option<&str>) {
     new.difference(&kept).for_each(|function| function.erase());
 }
 
-pub fn differentiate_as(module: Module, request: &Request, form: Form) -> Result<Report, Diagnostic> {
+pub fn differentiate_as(module: Module, request: &Request, mut form: Form) -> Result<Report, Diagnostic> {
+    form.checks_analysis &= !form.is_plain && !module.is_device_code();
     runtime::define_public(module);
     let original = validate(module, request, form)?;
     let mut users_functions = module.functions();

@@ -19,7 +19,7 @@ pub fn validate(module: Module, request: &Request, form: Form) -> Result<Functio
             format!("give one from 1 to {}", Form::WIDEST),
         ));
     }
-    if module.is_device_code() && form != Form::default() {
+    if module.is_device_code() && (form.width > 1 || form.is_plain || form.is_split) {
         let cause = "device code has no vector width and no derivatives of derivatives";
         return Err(Diagnostic::unsupported(cause, "ask for one gradient at a time"));
     }

@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
 use super::{Function, Module, c_string, ffi};
-use crate::api::Report;
+use crate::api::{Form, Lie, Report};
 
 /// Where in its pipeline the host calls the plugin.
 #[repr(C)]
@@ -30,9 +30,29 @@ pub struct PluginInfo {
     before_code_generation: *const c_void,
 }
 
+/// A variable reaches every host, linkers too, and needs no flag that a host would have to know.
+fn form_from_environment() -> Form {
+    let checks_analysis = std::env::var_os("ADJOIN_CHECK_ANALYSIS").is_some_and(|value| value == "1");
+    let lie = std::env::var("ADJOIN_TEST_LIE").ok().and_then(|text| lie_from(&text));
+    Form { checks_analysis, lie, ..Form::default() }
+}
+
+/// Reads `KIND:LINE`.
+fn lie_from(text: &str) -> Option<Lie> {
+    let (kind, line) = text.split_once(':')?;
+    let line = line.parse().ok()?;
+    match kind {
+        "values" => Some(Lie::Values { line }),
+        "memory" => Some(Lie::Memory { line }),
+        "objects" => Some(Lie::Objects { line }),
+        "offsets" => Some(Lie::Offsets { line }),
+        _ => None,
+    }
+}
+
 extern "C" fn run(module: LLVMModuleRef, stage: Stage) -> bool {
     let module = Module(module);
-    let outcome = crate::request::serve_host(module, stage);
+    let outcome = crate::request::serve_host(module, stage, form_from_environment());
     for diagnostic in &outcome.refusals {
         let message = c_string(&format!("adjoin: {diagnostic}"));
         unsafe { ffi::adjoin_report_error(module.0, message.as_ptr()) };

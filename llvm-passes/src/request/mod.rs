@@ -22,7 +22,7 @@ use served::Served;
 use split::Half;
 use values::function_operand;
 
-use crate::api::{Options, Report};
+use crate::api::{Form, Options, Report};
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::ir::{Function, Module, Optimiser, Stage, Value, demangle};
 use crate::{device, runtime};
@@ -98,7 +98,7 @@ fn read_declarations(module: Module) -> Outcome {
 }
 
 /// With `link_follows`, a request that lacks a body is left for the linker.
-pub fn resolve(module: Module, options: Options, link_follows: bool) -> Outcome {
+pub fn resolve(module: Module, options: Options, form: Form, link_follows: bool) -> Outcome {
     let mut outcome = read_declarations(module);
     if !outcome.refusals.is_empty() || (!hints::answer(module) && pending_calls(module).is_empty()) {
         return outcome;
@@ -106,7 +106,7 @@ pub fn resolve(module: Module, options: Options, link_follows: bool) -> Outcome 
     outcome.changed = true;
     reveal_functions(module);
     // No call is replaced until all the derivatives are made, since one may be inside another's function.
-    let (mut served, mut ready, mut kept) = (Served::new(options, false), Vec::new(), FxHashSet::default());
+    let (mut served, mut ready, mut kept) = (Served::new(options, form), Vec::new(), FxHashSet::default());
     for call in pending_calls(module) {
         match served.generate(call) {
             Ok(report) => {
@@ -124,7 +124,7 @@ pub fn resolve(module: Module, options: Options, link_follows: bool) -> Outcome 
     outcome
 }
 
-pub fn serve_host(module: Module, stage: Stage) -> Outcome {
+pub fn serve_host(module: Module, stage: Stage, form: Form) -> Outcome {
     match stage {
         Stage::PipelineStart => {
             // A fault is reported by the next stage.
@@ -139,11 +139,11 @@ pub fn serve_host(module: Module, stage: Stage) -> Outcome {
                 ..Outcome::default()
             }
         }
-        Stage::BeforeThinLink => resolve(module, Options::default(), true),
+        Stage::BeforeThinLink => resolve(module, Options::default(), form, true),
         // The link sees all the code, so every request waits for it.
         Stage::BeforeFullLink => read_declarations(module),
         Stage::Final => {
-            let outcome = resolve(module, Options::default(), false);
+            let outcome = resolve(module, Options::default(), form, false);
             Outcome { changed: inactive::unwrap(module) | outcome.changed, ..outcome }
         }
     }

@@ -1,7 +1,7 @@
 //! Requests inside a function that is being differentiated.
 
 use super::{Served, markers, named_function};
-use crate::api::Options;
+use crate::api::{Form, Options};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Value};
 
@@ -23,7 +23,7 @@ fn serve(call: Value, served: &mut Served) -> Result<(), Diagnostic> {
 
 /// Gives the requests in a private copy of a function plain derivatives. Those in the original get tuned ones.
 pub fn serve_nested(copy: Function, name: &str) -> Result<(), Diagnostic> {
-    let mut served = Served::new(Options::default(), true);
+    let mut served = Served::new(Options::default(), Form::new(1, true));
     let mut calls = copy.instructions();
     calls.retain(|call| call.callee().and_then(markers::mode_of).is_some());
     calls.into_iter().try_for_each(|call| serve(call, &mut served).map_err(|refusal| refusal.through(call, name)))

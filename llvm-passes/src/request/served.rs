@@ -12,13 +12,13 @@ use crate::ir::{Function, Value};
 
 pub struct Served {
     options: Options,
-    is_plain: bool,
+    form: Form,
     made: FxHashMap<(Request, Form), Function>,
 }
 
 impl Served {
-    pub fn new(options: Options, is_plain: bool) -> Self {
-        Self { options, is_plain, made: FxHashMap::default() }
+    pub fn new(options: Options, form: Form) -> Self {
+        Self { options, form, made: FxHashMap::default() }
     }
 
     fn read(&self, call: Value) -> Result<(Call, Option<Split>, Form), Diagnostic> {
@@ -35,7 +35,7 @@ impl Served {
                     .map(|(read, split)| (read, Some(split)))?
             }
         };
-        let form = Form { is_split: split.is_some(), ..Form::new(read.width, self.is_plain) };
+        let form = Form { is_split: split.is_some(), width: read.width, ..self.form };
         Ok((read, split, form))
     }
 
@@ -47,7 +47,7 @@ impl Served {
         if split.is_some_and(|split| split.half == Half::Reverse) || self.made.contains_key(&(request.clone(), form)) {
             return Ok(None);
         }
-        let kind = if self.is_plain { "plain" } else { "derivative" };
+        let kind = if self.form.is_plain { "plain" } else { "derivative" };
         let mut names = (0..).map(|number| format!("adjoin.{kind}{number}.{}", request.function));
         let name = names.find(|name| module.function(name).is_none()).expect("some name is free");
         let named = Request { name, ..request.clone() };
