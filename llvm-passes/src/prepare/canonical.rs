@@ -1,6 +1,8 @@
 //! The shape of control flow that the later phases rely on.
 
-use rustc_hash::FxHashSet;
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::reaching;
 use crate::ir::{Analyses, Block, Builder, Function, Op, Optimiser, Value};
@@ -62,7 +64,7 @@ fn catch_everything(function: Function) {
 /// invoke has a block of its own, and a value that leaves a loop does so through a phi.
 pub fn simplify_loops(function: Function, exit: Block, optimiser: &Optimiser) {
     if Analyses::of(function).is_irreducible() {
-        optimiser.run(function, "lower-switch,fix-irreducible");
+        make_reducible(function, optimiser);
     }
     let live = reaching(vec![exit]);
     function
@@ -91,4 +93,44 @@ pub fn simplify_loops(function: Function, exit: Block, optimiser: &Optimiser) {
         }
     }
     optimiser.run(function, "lcssa");
+}
+
+/// Gives each cycle one entry.
+///
+/// LLVM's pass sends some of the edges into a cycle's entries through a new header, and moves their phi operands
+/// there. It picks those operands by block and not by edge. So where a block branches to two entries, and only one of
+/// its edges is moved, the phis of the other entry lose their operand. Nor does it know switches or invokes. Here
+/// each edge into an entry first becomes a plain jump, and the pass then meets none of these.
+fn make_reducible(function: Function, optimiser: &Optimiser) {
+    let only_jumps = |block: &Block| block.terminator().op() == Op::Branch && block.condition().is_none();
+    // Splitting a landing pad gives its other predecessors a new one, which may be an entry in its turn.
+    let mut has_split = true;
+    while std::mem::take(&mut has_split) {
+        for entry in rival_entries(function) {
+            while let Some(from) = entry.predecessors().into_iter().find(|from| !only_jumps(from)) {
+                from.isolate_edge_to(entry).expect("computed gotos have been refused");
+                has_split = true;
+            }
+        }
+    }
+    optimiser.run(function, "fix-irreducible");
+}
+
+/// Includes every entry of a cycle that has several. Those have the same immediate dominator, and each leads to the
+/// others without passing it. Ordinary loops are not affected, and keep the form that the plan does best with.
+fn rival_entries(function: Function) -> Vec<Block> {
+    let (blocks, analyses) = (function.blocks(), Analyses::of(function));
+    let mut siblings = DiGraph::<Block, ()>::new();
+    let nodes: FxHashMap<Block, NodeIndex> = blocks.iter().map(|&block| (block, siblings.add_node(block))).collect();
+    for &to in &blocks {
+        let Some(parent) = analyses.immediate_dominator(to) else { continue };
+        for from in to.predecessors() {
+            let above = std::iter::once(from).chain(analyses.dominators(from));
+            if let Some(sibling) = above.take_while(|&block| block != parent).last() {
+                siblings.add_edge(nodes[&sibling], nodes[&to], ());
+            }
+        }
+    }
+    let cycles = kosaraju_scc(&siblings).into_iter().filter(|cycle| cycle.len() > 1);
+    cycles.flatten().map(|node| siblings[node]).collect()
 }
