@@ -29,11 +29,18 @@ const MAIN: &str = r#"
 /// Asserts that the tuned gradient of `double f(int steps, double *x)` is right, and stays near the budget.
 #[track_caller]
 fn check(source: &str, schedule: &str, most_bytes: f64) {
+    check_schedules(source, &[schedule], most_bytes);
+}
+
+#[track_caller]
+fn check_schedules(source: &str, schedules: &[&str], most_bytes: f64) {
     let headers = "#include <adjoin.h>\n#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <vector>";
     let scratch = Scratch::with(&[("p.cpp", &format!("{headers}\n{source}\n{MAIN}"))]);
     for level in ["-O0", "-O2 -fsanitize=address"] {
         let built = scratch.run(&format!("clang++-22 $(adjoin flags clang) {level} -Rpass=adjoin p.cpp"));
-        assert!(built.stderr.contains(&format!("remark: {schedule} loop")), "{built}");
+        for schedule in schedules {
+            assert!(built.stderr.contains(&format!("remark: {schedule} loop")), "{built}");
+        }
         built.succeeds();
         for (steps, budget) in [(0, BUDGET), (1, 1.0), (37, 1.0), (20_000, BUDGET)] {
             let printed = scratch.run(&format!("./a.out {steps} {budget}")).numbers();
@@ -158,6 +165,50 @@ fn a_sum_over_a_few_long_simulations() {
         }
         return total;
     }";
+    check(source, "checkpointed", NEAR_BUDGET);
+}
+
+#[test]
+fn a_fused_loop_goes_on_from_where_its_checkpointed_loops_ended() {
+    let source = "static unsigned states[4];
+    double wander(int steps, double u, double rate, unsigned *state) {
+        for (int t = 0; t < steps; t++) {
+            *state = *state * 1664525u + 1013904223u;
+            double kick = t % 64 ? 1 : rand() % 5;
+            for (int i = 0; i <= t % 2; i++) u += 1e-4 * (sin(rate * u + (*state >> 29)) + kick * cos(u));
+        }
+        return u;
+    }
+    double f(int steps, double *x) {
+        unsigned own[4] = {1, 2, 3, 4};
+        states[steps % 4] = 5;
+        double start = wander(steps, x[0], x[1], &own[steps % 4]), total = 0;
+        for (int path = 0; path < 2 + (steps > 9); path++) {
+            double u = wander(steps, start, x[2], &own[steps % 4]);
+            own[steps % 4] += rand();
+            u = wander(steps, u, x[3], &states[steps % 4]);
+            total += u * u;
+        }
+        return total + rand() % 7 + own[steps % 4] % 5 + states[steps % 4] % 3;
+    }";
+    check_schedules(source, &["fused", "checkpointed"], 4.0 * BUDGET);
+}
+
+#[test]
+fn a_replay_finds_errno_and_the_rounding_mode_as_they_were() {
+    let source = r#"#include <errno.h>
+    #include <fenv.h>
+    static volatile double tiny = 1e-30;
+    double f(int steps, double *x) {
+        double a = x[0], b = x[1], rate = x[2], nudge = tiny;
+        fesetround(FE_UPWARD);
+        for (int t = 0; t < steps; t++) {
+            if (t % 500 == 0 || t == steps - 1) errno = 0, b += 1e-3 * (fopen("no such file", "r") == 0);
+            a += 1e-3 * sin(b * a) * (t + 1 + nudge > t + 1 ? 1 : 2), b -= 1e-4 * a * rate;
+        }
+        fesetround(FE_TONEAREST);
+        return a * b * errno;
+    }"#;
     check(source, "checkpointed", NEAR_BUDGET);
 }
 

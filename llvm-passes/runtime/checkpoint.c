@@ -2,8 +2,13 @@
 //
 // Such a loop hands its remaining iterations to `__adjoin_drive`, which runs them untaped, in segments
 // whose tape would be small, and keeps snapshots. The reverse sweep then asks for each segment in turn.
+//
+// A replay must find all as the first sweep did: memory, errno, the rounding mode and the journal's position.
+// And the function may go on once a loop is reversed, as it does in a fused loop, so it must then find all as
+// it left it. Loops are reversed latest first, and so each only has to put back what its own replays changed.
 #include "checkpoint.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 enum { DEFAULT_BUDGET = 64 << 20, SEGMENTS_IN_BUDGET = 16, FEWEST_SNAPSHOTS = 4 };
@@ -21,7 +26,8 @@ typedef struct Description {
   size_t input_bytes, state_bytes;
   // One bit for each noted object that the loop changes.
   uint64_t objects;
-  size_t is_seen_by_caller;
+  // Whether anything reads the loop's memory once it is reversed, and whether the function looks at errno.
+  size_t is_seen_later, has_errno;
 } Description;
 
 // ADJOIN_TAPE_BUDGET, if it is set, overrules what the program asked for.
@@ -117,7 +123,9 @@ NOINLINE size_t __adjoin_drive(Tape *tape, const Description *description, const
   loop->state_bytes = description->state_bytes;
   loop->state = memcpy(__adjoin_grab(tape, loop->state_bytes), state, loop->state_bytes);
   loop->last_taped_record = state->last_record;
-  loop->is_seen_by_caller = description->is_seen_by_caller;
+  loop->is_seen_later = description->is_seen_later;
+  loop->rounding = __builtin_flt_rounds();
+  loop->older_entries = tape->journal.count;
   // Two segments are on the tape at once. A share of what is left goes to loops that come later.
   size_t taken = used + 2 * segment_bytes;
   loop->room = usable > taken ? (usable - taken) / 4 * 3 : 0;
@@ -126,6 +134,7 @@ NOINLINE size_t __adjoin_drive(Tape *tape, const Description *description, const
     Range object = ITEMS(Range, tape->objects)[i];
     if (description->objects >> i & 1) __adjoin_touch(tape, object.start, object.start, (size_t)(object.end - object.start));
   }
+  if (description->has_errno) __adjoin_touch(tape, (char *)&errno, (char *)&errno, sizeof errno);
   __adjoin_mark(tape, &loop->mark);
   first_sweep(tape, loop, trips, segment_bytes);
   tape->first_sweep = NULL;
@@ -135,6 +144,25 @@ NOINLINE size_t __adjoin_drive(Tape *tape, const Description *description, const
   return SIZE_MAX;
 }
 
+static void put_back_range(void *address, size_t saved, size_t bytes) { put_back(address, (const void *)saved, bytes); }
+
+// Has the loop's memory put back as it is now when the tape is rewound: after a fused iteration, or at the end.
+static void keep_final_memory(Tape *tape, const Loop *loop) {
+  for (size_t i = 0; i < loop->ranges.count; i++) {
+    Range range = ITEMS(Range, loop->ranges)[i];
+    size_t bytes = (size_t)(range.end - range.start);
+    void *saved = memcpy(__adjoin_reserve_object(tape, bytes, 8), range.start, bytes);
+    __adjoin_defer_free(tape, put_back_range, range.start, (size_t)saved, bytes);
+  }
+}
+
+// Calls that come next are new ones. If a loop around this one replays, it sets the position itself.
+static void finish(Tape *tape, Loop *loop) {
+  __adjoin_drop_snapshot(tape, loop, &loop->snapshots);
+  tape->journal_position = tape->journal.count = loop->older_entries;
+  tape->unreversed = loop->outer;
+}
+
 // Called when the reverse sweep runs out of a loop's records. Tapes the segment before, and returns its last.
 NOINLINE void *__adjoin_earlier_segment(Tape *tape) {
   Loop *loop = tape->unreversed;
@@ -142,10 +170,7 @@ NOINLINE void *__adjoin_earlier_segment(Tape *tape) {
   if (loop->is_reversing) {
     __adjoin_rewind(tape, &loop->mark);
   } else {
-    for (size_t i = 0; loop->is_seen_by_caller && i < loop->ranges.count; i++) {
-      Range range = ITEMS(Range, loop->ranges)[i];
-      __adjoin_redo_later(tape, range.start, (size_t)(range.end - range.start));
-    }
+    if (loop->is_seen_later) keep_final_memory(tape, loop);
     __adjoin_mark(tape, &loop->mark);
     loop->is_reversing = true;
   }
@@ -156,11 +181,10 @@ NOINLINE void *__adjoin_earlier_segment(Tape *tape) {
   }
   while (loop->snapshots->earlier && loop->snapshots->segment >= reversed) __adjoin_drop_snapshot(tape, loop, &loop->snapshots);
   __adjoin_restore_snapshot(tape, loop);
-  if (!reversed) {
-    __adjoin_drop_snapshot(tape, loop, &loop->snapshots);
-    tape->unreversed = loop->outer;
-    return loop->last_taped_record;
-  }
+  if (!reversed) return finish(tape, loop), loop->last_taped_record;
+
+  int rounding = __builtin_flt_rounds();
+  if (rounding != loop->rounding) __builtin_set_flt_rounds(loop->rounding);
   for (size_t at = loop->snapshots->segment; at + 1 < reversed;) {
     size_t stop = at + before_next_snapshot(reversed - at, spare_snapshots(loop));
     while (at < stop) advance(tape, loop, segments[++at].first_iteration, SIZE_MAX);
@@ -168,5 +192,10 @@ NOINLINE void *__adjoin_earlier_segment(Tape *tape) {
   }
   loop->state->last_record = NULL;
   loop->record(loop->inputs, loop->state, segments[reversed].first_iteration, SIZE_MAX);
+  if (rounding != loop->rounding) __builtin_set_flt_rounds(rounding);
   return loop->state->last_record;
 }
+
+// For the journal, since a call that is not made again does not set errno again.
+NOINLINE int __adjoin_errno(void) { return errno; }
+NOINLINE void __adjoin_set_errno(int number) { errno = number; }

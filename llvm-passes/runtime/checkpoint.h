@@ -43,7 +43,10 @@ typedef struct Loop {
   void *inputs, *last_taped_record;
   State *state;
   size_t state_bytes;
-  bool is_seen_by_caller, is_reversing;
+  bool is_seen_later, is_reversing;
+  int rounding;
+  // How long the journal was when the loop was taken over.
+  size_t older_entries;
   // The tape is rewound to here after each segment.
   Mark mark;
   List segments;

@@ -25,6 +25,8 @@ pub struct Replays<'a> {
     trips: Vec<Value>,
     /// For each body, the position of the tape among its parameters.
     tapes: Vec<usize>,
+    /// Whether the function looks at `errno`, which is then a part of each loop's state.
+    has_errno: bool,
 }
 
 /// A loop of finished code.
@@ -53,14 +55,27 @@ impl<'a> Replays<'a> {
             trips.push(checkpoint.last.map_or(module.word(0), |last| builder.binary(Op::Add, last, module.word(1))));
         }
         let tapes = bodies.iter().map(|body| body.function.parameters().len() + TAPE).collect();
-        Self { analysis, plan, module, written, touches, trips, tapes }
+        let has_errno = module.function("__errno_location").is_some_and(|location| {
+            let calls = location.calls();
+            calls.iter().any(|call| bodies.iter().any(|body| body.function == call.block().function()))
+        });
+        Self { analysis, plan, module, written, touches, trips, tapes, has_errno }
     }
 
     /// Takes the finished function of each body, and returns the new functions.
     pub fn emit(&self, functions: &[Function]) -> Vec<Function> {
         let journaled = self.plan.checkpoints.iter().flat_map(|checkpoint| &checkpoint.journaled);
         let journaled: IndexMap<_, _> = journaled.map(|step| (step.instruction, step.body)).collect();
-        journaled.into_iter().for_each(|(call, body)| journal(call, functions[body].parameters()[self.tapes[body]]));
+        for (call, body) in journaled {
+            let (call, tape) = (call.into_call(), functions[body].parameters()[self.tapes[body]]);
+            if self.has_errno {
+                let builder = Builder::after(call);
+                let number = runtime::call(&builder, "errno", &[]);
+                runtime::call(&builder, "set_errno", &[number]);
+                journal(number, tape);
+            }
+            journal(call, tape);
+        }
         let mut made = Vec::new();
         // Inner loops first, so that copies of outer ones can hand them over too.
         for (number, checkpoint) in self.plan.checkpoints.iter().enumerate().rev() {
@@ -169,6 +184,13 @@ impl<'a> Replays<'a> {
         function
     }
 
+    /// The function then goes on after this loop is reversed, and reads what it left, such as a generator's state.
+    fn may_be_in_fused_loop(&self, checkpoint: &Checkpoint) -> bool {
+        let (extent, root) = (&checkpoint.extent, &self.analysis.program.bodies[0].cfg);
+        let fusion = self.plan.fusion.as_ref();
+        fusion.is_some_and(|fusion| extent.body > 0 || root.contains(fusion.id, root.loops[extent.id].header))
+    }
+
     /// Makes the loop ask the runtime what to do whenever its tape has grown by a segment.
     fn hand_over(&self, replayed: &Replayed, checkpoint: &Checkpoint, trips: Value, steps: [Function; 2]) {
         let (module, &Loop { header, preheader, .. }) = (self.module, &replayed.shape);
@@ -198,7 +220,8 @@ impl<'a> Replays<'a> {
             module.size(module.structure_for(&inputs)),
             module.size(module.structure_for(&replayed.state)),
             objects,
-            checkpoint.is_seen_by_caller.into(),
+            (checkpoint.is_seen_by_caller || self.has_errno || self.may_be_in_fused_loop(checkpoint)).into(),
+            self.has_errno.into(),
         ];
         let description =
             builder.spill_all(&[&steps.map(Function::value)[..], &numbers.map(|number| module.word(number))].concat());
@@ -222,7 +245,6 @@ impl<'a> Replays<'a> {
 
 /// Makes a call happen once, and gives a replay its result.
 fn journal(call: Value, tape: Value) {
-    let call = call.into_call();
     let builder = Builder::before(call);
     let (module, slot) = (builder.module, builder.variable(builder.module.integer(64)));
     builder.store(module.word(0), slot);
