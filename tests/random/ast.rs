@@ -9,9 +9,18 @@
 //! - Memory that moves or dies early, an [`Buffer::Owned`], is never named by another variable or field.
 //! - Expressions have no effects, and each operation is defined for all finite operands.
 //! - A call that may recurse uses up `depth`.
+//! - An [`Effect`] writes nothing that depends on the inputs, and no number depends on an address.
+//! - Only the first function, whose buffers outlive all calls, lets the other file keep a pointer.
 
 pub const LENGTH: u8 = 8;
 pub const MAX_TRIPS: u8 = 6;
+/// How many recursive calls may be nested.
+pub const RECURSION_DEPTH: u8 = 2;
+/// A [`Region`] is longer than [`LENGTH`] by this much, so that two pointers into it may overlap in part.
+pub const SLACK: u8 = 4;
+/// How many structs `support.h` has for passing by value, and how many of them, from the first, hold no `float`.
+pub const SHAPES: u8 = 10;
+pub const SHAPES_WITHOUT_FLOAT: u8 = 3;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Program {
@@ -20,11 +29,46 @@ pub struct Program {
     pub functions: Vec<Function>,
     /// Whether the caller passes one buffer, and one shadow, as both `a` and `b`.
     pub arguments_alias: bool,
+    /// Where the caller aims pointers before the call. Any that is not here gets memory of its own.
+    pub aims: Vec<Aim>,
+    /// Of [`Buffer::Aligned`] and of the slab, in bytes.
+    pub alignment: u16,
+}
+
+/// A pointer that is set before the function is called, and is a constant to the request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Preset {
+    /// The argument `c`.
+    C,
+    /// A global pointer.
+    Link(u8),
+    /// A field of the workspace, which is an argument.
+    Field(u8),
+}
+
+/// Memory that can have several names.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Region {
+    Global,
+    /// The array inside the workspace.
+    Storage,
+    /// A buffer of the caller's, which only presets lead to.
+    Scratch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Aim {
+    pub pointer: Preset,
+    pub region: Region,
+    /// At most [`SLACK`].
+    pub offset: u8,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Function {
     pub inlinable: bool,
+    /// Whether it is defined in the other file. The first never is.
+    pub is_far: bool,
     pub body: Block,
     pub result: Real,
 }
@@ -81,6 +125,23 @@ pub enum Statement {
     SwapOwned,
     Push(Real),
     Pop,
+    /// Stores a pointer in an integer, with a tag in its low bits and, for the second, in its high ones too.
+    SetHandle(u8, Pointer, Integer),
+    /// Passes a small struct by value, maybe to the other file, and stores the one that comes back.
+    Turn {
+        shape: u8,
+        is_far: bool,
+        with: Real,
+    },
+    /// Copies, as bytes, within or between arrays of floats.
+    CopyNumbers {
+        format: Format,
+        from_second: bool,
+        length: Count,
+    },
+    Effect(Effect),
+    /// Gives the other file a pointer, which [`Real::Kept`] reads through.
+    Keep(Pointer),
     Call(Box<Call>),
     If(Condition, Block, Block),
     /// Each arm says whether it falls through.
@@ -92,6 +153,32 @@ pub enum Statement {
         body: Block,
     },
     ExitIf(Condition, Exit),
+}
+
+/// A float type other than `double`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Format {
+    Float,
+    LongDouble,
+}
+
+/// A call that has no derivative, and changes what the function reads.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// An inactive function moves two globals on: [`Real::Wind`] and [`Integer::Gusts`].
+    Gust,
+    /// An inactive function moves [`Real::Noise`] on, through a pointer.
+    Stir,
+    /// `rand` sets [`Real::Noise`].
+    Draw,
+    /// A function of the other file moves [`Real::Noise`] on, through a pointer.
+    FarStir,
+    /// The other file gives the next [`Real::Noise`], from a state of its own.
+    FarDraw(Count),
+    /// An inactive function writes over the first elements of a buffer. Either it or the call says that it is inactive.
+    Refill { buffer: Argument, length: Count, is_annotated: bool },
+    /// An inactive function writes over an element of the global.
+    Spoil(Count),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -106,6 +193,10 @@ pub enum LoopKind {
     Decay(Real),
     /// Made of gotos, with a second entry behind the first half of the body.
     Irreducible(Count, Condition),
+    /// A switch leads to any statement of the body.
+    Resumed(Count, Integer),
+    /// The body is dealt out to rooms. A switch leads to any of them, and each leads on to one of two.
+    Maze(Integer, Vec<(Condition, [u8; 2])>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -161,6 +252,16 @@ pub enum Buffer {
     Calloc,
     Global,
     Owned(u8),
+    /// Nothing is written through [`Preset::C`].
+    Preset(Preset),
+    Storage,
+    /// Cut from a larger array, on the heap or the stack, by rounding its address up.
+    Aligned {
+        on_heap: bool,
+    },
+    /// The two arrays of a struct that is aligned to its size.
+    SlabHead,
+    SlabItems,
 }
 
 /// A pointer to writable doubles that stays valid for the whole function.
@@ -174,6 +275,23 @@ pub enum Pointer {
         options: Box<[Pointer; 2]>,
         by_call: bool,
     },
+    Handle(u8),
+    /// The same pointer, after a time as an integer.
+    Disguised(Disguise, Box<Pointer>),
+    /// [`Buffer::SlabHead`], found by masking the address of an item.
+    HeadOfItem(Count),
+    /// [`Buffer::SlabItems`], found by adding an offset that the slab holds to the address of its head.
+    ItemsByOffset,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Disguise {
+    /// Passed to a function and returned.
+    Plain,
+    /// Moved on as an integer, and back as a pointer.
+    Moved(Count),
+    /// As its distance from a buffer, which may be another object. Never from [`Buffer::Owned`].
+    Relative(Buffer),
 }
 
 /// A pointer to writable doubles that stays valid for one statement.
@@ -214,7 +332,10 @@ pub enum Cell {
 pub enum Place {
     Variable(u8),
     Element(Argument, Index),
-    FloatElement(Index),
+    /// In the first or the second array of this format.
+    Number(Format, u8, Index),
+    /// The first float of a small struct.
+    Field(u8),
     RecordDouble(Record),
     RecordFloat(Record),
     RecordElement(Record, Box<Integer>),
@@ -235,6 +356,11 @@ pub enum Real {
     Read(Box<View>, Index),
     Cell(Box<Integer>),
     ListValue,
+    Wind,
+    Noise,
+    Kept(Index),
+    /// From a constant table of `_Float16`.
+    Half(Index),
     Decaying(u8),
     FromInteger(Box<Integer>),
     Unary(Unary, Box<Real>),
@@ -253,6 +379,7 @@ pub enum Unary {
     Logarithm,
     Absolute,
     FloatSine,
+    LongSine,
     /// Packs a float and an int in one register.
     ThroughPair,
     /// Flips the sign bit as an integer.
@@ -270,6 +397,8 @@ pub enum Binary {
     Power,
     Angle,
     FloatMultiply,
+    LongMultiply,
+    QuadAdd,
 }
 
 /// Unsigned, so that it may wrap.
@@ -279,6 +408,11 @@ pub enum Integer {
     Parameter,
     Counter(u8),
     LongCounter(u8),
+    Gusts,
+    /// The low bits of a handle.
+    Tag(u8),
+    /// The integer in a small struct.
+    Field(u8),
     Load(Box<IntegerPlace>),
     FromReal(Box<Real>),
     Binary(&'static str, Box<[Integer; 2]>),
@@ -291,4 +425,26 @@ pub enum Condition {
     Below(Integer, u8),
     Both(Box<[Condition; 2]>),
     Either(Box<[Condition; 2]>),
+}
+
+impl Buffer {
+    /// Whether code outside the function has a name for it.
+    pub fn is_shared(self) -> bool {
+        matches!(self, Buffer::Global | Buffer::Preset(_) | Buffer::Storage)
+    }
+}
+
+impl Callee {
+    /// The functions that this may be, in a program that has `functions` of them.
+    pub fn targets(&self, functions: usize) -> Vec<usize> {
+        match self {
+            Callee::Direct(target) => vec![*target],
+            Callee::Chosen(_, first, second) => vec![*first, *second],
+            Callee::Table(_) => (1..functions).collect(),
+        }
+    }
+
+    pub fn may_recurse(&self, caller: usize, functions: usize) -> bool {
+        self.targets(functions).iter().any(|&target| target <= caller)
+    }
 }

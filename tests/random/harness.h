@@ -1,23 +1,19 @@
-// Checks programs of the form `double f(double *a, double *b, const double *c, double s, int n)`.
+// Checks programs of the form `double f(double *a, double *b, const double *c, double s, int n, Workspace *w)`.
 //
 // The quantity to differentiate is the result plus a weighted sum of what `a` and `b` hold at the end, with
 // respect to `s` and what they hold at the start. The weights are the shadows that reverse mode starts with.
 //
 // With -DPRIMAL_ONLY no plugin is needed, and only the finite differences run.
 
-// Declared here, because parsing the standard headers would take longer than compiling a program.
-typedef __SIZE_TYPE__ size_t;
-int printf(const char *, ...);
-void *malloc(size_t), *calloc(size_t, size_t), *realloc(void *, size_t), free(void *);
-void *memcpy(void *, const void *, size_t), *memmove(void *, const void *, size_t), *memset(void *, int, size_t);
-double sin(double), cos(double), tanh(double), exp(double), log(double), sqrt(double), fabs(double);
-double pow(double, double), atan2(double, double), fmax(double, double), fmin(double, double);
-float sinf(float);
+int printf(const char *, ...), fflush(void *), fork(void), wait(int *);
+unsigned alarm(unsigned);
+void srand(unsigned), exit(int), _exit(int);
 
-#define NOINLINE __attribute__((noinline))
 #define HARNESS __attribute__((noinline, optnone)) static
 
-enum { LENGTH = 8, S = 2 * LENGTH, INPUTS };
+enum { S = 2 * LENGTH, INPUTS, PRESETS = 5, RUN_SECONDS = 20 };
+// How the process of one program ends. Only a smooth one is compared with finite differences.
+enum { SMOOTH = 0, ROUGH = 10, WRONG = 11 };
 typedef enum { DOUBLE, SINGLE } Precision;
 typedef enum { DISTINCT, ALIASED } Buffers;
 typedef enum { TUNED, STORE_EVERYTHING, TANGENT } Mode;
@@ -28,46 +24,60 @@ typedef struct {
 Result __enzyme_autodiff(void *, ...), __enzyme_fwddiff(void *, ...);
 extern int enzyme_const, enzyme_dup, enzyme_out, enzyme_primal_return, adjoin_store_everything;
 
-typedef double Primal(double *a, double *b, const double *c, double s, int n);
+// What the function can reach but for `a` and `b`. The request calls all of it constant.
+typedef struct {
+  double global[ROOM], scratch[ROOM], own[PRESETS][LENGTH], wind;
+  Workspace workspace;
+  const double *c;
+} Surroundings;
+enum { SURROUNDING_NUMBERS = __builtin_offsetof(Surroundings, workspace.field0) / sizeof(double) };
+
+// Keeps the optimiser from knowing where the pointers that are set at start-up lead.
+static volatile int zero;
+
+typedef double Primal(double *a, double *b, const double *c, double s, int n, Workspace *w);
 typedef Result Derivative(Mode, double *a, double *da, double *b, double *db, const double *c, double s, double ds,
-                          int n);
+                          int n, Workspace *w);
 
 typedef struct {
-  const char *name;
+  unsigned long long seed;
   Primal *primal;
   Derivative *derivative;
-  double *global;
+  // Sets the program's globals and aims its pointers before a call, or reads its globals after one.
+  void (*exchange)(Surroundings *, int is_after);
   Precision precision;
   Buffers buffers;
   // `a`, then `b`, then `s`.
   double point[INPUTS], weights[INPUTS], direction[INPUTS];
-  double constants[LENGTH], initial_global[LENGTH];
+  Surroundings surroundings;
   int n;
 } Program;
 
 // What a call leaves behind.
 typedef struct {
   Result result;
-  double memory[INPUTS], shadow[INPUTS], constants[LENGTH], global[LENGTH];
+  double memory[INPUTS], shadow[INPUTS];
+  Surroundings surroundings;
 } Run;
 
-static int failures, compared_with_differences;
+static int failures;
 
 // Runs the primal function if `shadow` is null.
 HARNESS Run run(const Program *p, double step, Mode mode, const double *shadow) {
-  Run r = {0};
+  Run r = {.surroundings = p->surroundings};
+  Workspace *w = &r.surroundings.workspace;
   for (int i = 0; i < INPUTS; i++) r.memory[i] = p->point[i] + step * p->direction[i];
-  memcpy(r.constants, p->constants, sizeof r.constants);
-  memcpy(p->global, p->initial_global, sizeof r.global);
+  srand(1), far_reset();
+  p->exchange(&r.surroundings, 0);
   int b = p->buffers == ALIASED ? 0 : LENGTH;
   if (shadow) {
     memcpy(r.shadow, shadow, sizeof r.shadow);
-    r.result = p->derivative(mode, r.memory, r.shadow, r.memory + b, r.shadow + b, r.constants, r.memory[S], shadow[S],
-                             p->n);
+    r.result = p->derivative(mode, r.memory, r.shadow, r.memory + b, r.shadow + b, r.surroundings.c, r.memory[S],
+                             shadow[S], p->n, w);
   } else {
-    r.result.value = p->primal(r.memory, r.memory + b, r.constants, r.memory[S], p->n);
+    r.result.value = p->primal(r.memory, r.memory + b, r.surroundings.c, r.memory[S], p->n, w);
   }
-  memcpy(r.global, p->global, sizeof r.global);
+  p->exchange(&r.surroundings, 1);
   return r;
 }
 
@@ -86,7 +96,7 @@ HARNESS void expect(const Program *p, const char *mode, const char *what, const 
                     int count, double tolerance) {
   for (int i = 0; i < count; i++) {
     if (fabs(got[i] - expected[i]) <= tolerance) continue;
-    printf("wrong: %s, %s: %s [%d] is %.15g, not %.15g\n", p->name, mode, what, i, got[i], expected[i]);
+    printf("wrong: p%llu, %s: %s [%d] is %.15g, not %.15g\n", p->seed, mode, what, i, got[i], expected[i]);
     failures++;
     return;
   }
@@ -104,13 +114,13 @@ HARNESS int finite_difference(const Program *p, double tolerance, double *slope)
   return fabs(*slope - far_slope) < limit && fabs(bend - far_bend) < limit;
 }
 
-HARNESS void compare(const Program *p) {
+// Returns whether finite differences had a say.
+HARNESS int compare(const Program *p) {
   double tolerance = p->precision == SINGLE ? 2e-4 : 1e-9, slope_tolerance = p->precision == SINGLE ? 1e-2 : 1e-5;
   double value = objective(p, 0), slope;
-  if (!(fabs(value) < 1e15)) printf("bad case: %s gives %g\n", p->name, value), failures++;
+  if (!(fabs(value) < 1e15)) printf("bad case: p%llu gives %g\n", p->seed, value), failures++;
   int is_smooth = finite_difference(p, slope_tolerance, &slope);
-  compared_with_differences += is_smooth;
-  if (!p->derivative) return;
+  if (!p->derivative) return is_smooth;
 
   Run primal = run(p, 0, TUNED, 0);
   Run runs[] = {run(p, 0, TUNED, p->weights), run(p, 0, STORE_EVERYTHING, p->weights),
@@ -118,7 +128,7 @@ HARNESS void compare(const Program *p) {
   // In a chaotic program, rounding alone makes two builds disagree.
   double tiny = p->precision == SINGLE ? 1e-7 : 1e-12;
   double sensitivity = fabs(objective(p, tiny) - value) / tiny;
-  if (sensitivity > (p->precision == SINGLE ? 1e3 : 1e5)) return;
+  if (sensitivity > (p->precision == SINGLE ? 1e3 : 1e5)) return 0;
 
   const char *names[] = {"tuned", "store-everything", "forward"};
   double size = 1 + sensitivity, *gradient = runs[STORE_EVERYTHING].shadow;
@@ -127,8 +137,8 @@ HARNESS void compare(const Program *p) {
     double limit = tolerance * (size + fabs(value));
     expect(p, names[mode], "the result", &r->result.value, &primal.result.value, 1, limit);
     expect(p, names[mode], "final memory", r->memory, primal.memory, INPUTS, limit);
-    expect(p, names[mode], "the global", r->global, primal.global, LENGTH, limit);
-    expect(p, names[mode], "the constant argument", r->constants, p->constants, LENGTH, 0);
+    expect(p, names[mode], "the surroundings", (double *)&r->surroundings, (double *)&primal.surroundings,
+           SURROUNDING_NUMBERS, limit);
     r->shadow[S] = r->result.derivative;
   }
   for (int i = 0; i < INPUTS; i++) size += fmin(fabs(gradient[i]), 1e6);
@@ -138,6 +148,7 @@ HARNESS void compare(const Program *p) {
   expect(p, "store-everything against forward", "the slope", &reverse, &forward, 1, tolerance * size);
   if (is_smooth)
     expect(p, "forward against differences", "the slope", &forward, &slope, 1, slope_tolerance * (1 + fabs(slope)));
+  return is_smooth;
 }
 
 // Numbers of either sign, between 0.2 and 1.2 in size.
@@ -148,37 +159,51 @@ HARNESS void fill(double *numbers, int count, unsigned long long *state) {
   }
 }
 
-HARNESS void check(Program p, unsigned long long seed) {
-  fill(p.point, INPUTS, &seed);
-  fill(p.weights, S, &seed);
-  fill(p.direction, INPUTS, &seed);
-  fill(p.constants, LENGTH, &seed);
-  fill(p.initial_global, LENGTH, &seed);
-  p.n = 3 + (seed >> 62);
-  compare(&p);
+HARNESS int check(Program p) {
+  unsigned long long state = p.seed;
+  fill(p.point, INPUTS, &state);
+  fill(p.weights, S, &state);
+  fill(p.direction, INPUTS, &state);
+  fill((double *)&p.surroundings, SURROUNDING_NUMBERS, &state);
+  p.n = 3 + (state >> 62);
+  int is_smooth = compare(&p);
+  return failures ? WRONG : is_smooth ? SMOOTH : ROUGH;
 }
 
-HARNESS int finish(void) {
-  printf("smooth %d\n", compared_with_differences);
-  if (!failures) printf("right\n");
-  return failures != 0;
+// Each program has a process of its own, so that one that crashes or hangs takes no other with it.
+HARNESS int check_all(const Program *const *programs) {
+  int failed = 0;
+  for (int status; *programs; programs++) {
+    fflush(0);
+    if (!fork()) {
+      alarm(RUN_SECONDS);
+      status = check(**programs);
+      fflush(0);
+      // A sanitiser looks for leaks in `exit`, which is slow, and only a derivative's matter.
+      (*programs)->derivative ? exit(status) : _exit(status);
+    }
+    if (wait(&status) < 0) return 1;
+    printf("p%llu ended with status %d and signal %d\n", (*programs)->seed, status >> 8, status & 127);
+    failed |= status != SMOOTH << 8 && status != ROUGH << 8;
+  }
+  if (!failed) printf("right\n");
+  return failed;
 }
 
-#define SHARED_ARGUMENTS enzyme_primal_return, enzyme_dup, a, da, enzyme_dup, b, db, enzyme_const, c
+#define FIRST_ARGUMENTS enzyme_primal_return, enzyme_dup, a, da, enzyme_dup, b, db, enzyme_const, c
+#define LAST_ARGUMENTS enzyme_const, n, enzyme_const, w
 #ifdef PRIMAL_ONLY
 #define DERIVATIVE(name) static Derivative *const name##_derivative = 0;
 #else
 #define DERIVATIVE(name)                                                                                          \
   static Result name##_derivative(Mode mode, double *a, double *da, double *b, double *db, const double *c,       \
-                                  double s, double ds, int n) {                                                   \
-    if (mode == TANGENT) return __enzyme_fwddiff(name##_f0, SHARED_ARGUMENTS, enzyme_dup, s, ds, enzyme_const, n); \
-    if (mode == TUNED) return __enzyme_autodiff(name##_f0, SHARED_ARGUMENTS, enzyme_out, s, enzyme_const, n);     \
-    return __enzyme_autodiff(name##_f0, adjoin_store_everything, SHARED_ARGUMENTS, enzyme_out, s, enzyme_const, n); \
+                                  double s, double ds, int n, Workspace *w) {                                     \
+    if (mode == TANGENT) return __enzyme_fwddiff(name##_f0, FIRST_ARGUMENTS, enzyme_dup, s, ds, LAST_ARGUMENTS);  \
+    if (mode == TUNED) return __enzyme_autodiff(name##_f0, FIRST_ARGUMENTS, enzyme_out, s, LAST_ARGUMENTS);       \
+    return __enzyme_autodiff(name##_f0, adjoin_store_everything, FIRST_ARGUMENTS, enzyme_out, s, LAST_ARGUMENTS); \
   }
 #endif
 
-#define PROGRAM(name, seed, precision, buffers)                                                \
-  DERIVATIVE(name)                                                                             \
-  HARNESS void check_##name(void) {                                                            \
-    check((Program){#name, name##_f0, name##_derivative, name##_global, precision, buffers}, seed); \
-  }
+#define PROGRAM(name, seed, precision, buffers) \
+  DERIVATIVE(name)                              \
+  static const Program name = {seed, name##_f0, name##_derivative, name##_exchange, precision, buffers};

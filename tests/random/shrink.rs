@@ -63,8 +63,13 @@ impl Edit {
             self.offer(|| program.functions.truncate(functions - 1))?;
         }
         self.replace(&mut program.arguments_alias, false)?;
+        for at in (0..program.aims.len()).rev() {
+            self.offer(|| _ = program.aims.remove(at))?;
+            self.replace(&mut program.aims[at].offset, 0)?;
+        }
         for function in &mut program.functions {
             self.replace(&mut function.body, Vec::new())?;
+            self.replace(&mut function.is_far, false)?;
             self.block(&mut function.body)?;
             self.real(&mut function.result)?;
         }
@@ -92,17 +97,19 @@ impl Edit {
             | Statement::Push(value)
             | Statement::Renew { factor: value, .. }
             | Statement::BlendRecord { with: value, .. }
+            | Statement::Turn { with: value, .. }
             | Statement::SetCell(_, Cell::Double(value)) => self.real(value),
             Statement::SetCell(_, Cell::Floats(first, second)) => self.real(first).and_then(|()| self.real(second)),
             Statement::SetInteger(_, value)
             | Statement::Reallocate { spare: value, .. }
             | Statement::SetCell(_, Cell::Whole(value) | Cell::CopyOf(value)) => self.integer(value),
-            Statement::SetCursor(_, pointer) => self.pointer(pointer),
+            Statement::SetCursor(_, pointer) | Statement::Keep(pointer) => self.pointer(pointer),
+            Statement::SetHandle(_, pointer, tag) => self.pointer(pointer).and_then(|()| self.integer(tag)),
             Statement::SetView(_, view)
             | Statement::SetRecordView(_, view)
             | Statement::SetCell(_, Cell::Reference(view)) => self.view(view),
             Statement::Copy { to, from, .. } => self.argument(to).and_then(|()| self.view(from)),
-            Statement::Clear { buffer, .. } => self.argument(buffer),
+            Statement::Clear { buffer, .. } | Statement::Effect(Effect::Refill { buffer, .. }) => self.argument(buffer),
             Statement::Call(call) => self.call(call),
             Statement::If(condition, taken, otherwise) => {
                 self.block(taken)?;
@@ -119,6 +126,11 @@ impl Edit {
                 match kind {
                     LoopKind::While(condition) | LoopKind::Irreducible(_, condition) => self.condition(condition),
                     LoopKind::Decay(start) => self.real(start),
+                    LoopKind::Resumed(_, start) => self.integer(start),
+                    LoopKind::Maze(start, ways) => {
+                        self.integer(start)?;
+                        ways.iter_mut().try_for_each(|(condition, _)| self.condition(condition))
+                    }
                     _ => Ok(()),
                 }
             }
@@ -130,6 +142,8 @@ impl Edit {
             | Statement::SwapOwned
             | Statement::SetSharedView { .. }
             | Statement::CopyRecord { .. }
+            | Statement::CopyNumbers { .. }
+            | Statement::Effect(_)
             | Statement::Pop => Ok(()),
         }
     }
@@ -176,7 +190,10 @@ impl Edit {
             Real::Load(place) => self.place(place),
             Real::Read(view, index) => self.view(view).and_then(|()| self.index(index)),
             Real::Cell(integer) | Real::FromInteger(integer) => self.integer(integer),
-            Real::Constant(_) | Real::Parameter | Real::ListValue | Real::Decaying(_) => Ok(()),
+            Real::Kept(index) | Real::Half(index) => self.index(index),
+            Real::Constant(_) | Real::Parameter | Real::ListValue | Real::Decaying(_) | Real::Wind | Real::Noise => {
+                Ok(())
+            }
         }
     }
 
@@ -184,7 +201,7 @@ impl Edit {
         self.simplify(place, Place::Variable(0), Vec::new())?;
         match place {
             Place::Element(buffer, index) => self.argument(buffer).and_then(|()| self.index(index)),
-            Place::FloatElement(index) => self.index(index),
+            Place::Number(_, _, index) => self.index(index),
             _ => Ok(()),
         }
     }
@@ -207,9 +224,17 @@ impl Edit {
     }
 
     fn pointer(&mut self, pointer: &mut Pointer) -> Walk {
-        let options = if let Pointer::Select { options, .. } = pointer { options.to_vec() } else { Vec::new() };
+        let options = match pointer {
+            Pointer::Select { options, .. } => options.to_vec(),
+            Pointer::Disguised(_, inner) => vec![(**inner).clone()],
+            _ => Vec::new(),
+        };
         self.simplify(pointer, Pointer::To(Buffer::A), options)?;
-        if let Pointer::Select { condition, .. } = pointer { self.condition(condition) } else { Ok(()) }
+        match pointer {
+            Pointer::Select { condition, .. } => self.condition(condition),
+            Pointer::Disguised(_, inner) => self.pointer(inner),
+            _ => Ok(()),
+        }
     }
 
     fn view(&mut self, view: &mut View) -> Walk {

@@ -15,21 +15,23 @@ impl Growth {
         let bounded = |constant| Growth { constant, slope: 0.0 };
         match real {
             Real::Constant(hundredths) => bounded(f64::from(hundredths.abs()) / 100.0),
-            Real::FromInteger(_) => bounded(1.0),
+            Real::FromInteger(_) | Real::Wind | Real::Noise | Real::Half(_) => bounded(1.0),
             Real::Decaying(_) => bounded(3.0),
-            Real::Parameter | Real::Load(_) | Real::Read(..) | Real::Cell(_) | Real::ListValue => {
+            Real::Parameter | Real::Load(_) | Real::Read(..) | Real::Cell(_) | Real::ListValue | Real::Kept(_) => {
                 Growth { constant: 0.0, slope: 1.0 }
             }
             Real::Unary(operation, operand) => match operation {
-                Unary::Sine | Unary::Cosine | Unary::Tanh | Unary::Gaussian | Unary::FloatSine => bounded(1.0),
+                Unary::Sine | Unary::Cosine | Unary::Tanh | Unary::Gaussian | Unary::FloatSine | Unary::LongSine => {
+                    bounded(1.0)
+                }
                 Unary::Root | Unary::Logarithm => Self::of(operand).plus(bounded(1.0)),
                 Unary::Negate | Unary::Absolute | Unary::ThroughPair | Unary::ThroughBits => Self::of(operand),
             },
             Real::Binary(operation, operands) => {
                 let [left, right] = operands.each_ref().map(Self::of);
                 match operation {
-                    Binary::Add | Binary::Subtract => left.plus(right),
-                    Binary::Multiply | Binary::FloatMultiply => left.times(right),
+                    Binary::Add | Binary::Subtract | Binary::QuadAdd => left.plus(right),
+                    Binary::Multiply | Binary::FloatMultiply | Binary::LongMultiply => left.times(right),
                     Binary::Divide => left,
                     Binary::Maximum | Binary::Minimum => left.or(right),
                     Binary::Power => bounded(2.5),
