@@ -2,7 +2,6 @@
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/InstrTypes.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Transforms/Utils/BuildLibCalls.h"
 
 using namespace llvm;
 
@@ -23,16 +22,7 @@ bool adjoin_is_library_function(Function *function) {
   return libraries().getLibFunc(*function, which);
 }
 
-// Unoptimised code declares library functions without the attributes that say what they do.
-void adjoin_infer_library_attributes(Function *function) {
-  inferNonMandatoryLibFuncAttrs(*function, TargetLibraryInfo(libraries()));
-}
-
 // Each gives 1 for reading, plus 2 for writing.
-unsigned adjoin_effect_on_arguments(CallBase *call) {
-  return unsigned(call->getMemoryEffects().getModRef(IRMemLocation::ArgMem));
-}
-
 unsigned adjoin_effect_on_other_memory(CallBase *call) {
   return unsigned(call->getMemoryEffects().getModRef(IRMemLocation::Other));
 }

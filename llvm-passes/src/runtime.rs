@@ -38,8 +38,11 @@ pub fn routine_of(function: Function) -> Option<String> {
 
 /// A body for a library routine that has none.
 pub fn model(module: Module, routine: &str) -> Option<Function> {
-    let exists = MODEL_SYMBOLS.lines().any(|symbol| symbol.strip_prefix(MODEL_PREFIX) == Some(routine));
-    exists.then(|| linked(module, &format!("{MODEL_PREFIX}{routine}"), MODELS))
+    has_model(routine).then(|| linked(module, &format!("{MODEL_PREFIX}{routine}"), MODELS))
+}
+
+pub fn has_model(routine: &str) -> bool {
+    MODEL_SYMBOLS.lines().any(|symbol| symbol.strip_prefix(MODEL_PREFIX) == Some(routine))
 }
 
 /// A sweep or the description of one of the runtime's rules.

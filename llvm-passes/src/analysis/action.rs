@@ -93,7 +93,7 @@ impl Action {
             return if is_pure_assembly { Self::Unruled } else { Self::Unknown };
         };
         if crate::request::is_inactive(callee) {
-            return Self::Library(Effect::Bookkeeping { changes: usize::MAX });
+            return Self::Library(Effect::CHANGES_ALL);
         }
         if crate::parallel::is_inert(callee) {
             return Self::Inert;

@@ -42,6 +42,7 @@ enum Edge {
     Copy {
         from: Access,
         to: Access,
+        allows: Channels,
     },
 }
 
@@ -132,7 +133,10 @@ impl Graph {
             (Action::Store, (_, Some(to))) => {
                 self.add(Edge::Store { from: at.operand(0), to, allows: allows() | Channels::by_type(at.operand(0)) })
             }
-            (_, (Some(from), Some(to))) => self.add(Edge::Copy { from, to }),
+            (_, (Some(from), Some(to))) => {
+                let allows = if program.bodies[step.body].is_inactive { Channels::POINTER } else { Channels::all() };
+                self.add(Edge::Copy { from, to, allows })
+            }
             (Action::Phi, _) => at.operands().for_each(|from| self.add_move(from, at, all, true)),
             (Action::Rearrange, _) => {
                 for source in bytes::sources(self.module, at).into_iter().flatten() {
@@ -240,9 +244,10 @@ impl Graph {
                         .collect(),
                 )
             }
-            Edge::Copy { from, to } => {
+            Edge::Copy { from, to, allows } => {
                 let (start, end) = if forward { (from, to) } else { (to, from) };
-                let cells = facts.relative_to(start);
+                let mut cells = facts.relative_to(start);
+                cells.retain(|cell| allows.contains(cell.1));
                 let mut add_all = |&(object, span): &(ObjectId, Span)| {
                     let inside = |cell: &Span| cell.at.within(1 - cell.size as i64, span.size as i64 - 1);
                     let placed = cells.iter().filter_map(|(cell, channel)| {

@@ -1,7 +1,10 @@
 //! What a function does to the memory behind its pointer parameters, as far as its code shows.
 
+use indexmap::IndexSet;
+
 use super::action::inputs;
 use super::flow::Graph;
+use super::outside::Outside;
 use super::typing::Typing;
 use super::{Action, Channels, ObjectId, Offsets, Origin, PointsTo, Span, Step, steps_of};
 use crate::api::{Activity, Mode};
@@ -70,11 +73,14 @@ impl Footprint {
             |parameter: crate::ir::Value| if parameter.ty().is_pointer() { Activity::Dup } else { Activity::Const };
         let mut activities: Vec<_> = function.parameters().into_iter().map(activity).collect();
         activities.resize(program.bodies[0].function.parameters().len(), Activity::Const);
-        let points_to = PointsTo::solve(&program, &steps, &activities);
+        let outside = Outside::unrelated();
+        let points_to = PointsTo::solve(&program, &steps, &activities, &outside, &IndexSet::new());
         let (graph, is_given) =
             (Graph::of(&program, &steps, &points_to), |at| points_to.origin(at).is_shadowed_by_caller());
         let evidence =
-            Typing { steps: &steps, points_to: &points_to, graph: &graph, is_given: &is_given }.evidence().ok()?;
+            Typing { outside: &outside, steps: &steps, points_to: &points_to, graph: &graph, is_given: &is_given }
+                .evidence()
+                .ok()?;
 
         let mut tracer = Tracer { points_to: &points_to, footprint: Self::default() };
         for object in 0..points_to.objects.len() {

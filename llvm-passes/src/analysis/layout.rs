@@ -2,11 +2,10 @@
 
 use num_integer::Integer;
 
-use super::Analysis;
-use super::Channels;
 use super::bytes::last_byte;
-use super::objects::Access;
+use super::objects::{Access, ObjectId};
 use super::offsets::{Offsets, Span};
+use super::{Action, Analysis, Channels};
 use crate::ir::FloatKind;
 
 const LONGEST_PERIOD: u64 = 1 << 14;
@@ -99,6 +98,44 @@ impl Analysis {
         let sets: Vec<_> =
             self.demanded.relative_to(target).into_iter().flat_map(|(span, _)| every_byte(span)).collect();
         Pattern::of(&sets, target.size, 8)
+    }
+
+    /// The loads and stores of an object that are plainly not of floats.
+    fn other_fields(&self, object: ObjectId) -> Vec<Span> {
+        let mut fields = Vec::new();
+        for &step in self.steps.iter().filter(|step| matches!(step.action, Action::Load | Action::Store)) {
+            let (value, (read, written)) = (step.instruction.accessed_value(), self.points_to.accesses(step));
+            if value.ty().float_kind().is_none() && self.active(value).is_empty() && !value.is_constant() {
+                let places = read.iter().chain(&written).flat_map(|access| &access.places);
+                fields.extend(places.filter(|place| place.0 == object).map(|place| place.1));
+            }
+        }
+        fields
+    }
+
+    /// The format of an object's floats, if the program finds nothing else there and its floats are at no fixed places.
+    pub fn array_kind(&self, object: ObjectId) -> Option<FloatKind> {
+        let kinds: Vec<_> = self.useful.within(object, Span::EVERYTHING).kinds().collect();
+        let [kind] = kinds[..] else { return None };
+        let is_dense =
+            self.useful.cells(object).any(|(span, _)| span.at.stride != 0 && span.at.stride as u64 <= kind.width());
+        (is_dense && self.other_fields(object).is_empty()).then_some(kind)
+    }
+
+    /// For each format, marks the last bytes of the floats with derivatives in an object.
+    pub fn watched_floats(&self, object: ObjectId, whole: Span) -> Vec<(FloatKind, Vec<u8>)> {
+        let access =
+            Access { pointer: self.program.module.pointer().zero(), size: whole.size, places: vec![(object, whole)] };
+        let (others, mut found) = (self.other_fields(object), Vec::new());
+        for kind in self.active_at(&access).kinds() {
+            let mut ends = self.float_ends(&access, kind);
+            for (end, is_marked) in (0..).zip(&mut ends.0) {
+                let float = Span { at: Offsets::exactly(end - last_byte(kind) as i64), size: last_byte(kind) + 1 };
+                *is_marked &= !others.iter().any(|other| other.overlaps(float));
+            }
+            found.push((kind, ends.bytes()));
+        }
+        found
     }
 
     /// Whether a copy's floats cannot be told apart in a shadow.

@@ -7,20 +7,33 @@ mod demand;
 mod facts;
 mod flow;
 mod footprint;
+mod hidden;
+mod inactive;
 mod indirect;
 pub mod layout;
+mod leaks;
 mod mpi;
 mod objects;
 mod offsets;
+mod outside;
+mod overlaps;
 mod points_to;
+mod private;
+mod records;
 mod refusals;
 mod ruled;
 mod solver;
 mod storage;
+mod summary;
 mod typing;
+mod unseen;
 mod vtables;
 
-use rustc_hash::FxHashSet;
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use indexmap::IndexSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use action::Action;
 pub use channels::Channels;
@@ -30,6 +43,7 @@ pub use footprint::{Footprint, Trace, Use};
 use indirect::callees;
 pub use objects::{Access, Declared, ObjectId, Origin, WORLD};
 pub use offsets::{Offsets, Span, UNBOUNDED};
+use outside::Outside;
 pub use points_to::{PointsTo, Step};
 pub use solver::carriers;
 pub use storage::Reach;
@@ -41,9 +55,14 @@ use crate::ir::{Function, Op, Value};
 use crate::parallel::Teams;
 use crate::prepare::{Instances, Program};
 use crate::ruled::Outlines;
+use crate::rules::library::Effect;
 
 /// A request, in terms of the prepared root function.
 pub struct Goal {
+    /// The function as the program has it.
+    pub root: Function,
+    /// For each parameter, whether it promises not to alias.
+    pub restricted: Vec<bool>,
     pub mode: Mode,
     pub activities: Vec<Activity>,
     pub active_result: bool,
@@ -59,6 +78,8 @@ pub struct Analysis {
     pub points_to: PointsTo,
     /// Depends on an active input.
     varied: Facts,
+    /// Would reach an active output, if it were varied.
+    wanted: Facts,
     /// Is needed for an active output. For values, only what is also varied.
     useful: Facts,
     /// Pointers whose shadows are needed.
@@ -71,6 +92,13 @@ pub struct Analysis {
     doubtful: FxHashSet<(Value, Value)>,
     /// Objects that may be seen after the request.
     pub escaped: FxHashSet<ObjectId>,
+    pub outside: Rc<Outside>,
+    /// The objects that unseen code can reach without being handed them.
+    reached_unasked: OnceCell<FxHashSet<ObjectId>>,
+    /// For an anonymous object, those that it is assumed not to be.
+    suspects: FxHashMap<ObjectId, Vec<ObjectId>>,
+    /// The objects from before the request that may have floats written to them.
+    written_older: FxHashSet<ObjectId>,
     pub elements: Vec<Element>,
     pub teams: Teams,
 }
@@ -78,11 +106,20 @@ pub struct Analysis {
 fn steps_of(program: &Program, outlines: &Outlines) -> Vec<Step> {
     let mut steps = Vec::new();
     for (body, known) in program.bodies.iter().enumerate() {
-        let action = |at| outlines.action_of(at).unwrap_or_else(|| Action::of(program, at));
+        let action = |at: Value| match outlines.action_of(at).unwrap_or_else(|| Action::of(program, at)) {
+            Action::Unknown if known.is_inactive && at.is_call() => Action::Library(Effect::CHANGES_ALL),
+            action => action,
+        };
         let step = |instruction| Step { instruction, body, action: action(instruction) };
         steps.extend(known.cfg.instructions().into_iter().map(step));
     }
     steps
+}
+
+/// The values of the bodies that run inside inactive calls.
+fn inactive_values(program: &Program) -> FxHashSet<Value> {
+    let bodies = program.bodies.iter().filter(|body| body.is_inactive);
+    bodies.flat_map(|body| [body.function.parameters(), body.function.instructions()].concat()).collect()
 }
 
 /// Whether an address becomes a float or a pair of small integers, so that no declared type rules pointers out.
@@ -98,9 +135,10 @@ fn is_disguised(address: Value, depth: u32) -> bool {
 }
 
 impl Analysis {
-    /// Also resolves calls through pointers, which adds to the instances.
+    /// Also resolves calls through pointers and opens inactive ones, which adds to the instances.
     pub fn of(instances: &mut Instances, goal: &Goal, users_functions: &[Function]) -> Result<Self, Diagnostic> {
         let mut outlines = Outlines::new(goal.mode, true);
+        let (outside, mut joined) = (Rc::new(Outside::of(goal, users_functions)), IndexSet::new());
         loop {
             let program = instances.program()?;
             outlines.add_all(&program)?;
@@ -108,7 +146,7 @@ impl Analysis {
             if steps.iter().any(|step| step.instruction.op() == Op::PtrToInt && is_disguised(step.instruction, 6)) {
                 steps.iter().for_each(|step| step.instruction.set_metadata("tbaa", None));
             }
-            let points_to = PointsTo::solve(&program, &steps, &goal.activities);
+            let points_to = PointsTo::solve(&program, &steps, &goal.activities, &outside, &joined);
             let (mut changed, mut resolved) = (false, Vec::new());
             // Listed first, since a guard may erase other instructions.
             let indirect = steps.iter().filter(|step| step.instruction.is_indirect_call());
@@ -124,11 +162,29 @@ impl Analysis {
                 continue;
             }
             if resolved.is_empty() {
-                let analysis = Self::of_program(program, outlines.clone(), steps, points_to, goal)?;
+                let (mut analysis, graph, evidence) =
+                    Self::of_program(program, outlines.clone(), steps, points_to, outside.clone(), goal)?;
+                let opened: Vec<_> =
+                    analysis.calls_to_open().iter().map(|step| (step.body, step.instruction)).collect();
+                if !opened.is_empty() {
+                    drop(analysis);
+                    instances.open(&opened)?;
+                    continue;
+                }
+                let overlaps = analysis.find_overlaps(&joined);
+                if !overlaps.is_empty() {
+                    joined.extend(overlaps);
+                    continue;
+                }
+                analysis.refuse_other_threads()?;
+                analysis.demand_shadows(&graph, goal.mode);
+                analysis.demanded.drop_contradicted(&evidence);
+                analysis.choose_storage(&joined)?;
                 analysis.refuse_lost_messages()?;
                 resolved = analysis.refuse_unknown_code(&|call| instances.has_guards(call))?;
                 if resolved.is_empty() {
                     analysis.refuse_unruled()?;
+                    analysis.refuse_round_trips()?;
                     analysis.refuse_unseen_order()?;
                     return Ok(analysis);
                 }
@@ -137,13 +193,15 @@ impl Analysis {
         }
     }
 
+    /// Finds what is active. Also gives the flow graph, and what the caller's memory holds.
     fn of_program(
         program: Program,
         outlines: Outlines,
         steps: Vec<Step>,
         points_to: PointsTo,
+        outside: Rc<Outside>,
         goal: &Goal,
-    ) -> Result<Self, Diagnostic> {
+    ) -> Result<(Self, Graph, Facts), Diagnostic> {
         let mut graph = Graph::of(&program, &steps, &points_to);
         outlines.iter().for_each(|outline| graph.add_ruled_call(outline, &points_to));
         let (root, all) = (&program.bodies[0], 0..points_to.objects.len());
@@ -156,8 +214,13 @@ impl Analysis {
         let returned = root.result().into_iter().flat_map(|result| points_to.objects_of(result));
         let escaped = points_to.reachable_from(all.filter(is_outside).chain(returned));
 
-        let typing =
-            Typing { steps: &steps, points_to: &points_to, graph: &graph, is_given: &|object| given.contains(&object) };
+        let typing = Typing {
+            outside: &outside,
+            steps: &steps,
+            points_to: &points_to,
+            graph: &graph,
+            is_given: &|object| given.contains(&object),
+        };
         let evidence = typing.evidence().map_err(|copy| program.locate(refusals::untyped_copy(), copy))?;
         let parameters = root.function.parameters();
         let elements = parameters.iter().map(|&parameter| typing.element(parameter, &evidence)).collect();
@@ -180,21 +243,29 @@ impl Analysis {
         }
         let remote = || outlines.iter().filter(|outline| outline.rule.is_remote).map(|outline| outline.hub);
         remote().for_each(|hub| _ = varied.add(hub, Channels::native(hub)));
-        graph.solve(Direction::Forward, &mut varied, &|_, channels| channels);
+        let constants = inactive_values(&program);
+        let unless_constant = |value, channels| if constants.contains(&value) { Channels::empty() } else { channels };
+        graph.solve(Direction::Forward, &mut varied, &unless_constant);
         varied.objects.retain(|&object, _| !points_to.origin(object).is_read_only());
 
-        let mut useful = seeded(Channels::FLOATS);
+        let (mut useful, mut wanted) = (seeded(Channels::FLOATS), seeded(Channels::FLOATS));
         if let Some(result) = root.result().filter(|_| goal.active_result) {
+            wanted.add(result, Channels::native(result));
             useful.add(result, Channels::native(result) & varied.of(result));
         }
-        remote().for_each(|hub| _ = useful.add(hub, Channels::native(hub)));
+        for hub in remote() {
+            useful.add(hub, Channels::native(hub));
+            wanted.add(hub, Channels::native(hub));
+        }
+        graph.solve(Direction::Backward, &mut wanted, &unless_constant);
         let only_varied =
             |value, channels: Channels| varied.of(value) & ((channels & Channels::FLOATS) | channels.pieces());
         graph.solve(Direction::Backward, &mut useful, &only_varied);
         useful.drop_contradicted(&evidence);
 
-        let (demanded, (unshadowed, doubtful)) = (seeded(Channels::POINTER), Default::default());
-        let mut analysis = Self {
+        let (demanded, (unshadowed, doubtful, reached_unasked, suspects, written_older)) =
+            (seeded(Channels::POINTER), Default::default());
+        let analysis = Self {
             teams: Teams::of(&program, &steps, &points_to),
             program,
             outlines,
@@ -202,19 +273,20 @@ impl Analysis {
             steps,
             points_to,
             varied,
+            wanted,
             useful,
             demanded,
             given,
             unshadowed,
             doubtful,
             escaped,
+            outside,
+            reached_unasked,
+            suspects,
+            written_older,
             elements,
         };
-        analysis.refuse_other_threads()?;
-        analysis.demand_shadows(&graph, goal.mode);
-        analysis.demanded.drop_contradicted(&evidence);
-        analysis.choose_storage()?;
-        Ok(analysis)
+        Ok((analysis, graph, evidence))
     }
 
     /// The formats in which a value has a derivative, and which of those are in pieces.

@@ -8,11 +8,19 @@ pub type ObjectId = usize;
 /// All memory that is not otherwise named: what constant arguments, globals and libraries point to.
 pub const WORLD: ObjectId = 0;
 pub const EXCEPTION: ObjectId = 1;
+/// Tokens, which are targets only until the solver is done: the distance between two objects, and an integer that may
+/// be an address in some other form.
+pub const DIFFERENCE: ObjectId = 2;
+pub const SCRAMBLED: ObjectId = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
     World,
     Exception,
+    /// What static pointers lead to, where nothing else can. See `private.rs`.
+    Private,
+    /// See `hidden.rs`.
+    Token,
     /// Everything that one instruction allocates.
     Stack(Value),
     Heap(Value),
@@ -59,7 +67,7 @@ impl Origin {
     pub fn is_read_only(self) -> bool {
         match self {
             Self::Global(global) => global.is_read_only_global(),
-            _ => matches!(self, Self::Function(_)),
+            _ => matches!(self, Self::Function(_) | Self::Token),
         }
     }
 }
@@ -82,8 +90,12 @@ impl Targets {
         Self(vec![Target { object, at, moves: 0 }])
     }
 
-    pub fn world() -> Self {
-        Self::one(WORLD, Offsets::ANY)
+    pub fn has_only_tokens(&self) -> bool {
+        !self.is_empty() && self.objects().all(|object| object == DIFFERENCE || object == SCRAMBLED)
+    }
+
+    pub fn drop_tokens(&mut self) {
+        self.0.retain(|target| target.object != DIFFERENCE && target.object != SCRAMBLED);
     }
 
     pub fn is_empty(&self) -> bool {

@@ -167,8 +167,8 @@ impl<T: Fact> Cells<T> {
         self.0.iter().filter(move |cell| cell.span.overlaps(span))
     }
 
-    pub fn retain(&mut self, keep: impl FnMut(&Cell<T>) -> bool) {
-        self.0.retain(keep);
+    pub fn retain(&mut self, keep: impl FnMut(&mut Cell<T>) -> bool) {
+        self.0.retain_mut(keep);
     }
 
     /// Says whether anything was added.

@@ -3,14 +3,19 @@
 //! An inclusion-based analysis over sets of (object, offsets), blind to the order of instructions.
 //! It tells callers apart because call sites have their own copies of their callees.
 
+use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::action::Action;
-use super::objects::{Access, EXCEPTION, ObjectId, Origin, Targets, WORLD};
+use super::inactive::Conduct;
+use super::objects::{Access, DIFFERENCE, EXCEPTION, ObjectId, Origin, SCRAMBLED, Targets, WORLD};
 use super::offsets::{Cells, Fact, Offsets, Span, UNBOUNDED};
+use super::outside::Outside;
+use super::overlaps::Overlap;
 use super::solver;
+use super::summary::Summary;
 use crate::api::Activity;
-use crate::ir::{Builder, Module, Op, Value};
+use crate::ir::{Builder, Function, Module, Op, Value};
 use crate::prepare::Program;
 use crate::rules::library::Effect;
 
@@ -24,6 +29,8 @@ pub struct Object {
     pub cells: Cells<Targets>,
     /// The bytes that unseen code may change.
     pub exposed: Vec<Span>,
+    /// Whether unseen code may keep its address for a later call.
+    pub is_kept: bool,
     /// For the caller's memory, the object that points to it.
     parent: Option<ObjectId>,
     pub(super) readers: FxHashSet<usize>,
@@ -35,6 +42,12 @@ pub struct PointsTo {
     pub targets: FxHashMap<Value, Targets>,
     by_origin: FxHashMap<Origin, ObjectId>,
     children: FxHashMap<(ObjectId, Offsets), ObjectId>,
+    /// What a pointer of unknown origin may point to.
+    pub(super) world: Targets,
+    /// The pointers that are made from hidden addresses.
+    pub(super) rebuilt: IndexSet<Value>,
+    summaries: FxHashMap<Value, Summary>,
+    conducts: FxHashMap<Function, Conduct>,
 }
 
 /// A live instruction.
@@ -64,20 +77,75 @@ pub fn copy_size(call: Value) -> u64 {
 }
 
 impl PointsTo {
-    pub fn solve(program: &Program, steps: &[Step], activities: &[Activity]) -> Self {
-        let (targets, by_origin, children) = Default::default();
-        let mut facts = Self { module: program.module, objects: Vec::new(), targets, by_origin, children };
+    pub fn solve(
+        program: &Program,
+        steps: &[Step],
+        activities: &[Activity],
+        outside: &Outside,
+        joined: &IndexSet<Overlap>,
+    ) -> Self {
+        let (objects, targets, by_origin, children, rebuilt, summaries, conducts) = Default::default();
+        let (module, world) = (program.module, Targets::one(WORLD, Offsets::ANY));
+        let mut facts = Self { module, objects, targets, by_origin, children, world, rebuilt, summaries, conducts };
         assert_eq!([Origin::World, Origin::Exception].map(|origin| facts.object(origin, None)), [WORLD, EXCEPTION]);
-        for (parameter, value) in program.bodies[0].function.parameters().into_iter().enumerate() {
-            let origin = match activities[parameter] {
-                Activity::Dup if value.ty().float_kind().is_none() => Origin::Shadowed { parameter, depth: 0 },
-                _ if value.ty().is_pointer() => Origin::Constant { parameter },
+        assert_eq!([Origin::Token; 2].map(|origin| facts.add_object(origin, None)), [DIFFERENCE, SCRAMBLED]);
+        let parameters = program.bodies[0].function.parameters();
+        for (parameter, &value) in parameters.iter().enumerate() {
+            let object = match activities[parameter] {
+                Activity::Dup if value.ty().float_kind().is_none() => {
+                    facts.object(Origin::Shadowed { parameter, depth: 0 }, None)
+                }
+                _ if value.ty().is_pointer() => facts.object(Origin::Constant { parameter }, None),
+                _ if value.ty() == module.integer(64) => SCRAMBLED,
                 _ => continue,
             };
-            let object = facts.object(origin, None);
             facts.targets.insert(value, Targets::one(object, Offsets::exactly(0)));
         }
-        solver::solve(program, steps, facts)
+        for &(anonymous, other) in joined {
+            if let Origin::Global(global) = other {
+                facts.of_constant(global);
+            }
+            let further = Targets::one(facts.by_origin[&other], Offsets::ANY);
+            match anonymous.parameter() {
+                Some(at) => facts.targets.entry(parameters[at]).or_default().absorb(&further),
+                None => facts.world.absorb(&further),
+            };
+        }
+        steps.iter().for_each(|&step| facts.summarise(step));
+        let mut facts = solver::solve(program, steps, outside, facts);
+        facts.targets.values_mut().for_each(Targets::drop_tokens);
+        for object in &mut facts.objects {
+            object.cells.retain(|cell| {
+                cell.fact.drop_tokens();
+                !cell.fact.is_empty()
+            });
+        }
+        facts
+    }
+
+    fn summarise(&mut self, step: Step) {
+        let call = step.instruction;
+        if matches!(step.action, Action::Unknown | Action::Library(Effect::Bookkeeping { .. })) {
+            let is_visible = |callee: &Function| callee.has_body() && !callee.is_interposable();
+            let inactive = call.callee().filter(|&callee| crate::request::is_inactive(callee)).filter(is_visible);
+            let conduct = inactive.map(|callee| &*self.conducts.entry(callee).or_insert_with(|| Conduct::of(callee)));
+            self.summaries.insert(call, Summary::of(call, step.action, conduct));
+        }
+    }
+
+    /// Unknown instructions have one, and so do calls that keep books.
+    pub fn summary_of(&self, call: Value) -> Option<&Summary> {
+        self.summaries.get(&call)
+    }
+
+    pub(super) fn can_open(&self, call: Value) -> bool {
+        let callee = call.callee().filter(|callee| callee.signature() == call.call_signature());
+        callee.and_then(|callee| self.conducts.get(&callee)).is_some_and(Conduct::can_be_opened)
+    }
+
+    /// The objects of the caller's that lead to this one.
+    pub fn ancestors(&self, object: ObjectId) -> impl Iterator<Item = ObjectId> {
+        std::iter::successors(self.objects[object].parent, |&at| self.objects[at].parent)
     }
 
     fn add_object(&mut self, origin: Origin, size: Option<u64>) -> ObjectId {
@@ -86,6 +154,7 @@ impl PointsTo {
             size,
             cells: Cells::default(),
             exposed: Vec::new(),
+            is_kept: false,
             parent: None,
             readers: FxHashSet::default(),
         });
@@ -173,7 +242,7 @@ impl PointsTo {
                 .map_or(Offsets::ANY.high, |extent| extent as i64 - if size < UNBOUNDED { size as i64 } else { 1 });
             let at = at.aligned_to(alignment).within(low, high)?;
             let size = extent.map_or(size, |extent| size.min(extent - at.low as u64));
-            (!matches!(origin, Origin::Function(_))).then_some((object, Span { at, size }))
+            (!matches!(origin, Origin::Function(_) | Origin::Token)).then_some((object, Span { at, size }))
         };
         Access {
             pointer,
@@ -219,10 +288,19 @@ impl PointsTo {
     }
 
     /// What a pointer that was in an object before the request began may point to.
-    pub(super) fn initial_targets(&mut self, object: ObjectId, at: Offsets, read_by: &Access) -> Targets {
+    pub(super) fn initial_targets(
+        &mut self,
+        object: ObjectId,
+        at: Offsets,
+        read_by: &Access,
+        outside: &Outside,
+    ) -> Targets {
         // One instruction that reads an object and its ancestor walks a list or a tree, whose nodes are alike.
-        let ancestors = std::iter::successors(self.objects[object].parent, |&at| self.objects[at].parent);
-        let object = ancestors.filter(|&above| read_by.objects().any(|read| read == above)).last().unwrap_or(object);
+        let object = self
+            .ancestors(object)
+            .filter(|&above| read_by.objects().any(|read| read == above))
+            .last()
+            .unwrap_or(object);
         match self.origin(object) {
             Origin::Shadowed { depth: DEEPEST, .. } => Targets::one(object, Offsets::exactly(0)),
             Origin::Shadowed { parameter, depth } => {
@@ -238,8 +316,11 @@ impl PointsTo {
             Origin::Global(global) if global.is_read_only_global() && global.initializer().is_some() => {
                 Targets::default()
             }
+            Origin::Global(global) if outside.holds_private_memory(global) => {
+                Targets::one(self.object(Origin::Private, None), Offsets::ANY)
+            }
             origin if origin.is_own() => Targets::default(),
-            _ => Targets::world(),
+            _ => self.world.clone(),
         }
     }
 }

@@ -3,10 +3,11 @@
 use rustc_hash::FxHashSet;
 
 use super::action::{inputs, moves_exponent, picks_integer};
-use super::{Action, Analysis, Channels, ObjectId, Origin, Step, WORLD, carriers};
+use super::{Action, Analysis, Channels, WORLD};
 use crate::diagnostic::{Diagnostic, Kind, shortened};
 use crate::ir::{Function, Op, Value};
 use crate::rules::library::Effect;
+use crate::rules::text::reads_floats_in;
 
 pub fn untyped_copy() -> Diagnostic {
     let cause = "bytes are copied between arguments with shadows, and nothing says whether they are floats";
@@ -18,7 +19,7 @@ pub fn mixed_bytes() -> Diagnostic {
     Diagnostic::unsupported(cause, "copy the fields one by one, or pass the floats in an array of their own")
 }
 
-fn unseen_code(instruction: Value) -> Diagnostic {
+pub fn unseen_code(instruction: Value) -> Diagnostic {
     if !instruction.is_call() {
         return Diagnostic::unsupported(
             format!("there is no rule for `{}`", shortened(&instruction.to_string())),
@@ -67,21 +68,9 @@ fn unseen_code(instruction: Value) -> Diagnostic {
     }
 }
 
-/// Whether an address was mixed into this integer in a way that cannot be followed.
-fn hides_address(value: Value, depth: u32, is_hidden: bool) -> bool {
-    match value.op() {
-        Op::PtrToInt => is_hidden,
-        _ if depth == 0 || !value.is_instruction() => false,
-        Op::Xor | Op::Mul | Op::Shl | Op::LShr | Op::AShr | Op::Add | Op::And | Op::Or => {
-            let carried = carriers(value);
-            let is_lost = |operand| {
-                matches!(value.op(), Op::Xor | Op::Mul | Op::Shl | Op::LShr | Op::AShr)
-                    && !carried.iter().any(|pair| pair.0 == operand)
-            };
-            value.operands().any(|operand| hides_address(operand, depth - 1, is_hidden || is_lost(operand)))
-        }
-        _ => false,
-    }
+pub fn hidden_pointer() -> Diagnostic {
+    let cause = "a pointer that may lead to an argument with a shadow is rebuilt from an integer that hides it";
+    Diagnostic::unsupported(cause, "keep it as a pointer, or as an offset within its own object")
 }
 
 /// The constants that some functions use, themselves or through the functions that they name.
@@ -96,47 +85,6 @@ pub fn named_by(mut pending: Vec<Value>) -> FxHashSet<Value> {
 }
 
 impl Analysis {
-    fn is_varied(&self, value: Value) -> bool {
-        self.varied.of(value).intersects(Channels::FLOATS)
-    }
-
-    fn reaches_active_data(&self, call: Value, varied_globals: &[Value]) -> bool {
-        let arguments = inputs(call);
-        // An integer counts only if it is plainly a float's bits, since lengths often share cells with floats.
-        let is_float = |value: &&Value| value.ty().integer_bits().is_none() || value.op() == Op::BitCast;
-        if arguments.iter().filter(is_float).any(|&argument| !argument.ty().is_pointer() && self.is_varied(argument)) {
-            return true;
-        }
-        let pointers =
-            arguments.iter().filter(|argument| argument.ty().scalar().is_pointer() || argument.op() == Op::PtrToInt);
-        // A library's own variables are another way to hand it a pointer, which `std::call_once` takes.
-        let is_foreign = |origin| matches!(origin, Origin::Global(global) if global.initializer().is_none());
-        let foreign = self.points_to.objects.iter().filter(|object| is_foreign(object.origin));
-        let handed = foreign.flat_map(|object| object.cells.iter()).flat_map(|cell| cell.fact.objects());
-        let start = pointers
-            .flat_map(|&pointer| self.points_to.objects_of(pointer))
-            .chain(handed.filter(|&object| object != WORLD))
-            .chain(call.ty().is_pointer().then_some(WORLD));
-        let may_read_globals =
-            call.ty().float_kind().is_some() && varied_globals.iter().any(|global| !global.is_internal());
-        may_read_globals || self.leads_to_active_data(start)
-    }
-
-    /// Follows pointers, and goes from callbacks to the globals that they name.
-    fn leads_to_active_data(&self, start: impl Iterator<Item = ObjectId>) -> bool {
-        let reached = self.points_to.reachable_from(start);
-        let callback = |&object: &ObjectId| match self.points_to.origin(object) {
-            Origin::Function(function) => Some(function.value()),
-            _ => None,
-        };
-        let named = named_by(reached.iter().filter_map(callback).collect());
-        let globals = named.into_iter().filter_map(|global| self.points_to.find(Origin::Global(global)));
-        let is_active = |object: &ObjectId| {
-            self.points_to.origin(*object).is_shadowed_by_caller() || self.varied.objects.contains_key(object)
-        };
-        reached.iter().chain(&self.points_to.reachable_from(globals)).any(is_active)
-    }
-
     /// Comes before the other refusals, which a thread library's own code may cause.
     pub(super) fn refuse_other_threads(&self) -> Result<(), Diagnostic> {
         let unknown = self.steps.iter().filter(|step| matches!(step.action, Action::Unknown));
@@ -144,26 +92,8 @@ impl Analysis {
             .map(|step| step.instruction)
             .filter(|at| at.callee().is_some_and(crate::parallel::is_thread_library));
         calls
-            .find(|&call| self.reaches_active_data(call, &[]))
+            .find(|&call| self.is_given_active_data(call))
             .map_or(Ok(()), |call| Err(self.program.locate(unseen_code(call), call)))
-    }
-
-    /// Returns the calls through pointers that active data reaches, but whose likely targets are covered.
-    pub(super) fn refuse_unknown_code(&self, has_guards: &dyn Fn(Value) -> bool) -> Result<Vec<Step>, Diagnostic> {
-        let global = |&object: &usize| {
-            if let Origin::Global(global) = self.points_to.origin(object) { Some(global) } else { None }
-        };
-        let varied_globals: Vec<_> = self.varied.objects.keys().filter_map(global).collect();
-        let mut covered = Vec::new();
-        for step in self.steps.iter().filter(|step| matches!(step.action, Action::Unknown)) {
-            if self.reaches_active_data(step.instruction, &varied_globals) {
-                if !(step.instruction.is_indirect_call() && has_guards(step.instruction)) {
-                    return Err(self.program.locate(unseen_code(step.instruction), step.instruction));
-                }
-                covered.push(*step);
-            }
-        }
-        Ok(covered)
     }
 
     pub(super) fn refuse_unruled(&self) -> Result<(), Diagnostic> {
@@ -192,17 +122,6 @@ impl Analysis {
                     "an atomic operation changes active data",
                     "use a plain load and store in the differentiated code",
                 ),
-                Action::Rearrange
-                    if at.op() == Op::IntToPtr
-                        && at.is_used()
-                        && self.points_to.of(at).is_none()
-                        && hides_address(at.operand(0), 8, false) =>
-                {
-                    Diagnostic::unsupported(
-                        "a pointer is rebuilt from an integer in a way that hides where it points",
-                        "keep it as a pointer, or as an offset from one",
-                    )
-                }
                 Action::Library(Effect::Bookkeeping { .. }) if self.copies_floats_into_text(at) => {
                     Diagnostic::unsupported(
                         "active floats are copied into a std::string as bytes",
@@ -235,9 +154,10 @@ impl Analysis {
     }
 
     fn reads_over_floats(&self, call: Value) -> bool {
-        let readers = ["_ZNSi10_M_extract", "_ZNSirs", "_ZNSi4read"];
-        let is_reader = call.callee().is_some_and(|callee| readers.iter().any(|name| callee.name().starts_with(name)));
-        is_reader && !self.active_at(&self.points_to.access(call.operand(1), 1, 1)).is_empty()
+        let Some(summary) = self.points_to.summary_of(call).filter(|_| reads_floats_in(call)) else { return false };
+        let is_active = |pointer| !self.active_at(&self.points_to.access(pointer, 1, 1)).is_empty();
+        // The stream or the text comes first.
+        summary.written().skip(1).any(|passed| is_active(passed.value))
     }
 
     fn copies_floats_into_text(&self, call: Value) -> bool {

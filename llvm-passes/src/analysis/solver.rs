@@ -2,46 +2,105 @@
 
 use std::collections::VecDeque;
 
+use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::action::{Action, inputs};
+use super::action::Action;
 use super::bytes;
-use super::objects::{Declared, EXCEPTION, ObjectId, Origin, Targets, WORLD};
+use super::objects::{Declared, EXCEPTION, ObjectId, Origin, SCRAMBLED, Targets};
 use super::offsets::{Fact, Offsets, Span, UNBOUNDED};
+use super::outside::Outside;
 use super::points_to::{PointsTo, Step};
 use super::vtables::vtable_slot;
-use crate::ir::{Op, Value};
+use crate::ir::{ModRef, Op, Value};
 use crate::prepare::{IS_FLOAT, Program, WAS_FLOAT};
 use crate::rules::library::{END_CATCH, Effect};
 
 const WORD: u64 = 8;
+/// The bits above these are no part of an address, and may hold a tag.
+const ADDRESS_BITS: u32 = 47;
 const LARGEST_ITEMISED_COPY: u64 = 256;
 
 pub struct Solver<'a> {
     pub program: &'a Program,
     steps: &'a [Step],
+    outside: &'a Outside,
     pub facts: PointsTo,
     watchers: FxHashMap<Value, FxHashSet<usize>>,
     queue: VecDeque<usize>,
     is_queued: Vec<bool>,
     current: usize,
     index_facts: FxHashMap<Value, Offsets>,
+    /// The objects whose addresses have become tokens.
+    pub hidden: IndexSet<ObjectId>,
 }
 
-pub fn solve(program: &Program, steps: &[Step], facts: PointsTo) -> PointsTo {
+pub fn solve(program: &Program, steps: &[Step], outside: &Outside, facts: PointsTo) -> PointsTo {
     let (queue, is_queued) = ((0..steps.len()).collect(), vec![true; steps.len()]);
     let given =
         |step: &Step| if let Action::Among(offsets) = step.action { Some((step.instruction, offsets)) } else { None };
     let (watchers, index_facts) = (FxHashMap::default(), steps.iter().filter_map(given).collect());
-    let mut solver = Solver { program, steps, facts, watchers, queue, is_queued, current: 0, index_facts };
-    while let Some(next) = solver.queue.pop_front() {
-        (solver.is_queued[next], solver.current) = (false, next);
-        solver.visit(solver.steps[next]);
+    let hidden = IndexSet::new();
+    let mut solver =
+        Solver { program, steps, outside, facts, watchers, queue, is_queued, current: 0, index_facts, hidden };
+    loop {
+        while let Some(next) = solver.queue.pop_front() {
+            (solver.is_queued[next], solver.current) = (false, next);
+            solver.visit(solver.steps[next]);
+        }
+        let known = solver.hidden.len();
+        solver.assume_the_worst();
+        if solver.queue.is_empty() && solver.hidden.len() == known {
+            return solver.facts;
+        }
     }
-    solver.facts
 }
 
 impl Solver<'_> {
+    /// Draws the conclusions that rest on what a pointer does *not* point to, and so wait for a fixed point.
+    fn assume_the_worst(&mut self) {
+        let mut writer = None;
+        for (index, &step) in self.steps.iter().enumerate() {
+            let at = step.instruction;
+            self.current = index;
+            let pointers = match step.action {
+                Action::Load | Action::Store => vec![at.accessed_address()],
+                Action::Library(Effect::Copy) => at.operands().take(2).collect(),
+                Action::Library(Effect::Fill) | Action::Atomic => vec![at.operand(0)],
+                Action::Scramble => {
+                    self.find_difference(at);
+                    continue;
+                }
+                Action::Rearrange | Action::Offset => {
+                    self.reveal(step);
+                    continue;
+                }
+                _ => Vec::from_iter(at.is_indirect_call().then(|| at.called())),
+            };
+            for pointer in pointers {
+                if self.facts.of(pointer).is_some_and(Targets::has_only_tokens) {
+                    self.point_anywhere(pointer);
+                }
+            }
+            if self.facts.summary_of(at).is_some_and(|summary| summary.outside.contains(ModRef::WRITE)) {
+                writer = Some(index);
+            }
+        }
+        // Unseen code finds what the program has left for it.
+        if let Some(index) = writer {
+            let known = self.facts.objects.iter().filter(|object| self.outside.is_known_to_unseen_code(object.origin));
+            let left = known.flat_map(|object| object.cells.iter()).flat_map(|cell| cell.fact.objects());
+            let own =
+                left.filter(|&object| self.facts.origin(object).is_own()).map(|object| (object, Span::EVERYTHING));
+            self.current = index;
+            self.expose_all(own.collect(), true);
+        }
+    }
+
+    pub fn point_anywhere(&mut self, pointer: Value) {
+        self.add(pointer, &self.facts.world.clone());
+    }
+
     fn wake(&mut self, steps: Vec<usize>) {
         for step in steps {
             if !std::mem::replace(&mut self.is_queued[step], true) {
@@ -90,13 +149,13 @@ impl Solver<'_> {
     fn visit(&mut self, step: Step) {
         let (at, zero, module) = (step.instruction, Offsets::exactly(0), self.program.module);
         match step.action {
+            Action::Inert if matches!(at.op(), Op::UIToFP | Op::SIToFP | Op::FPToUI | Op::FPToSI) => {
+                self.visit_hiding(at)
+            }
             Action::Inert | Action::Math(_) | Action::Among(_) => {}
             Action::Phi => at.operands().for_each(|value| self.pass(value, at, zero)),
             Action::Rearrange => {
                 bytes::sources(module, at).into_iter().flatten().for_each(|source| self.pass(source.value, at, zero));
-                if at.op() == Op::IntToPtr && matches!(at.operand(0).op(), Op::None) && at.operand(0).is_local() {
-                    self.add(at, &Targets::world());
-                }
             }
             Action::Bitwise | Action::Scramble => self.visit_arithmetic(step),
             Action::Offset if vtable_slot(at, module).is_some() => self.visit_virtual_offset(at),
@@ -129,11 +188,7 @@ impl Solver<'_> {
             }
             Action::Ruled => at.arguments().into_iter().for_each(|argument| _ = self.read(argument)),
             Action::Unruled => self.return_anything(at),
-            Action::Unknown => {
-                if !at.is_indirect_call() || self.read(at.called()).get(WORLD).is_some() {
-                    self.visit_opaque(at, usize::MAX);
-                }
-            }
+            Action::Unknown => self.visit_opaque(at),
         }
     }
 
@@ -157,31 +212,38 @@ impl Solver<'_> {
             Effect::Inspect => self.return_anything(at),
             // The exception's destructor frees what it owns.
             Effect::Bookkeeping { .. } if at.callee_name() == END_CATCH => {
-                self.expose_all(vec![(EXCEPTION, Span::EVERYTHING)])
+                self.expose_all(vec![(EXCEPTION, Span::EVERYTHING)], false)
             }
-            Effect::Bookkeeping { changes } => self.visit_opaque(at, changes),
+            Effect::Bookkeeping { .. } => self.visit_opaque(at),
         }
     }
 
     fn return_anything(&mut self, instruction: Value) {
         if instruction.ty().scalar().is_pointer() {
-            self.add(instruction, &Targets::world());
+            self.point_anywhere(instruction);
+        } else if instruction.ty().integer_bits() == Some(64) {
+            self.add(instruction, &Targets::one(SCRAMBLED, Offsets::exactly(0)));
         }
     }
 
-    fn visit_opaque(&mut self, call: Value, changes: usize) {
-        for (index, argument) in inputs(call).into_iter().enumerate() {
-            self.read(argument);
-            let is_changed = !call.is_call()
-                || !(call.only_reads_memory() || call.only_reads_argument(index) && !call.may_capture_argument(index));
-            if index < changes && is_changed && argument.ty().scalar().is_pointer() {
-                let returned = call.is_call().then(|| call.argument_type_attribute(index, "sret")).flatten();
-                let stated = call.is_call().then(|| call.argument_extent(index)).flatten();
-                // An object with virtual bases states only the size of its first part.
-                let is_stream = call.callee_name().contains("stream");
-                let extent = returned.map(|ty| self.program.module.size(ty)).or(stated.filter(|_| !is_stream));
-                self.expose(argument, extent.unwrap_or(UNBOUNDED));
+    fn visit_opaque(&mut self, call: Value) {
+        let called = if call.is_indirect_call() { self.read(call.called()) } else { self.facts.world.clone() };
+        if !called.objects().any(|object| may_be_unseen(self.facts.origin(object))) {
+            return;
+        }
+        let summary = self.facts.summary_of(call).expect("it was summarised").clone();
+        for passed in &summary.arguments {
+            let (targets, mut places) = (self.read(passed.value), Vec::new());
+            for (object, at) in targets.iter().filter(|_| passed.may_write || passed.may_keep) {
+                if passed.is_address_of(self.facts.origin(object)) {
+                    places.push((object, passed.extent.map_or(Span::EVERYTHING, |size| Span { at, size })));
+                }
             }
+            self.expose_all(places, passed.may_keep);
+        }
+        for &global in &summary.globals {
+            let objects = self.read(global).objects().map(|object| (object, Span::EVERYTHING)).collect();
+            self.expose_all(objects, false);
         }
         self.return_anything(call);
     }
@@ -189,23 +251,24 @@ impl Solver<'_> {
     /// Unseen code may change these bytes, and all that they point to.
     fn expose(&mut self, pointer: Value, extent: u64) {
         let places = self.read(pointer).iter().map(|(object, at)| (object, Span { at, size: extent })).collect();
-        self.expose_all(places);
+        self.expose_all(places, false);
     }
 
-    fn expose_all(&mut self, mut pending: Vec<(ObjectId, Span)>) {
+    fn expose_all(&mut self, mut pending: Vec<(ObjectId, Span)>, keeps: bool) {
         let mut seen = FxHashSet::default();
         while let Some((object, span)) = pending.pop() {
             let known = &mut self.facts.objects[object];
             if known.origin.is_read_only() {
                 continue;
             }
+            known.is_kept |= keeps;
             if !known.exposed.iter().any(|old| old.size == span.size && old.at.covers(span.at)) {
                 known.exposed.push(span);
             }
             let words = Span { at: span.at.plus(Offsets::steps(WORD, span.size)), size: WORD.min(span.size) };
             // A reference count has no room for a pointer.
             if span.size >= WORD || span == Span::EVERYTHING {
-                self.put(object, words, &Targets::world());
+                self.put(object, words, &self.facts.world.clone());
             }
             for (next, at) in self.cells(object, span).iter().flat_map(|(_, targets)| targets.iter()) {
                 // A string's pointer to its own buffer exposes nothing new.
@@ -240,7 +303,12 @@ impl Solver<'_> {
             self.facts.objects[object].readers.insert(self.current);
             self.facts.objects[object].cells.overlapping(span).for_each(|cell| _ = found.absorb(&cell.fact));
             for word in Offsets::steps(WORD, span.size).iter().filter(|_| has_words) {
-                found.absorb(&self.facts.initial_targets(object, span.at.plus(Offsets::exactly(word)), &read));
+                found.absorb(&self.facts.initial_targets(
+                    object,
+                    span.at.plus(Offsets::exactly(word)),
+                    &read,
+                    self.outside,
+                ));
             }
         }
         self.add(at, &found);
@@ -258,7 +326,10 @@ impl Solver<'_> {
             let is_itemised = span.size <= LARGEST_ITEMISED_COPY && self.facts.origin(object).is_shadowed_by_caller();
             let groups = if is_itemised { words.iter().map(Offsets::exactly).collect() } else { vec![words] };
             for at in groups.into_iter().filter(|_| span.size >= WORD) {
-                moved.push((Span { at, size: WORD }, self.facts.initial_targets(object, span.at.plus(at), &source)));
+                moved.push((
+                    Span { at, size: WORD },
+                    self.facts.initial_targets(object, span.at.plus(at), &source, self.outside),
+                ));
             }
         }
         for (object, span) in target.places {
@@ -270,27 +341,33 @@ impl Solver<'_> {
 
     fn visit_arithmetic(&mut self, step: Step) {
         let at = step.instruction;
+        self.visit_hiding(at);
         for (carrier, other) in carriers(at) {
-            let constant = other.as_integer();
-            let by = match at.op() {
-                Op::Add => self.number(step.body, other),
-                Op::Sub => self.number(step.body, other).times(-1),
-                Op::And => constant
-                    .filter(|mask| (-4096..0).contains(mask))
-                    .and_then(|mask| Offsets::ANY.within(mask, 0))
-                    .unwrap_or(Offsets::exactly(0)),
-                _ => constant
-                    .and_then(|bits| {
-                        Offsets::ANY.within(-bits.saturating_abs().min(4096), bits.saturating_abs().min(4096))
-                    })
-                    .unwrap_or(Offsets::exactly(0)),
+            let between = |low: i64, high: i64| Offsets::ANY.within(low, high).unwrap_or(Offsets::ANY);
+            let spare = 64 - ADDRESS_BITS;
+            let by = match (at.op(), other.as_integer()) {
+                (Op::Add, Some(bytes)) => Offsets::exactly(bytes << spare >> spare),
+                (Op::Sub, Some(bytes)) => Offsets::exactly(-(bytes << spare >> spare)),
+                (Op::Add, None) => self.number(step.body, other),
+                (Op::Sub, None) => self.number(step.body, other).times(-1),
+                (Op::And, Some(mask)) => between(1 - (1 << mask.trailing_zeros().min(ADDRESS_BITS)), 0),
+                (Op::And, None) => between(Offsets::ANY.low, 0),
+                (_, Some(bits)) => {
+                    let most = bits & ((1 << ADDRESS_BITS) - 1);
+                    between(if at.op() == Op::Xor { -most } else { 0 }, most)
+                }
+                // The other piece of the same pointer.
+                _ if self.read(other).objects().any(|object| !self.facts.origin(object).is_read_only()) => {
+                    Offsets::exactly(0)
+                }
+                _ => self.number(step.body, other).join(Offsets::exactly(0)),
             };
             self.pass(carrier, at, by);
         }
     }
 
     /// The values that an integer may have.
-    fn number(&mut self, body: usize, value: Value) -> Offsets {
+    pub fn number(&mut self, body: usize, value: Value) -> Offsets {
         if let Some(constant) = value.as_integer() {
             return Offsets::exactly(constant);
         }
@@ -309,15 +386,24 @@ impl Solver<'_> {
             return None;
         }
         let (end, start) = (self.read(value.operand(0)), self.read(value.operand(1)));
-        if !end.objects().chain(start.objects()).all(|object| self.facts.origin(object).is_own()) {
+        if !end.objects().chain(start.objects()).all(|object| self.facts.origin(object).is_own() || object == SCRAMBLED)
+        {
             return None;
         }
-        let gaps = end.iter().filter_map(|(object, at)| Some(at.minus(start.get(object)?)));
+        let gaps = end
+            .iter()
+            .filter(|target| target.0 != SCRAMBLED)
+            .filter_map(|(object, at)| Some(at.minus(start.get(object)?)));
         Some(gaps.fold(Offsets::exactly(0), Offsets::join))
     }
 }
 
-fn is_address(value: Value) -> bool {
+/// Whether a call through a pointer to such an object may be of code that the program does not show.
+pub fn may_be_unseen(origin: Origin) -> bool {
+    origin == Origin::World || origin.is_behind_pointer() || origin.parameter().is_some()
+}
+
+pub fn is_address(value: Value) -> bool {
     matches!(value.op(), Op::PtrToInt | Op::PtrToAddr)
 }
 

@@ -3,10 +3,12 @@
 //! A shadow holds derivatives and shadow pointers at the offsets of their data, so it needs bytes
 //! with one meaning. Any other object is its own shadow, and the runtime keeps those by address.
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use super::Channels;
 use super::objects::{Access, ObjectId, Origin};
+use super::overlaps::Overlap;
 use super::{Action, Analysis, Span, Step, refusals};
 use crate::diagnostic::Diagnostic;
 use crate::ir::Value;
@@ -27,10 +29,17 @@ fn meaning(channel: Channels) -> Channels {
 }
 
 impl Analysis {
-    pub(super) fn choose_storage(&mut self) -> Result<(), Diagnostic> {
+    pub(super) fn choose_storage(&mut self, joined: &IndexSet<Overlap>) -> Result<(), Diagnostic> {
         let globals = self.points_to.objects.iter().filter(|object| matches!(object.origin, Origin::Global(_)));
         let named_by_globals: Vec<_> =
             globals.flat_map(|object| object.cells.iter()).flat_map(|cell| cell.fact.objects()).collect();
+        for &pointer in self.points_to.rebuilt.iter().filter(|&&pointer| !self.demanded.of(pointer).is_empty()) {
+            if self.points_to.objects_of(pointer).any(|object| self.given.contains(&object)) {
+                return Err(self.program.locate(refusals::hidden_pointer(), pointer));
+            }
+            self.unshadowed.extend(self.points_to.objects_of(pointer));
+        }
+        self.unshadowed.extend(joined.iter().filter_map(|&(_, other)| self.points_to.find(other)));
         for (id, object) in self.points_to.objects.iter().enumerate() {
             let has_pointers = self.demanded.cells(id).next().is_some();
             let is_unshadowed = match object.origin {

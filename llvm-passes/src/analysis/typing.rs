@@ -1,11 +1,14 @@
 //! What the caller's memory holds, judged by how the program uses it.
 
+use rustc_hash::FxHashMap;
+
 use super::action::Action;
 use super::flow::{Direction, Graph};
 use super::objects::{Access, Declared, ObjectId};
-use super::offsets::{Offsets, Span};
+use super::offsets::{Offsets, Span, UNBOUNDED};
+use super::outside::Outside;
 use super::points_to::{PointsTo, Step};
-use super::{Channels, Facts};
+use super::{Channels, Facts, records};
 use crate::api::Element;
 use crate::ir::{FloatKind, Op, Value};
 
@@ -13,6 +16,7 @@ pub struct Typing<'a> {
     pub steps: &'a [Step],
     pub points_to: &'a PointsTo,
     pub graph: &'a Graph,
+    pub outside: &'a Outside,
     /// Memory with a shadow that the caller sees.
     pub is_given: &'a dyn Fn(ObjectId) -> bool,
 }
@@ -27,15 +31,22 @@ struct UntypedWrite {
 impl Typing<'_> {
     /// The cells of given memory. The error is a copy between such memory that nothing gives a type.
     pub fn evidence(&self) -> Result<Facts, Value> {
-        let direct = self.declared();
-        let mut evidence = self.spread(self.declared(), &direct);
         let used: Channels = self.steps.iter().map(|step| Channels::native(step.instruction)).collect();
+        let punned = if used.kinds().count() > 1 { self.punned_accesses() } else { FxHashMap::default() };
+        let direct = self.declared(&punned);
+        let mut evidence = self.spread(self.declared(&punned), &direct);
+        let copied_whole = self.add_records(&mut evidence)?;
+        if !copied_whole.is_empty() {
+            evidence = self.spread(evidence, &direct);
+        }
         let mut guessed = false;
-        for write in self.untyped_writes(&evidence) {
+        for write in
+            self.untyped_writes(&evidence).into_iter().filter(|write| !copied_whole.contains(&write.instruction))
+        {
             let kinds_in = |access: &Access| {
                 access.objects().map(|object| evidence.within(object, Span::EVERYTHING)).collect::<Channels>()
             };
-            let hints = [kinds_in(&write.target), write.source.as_ref().map_or(Channels::empty(), kinds_in), used];
+            let hints = [kinds_in(&write.target), write.source.as_ref().map_or(Channels::empty(), kinds_in)];
             let kinds: Vec<_> =
                 hints.into_iter().find(|hint| hint.intersects(Channels::FLOATS)).unwrap_or_default().kinds().collect();
             let alignment = if write.instruction.is_call() {
@@ -45,9 +56,10 @@ impl Typing<'_> {
             };
             let kind = match kinds[..] {
                 [kind] => kind,
-                // Where the program has both formats, the copy's alignment tells them apart.
+                // A copy has the alignment of its pointers' type. A struct may have floats within that of a double.
+                [] | [FloatKind::Float, FloatKind::Double] if alignment == 4 => FloatKind::Float,
                 [FloatKind::Float, FloatKind::Double] if alignment == 8 => FloatKind::Double,
-                [FloatKind::Float, FloatKind::Double] if alignment == 4 => FloatKind::Float,
+                [] if alignment == 8 && !used.contains(Channels::of(FloatKind::Float)) => FloatKind::Double,
                 _ if write.is_from_caller => return Err(write.instruction),
                 // To end a derivative, any format will do.
                 _ if write.target.size % 8 == 0 => FloatKind::Double,
@@ -61,14 +73,76 @@ impl Typing<'_> {
         Ok(if guessed { self.spread(evidence, &direct) } else { evidence })
     }
 
+    /// Types the copies of whole structs between given memory, and returns them. The error is one that two types fit.
+    fn add_records(&self, evidence: &mut Facts) -> Result<Vec<Value>, Value> {
+        let mut typed = Vec::new();
+        for &step in self.steps.iter().filter(|step| step.instruction.tbaa_fields().is_empty()) {
+            let (Some(source), Some(target)) = self.points_to.accesses(step) else { continue };
+            if target.size >= UNBOUNDED || ![&source, &target].iter().all(|access| access.objects().any(self.is_given))
+            {
+                continue;
+            }
+            let module = step.instruction.block().function().module();
+            let layouts = records::layouts_for([&target, &source], evidence, self.outside.records(), module);
+            let known = [evidence.relative_to(&target), evidence.relative_to(&source)].concat();
+            // Where only floats are known, the bytes may as well be an array of them.
+            let kinds = known.iter().map(|cell| cell.1).collect::<Channels>() - Channels::PIECES;
+            let may_be_array = !kinds.contains(Channels::POINTER) && kinds.kinds().count() == 1;
+            let is_covered = |field: &(Span, Channels)| known.iter().any(|cell| cell.0.at.covers(field.0.at));
+            let adds_format = |fields: &records::Fields| {
+                fields.iter().any(|field| !is_covered(field) && field.1.intersects(Channels::FLOATS - kinds))
+            };
+            match &layouts[..] {
+                _ if may_be_array && layouts.iter().any(adds_format) => return Err(step.instruction),
+                _ if may_be_array => continue,
+                [] => continue,
+                [fields] => {
+                    let places = source.places.iter().chain(&target.places).filter(|place| (self.is_given)(place.0));
+                    places.for_each(|&place| records::mark(evidence, place, fields));
+                }
+                _ if layouts.iter().flatten().all(|field| is_covered(field) || field.1 == Channels::POINTER) => {}
+                _ => return Err(step.instruction),
+            }
+            typed.push(step.instruction);
+        }
+        Ok(typed)
+    }
+
+    /// Loads and stores of one format that move floats of another, as SSE code moves two floats as a double.
+    fn punned_accesses(&self) -> FxHashMap<Value, Channels> {
+        let [mut taken, mut made] = [(); 2].map(|()| Facts::default());
+        for step in self.steps {
+            let at = step.instruction;
+            if matches!(step.action, Action::Math(_)) || matches!(at.op(), Op::FCmp | Op::FPToSI | Op::FPToUI) {
+                made.add(at, Channels::native(at));
+                at.operands().for_each(|operand| _ = taken.add(operand, Channels::native(operand)));
+            }
+        }
+        self.graph.solve(Direction::Backward, &mut taken, &|_, channels| channels);
+        self.graph.solve(Direction::Forward, &mut made, &|_, channels| channels);
+        let mut punned = FxHashMap::default();
+        for step in self.steps.iter().filter(|step| matches!(step.action, Action::Load | Action::Store)) {
+            let (at, value) = (step.instruction, step.instruction.accessed_value());
+            let (own, is_load) = (Channels::native(value), at.op() == Op::Load);
+            let computed = if is_load { &taken } else { &made }.of(value) & Channels::FLOATS;
+            let is_declared = matches!(Declared::of(at), Declared::Float(_));
+            if !own.is_empty() && !computed.is_empty() && !computed.intersects(own) && !is_declared {
+                // A way through memory may be a blur, so then the bytes count as both, and are refused if that matters.
+                punned.insert(at, if is_recast(value, is_load, 6) { computed } else { computed | own });
+            }
+        }
+        punned
+    }
+
     /// The types of loads and stores, and the fields that TBAA names.
-    fn declared(&self) -> Facts {
+    fn declared(&self, punned: &FxHashMap<Value, Channels>) -> Facts {
         let mut facts = Facts::default();
         for &step in self.steps {
             let (read, written) = self.points_to.accesses(step);
             for (object, span) in read.iter().chain(&written).flat_map(|access| access.places.iter().copied()) {
                 if (self.is_given)(object) && matches!(step.action, Action::Load | Action::Store) {
-                    facts.mark(object, span, Channels::by_type(step.instruction.accessed_value()));
+                    let own = || Channels::by_type(step.instruction.accessed_value());
+                    facts.mark(object, span, punned.get(&step.instruction).copied().unwrap_or_else(own));
                 }
                 for field in step.instruction.tbaa_fields().into_iter().filter(|_| (self.is_given)(object)) {
                     let size = if field.size == 0 { span.size } else { field.size };
@@ -169,7 +243,9 @@ impl Typing<'_> {
 
     /// What one of the root's parameters points to.
     pub fn element(&self, parameter: Value, evidence: &Facts) -> Element {
-        let Some(object) = self.points_to.objects_of(parameter).next() else { return Element::Unknown };
+        let is_own =
+            |&object: &ObjectId| self.points_to.origin(object).parameter() == parameter.as_parameter().map(|at| at.1);
+        let Some(object) = self.points_to.objects_of(parameter).find(is_own) else { return Element::Unknown };
         let float = |kind: FloatKind| Element::Float { bits: 8 * (super::bytes::last_byte(kind) as u32 + 1) };
         let mut found: Vec<_> = evidence.cells(object).flat_map(|(_, channel)| channel.kinds()).map(float).collect();
         for &step in self.steps.iter().filter(|step| matches!(step.action, Action::Load | Action::Store)) {
@@ -199,4 +275,15 @@ impl Typing<'_> {
 
 fn whole(span: Span, kind: FloatKind) -> Span {
     Span { size: (span.size / kind.width()).max(1) * kind.width(), ..span }
+}
+
+/// Whether a value is cast to another format in registers, or with `is_forward` false from one.
+fn is_recast(value: Value, is_forward: bool, depth: u32) -> bool {
+    let next = if is_forward { value.users() } else { value.operands().filter(|at| at.is_instruction()).collect() };
+    let is_move = |at: Value| matches!(at.op(), Op::InsertElement | Op::ExtractElement | Op::Shuffle | Op::Phi);
+    value.op() == Op::BitCast
+        || (depth > 0
+            && next
+                .into_iter()
+                .any(|at| (is_move(at) || at.op() == Op::BitCast) && is_recast(at, is_forward, depth - 1)))
 }

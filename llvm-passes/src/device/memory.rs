@@ -92,15 +92,8 @@ impl<'a> Memory<'a> {
 
     fn may_be_one(&self, first: ObjectId, second: ObjectId) -> bool {
         let analysis = self.subject.analysis;
-        let [a, b] = [first, second].map(|object| analysis.points_to.origin(object));
-        let is_named = |origin: Origin| origin.is_own() || matches!(origin, Origin::Global(_));
-        let is_apart = |object: ObjectId, origin: Origin| {
-            origin.is_read_only()
-                || matches!(origin, Origin::Global(global) if global.is_constant_variable())
-                || origin.parameter().is_some_and(|at| self.subject.interface.restricted.get(at) == Some(&true))
-                || (origin.is_own() && !analysis.escaped.contains(&object))
-        };
-        !(is_named(a) && is_named(b) || is_apart(first, a) || is_apart(second, b))
+        let is_constant = |object| matches!(analysis.points_to.origin(object), Origin::Global(global) if global.is_constant_variable());
+        analysis.may_alias(first, second) && !is_constant(first) && !is_constant(second)
     }
 
     pub fn may_alias(&self, first: &Touch, second: &Touch) -> bool {

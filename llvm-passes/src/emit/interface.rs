@@ -50,7 +50,14 @@ impl<'a> Interface<'a> {
         } else {
             Activity::Const
         }));
-        Goal { mode: self.request.mode, activities, active_result: self.has_active_result(), is_split: self.is_split }
+        Goal {
+            root: self.original,
+            restricted: self.restricted.clone(),
+            mode: self.request.mode,
+            activities,
+            active_result: self.has_active_result(),
+            is_split: self.is_split,
+        }
     }
 
     pub fn declare(&self) -> Function {

@@ -59,8 +59,7 @@ fn generate(
     connect_runtime(&analysis, &mut linearised, request.mode);
     let active_operations = linearised.bodies.iter().flat_map(Linear::computed).count();
     let options = if form.is_plain || form.is_split { plain::restrict(request.options) } else { request.options };
-    let mut plan =
-        (request.mode == Mode::Reverse).then(|| plan(&analysis, &mut linearised, options, &interface.restricted));
+    let mut plan = (request.mode == Mode::Reverse).then(|| plan(&analysis, &mut linearised, options));
     plan.iter_mut().filter(|_| form.is_plain).for_each(plain::simplify);
     // An object that a checkpointed loop carries has room for one shadow.
     let mut lifetimes = plan.iter().flat_map(|plan| &plan.lifetimes.changed);

@@ -92,8 +92,6 @@ unsafe extern "C" {
     pub fn adjoin_first_insertion_point(block: B) -> V;
 
     pub fn adjoin_is_library_function(function: V) -> bool;
-    pub fn adjoin_infer_library_attributes(function: V);
-    pub fn adjoin_effect_on_arguments(call: V) -> u32;
     pub fn adjoin_effect_on_other_memory(call: V) -> u32;
     pub fn adjoin_effect_on_hidden_memory(call: V) -> u32;
 

@@ -1,6 +1,6 @@
 //! What LLVM knows about library functions, and about the memory that a call may reach.
 
-use llvm_sys::core::LLVMGetInlineAsmConstraintString;
+use llvm_sys::core::{LLVMGetInlineAsmConstraintString, LLVMGetParamParent};
 
 use super::{Function, Value, ffi};
 
@@ -18,20 +18,16 @@ impl Function {
     pub fn is_library_function(self) -> bool {
         unsafe { ffi::adjoin_is_library_function(self.value().0) }
     }
-
-    /// Gives the declaration of a library function the attributes that LLVM's optimiser would.
-    pub fn infer_library_attributes(self) {
-        unsafe { ffi::adjoin_infer_library_attributes(self.value().0) }
-    }
 }
 
 impl Value {
-    /// What a call may do to the objects that its arguments point to.
-    pub fn effect_on_arguments(self) -> ModRef {
-        ModRef::from_bits_truncate(unsafe { ffi::adjoin_effect_on_arguments(self.0) })
+    /// The function and the position of a parameter.
+    pub fn as_parameter(self) -> Option<(Function, usize)> {
+        let function = self.is_argument().then(|| Function(Value(unsafe { LLVMGetParamParent(self.0) })))?;
+        Some((function, function.parameters().iter().position(|&parameter| parameter == self)?))
     }
 
-    /// What a call may do to any other memory that the module can reach.
+    /// What a call may do to memory that the module can reach, beyond the objects that its arguments point to.
     pub fn effect_on_other_memory(self) -> ModRef {
         ModRef::from_bits_truncate(unsafe { ffi::adjoin_effect_on_other_memory(self.0) })
     }

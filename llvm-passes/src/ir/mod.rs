@@ -19,6 +19,7 @@ mod library;
 mod loops;
 mod module;
 mod optimiser;
+mod records;
 mod types;
 mod value;
 

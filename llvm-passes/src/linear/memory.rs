@@ -90,6 +90,7 @@ impl Lineariser<'_> {
             self.mirror_block(step, target, source);
         }
         for kind in self.analysis.active_at(target).kinds() {
+            let source = source.filter(|_| !self.analysis.program.bodies[body].is_inactive);
             let source = source.filter(|source| self.analysis.varied_at(source).contains(Channels::of(kind)));
             let mut ends = self.analysis.float_ends(target, kind);
             let sides = || source.into_iter().chain([target]);

@@ -8,9 +8,11 @@ mod allocation;
 mod memory;
 mod mirrors;
 mod operation;
+mod overlaps;
 mod ruled;
 mod shadow;
 mod values;
+mod watches;
 mod width;
 
 use indexmap::IndexMap;
@@ -24,6 +26,7 @@ pub use width::{Width, is_mostly_streams, linearise_wide, side_table};
 use crate::analysis::{Access, Action, Analysis, ObjectId, Step};
 use crate::api::Mode;
 use crate::ir::{Block, Builder, Function, Module, Op, Value};
+use crate::prepare::timeline::Timeline;
 
 /// Indices of the extra inputs that every function has, after its own parameters.
 pub const TAPE: usize = 0;
@@ -82,6 +85,17 @@ pub struct Linearised {
     pub sites: crate::parallel::Sites,
 }
 
+/// What all of a derivative's functions find in one block of memory, which starts as zeros.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Kept {
+    /// Of a global.
+    Shadow(ObjectId),
+    /// Of the root, by its position.
+    Parameter(usize),
+    /// Of an object that is watched.
+    Extent(ObjectId),
+}
+
 struct Lineariser<'a> {
     analysis: &'a Analysis,
     module: Module,
@@ -90,7 +104,7 @@ struct Lineariser<'a> {
     /// Keyed by body too, since constants belong to none.
     shadows: FxHashMap<(usize, Value), Value>,
     guards: FxHashMap<(usize, Value), Value>,
-    global_offsets: FxHashMap<ObjectId, u64>,
+    global_offsets: FxHashMap<Kept, u64>,
     actions: FxHashMap<Value, Action>,
     /// A `realloc` copies all the bytes that a block can hold, so its shadow must hold as many.
     uses_spare_bytes: bool,
@@ -168,6 +182,12 @@ pub fn linearise(analysis: &Analysis, mode: Mode) -> Linearised {
         next.into_iter().for_each(|next| lineariser.add_step(step, next));
     }
     (0..analysis.program.bodies.len()).for_each(|body| lineariser.end(body));
+    // An outer derivative tests what a plain one assumes, and device code cannot stop.
+    if !lineariser.module.is_device_code() && !crate::plain::is_plain(analysis.program.bodies[0].function) {
+        let timeline = Timeline::of(&analysis.program);
+        lineariser.test_overlaps(&timeline);
+        lineariser.watch_inactive_calls(&timeline);
+    }
     lineariser.output
 }
 

@@ -1,6 +1,6 @@
 //! Shadow pointers: computed beside their pointers.
 
-use super::Lineariser;
+use super::{Kept, Lineariser};
 use crate::analysis::{Action, Origin, Step, bytes, carriers};
 use crate::ir::{Builder, IntTest, Op, Value};
 use crate::rules::library::Effect;
@@ -32,7 +32,7 @@ impl Lineariser<'_> {
     }
 
     /// The first place where something can be computed from a value.
-    fn after(&self, body: usize, value: Value) -> Builder {
+    pub(super) fn after(&self, body: usize, value: Value) -> Builder {
         let linear = &self.output.bodies[body];
         if value.is_instruction() && !linear.extras.contains(&value) {
             Builder::after(value)
@@ -70,15 +70,19 @@ impl Lineariser<'_> {
         guard
     }
 
+    pub(super) fn kept(&mut self, body: usize, what: Kept, bytes: u64, builder: &Builder) -> Value {
+        let size = bytes.next_multiple_of(SHADOW_ALIGNMENT);
+        let offset = *self.global_offsets.entry(what).or_insert_with(|| {
+            self.output.global_bytes += size;
+            self.output.global_bytes - size
+        });
+        builder.offset_by(runtime::call(builder, "globals", &[self.output.bodies[body].tape()]), offset)
+    }
+
     fn shadow_of_constant(&mut self, body: usize, constant: Value) -> Value {
         let builder = self.after(body, constant);
         if let Some(object) = self.analysis.points_to.find(Origin::Global(constant)) {
-            let size = self.module.size(constant.content_type()).next_multiple_of(SHADOW_ALIGNMENT);
-            let offset = *self.global_offsets.entry(object).or_insert_with(|| {
-                self.output.global_bytes += size;
-                self.output.global_bytes - size
-            });
-            return builder.offset_by(runtime::call(&builder, "globals", &[self.output.bodies[body].tape()]), offset);
+            return self.kept(body, Kept::Shadow(object), self.module.size(constant.content_type()), &builder);
         }
         if constant.is_constant_aggregate() {
             let lanes: Vec<_> = constant.operands().map(|lane| self.shadow(body, lane)).collect();
@@ -118,10 +122,28 @@ impl Lineariser<'_> {
         copy
     }
 
+    /// A mask that clears low bits rounds an address down, and its shadow moves as far, however that is aligned. Any
+    /// other mask cuts out a piece or a tag, and does the same to the shadow.
+    fn shadow_of_masked(&mut self, step: Step) -> Value {
+        let (at, points_to) = (step.instruction, &self.analysis.points_to);
+        let is_piece_for = |user: &Value| match user.op() {
+            Op::Or | Op::Add => user.operands().all(|operand| points_to.of(operand).is_some()),
+            op => matches!(op, Op::Shl | Op::LShr | Op::AShr | Op::Trunc),
+        };
+        let is_of_bytes = |mask: i64| mask.to_le_bytes().iter().all(|&byte| byte == 0 || byte == u8::MAX);
+        let is_piece = |mask: i64| mask & 1 == 1 || (is_of_bytes(mask) && at.users().iter().any(is_piece_for));
+        if at.operand(1).as_integer().is_some_and(is_piece) {
+            return self.parallel(step, &[at.operand(0)]);
+        }
+        let pairs: Vec<_> =
+            carriers(at).into_iter().map(|(operand, _)| (operand, self.shadow(step.body, operand))).collect();
+        let builder = Builder::after(at);
+        // A mask of zeros, as in a blend, leaves no pointer.
+        builder.select(builder.is_zero(at), at, self.displaced(&builder, at, &pairs))
+    }
+
     fn shadow_of_step(&mut self, step: Step) -> Value {
         let (at, body) = (step.instruction, step.body);
-        let is_alignment_mask =
-            |mask: Value| mask.as_integer().is_none_or(|mask| mask < 0 && mask.trailing_zeros() % 8 != 0);
         match step.action {
             Action::Phi
                 if at.operand(0).op() == Op::Invoke
@@ -144,9 +166,7 @@ impl Lineariser<'_> {
                 let sources = bytes::sources(self.module, at).into_iter().flatten();
                 self.parallel(step, &sources.map(|source| source.value).collect::<Vec<_>>())
             }
-            Action::Bitwise if at.op() == Op::And && !is_alignment_mask(at.operand(1)) => {
-                self.parallel(step, &[at.operand(0)])
-            }
+            Action::Bitwise if at.op() == Op::And => self.shadow_of_masked(step),
             Action::Bitwise | Action::Scramble => {
                 let pairs: Vec<_> =
                     carriers(at).into_iter().map(|(operand, _)| (operand, self.shadow(body, operand))).collect();

@@ -49,7 +49,7 @@ impl Planner<'_> {
         kept.extend(replayed.iter().chain(&carried));
         let outside: Vec<_> = kept.iter().copied().filter(|object| self.analysis.escaped.contains(object)).collect();
         let is_kept =
-            |object| kept.contains(&object) || outside.iter().any(|&other| self.overwrites.may_alias(object, other));
+            |object| kept.contains(&object) || outside.iter().any(|&other| self.analysis.may_alias(object, other));
         // An object that is allocated once gains nothing, and would count against the budget.
         let repeats = |object| matches!(points_to.origin(object), Origin::Heap(site) if self.timeline.repeats(self.analysis.program.body_of(site), site));
         let is_on_tape = |object| kept.contains(&object) && self.can_live_on_tape(object) && repeats(object);

@@ -20,7 +20,6 @@ mod scratch;
 mod sum_adjoints;
 mod sums;
 mod teams;
-mod timeline;
 
 use std::cell::RefCell;
 
@@ -44,7 +43,7 @@ use crate::api::Options;
 pub use crate::api::Schedule;
 use crate::ir::{Block, Value};
 use crate::linear::{Entry, FRAME, Linearised, Operation, TAPE};
-use crate::prepare::LoopId;
+use crate::prepare::{LoopId, timeline};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fate {
@@ -112,9 +111,9 @@ struct Planner<'a> {
 }
 
 /// Also adds to the linear form the operations that undo logged writes.
-pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options, restricted: &[bool]) -> Plan {
+pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options) -> Plan {
     let timeline = Timeline::of(&analysis.program);
-    let overwrites = Overwrites::of(analysis, &timeline, restricted);
+    let overwrites = Overwrites::of(analysis, &timeline);
     let (logged, restores, reversed, steps) = Default::default();
     let mut planner = Planner {
         analysis,

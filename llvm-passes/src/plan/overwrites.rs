@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::timeline::{Interval, Time, Timeline};
 use crate::analysis::{Access, Action, Analysis, Declared, ObjectId, Origin, Step, WORLD};
-use crate::ir::{Op, Value};
+use crate::ir::{ModRef, Op, Value};
 use crate::request::is_custom_allocation;
 use crate::rules::library::Effect;
 
@@ -30,8 +30,6 @@ pub struct Write {
 pub struct Overwrites<'a> {
     analysis: &'a Analysis,
     timeline: &'a Timeline<'a>,
-    /// The parameters of the root that promise not to alias.
-    restricted: &'a [bool],
     pub writes: Vec<Write>,
     /// Latest first.
     by_object: FxHashMap<ObjectId, Vec<WriteId>>,
@@ -39,6 +37,8 @@ pub struct Overwrites<'a> {
     /// When library code may last change what it owns, and when unknown code may last change anything.
     last_library_call: Time,
     last_unknown_call: Time,
+    /// When an inactive call may last change what unseen code can reach.
+    last_inactive_call: Time,
     /// When a custom rule may last change more than its regions, and what such rules are given.
     last_custom_call: Time,
     given_to_rules: FxHashSet<ObjectId>,
@@ -47,17 +47,17 @@ pub struct Overwrites<'a> {
 }
 
 impl<'a> Overwrites<'a> {
-    pub fn of(analysis: &'a Analysis, timeline: &'a Timeline<'a>, restricted: &'a [bool]) -> Self {
+    pub fn of(analysis: &'a Analysis, timeline: &'a Timeline<'a>) -> Self {
         let (writes, by_object, to_outside, loads, known) = Default::default();
         let mut all = Self {
             analysis,
             timeline,
-            restricted,
             writes,
             by_object,
             to_outside,
             last_library_call: 0,
             last_unknown_call: 0,
+            last_inactive_call: 0,
             last_custom_call: 0,
             given_to_rules: FxHashSet::default(),
             loads,
@@ -91,7 +91,11 @@ impl<'a> Overwrites<'a> {
                 _ if is_custom_allocation(step.instruction) => all.last_unknown_call = all.last_unknown_call.max(last),
                 (Action::Unknown, _) => all.last_unknown_call = all.last_unknown_call.max(last),
                 (Action::Atomic | Action::Library(Effect::Bookkeeping { .. }), _) => {
-                    all.last_library_call = all.last_library_call.max(last)
+                    all.last_library_call = all.last_library_call.max(last);
+                    let summary = analysis.points_to.summary_of(step.instruction);
+                    if summary.is_some_and(|summary| summary.outside.contains(ModRef::WRITE)) {
+                        all.last_inactive_call = all.last_inactive_call.max(last);
+                    }
                 }
                 // These change `errno`, and the state of streams.
                 (Action::Library(Effect::Inspect), _) if step.instruction.ty().is_pointer() => {
@@ -151,24 +155,13 @@ impl<'a> Overwrites<'a> {
         Some(Interval { first: self.timeline.time(root), last })
     }
 
-    /// Whether two different objects may be the same memory.
-    pub fn may_alias(&self, first: ObjectId, second: ObjectId) -> bool {
-        let [a, b] = [first, second].map(|object| self.analysis.points_to.origin(object));
-        let is_named = |origin: Origin| origin.is_own() || matches!(origin, Origin::Global(_) | Origin::Exception);
-        let is_older = |a: Origin, b: Origin| a.parameter().is_some() && b.is_own();
-        let is_apart =
-            |origin: Origin| origin.is_read_only() || origin.parameter().is_some_and(|at| self.restricted[at]);
-        [first, second].iter().all(|object| self.analysis.escaped.contains(object))
-            && !((is_named(a) && is_named(b)) || is_older(a, b) || is_older(b, a) || is_apart(a) || is_apart(b))
-    }
-
     fn may_hit(&self, write: &Write, load: Step, access: &Access) -> bool {
         let may_share_type = Declared::of(load.instruction).may_alias(write.declared);
         let overlaps = access.places.iter().any(|&(object, span)| {
             let is_collapsed = self.analysis.points_to.origin(object).is_behind_pointer();
             write.access.places.iter().any(|&(other, at)| match object == other {
                 true => span.overlaps(at) || (is_collapsed && may_share_type),
-                false => may_share_type && self.may_alias(object, other),
+                false => may_share_type && self.analysis.may_alias(object, other),
             })
         });
         overlaps
@@ -180,16 +173,19 @@ impl<'a> Overwrites<'a> {
     /// Whether code that cannot be seen may change or free these bytes after `time`.
     fn is_changed_unseen(&self, access: &Access, time: Time) -> bool {
         access.places.iter().any(|&(object, span)| {
-            let known = &self.analysis.points_to.objects[object];
+            let objects = &self.analysis.points_to.objects;
+            let known = &objects[object];
             let is_exposed = object == WORLD
                 || known.origin == Origin::Exception
-                || known.exposed.iter().any(|exposed| exposed.overlaps(span));
-            let is_restricted = known.origin.parameter().is_some_and(|at| self.restricted[at]);
+                || known.exposed.iter().any(|exposed| exposed.overlaps(span))
+                || self.analysis.points_to.ancestors(object).any(|above| !objects[above].exposed.is_empty());
+            let is_restricted = self.analysis.outside.is_restricted(known.origin);
             let is_reachable =
                 self.analysis.escaped.contains(&object) && !is_restricted && !known.origin.is_read_only();
             known.origin == Origin::Exception
                 || matches!(known.origin, Origin::Heap(site) if is_custom_allocation(site))
                 || (is_exposed && self.last_library_call > time)
+                || (self.last_inactive_call > time && !known.origin.is_read_only() && self.analysis.is_outside(object))
                 || ((is_exposed || is_reachable) && self.last_unknown_call > time)
         })
     }

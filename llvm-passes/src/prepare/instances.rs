@@ -5,9 +5,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::{Cfg, reaching};
 use super::template::Templates;
-use super::{aggregates, boundaries, canonical, recurrences, selects};
+use super::{aggregates, boundaries, canonical, extraction, recurrences, selects};
 use crate::diagnostic::{Diagnostic, Kind};
-use crate::ir::{Block, Builder, Function, Module, Op, Value};
+use crate::ir::{Block, Builder, Function, Module, Op, Type, Value};
 use crate::ruled::{Choice, as_root};
 use crate::rules::math::Rule;
 use crate::runtime;
@@ -23,6 +23,7 @@ struct Instance {
     exit: Block,
     /// The instance that first called this one, and the call.
     caller: Option<(usize, Value)>,
+    is_inactive: bool,
 }
 
 pub struct Instances {
@@ -30,12 +31,15 @@ pub struct Instances {
     /// Whether loops and branches are rewritten for a faster reverse sweep.
     reshapes: bool,
     list: Vec<Instance>,
-    latest: FxHashMap<Function, usize>,
+    /// By template, and by whether it is inactive.
+    latest: FxHashMap<(Function, bool), usize>,
     size: usize,
     changed: IndexSet<usize>,
     /// The functions that each call through a pointer has been tested for.
     guarded: FxHashMap<Value, FxHashSet<Function>>,
     guarded_copies: FxHashMap<Function, usize>,
+    /// For each inactive function that has been opened, the copy that is called instead.
+    opened: FxHashMap<Function, Function>,
 }
 
 /// One function of the prepared program.
@@ -44,6 +48,8 @@ pub struct Body {
     pub name: String,
     pub caller: Option<(usize, Value)>,
     pub cfg: Cfg,
+    /// It runs inside an inactive call, so none of its values has a derivative.
+    pub is_inactive: bool,
 }
 
 /// The first body is the root, which nothing calls. A caller comes before the callees made for it.
@@ -63,7 +69,7 @@ impl Instances {
         let mut templates = Templates::new(root.module(), inlines, rules);
         let template = templates.template_of(as_root(root, rules.custom), false, false)?;
         let reshapes = inlines && !root.module().is_device_code();
-        let (latest, guarded, guarded_copies) = Default::default();
+        let (latest, guarded, guarded_copies, opened) = Default::default();
         let mut instances = Self {
             templates,
             reshapes,
@@ -73,15 +79,17 @@ impl Instances {
             changed: IndexSet::new(),
             guarded,
             guarded_copies,
+            opened,
         };
-        instances.add(template, None);
+        instances.add(template, None, false);
         instances.latest.clear();
         instances.specialise_from(0);
         Ok(instances)
     }
 
-    fn add(&mut self, template: Function, caller: Option<(usize, Value)>) -> usize {
+    fn add(&mut self, template: Function, caller: Option<(usize, Value)>, is_inactive: bool) -> usize {
         let function = template.clone_as(template.signature(), &template.name());
+        extraction::read_into_variables(function);
         if self.reshapes {
             recurrences::reload_carried(function, &self.templates.optimiser);
             boundaries::split_boundaries(function, &self.templates.optimiser);
@@ -89,8 +97,8 @@ impl Instances {
         }
         let exit = canonical::join_exits(function, self.templates.known[&template].is_caught);
         self.size += self.templates.known[&template].size;
-        self.list.push(Instance { function, template, exit, caller });
-        self.latest.insert(template, self.list.len() - 1);
+        self.list.push(Instance { function, template, exit, caller, is_inactive });
+        self.latest.insert((template, is_inactive), self.list.len() - 1);
         self.changed.insert(self.list.len() - 1);
         self.list.len() - 1
     }
@@ -99,20 +107,21 @@ impl Instances {
         while let Some(instance) = self.list.get(next) {
             let live = reaching(vec![instance.exit]);
             for call in instance.function.instructions().into_iter().filter(|call| live.contains(&call.block())) {
-                self.specialise(next, call);
+                self.specialise(next, call, self.list[next].is_inactive);
             }
             next += 1;
         }
     }
 
-    fn specialise(&mut self, caller: usize, call: Value) {
+    fn specialise(&mut self, caller: usize, call: Value, is_inactive: bool) {
         let Some(template) = call.callee().filter(|callee| self.templates.known.contains_key(callee)) else { return };
-        let known = self.latest.get(&template).map(|&latest| {
+        let known = self.latest.get(&(template, is_inactive)).map(|&latest| {
             let ancestors = std::iter::successors(Some(caller), |&at| self.list[at].caller.map(|(above, _)| above));
-            let recursive = ancestors.take_while(|&at| at > 0).find(|&at| self.list[at].template == template);
+            let mut alike = ancestors.take_while(|&at| at > 0 && self.list[at].is_inactive == is_inactive);
+            let recursive = alike.find(|&at| self.list[at].template == template);
             recursive.or((self.size > SPARE_INSTRUCTIONS + self.templates.total_size).then_some(latest))
         });
-        let index = known.flatten().unwrap_or_else(|| self.add(template, Some((caller, call))));
+        let index = known.flatten().unwrap_or_else(|| self.add(template, Some((caller, call)), is_inactive));
         call.set_callee(self.list[index].function);
     }
 
@@ -121,8 +130,7 @@ impl Instances {
         if !self.guarded.entry(call).or_default().insert(target) || target.signature() != call.call_signature() {
             return Ok(false);
         }
-        let live = reaching(vec![self.list[body].exit]);
-        let is_caught = call.op() == Op::Invoke && live.contains(&call.block().successors()[1]);
+        let (is_caught, is_inactive) = (self.is_caught(body, call), self.list[body].is_inactive);
         let Some(direct) = call.guard_indirect_call(target) else { return Ok(false) };
         self.changed.insert(body);
         if Rule::of(direct).is_some() {
@@ -132,17 +140,46 @@ impl Instances {
             // Every method that a blurred pointer may call has such calls of its own, so copies would multiply.
             let copies = self.guarded_copies.entry(target).or_default();
             *copies += 1;
-            match direct.callee().and_then(|template| self.latest.get(&template)) {
+            match direct.callee().and_then(|template| self.latest.get(&(template, is_inactive))) {
                 Some(&shared) if *copies > MOST_GUARDED_COPIES => direct.set_callee(self.list[shared].function),
-                _ => self.specialise(body, direct),
+                _ => self.specialise(body, direct, is_inactive),
             }
             self.specialise_from(first_new);
         }
-        if call.ty().is_aggregate() || call.arguments().iter().any(|argument| argument.ty().is_aggregate()) {
+        self.split_structs(body, call.call_signature());
+        Ok(true)
+    }
+
+    fn is_caught(&self, body: usize, call: Value) -> bool {
+        call.op() == Op::Invoke && reaching(vec![self.list[body].exit]).contains(&call.block().successors()[1])
+    }
+
+    /// A call of a template passes its structs through memory.
+    fn split_structs(&self, body: usize, signature: Type) {
+        if signature.parameters().into_iter().chain([signature.result()]).any(Type::is_aggregate) {
             aggregates::split(self.list[body].function);
             self.templates.optimiser.run(self.list[body].function, "adce");
         }
-        Ok(true)
+    }
+
+    /// Makes calls of inactive functions call bodies of the program, in which nothing has a derivative.
+    pub fn open(&mut self, calls: &[(usize, Value)]) -> Result<(), Diagnostic> {
+        let (first_new, mut signatures) = (self.list.len(), Vec::new());
+        for &(body, call) in calls {
+            let original = call.callee().expect("an inactive call is direct");
+            call.set_callee(*self.opened.entry(original).or_insert_with(|| crate::request::without_mark(original)));
+            signatures.push((body, original.signature()));
+            self.changed.insert(body);
+            let is_caught = self.is_caught(body, call);
+            if let Some(direct) = self.templates.call_template(call, is_caught)? {
+                self.specialise(body, direct, true);
+            }
+        }
+        self.specialise_from(first_new);
+        for (body, signature) in signatures {
+            self.split_structs(body, signature);
+        }
+        Ok(())
     }
 
     pub fn has_guards(&self, call: Value) -> bool {
@@ -176,6 +213,7 @@ impl Instances {
             function: instance.function,
             name: self.templates.known[&instance.template].name.clone(),
             caller: instance.caller,
+            is_inactive: instance.is_inactive,
             cfg: Cfg::of(instance.function, instance.exit),
         };
         let bodies: Vec<_> = self.list.iter().map(body).collect();

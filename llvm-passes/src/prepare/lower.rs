@@ -40,7 +40,7 @@ pub fn lower_calls(function: Function) {
                 {
                     _ = mpi::lower(instruction, routine)
                 }
-                None if !callee.has_body() || symbol.contains("__rust_realloc") => lower_library(instruction, &symbol),
+                None if !callee.has_body() || symbol.contains("__rust_realloc") => lower_library(instruction, callee),
                 None => {}
             }
         }
@@ -77,16 +77,32 @@ fn lower_barrier(call: Value) {
             builder.store(fence(builder.load(ty, address)), address);
         }
     }
-    let tied = call.arguments().into_iter().rfind(|argument| argument.ty() == call.ty());
-    match tied {
-        Some(argument) if argument.ty().float_kind().is_some() => {
-            let fenced = fence(argument);
-            call.into_call().replace_with(fenced)
-        }
-        Some(argument) => call.into_call().replace_with(argument),
-        None if !call.is_used() => call.into_call().erase(),
-        None => {}
+    if !call.is_used() {
+        return call.into_call().erase();
     }
+    // An output that is tied to no input holds whatever its register did.
+    let Some(mut results) = tied_inputs(call) else { return };
+    for result in results.iter_mut().filter(|result| result.ty().float_kind().is_some()) {
+        *result = fence(*result);
+    }
+    let value = if call.ty().is_aggregate() { builder.with_members(call.ty().poison(), results) } else { results[0] };
+    call.into_call().replace_with(value);
+}
+
+/// For each result of inline assembly, the argument that starts in its place.
+fn tied_inputs(call: Value) -> Option<Vec<Value>> {
+    let (text, arguments) = (call.assembly_constraints(), call.arguments());
+    let constraints: Vec<_> = text.split(',').filter(|constraint| !constraint.starts_with('~')).collect();
+    let is_result = |constraint: &str| constraint.starts_with('=') && !constraint.contains('*');
+    let passed: Vec<_> = constraints.iter().filter(|constraint| !is_result(constraint)).zip(arguments).collect();
+    let mut inputs = Vec::new();
+    for (number, _) in constraints.iter().enumerate().filter(|(_, constraint)| is_result(constraint)) {
+        let is_tied = |constraint: &str| constraint.split('|').all(|choice| choice.parse() == Ok(number));
+        let (_, input) = passed.iter().find(|(constraint, _)| is_tied(constraint))?;
+        let ty = if call.ty().is_aggregate() { call.ty().member(inputs.len() as u32) } else { call.ty() };
+        inputs.push(Some(*input).filter(|input| input.ty() == ty)?);
+    }
+    Some(inputs)
 }
 
 fn lower_intrinsic(call: Value, name: &str) {

@@ -2,28 +2,19 @@
 
 use crate::ir::{Builder, Function, Op, Value, demangle};
 use crate::request::{MOST_FREE_ARGUMENTS, Registered};
+use crate::rules::lists;
 use crate::runtime;
 
-pub fn lower_library(call: Value, symbol: &str) {
-    let is_rust_realloc = symbol.contains("__rust_realloc");
-    let name =
-        if is_rust_realloc { "__rust_realloc" } else { symbol.trim_start_matches("__").trim_end_matches("_chk") };
-    let arguments = call.arguments();
-    let known = [
-        ("memcpy", 3),
-        ("memmove", 3),
-        ("memset", 3),
-        ("bzero", 2),
-        ("explicit_bzero", 2),
-        ("mempcpy", 3),
-        ("bcopy", 3),
-        ("realloc", 2),
-        ("posix_memalign", 3),
-        ("__rust_realloc", 4),
-    ];
-    if !known.iter().any(|&(known, count)| known == name && arguments.len() >= count) {
+const ROUTINES: &str = "memcpy memmove memset mempcpy bzero bcopy realloc posix_memalign explicit_bzero:vpi \
+                        __memcpy_chk __memmove_chk __memset_chk __mempcpy_chk __explicit_bzero_chk:vpii";
+
+pub fn lower_library(call: Value, callee: Function) {
+    let (symbol, arguments) = (callee.name(), call.arguments());
+    let is_rust_realloc = symbol.contains("__rust_realloc") && arguments.len() >= 4;
+    if !is_rust_realloc && (!lists(ROUTINES, callee, &symbol) || call.call_signature() != callee.signature()) {
         return;
     }
+    let name = symbol.trim_start_matches("__").trim_end_matches("_chk");
     let call = call.into_call();
     let builder = Builder::before(call);
     let (module, word) = (builder.module, builder.module.integer(64));

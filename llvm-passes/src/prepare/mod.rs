@@ -9,6 +9,7 @@ mod boundaries;
 mod canonical;
 mod cfg;
 mod edges;
+mod extraction;
 mod instances;
 mod lower;
 mod memory_routines;
@@ -19,6 +20,7 @@ mod selects;
 mod signature;
 mod simple_loops;
 mod template;
+pub mod timeline;
 mod x86;
 
 pub use cfg::{Cfg, LoopId, reached};

@@ -8,10 +8,23 @@ use crate::ir::types_of;
 use crate::ir::{Builder, Function, Module, Op, Value, demangle};
 
 const ATTRIBUTE: &str = "adjoin-inactive";
+/// The attribute's text on a wrapper that returns its arguments.
+const COPIES: &str = "copies";
 const WRAPPER: &str = "adjoin.inactive";
 
 pub fn is_inactive(function: Function) -> bool {
     function.text_attribute(ATTRIBUTE).is_some()
+}
+
+pub fn only_copies(function: Function) -> bool {
+    function.text_attribute(ATTRIBUTE).is_some_and(|text| text == COPIES)
+}
+
+/// A copy of an inactive function whose body can be looked into.
+pub fn without_mark(function: Function) -> Function {
+    let copy = function.clone_as(function.signature(), &function.name());
+    copy.remove_attribute(ATTRIBUTE);
+    copy
 }
 
 /// What is registered under one of the words, or is annotated as inactive.
@@ -96,7 +109,7 @@ fn wrap(call: Value, target: Option<Function>) {
     let types = types_of(&arguments);
     let wrapper = module.add_internal(WRAPPER, call.ty().function(&types));
     wrapper.copy_target_from(call.block().function());
-    wrapper.set_text_attribute(ATTRIBUTE, "");
+    wrapper.set_text_attribute(ATTRIBUTE, if target.is_none() { COPIES } else { "" });
     // Passes that run before the link must not see through it.
     wrapper.forbid_optimisation();
 

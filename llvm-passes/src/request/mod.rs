@@ -15,9 +15,9 @@ mod values;
 use rustc_hash::FxHashSet;
 
 pub use halves::starts_pair;
-pub use inactive::{declare_inactive, inactive_globals, is_inactive};
+pub use inactive::{declare_inactive, inactive_globals, is_inactive, only_copies, without_mark};
 pub use nested::serve_nested;
-pub use registry::{MOST_FREE_ARGUMENTS, Registered, is_custom_allocation, sweeps_of};
+pub use registry::{MOST_FREE_ARGUMENTS, Registered, is_custom_allocation, is_registration, sweeps_of};
 use served::Served;
 use split::Half;
 use values::function_operand;
@@ -34,13 +34,26 @@ pub struct Outcome {
     pub refusals: Vec<Diagnostic>,
 }
 
+pub fn is_entry_point(callee: Function) -> bool {
+    markers::mode_of(callee).is_some() || Half::of(callee).is_some()
+}
+
 fn pending_calls(module: Module) -> Vec<Value> {
-    module
-        .functions()
-        .into_iter()
-        .filter(|&callee| markers::mode_of(callee).is_some() || Half::of(callee).is_some())
-        .flat_map(Function::calls)
-        .collect()
+    module.functions().into_iter().filter(|&callee| is_entry_point(callee)).flat_map(Function::calls).collect()
+}
+
+/// The pointers that the module's requests for a function pass with a shadow.
+pub fn pointers_with_shadows(function: Function) -> Vec<Value> {
+    let mut pointers = Vec::new();
+    for call in pending_calls(function.module()).into_iter().filter(|&call| named_function(call) == Some(function)) {
+        let mode = call.callee().and_then(markers::mode_of);
+        let given = match mode.map(|mode| call::Call::read(call, function, mode, Options::default())) {
+            Some(Ok(read)) => read.arguments.iter().filter(|at| !at.shadows.is_empty()).map(|at| at.value).collect(),
+            _ => call.arguments().split_off(1),
+        };
+        pointers.extend(given.into_iter().filter(|value| value.ty().is_pointer()));
+    }
+    pointers
 }
 
 fn named_function(call: Value) -> Option<Function> {

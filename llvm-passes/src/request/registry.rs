@@ -81,6 +81,11 @@ pub fn registrations(module: Module, word: &str) -> Vec<(Value, Vec<Value>)> {
     module.globals().into_iter().filter(|global| names(&global.name(), word)).filter_map(members).collect()
 }
 
+/// Whether a global only tells the engine something.
+pub fn is_registration(global: Value) -> bool {
+    names(&global.name(), "")
+}
+
 /// Each annotated function or global, with what follows `adjoin_` or `enzyme_` in its annotation.
 pub fn annotations(module: Module) -> Vec<(Value, String)> {
     let entries = module.global("llvm.global.annotations").and_then(Value::initializer);

@@ -1,6 +1,10 @@
 //! What known library functions and intrinsics do to memory.
+//!
+//! A function of C is known by its whole name and its prototype, since a program may own a name such as `random`. One
+//! of C++ or Rust is known by its path in the standard library, which no program may add to.
 
 use super::math::intrinsic_name;
+use super::{c_library, cxx_library};
 use crate::ir::{Function, Value, demangle};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,137 +31,11 @@ pub enum Effect {
     Jump,
 }
 
+impl Effect {
+    pub const CHANGES_ALL: Self = Self::Bookkeeping { changes: usize::MAX };
+}
+
 pub const END_CATCH: &str = "__cxa_end_catch";
-
-const ALL: usize = usize::MAX;
-
-const INSPECT: &[&str] = &[
-    "printf",
-    "fprintf",
-    "dprintf",
-    "vprintf",
-    "vfprintf",
-    "puts",
-    "fputs",
-    "putc",
-    "fputc",
-    "putchar",
-    "fwrite",
-    "fflush",
-    "perror",
-    "write",
-    "strlen",
-    "strnlen",
-    "strcmp",
-    "strncmp",
-    "strcasecmp",
-    "memcmp",
-    "bcmp",
-    "atoi",
-    "atol",
-    "atof",
-    "rand",
-    "srand",
-    "random",
-    "srandom",
-    "drand48",
-    "lrand48",
-    "srand48",
-    "clock",
-    "abs",
-    "labs",
-    "getenv",
-    "malloc_usable_size",
-    "__errno_location",
-    "__printf_chk",
-    "__fprintf_chk",
-    "__cxa_throw",
-    "__cxa_rethrow",
-    "__cxa_free_exception",
-    "__cxa_atexit",
-    "__cxa_thread_atexit",
-    "omp_get_wtime",
-    "MPI_Wtime",
-    "MPI_Abort",
-    "fopen",
-    "fclose",
-    "fegetround",
-    "fetestexcept",
-    "feclearexcept",
-    "feraiseexcept",
-    "nan",
-    "nanf",
-    "nanl",
-];
-
-const CHANGE_FIRST: &[&str] = &[
-    "sprintf",
-    "snprintf",
-    "vsprintf",
-    "vsnprintf",
-    "__sprintf_chk",
-    "__snprintf_chk",
-    "strcpy",
-    "strncpy",
-    "strcat",
-    "time",
-    "gettimeofday",
-    "rand_r",
-    "erand48",
-    "getrandom",
-    "pthread_mutex_lock",
-    "pthread_mutex_unlock",
-    "__cxa_guard_acquire",
-    "__cxa_guard_release",
-    "__cxa_guard_abort",
-];
-
-const CHANGE_ALL: &[&str] = &[END_CATCH, "clock_gettime", "strtod", "strtof", "strtol", "strtoul", "fgets"];
-
-/// Mangled names in the C++ library, after `_Z`, `_ZN` or `_ZNK`: streams, text, errors and hashing.
-const CXX_BOOKKEEPING: &[&str] = &[
-    "So",
-    "Stls",
-    "Si",
-    "Sd",
-    "Strs",
-    "St7getline",
-    "St14basic_ifstream",
-    "St7__cxx1119basic_istringstream",
-    "St16__ostream_insert",
-    "St4endl",
-    "St5flush",
-    "St8ios_base",
-    "St9basic_ios",
-    "St6locale",
-    "St5ctype",
-    "St9use_facet",
-    "St15basic_streambuf",
-    "St13basic_filebuf",
-    "St14basic_ofstream",
-    "St12__basic_file",
-    "St7__cxx1119basic_ostringstream",
-    "St7__cxx1118basic_stringstream",
-    "St7__cxx1115basic_stringbuf",
-    "St7__cxx119to_string",
-    "St8to_chars",
-    "St9exception",
-    "St13runtime_error",
-    "St11logic_error",
-    "St12domain_error",
-    "St16invalid_argument",
-    "St12out_of_range",
-    "St11range_error",
-    "St14overflow_error",
-    "St12length_error",
-    "St11_Hash_bytes",
-    "St8__detail20_Prime_rehash_policy",
-    "St6chrono",
-    "St13random_device",
-    "St9type_info",
-    "St19_Sp_make_shared_tag",
-    "SaIcE",
-];
 
 fn of_intrinsic(name: &str) -> Option<Effect> {
     Some(match name {
@@ -180,60 +58,27 @@ fn of_intrinsic(name: &str) -> Option<Effect> {
     })
 }
 
-fn of_cxx(symbol: &str, has_body: bool) -> Option<Effect> {
-    if symbol.starts_with("_Znwm") || symbol.starts_with("_Znam") {
-        return (!symbol.ends_with("Pv")).then_some(Effect::Allocate { size: &[0] });
-    }
-    if let Some(rest) = symbol.strip_prefix("_ZdlPv").or(symbol.strip_prefix("_ZdaPv")) {
-        return (rest != "S_").then_some(Effect::Free);
-    }
-    let name = ["_ZNK", "_ZN", "_Z"].iter().find_map(|prefix| symbol.strip_prefix(prefix))?;
-    let is_string = name.starts_with("St7__cxx1112basic_stringIc") && !has_body;
-    // Templates with bodies may be instantiated for the user's types, so only plain streams are skipped.
-    let is_input = ["Si", "Strs"].iter().any(|prefix| name.starts_with(prefix));
-    let is_listed = !(is_input && has_body && !name.starts_with("StrsIc"))
-        && CXX_BOOKKEEPING.iter().any(|prefix| name.starts_with(prefix))
-        && !(has_body && name.starts_with("St6chrono"));
-    let is_throw = name.starts_with("St") && name.contains("__throw_") && !has_body;
-    (is_string || is_listed || is_throw).then_some(Effect::Bookkeeping { changes: ALL })
-}
-
 fn of_rust(symbol: &str) -> Option<Effect> {
     let name = demangle(symbol);
-    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    let is_in = |modules: &[&str]| modules.iter().any(|module| name.starts_with(module));
     Some(match name.trim_start_matches("__rustc::") {
         "__rust_alloc" | "__rust_alloc_zeroed" => Effect::Allocate { size: &[0] },
         "__rust_dealloc" => Effect::Free,
         "__rust_no_alloc_shim_is_unstable_v2" | "std::io::stdio::_print" | "std::io::stdio::_eprint" => Effect::Inspect,
         "core::fmt::write" | "alloc::fmt::format::format_inner" => Effect::Bookkeeping { changes: 1 },
-        _ if starts(&["core::panicking::", "std::panicking::panic_count", "std::sys::thread_local::destructors"]) => {
+        _ if super::text::parses_rust_float(&name) => Effect::Bookkeeping { changes: 1 },
+        _ if is_in(&["core::panicking::", "std::panicking::panic_count", "std::sys::thread_local::destructors"]) => {
             Effect::Inspect
         }
-        _ if starts(&["std::sys::random::", "std::sys::sync::mutex", "std::sys::sync::rwlock", "std::time::"]) => {
+        _ if is_in(&["std::sys::random::", "std::sys::sync::mutex", "std::sys::sync::rwlock", "std::time::"]) => {
             Effect::Bookkeeping { changes: 1 }
         }
         _ => return None,
     })
 }
 
-fn of_c(symbol: &str) -> Option<Effect> {
-    Some(match symbol {
-        "malloc" | "valloc" => Effect::Allocate { size: &[0] },
-        "calloc" => Effect::Allocate { size: &[0, 1] },
-        "aligned_alloc" | "memalign" => Effect::Allocate { size: &[1] },
-        "free" => Effect::Free,
-        "__dynamic_cast" | "memchr" | "strchr" | "strrchr" | "strstr" => Effect::Derive,
-        "__cxa_allocate_exception" | "__cxa_begin_catch" | "__cxa_get_exception_ptr" => Effect::Exception,
-        "setjmp" | "_setjmp" | "__sigsetjmp" | "sigsetjmp" | "longjmp" | "_longjmp" | "siglongjmp"
-        | "__longjmp_chk" | "swapcontext" | "setcontext" | "getcontext" => Effect::Jump,
-        _ if INSPECT.contains(&symbol) => Effect::Inspect,
-        _ if CHANGE_FIRST.contains(&symbol) => Effect::Bookkeeping { changes: 1 },
-        _ if CHANGE_ALL.contains(&symbol) => Effect::Bookkeeping { changes: ALL },
-        _ if crate::parallel::is_setting(symbol) => Effect::Inspect,
-        _ if symbol.starts_with("__ubsan_handle_") => Effect::Inspect,
-        _ if symbol.starts_with("_FortranAio") && !symbol.contains("Input") => Effect::Inspect,
-        _ => return None,
-    })
+fn is_mangled(symbol: &str) -> bool {
+    symbol.starts_with("_Z") || symbol.starts_with("_R") || symbol.starts_with("__rust")
 }
 
 pub fn effect_of(callee: Function) -> Option<Effect> {
@@ -247,10 +92,23 @@ pub fn effect_of(callee: Function) -> Option<Effect> {
     if ["__adjoin_stop", "__adjoin_tape_peak"].contains(&symbol.as_str()) {
         return Some(Effect::Inspect);
     }
-    if symbol.starts_with("_Z") || symbol.starts_with("_R") || symbol.starts_with("__rust") {
-        return of_cxx(&symbol, callee.has_body()).or_else(|| of_rust(&symbol));
+    if is_mangled(&symbol) {
+        return cxx_library::effect_of(callee, &symbol).or_else(|| of_rust(&symbol));
     }
-    of_c(&symbol).filter(|_| !callee.has_body())
+    if callee.has_body() { None } else { c_library::effect_of(callee, &symbol) }
+}
+
+/// Whether a function belongs to the compiler or to a language's own library. Such code knows no name of the
+/// program's, so it reaches only what it is handed.
+pub fn is_standard(callee: Function) -> bool {
+    const RESERVED: [&str; 8] =
+        ["llvm.", "_FortranA", "__cxa_", "__kmpc_", "__isoc99_", "__isoc23_", "__sanitizer_", "__ctype_"];
+    let symbol = callee.name();
+    let is_rust = || ["core::", "alloc::", "std::"].iter().any(|root| demangle(&symbol).starts_with(root));
+    callee.is_library_function()
+        || RESERVED.iter().any(|prefix| symbol.starts_with(prefix))
+        || cxx_library::is_in_std(&symbol)
+        || (is_mangled(&symbol) && is_rust())
 }
 
 const USUAL_ALIGNMENT: u64 = 16;
@@ -262,6 +120,7 @@ pub fn alignment_of(call: Value) -> Option<u64> {
     let asked = match name.as_str() {
         "malloc" | "calloc" => None,
         "aligned_alloc" | "memalign" => Some(call.operand(0)),
+        _ if crate::request::is_custom_allocation(call) => return None,
         _ if name.contains("align_val_t") || name.contains("__rust_alloc") => Some(call.operand(1)),
         _ if name.starts_with("_Zn") => None,
         _ => return None,

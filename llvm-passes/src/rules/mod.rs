@@ -1,7 +1,11 @@
 //! Tables: derivatives of operations, and effects of library functions.
 
+mod c_library;
+mod cxx_library;
 mod expression;
 pub mod library;
 pub mod math;
+pub mod text;
 
+pub use c_library::lists;
 pub use expression::Partial;

@@ -5,8 +5,8 @@
 
 use rustc_hash::FxHashMap;
 
+use super::{LoopId, Program};
 use crate::ir::{Block, Value};
-use crate::prepare::{LoopId, Program};
 
 pub type Time = u32;
 

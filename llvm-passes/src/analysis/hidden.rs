@@ -1,0 +1,108 @@
+//! Pointers that integer arithmetic takes apart and puts together again, as offset pointers and XOR lists do.
+//!
+//! Such arithmetic gives a *token* in place of the address, and the token travels as a target does. Where it becomes
+//! a pointer again, that may point into any object whose address was hidden. No shadow could follow it, so those
+//! objects keep their derivatives by address.
+
+use super::action::inputs;
+use super::objects::{DIFFERENCE, ObjectId, Origin, SCRAMBLED, Targets, WORLD};
+use super::offsets::{Fact, Offsets};
+use super::points_to::Step;
+use super::solver::{Solver, carriers, is_address};
+use crate::ir::{Op, Value};
+
+fn token(object: ObjectId) -> Targets {
+    Targets::one(object, Offsets::exactly(0))
+}
+
+/// Whether a difference is stored at the address that was subtracted.
+fn is_self_relative(difference: Value, holder: Value, depth: u32) -> bool {
+    difference.users().into_iter().any(|user| match user.op() {
+        Op::Store => user.operand(0) == difference && user.operand(1) == holder,
+        Op::Select | Op::Phi | Op::Trunc | Op::Add | Op::And => depth > 0 && is_self_relative(user, holder, depth - 1),
+        _ => false,
+    })
+}
+
+impl Solver<'_> {
+    /// The objects that an integer is plainly the address of. Sizes in the caller's memory only seem to be.
+    fn addressed_by(&mut self, integer: Value) -> Vec<ObjectId> {
+        let mut objects: Vec<_> = self.read(integer).objects().collect();
+        objects.retain(|&object| match self.facts.origin(object) {
+            Origin::Shadowed { .. } | Origin::Constant { .. } | Origin::Private => is_address(integer),
+            Origin::World | Origin::Token => false,
+            origin => !origin.is_read_only(),
+        });
+        objects
+    }
+
+    /// For arithmetic, whatever it does with the pointers that it carries.
+    pub(super) fn visit_hiding(&mut self, at: Value) {
+        let is_masked = at.op() == Op::And && carriers(at).is_empty();
+        if is_masked || matches!(at.op(), Op::URem | Op::SRem) {
+            return;
+        }
+        let carried: Vec<_> = carriers(at).into_iter().map(|(carrier, _)| carrier).collect();
+        for operand in inputs(at) {
+            let targets = self.read(operand);
+            for kind in [DIFFERENCE, SCRAMBLED].into_iter().filter(|&kind| targets.get(kind).is_some()) {
+                self.add(at, &token(kind));
+            }
+            let hidden =
+                if carried.contains(&operand) || at.op() == Op::Sub { Vec::new() } else { self.addressed_by(operand) };
+            if !hidden.is_empty() {
+                self.hidden.extend(hidden);
+                self.add(at, &token(SCRAMBLED));
+            }
+        }
+    }
+
+    /// Waits for a fixed point, since two sets that are apart may yet come to meet.
+    pub(super) fn find_difference(&mut self, at: Value) {
+        if at.op() != Op::Sub || !is_address(at.operand(1)) {
+            return;
+        }
+        let (end, start) = (self.read(at.operand(0)), self.read(at.operand(1)));
+        let sides = [self.addressed_by(at.operand(0)), self.addressed_by(at.operand(1))].concat();
+        // The ends of a container of the caller's seem to be different objects.
+        let is_named = sides
+            .iter()
+            .any(|&object| matches!(self.facts.origin(object), Origin::Stack(_) | Origin::Heap(_) | Origin::Global(_)));
+        let are_apart = !end.is_empty() && !start.is_empty() && end.objects().all(|object| start.get(object).is_none());
+        if is_named && (are_apart || is_self_relative(at, at.operand(1).operand(0), 3)) {
+            self.hidden.extend(sides);
+            self.add(at, &token(DIFFERENCE));
+        }
+    }
+
+    /// Gives a pointer that is made from a token, or from nothing, every target that it may have.
+    pub(super) fn reveal(&mut self, step: Step) {
+        let at = step.instruction;
+        let operands: Vec<_> = match at.op() {
+            Op::IntToPtr => vec![at.operand(0)],
+            Op::Gep => at.operands().skip(usize::from(!at.operand(0).is_zero())).collect(),
+            _ => return,
+        };
+        let mut given = Targets::default();
+        for targets in operands.iter().filter_map(|&operand| self.facts.of(operand)) {
+            given.absorb(targets);
+        }
+        let is_whole = at.op() == Op::IntToPtr || at.operand(0).is_zero();
+        let is_lost = is_whole && given.objects().all(|object| [WORLD, DIFFERENCE, SCRAMBLED].contains(&object));
+        if given.get(DIFFERENCE).is_some() || (is_lost && given.get(SCRAMBLED).is_some()) {
+            for object in self.hidden.clone() {
+                self.add(at, &Targets::one(object, Offsets::ANY));
+            }
+            self.facts.rebuilt.insert(at);
+        }
+        // Small numbers pose as pointers too, as in an empty `Vec`.
+        if is_lost && operands.into_iter().any(|operand| operand.is_local() && self.may_be_large(step.body, operand)) {
+            self.point_anywhere(at);
+        }
+    }
+
+    fn may_be_large(&mut self, body: usize, number: Value) -> bool {
+        let range = self.number(body, number);
+        range.low < i32::MIN.into() || range.high > u32::MAX.into()
+    }
+}

@@ -1,0 +1,229 @@
+//! What code that cannot be seen may do to active data, by the summaries of its calls.
+//!
+//! Such a call is refused if a derivative could pass through it. One that is declared inactive passes none, but its
+//! writes must end the derivatives that they replace. So its body is opened, or else the memory is *watched*.
+
+use rustc_hash::FxHashSet;
+
+use super::refusals::{named_by, unseen_code};
+use super::summary::{Passed, Summary};
+use super::{Action, Analysis, Channels, ObjectId, Origin, Span, Step, WORLD};
+use crate::diagnostic::{Diagnostic, shortened};
+use crate::ir::{ModRef, Op, Value, demangle};
+use crate::prepare::timeline::Timeline;
+use crate::request::is_inactive;
+use crate::rules::library::{Effect, effect_of};
+use crate::rules::text::{reads_floats_in, writes_floats_out};
+
+impl Analysis {
+    pub fn summary(&self, call: Value) -> &Summary {
+        self.points_to.summary_of(call).expect("it was summarised")
+    }
+
+    pub(super) fn is_varied(&self, value: Value) -> bool {
+        self.varied.of(value).intersects(Channels::FLOATS)
+    }
+
+    fn is_active_object(&self, object: ObjectId) -> bool {
+        self.points_to.origin(object).is_shadowed_by_caller() || self.varied.objects.contains_key(&object)
+    }
+
+    /// Follows pointers, and goes from callbacks to the globals that they name.
+    pub(super) fn reached_through(&self, start: impl Iterator<Item = ObjectId>) -> FxHashSet<ObjectId> {
+        let mut reached = self.points_to.reachable_from(start);
+        let callback = |&object: &ObjectId| match self.points_to.origin(object) {
+            Origin::Function(function) => Some(function.value()),
+            _ => None,
+        };
+        let named = named_by(reached.iter().filter_map(callback).collect());
+        let globals = named.into_iter().filter_map(|global| self.points_to.find(Origin::Global(global)));
+        reached.extend(self.points_to.reachable_from(globals));
+        let holds_private = |&object: &ObjectId| matches!(self.points_to.origin(object), Origin::Global(global) if self.outside.holds_private_memory(global));
+        reached.extend(self.points_to.find(Origin::Private).filter(|_| reached.iter().any(holds_private)));
+        reached
+    }
+
+    pub(super) fn leads_to_active_data(&self, start: impl Iterator<Item = ObjectId>) -> bool {
+        self.reached_through(start).into_iter().any(|object| self.is_active_object(object))
+    }
+
+    /// Whether unseen code can reach an object without being handed it.
+    pub fn is_outside(&self, object: ObjectId) -> bool {
+        self.reached_unasked().contains(&object)
+    }
+
+    fn reached_unasked(&self) -> &FxHashSet<ObjectId> {
+        self.reached_unasked.get_or_init(|| {
+            let is_known = |&object: &ObjectId| {
+                self.points_to.objects[object].is_kept
+                    || self.outside.is_known_to_unseen_code(self.points_to.origin(object))
+            };
+            self.reached_through((0..self.points_to.objects.len()).filter(is_known))
+        })
+    }
+
+    fn objects_of_arguments<'a>(&self, arguments: impl Iterator<Item = &'a Passed>) -> Vec<ObjectId> {
+        let mut objects = Vec::new();
+        for passed in arguments {
+            let targets = self.points_to.objects_of(passed.value);
+            objects.extend(targets.filter(|&object| passed.is_address_of(self.points_to.origin(object))));
+        }
+        objects
+    }
+
+    /// Whether a call is plainly given active data: floats, or pointers that lead to them.
+    pub(super) fn is_given_active_data(&self, call: Value) -> bool {
+        let summary = self.summary(call);
+        let is_float = |value: Value| value.ty().float_kind().is_some() || value.op() == Op::BitCast;
+        // A library's own variables are another way to hand it a pointer, which `std::call_once` takes.
+        let is_foreign = |origin| matches!(origin, Origin::Global(global) if global.initializer().is_none());
+        let foreign = self.points_to.objects.iter().filter(|object| is_foreign(object.origin));
+        let left = foreign.flat_map(|object| object.cells.iter()).flat_map(|cell| cell.fact.objects());
+        let start =
+            self.objects_of_arguments(summary.arguments.iter()).into_iter().chain(left.filter(|&at| at != WORLD));
+        summary.arguments.iter().any(|passed| is_float(passed.value) && self.is_varied(passed.value))
+            || self.leads_to_active_data(start)
+    }
+
+    /// Whether anything that a call returns or writes may reach an active output, as a float.
+    fn has_wanted_output(&self, call: Value, summary: &Summary) -> bool {
+        let is_wanted = |&object: &ObjectId| {
+            !self.points_to.origin(object).is_read_only()
+                && self.wanted.within(object, Span::EVERYTHING).intersects(Channels::FLOATS)
+        };
+        let written = self.objects_of_arguments(summary.written()).into_iter().chain(self.points_to.objects_of(call));
+        let returns_floats = self.wanted.of(call).intersects(Channels::FLOATS) && !call.ty().is_pointer();
+        returns_floats
+            || self.reached_through(written).iter().any(is_wanted)
+            || (summary.outside.contains(ModRef::WRITE) && self.reached_unasked().iter().any(is_wanted))
+    }
+
+    /// Why a derivative could pass through an unknown call.
+    fn obstacle(&self, call: Value) -> Option<Diagnostic> {
+        if self.is_given_active_data(call) {
+            return Some(unseen_code(call));
+        }
+        // Small structs travel as integers, and a float's bits may pose as a pointer.
+        let summary = self.summary(call);
+        let has_bits = |value: Value| self.is_varied(value) && (!value.ty().is_pointer() || value.op() == Op::IntToPtr);
+        if summary.arguments.iter().any(|passed| has_bits(passed.value)) && self.has_wanted_output(call, summary) {
+            return Some(unseen_code(call));
+        }
+        if summary.outside.is_empty() {
+            return None;
+        }
+        let source = self.reached_unasked().iter().copied().filter(|&object| self.is_active_object(object)).min()?;
+        if !self.has_wanted_output(call, summary) {
+            return None;
+        }
+        let mut refusal = unseen_code(call);
+        refusal.cause += &match self.points_to.origin(source) {
+            Origin::Global(global) => format!(": it can reach the global `{}`", shortened(&demangle(&global.name()))),
+            Origin::Shadowed { .. } => ": an argument with a shadow was handed to such code earlier".to_owned(),
+            _ => ": it can reach the memory behind pointers that were set before the request".to_owned(),
+        };
+        Some(refusal)
+    }
+
+    /// Returns the calls through pointers that active data reaches, but whose likely targets are covered.
+    pub(super) fn refuse_unknown_code(&self, has_guards: &dyn Fn(Value) -> bool) -> Result<Vec<Step>, Diagnostic> {
+        let mut covered = Vec::new();
+        for &step in self.steps.iter().filter(|step| matches!(step.action, Action::Unknown)) {
+            let call = step.instruction;
+            match self.obstacle(call) {
+                Some(_) if call.is_indirect_call() && has_guards(call) => covered.push(step),
+                Some(refusal) => return Err(self.program.locate(refusal, call)),
+                None => {}
+            }
+        }
+        Ok(covered)
+    }
+
+    /// Whether a step is a call whose effects are declared to carry no derivative, and are known no better.
+    pub fn is_inactive_call(&self, step: Step) -> bool {
+        let has_row =
+            step.instruction.callee().is_some_and(|callee| !is_inactive(callee) && effect_of(callee).is_some());
+        matches!(step.action, Action::Library(_)) && !has_row
+    }
+
+    /// The objects that an inactive call may write by way of its arguments, or by name.
+    pub fn handed_for_writing(&self, call: Value) -> FxHashSet<ObjectId> {
+        let summary = self.summary(call);
+        // A result that goes through memory is cleared first.
+        let written = summary.written().filter(|passed| passed.extent.is_none());
+        let named = summary.globals.iter().filter_map(|&global| self.points_to.find(Origin::Global(global)));
+        self.reached_through(self.objects_of_arguments(written).into_iter().chain(named))
+    }
+
+    /// The objects with derivatives that an inactive call may write.
+    pub fn overwritten_by(&self, call: Value) -> Vec<ObjectId> {
+        let mut reached = self.handed_for_writing(call);
+        if self.summary(call).outside.contains(ModRef::WRITE) {
+            reached.extend(self.reached_unasked());
+        }
+        let is_reached =
+            |&object: &ObjectId| self.points_to.ancestors(object).chain([object]).any(|at| reached.contains(&at));
+        (0..self.points_to.objects.len()).filter(is_reached).filter(|&object| self.holds_derivatives(object)).collect()
+    }
+
+    /// The inactive calls whose bodies must be analysed.
+    pub(super) fn calls_to_open(&self) -> Vec<Step> {
+        let is_needed = |step: &&Step| {
+            self.is_inactive_call(**step)
+                && self.points_to.can_open(step.instruction)
+                && !self.overwritten_by(step.instruction).is_empty()
+        };
+        self.steps.iter().filter(is_needed).copied().collect()
+    }
+
+    /// An active float that goes to a file or a text, and may then be read from there, would come back as a constant.
+    pub(super) fn refuse_round_trips(&self) -> Result<(), Diagnostic> {
+        let is_plain_call = |step: &&Step| {
+            self.points_to.summary_of(step.instruction).is_some()
+                || matches!(step.action, Action::Library(Effect::Inspect))
+        };
+        let calls =
+            || self.steps.iter().filter(is_plain_call).filter(|step| !self.program.bodies[step.body].is_inactive);
+        let reached = |call: Value| {
+            let pointers = call.arguments().into_iter().filter(|argument| argument.ty().is_pointer());
+            let mut objects =
+                self.points_to.reachable_from(pointers.flat_map(|pointer| self.points_to.objects_of(pointer)));
+            // Streams and files are there too.
+            objects.remove(&WORLD);
+            objects
+        };
+        let is_output = |step: &&Step| {
+            let call = step.instruction;
+            let has_floats = call
+                .arguments()
+                .into_iter()
+                .any(|argument| self.is_varied(argument) && argument.ty().float_kind().is_some());
+            writes_floats_out(call)
+                && (has_floats || reached(call).into_iter().any(|object| self.varied.objects.contains_key(&object)))
+        };
+        let is_input = |step: &&Step| {
+            let call = step.instruction;
+            let is_wanted = |object| self.wanted.within(object, Span::EVERYTHING).intersects(Channels::FLOATS);
+            let is_literal =
+                call.arguments().first().is_some_and(|text| text.underlying_object().is_read_only_global());
+            reads_floats_in(call)
+                && !is_literal
+                && (self.wanted.of(call).intersects(Channels::FLOATS) || reached(call).into_iter().any(is_wanted))
+        };
+        let inputs: Vec<_> = calls().filter(is_input).collect();
+        if inputs.is_empty() {
+            return Ok(());
+        }
+        let timeline = Timeline::of(&self.program);
+        let when = |step: &Step| timeline.interval(step.body, step.instruction);
+        let earliest = calls().filter(is_output).map(|step| when(step).first).min();
+        let Some(input) = inputs.into_iter().find(|input| earliest.is_some_and(|time| time < when(input).last)) else {
+            return Ok(());
+        };
+        let refusal = Diagnostic::unsupported(
+            "an active float is written to a file or to text, and may be read back here without its derivative",
+            "keep it in memory; if what is read is something else, wrap the output in __adjoin_call_inactive",
+        );
+        Err(self.program.locate(refusal, input.instruction))
+    }
+}
