@@ -123,6 +123,8 @@ fn singular_points_follow_the_convention_in_both_modes() {
         ("pow(x, zero + 2)", 0.0),
         ("pow(x, zero + 1)", 1.0),
         ("pow(x, zero)", 0.0),
+        ("pow(x, zero + 0.75)", 0.0),
+        ("fmax(x, 0)", 0.5),
         ("pow(zero, x + 2)", 0.0),
         ("floor(x)", 0.0),
         ("x > 0 ? log(x) : 3 * x", 3.0),
@@ -147,6 +149,32 @@ fn partials_hold_where_squares_leave_the_range() {
         int main(void) { SLOPE(angle, 1e-200), SLOPE(angle, 1e200), SLOPE(narrow, 0x1p-80), SLOPE(areas, 1e200); }";
     for level in ["-O0", "-O2"] {
         assert_within(1e-6, &run("p.c", level, source).numbers(), &[0.4, 0.4, 0.4, 0.4, 0.4, 0.4, 2.0, 2.0]);
+    }
+}
+
+#[test]
+fn integer_arithmetic_on_bits_that_were_kept_in_memory_stops_the_program() {
+    let source = "#include <string.h>
+        static volatile int count = 2;
+        static double f(double x) {
+          float numbers[8];
+          unsigned bits[8];
+          for (int i = 0; i < count; i++) numbers[i] = x + i;
+          memcpy(bits, numbers, 4 * count);
+          for (int i = 0; i < count; i++) bits[i] = 0x5f3759df - (bits[i] >> 1);
+          memcpy(numbers, bits, 4 * count);
+          return numbers[count - 1];
+        }
+        int main(void) { show(REQUEST); }";
+    for request in ["__adjoin_autodiff(f, 3.0)", "__adjoin_fwddiff(f, 3.0, 1.0)"] {
+        for level in ["-O0", "-O2"] {
+            let outcome = run("p.c", level, &source.replace("REQUEST", request));
+            assert!(outcome.status != Some(0) && outcome.stdout.is_empty(), "{outcome}");
+            assert!(
+                outcome.stderr.starts_with("adjoin: integer arithmetic on the bits of an active float"),
+                "{outcome}"
+            );
+        }
     }
 }
 

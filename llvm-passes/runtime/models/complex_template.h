@@ -1,10 +1,24 @@
 // The body of complex.c for one precision. Finite arguments give results within a few ulps of their modulus.
-// Infinite ones may give NaN where Annex G of the C standard asks for an infinity.
+// Products, quotients and exponentials treat infinities as Annex G of the C standard asks. The rest may give NaN there.
 
-COMPLEX MODEL(ARITH(mul))(REAL a, REAL b, REAL c, REAL d) { return PAIR(a * c - b * d, a * d + b * c); }
+SPECIALISED bool F(is_infinite)(REAL x, REAL y) { return F(fabs)(x) == INFINITY || F(fabs)(y) == INFINITY; }
+
+// A part of an infinite number's direction, or of another number with a NaN taken as zero.
+SPECIALISED REAL F(bounded)(REAL part, bool is_of_infinity) {
+  return is_of_infinity ? SIGN(part) * (F(fabs)(part) == INFINITY) : part == part ? part : 0;
+}
+
+COMPLEX MODEL(ARITH(mul))(REAL a, REAL b, REAL c, REAL d) {
+  REAL x = a * c - b * d, y = a * d + b * c;
+  bool left = F(is_infinite)(a, b), right = F(is_infinite)(c, d);
+  if (x == x || y == y || !(left || right)) return PAIR(x, y);
+  a = F(bounded)(a, left), b = F(bounded)(b, left), c = F(bounded)(c, right), d = F(bounded)(d, right);
+  return PAIR(INFINITY * (a * c - b * d), INFINITY * (a * d + b * c));
+}
 
 // Smith's method, which squares neither part of the divisor and so does not overflow early.
 COMPLEX MODEL(ARITH(div))(REAL a, REAL b, REAL c, REAL d) {
+  if (F(is_infinite)(c, d) && F(fabs)(a) < INFINITY && F(fabs)(b) < INFINITY) return PAIR(0, 0);
   if (c == 0 && d == 0) return PAIR(a / c, b / c);
   if (F(fabs)(c) >= F(fabs)(d)) {
     REAL ratio = d / c, scale = c + d * ratio;
@@ -26,8 +40,11 @@ COMPLEX MODEL(F(cproj))(COMPLEX z) {
 }
 
 COMPLEX MODEL(F(cexp))(COMPLEX z) {
-  REAL modulus = F(exp)(RE(z));
-  return PAIR(modulus * F(cos)(IM(z)), modulus * F(sin)(IM(z)));
+  REAL modulus = F(exp)(RE(z)), cosine = F(cos)(IM(z)), sine = F(sin)(IM(z));
+  if (modulus != INFINITY) return PAIR(modulus * cosine, modulus * sine);
+  // A part may be in range although the modulus is not.
+  REAL root = F(exp)(RE(z) / 2);
+  return PAIR(root * cosine * root, IM(z) == 0 && root == INFINITY ? IM(z) : root * sine * root);
 }
 
 COMPLEX MODEL(F(clog))(COMPLEX z) {
@@ -59,6 +76,7 @@ COMPLEX MODEL(F(cpow))(COMPLEX z, COMPLEX w) {
   if (RE(z) == 0 && IM(z) == 0) {
     if (RE(w) == 0 && IM(w) == 0) return PAIR(1, 0);
     if (RE(w) == 1 && IM(w) == 0) return z;
+    if (RE(w) == 2 && IM(w) == 0) return MODEL(ARITH(mul))(RE(z), IM(z), RE(z), IM(z));
     if (RE(w) > 0) return PAIR(0, 0);
   }
   COMPLEX logarithm = MODEL(F(clog))(z);

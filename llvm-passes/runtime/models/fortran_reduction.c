@@ -52,14 +52,17 @@ SPECIALISED Line line_along(const Descriptor *array, const Descriptor *mask, int
     }                                                                                                                 \
     return found;                                                                                                     \
   }                                                                                                                   \
-  SPECIALISED Type maxval##Kind(Line line) {                                                                          \
-    Index found = locate##Kind(line, true, false);                                                                    \
-    return found ? ON_LINE(Type, line, found - 1) : lowest;                                                           \
+  SPECIALISED Type extreme##Kind(Line line, bool largest, Type best) {                                                \
+    bool is_first = true;                                                                                             \
+    FOR_EACH_SELECTED (i, line) {                                                                                     \
+      Type value = ON_LINE(Type, line, i);                                                                            \
+      best = (is_first | (best != best) | (largest ? value > best : value < best)) ? value : best;                    \
+      is_first = false;                                                                                               \
+    }                                                                                                                 \
+    return best;                                                                                                      \
   }                                                                                                                   \
-  SPECIALISED Type minval##Kind(Line line) {                                                                          \
-    Index found = locate##Kind(line, false, false);                                                                   \
-    return found ? ON_LINE(Type, line, found - 1) : highest;                                                          \
-  }
+  SPECIALISED Type maxval##Kind(Line line) { return extreme##Kind(line, true, lowest); }                              \
+  SPECIALISED Type minval##Kind(Line line) { return extreme##Kind(line, false, highest); }
 
 // Scaled by a power of two, which carries no derivative, so that no square overflows.
 #define NORM(Kind, Type, suffix)                                                                       \

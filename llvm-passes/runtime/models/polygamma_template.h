@@ -8,8 +8,8 @@ REAL MODEL(F(digamma))(REAL x) {
     x = 1 - x;
   }
   for (; x < SERIES_START; x += 1) sum -= 1 / x;
-  REAL t = 1 / (x * x);
-  return sum + (F(log)(x) - 1 / (2 * x) - BERNOULLI_SERIES(DIGAMMA_TERM, t));
+  REAL inverse = 1 / x, t = inverse * inverse;
+  return sum + (F(log)(x) - inverse / 2 - BERNOULLI_SERIES(DIGAMMA_TERM, t));
 }
 
 REAL MODEL(F(trigamma))(REAL x) {
@@ -21,6 +21,6 @@ REAL MODEL(F(trigamma))(REAL x) {
     x = 1 - x;
   }
   for (; x < SERIES_START; x += 1) sum += 1 / (x * x);
-  REAL t = 1 / (x * x);
-  return reflection + sign * (sum + (1 + 1 / (2 * x) + BERNOULLI_SERIES(TRIGAMMA_TERM, t)) / x);
+  REAL inverse = 1 / x, t = inverse * inverse;
+  return reflection + sign * (sum + (1 + inverse / 2 + BERNOULLI_SERIES(TRIGAMMA_TERM, t)) * inverse);
 }

@@ -7,6 +7,7 @@ use super::math;
 use super::stand_ins::{is_barrier, is_warp_barrier};
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::ir::{Builder, Function, Op, Optimiser, Value, demangle};
+use crate::prepare::shortcuts::without_shortcuts;
 use crate::request::is_inactive;
 use crate::rules::library::effect_of;
 use crate::rules::math::Rule;
@@ -71,6 +72,9 @@ fn inline_calls(function: Function) -> Result<bool, Diagnostic> {
             return Err(Diagnostic::new(Kind::TooLarge, cause, "split it into several kernels"));
         }
         refuse_recursion(callee, &mut Vec::new(), &mut FxHashSet::default())?;
+        if let Some(smooth) = without_shortcuts(callee) {
+            call.set_callee(smooth);
+        }
         changed |= call.inline();
     }
     Ok(changed)

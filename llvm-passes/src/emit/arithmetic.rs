@@ -1,8 +1,10 @@
 //! Arithmetic on tangents and adjoints. Its order is free, unlike that of the original computation.
 
-use crate::ir::{Builder, FastMath, FloatKind, FloatTest, Op, Type, Value};
-use crate::linear::{Factor, Term};
+use crate::ir::{Builder, FastMath, FloatKind, FloatTest, IntTest, Op, Type, Value};
+use crate::linear::{Factor, Term, undefined};
 use crate::plain::is_plain;
+use crate::rules::Expression;
+use crate::runtime;
 
 fn loosely(value: Value) -> Value {
     // The back end would reassociate even code that is too large to optimise.
@@ -42,8 +44,8 @@ pub fn sum(builder: &Builder, terms: impl IntoIterator<Item = Value>) -> Option<
 
 /// Takes off the front a term that comes twice, as in a square.
 pub fn split_square(terms: &[Term]) -> (Option<&Term>, &[Term]) {
-    let product = |term: &Term| match (term.factor, &term.lanes, term.mask) {
-        (Factor::Any(factor), None, None) => Some((term.source, factor)),
+    let product = |term: &Term| match (term.factor, term.second, &term.lanes, term.mask) {
+        (Factor::Any(factor), Factor::One, None, None) => Some((term.source, factor)),
         _ => None,
     };
     match terms {
@@ -54,70 +56,146 @@ pub fn split_square(terms: &[Term]) -> (Option<&Term>, &[Term]) {
     }
 }
 
-/// Applies a term's factor and mask, which are their own transposes. Both have been looked up.
-fn scale(builder: &Builder, derivative: Value, factor: Factor, mask: Option<(Value, bool)>) -> Value {
-    let zero = derivative.ty().zero();
-    let scaled = match factor {
-        Factor::One => derivative,
-        Factor::MinusOne => loosely(builder.negate(derivative)),
-        Factor::Finite(factor) => loosely(builder.binary(Op::FMul, derivative, factor)),
-        // This zero may have a derivative, so the product is kept unless it is NaN.
-        Factor::Any(factor) if is_plain(builder.block().function()) => {
-            let product = builder.binary(Op::FMul, derivative, factor);
-            let is_zero = builder.compare_floats(FloatTest::LLVMRealOEQ, derivative, zero);
-            let is_nan = builder.compare_floats(FloatTest::LLVMRealUNO, product, product);
-            builder.select(builder.binary(Op::And, is_zero, is_nan), zero, product)
-        }
-        Factor::Any(factor) => {
-            let is_zero = builder.compare_floats(FloatTest::LLVMRealOEQ, derivative, zero);
-            loosely(builder.binary(Op::FMul, derivative, builder.select(is_zero, zero, factor)))
-        }
-    };
-    match mask {
-        Some((condition, true)) => builder.select(condition, scaled, zero),
-        Some((condition, false)) => builder.select(condition, zero, scaled),
-        None => scaled,
-    }
+/// Stops the program if any lane of a derivative is [`undefined`].
+fn check(builder: &Builder, derivative: Value) {
+    let (module, name) = (builder.module, "adjoin.check_defined");
+    let stop_if = module.function(name).unwrap_or_else(|| {
+        let function = module.add_internal(name, module.void().function(&[module.integer(1)]));
+        function.add_attribute("nounwind");
+        let stop = Builder::at_end(function.add_block("")).finish(None).insert_if(function.parameters()[0]);
+        let message = "integer arithmetic on the bits of an active float has no derivative; \
+            use floating-point operations, such as ldexp, frexp or sqrt";
+        runtime::stop(&Builder::before(stop), message);
+        function
+    });
+    let ty = module.bits_of(derivative.ty());
+    let [found, marked] =
+        [builder.apply("fabs", &[derivative]), undefined(derivative.ty())].map(|x| builder.cast(Op::BitCast, x, ty));
+    builder.call(stop_if, &[builder.any_lane(builder.compare(IntTest::LLVMIntEQ, found, marked))]);
 }
 
-/// The select that guards a product which `scale` wrote. Its last operand is the factor.
-pub fn guard_of(product: Value) -> Option<Value> {
-    let is_loose = product.op() == Op::FMul && product.fast_math().contains(FastMath::REASSOCIATE);
-    let guard = is_loose.then(|| product.operand(1)).filter(|guard| guard.op() == Op::Select)?;
-    (guard.operand(0).op() == Op::FCmp && guard.operand(0).operand(0) == product.operand(0)).then_some(guard)
+/// Applies terms to derivatives.
+struct Scaling<'a> {
+    builder: &'a Builder,
+    /// The selects that keep zero times infinity from being NaN. Each stands for its last operand.
+    guards: &'a mut Vec<Value>,
+}
+
+impl Scaling<'_> {
+    /// `harmless` stands in for `value` where the condition holds.
+    fn guard(&mut self, condition: Value, harmless: f64, value: Value) -> Value {
+        let guard = self.builder.select(condition, value.ty().float(harmless), value);
+        self.guards.extend(guard.is_instruction().then_some(guard));
+        guard
+    }
+
+    /// `is_zero` says where `derivative` is.
+    fn step(&mut self, derivative: Value, is_zero: Value, factor: Factor) -> Value {
+        let builder = self.builder;
+        let (op, operand, harmless) = match factor {
+            Factor::One => return derivative,
+            Factor::MinusOne => return builder.negate(derivative),
+            Factor::Finite(factor) => return builder.binary(Op::FMul, derivative, factor),
+            Factor::Any(factor) => (Op::FMul, factor, 0.0),
+            Factor::Over(divisor) => (Op::FDiv, divisor, 1.0),
+        };
+        let mut is_skipped = is_zero;
+        // This zero may have a derivative, so the operand is kept unless the result would be NaN.
+        if is_plain(builder.block().function()) {
+            let size = Expression { builder, value: builder.apply("fabs", &[operand]) };
+            let spoiling = size.constant(if op == Op::FMul { f64::INFINITY } else { 0.0 });
+            is_skipped = builder.binary(Op::And, is_zero, size.test(FloatTest::LLVMRealUEQ, spoiling));
+        }
+        let operand = self.guard(is_skipped, harmless, operand);
+        builder.binary(op, derivative, operand)
+    }
+
+    /// A tangent that has overflowed is taken as zero where the slope has all but vanished. A NaN still passes.
+    fn level_off(&mut self, tangent: Value, last: Value) -> Value {
+        let size = |value| Expression { builder: self.builder, value }.apply("fabs");
+        let root_of_least = match last.ty().float_kind() {
+            Some(FloatKind::Half) => "0x1p-7",
+            Some(FloatKind::Float | FloatKind::BFloat) => "0x1p-63",
+            Some(FloatKind::Double) => "0x1p-511",
+            _ => "0x1p-8191",
+        };
+        let slope = size(last);
+        let is_tiny = slope.test(FloatTest::LLVMRealOLT, slope.digits(root_of_least));
+        self.guard(self.builder.binary(Op::And, is_tiny, size(tangent).is(f64::INFINITY)), 0.0, tangent)
+    }
+
+    /// Applies two factors in turn, and then the term's mask. All have been looked up.
+    fn scale(&mut self, term: &Term, derivative: Value, factors: [Factor; 2]) -> Value {
+        let (builder, zero) = (self.builder, derivative.ty().zero());
+        let mut scaled = derivative;
+        if !matches!(term.factor, Factor::One) {
+            let is_zero = builder.compare_floats(FloatTest::LLVMRealOEQ, derivative, zero);
+            let is_single = matches!(term.second, Factor::One) && !matches!(term.factor, Factor::Over(_));
+            for factor in factors.into_iter().filter(|factor| !matches!(factor, Factor::One)) {
+                scaled = self.step(scaled, is_zero, factor);
+                // With leave to reassociate, LLVM would multiply the factors together.
+                if !is_single {
+                    scaled.set_fast_math(FastMath::CONTRACT | FastMath::NO_SIGNED_ZEROS);
+                } else if !is_plain(builder.block().function()) {
+                    loosely(scaled);
+                }
+            }
+        }
+        let masked = match term.mask {
+            Some((condition, true)) => builder.select(condition, scaled, zero),
+            Some((condition, false)) => builder.select(condition, zero, scaled),
+            None => scaled,
+        };
+        if term.is_checked {
+            check(builder, masked);
+        }
+        masked
+    }
 }
 
 impl Term {
+    fn map_doubtful(self, map: impl Fn(Value) -> Value) -> Self {
+        let settle = |factor| if let Factor::Any(value) = factor { Factor::Finite(map(value)) } else { factor };
+        Self { factor: settle(self.factor), second: settle(self.second), ..self }
+    }
+
     /// The guard as integer arithmetic, since an unoptimised select becomes a branch.
     pub fn guarded_by_mask(self, builder: &Builder, derivative: Value) -> Self {
-        let (Factor::Any(factor), Some(FloatKind::Float | FloatKind::Double), false) =
-            (self.factor, derivative.ty().float_kind(), is_plain(builder.block().function()))
-        else {
+        let is_common = matches!(derivative.ty().float_kind(), Some(FloatKind::Float | FloatKind::Double));
+        if !is_common || is_plain(builder.block().function()) {
             return self;
-        };
-        let bits = builder.module.bits_of(factor.ty());
-        let is_nonzero = builder.compare_floats(FloatTest::LLVMRealUNE, derivative, derivative.ty().zero());
-        let kept =
-            builder.binary(Op::And, builder.cast(Op::BitCast, factor, bits), builder.cast(Op::SExt, is_nonzero, bits));
-        Self { factor: Factor::Finite(builder.cast(Op::BitCast, kept, factor.ty())), ..self }
+        }
+        self.map_doubtful(|factor| {
+            let bits = builder.module.bits_of(factor.ty());
+            let is_nonzero = builder.compare_floats(FloatTest::LLVMRealUNE, derivative, derivative.ty().zero());
+            let [factor_bits, mask] =
+                [builder.cast(Op::BitCast, factor, bits), builder.cast(Op::SExt, is_nonzero, bits)];
+            builder.cast(Op::BitCast, builder.binary(Op::And, factor_bits, mask), factor.ty())
+        })
     }
 
     pub fn without_guard(self) -> Self {
-        if let Factor::Any(factor) = self.factor { Self { factor: Factor::Finite(factor), ..self } } else { self }
+        self.map_doubtful(|factor| factor)
     }
 
-    /// What the source's tangent adds to that of a result of type `ty`.
-    pub(super) fn forward(&self, builder: &Builder, tangent: Value, ty: Type) -> Value {
-        let placed = match &self.lanes {
+    /// What the source's tangent adds to that of a result of type `ty`. Without the selects that are added to `guards`,
+    /// that is either the same or not finite.
+    pub(super) fn forward(&self, builder: &Builder, tangent: Value, ty: Type, guards: &mut Vec<Value>) -> Value {
+        let mut placed = match &self.lanes {
             Some(lanes) => builder.pick_lanes(tangent, lanes, ty),
             None => builder.resize_float(tangent, ty),
         };
-        scale(builder, placed, self.factor, self.mask)
+        let mut scaling = Scaling { builder, guards };
+        if let Some(last) = self.second.value().or(self.factor.value()).filter(|_| self.levels_off) {
+            placed = scaling.level_off(placed, last);
+        }
+        scaling.scale(self, placed, [self.factor, self.second])
     }
 
     /// What the result's adjoint adds to the source's.
     pub fn backward(&self, builder: &Builder, adjoint: Value) -> Value {
-        let (scaled, ty) = (scale(builder, adjoint, self.factor, self.mask), self.source.shape.ty);
+        let scaled = Scaling { builder, guards: &mut Vec::new() }.scale(self, adjoint, [self.second, self.factor]);
+        let ty = self.source.shape.ty;
         let Some(lanes) = &self.lanes else { return builder.resize_float(scaled, ty) };
         // A lane that was copied several times gathers its adjoints in as many rounds.
         let mut rounds: Vec<Vec<Option<u32>>> = Vec::new();

@@ -55,11 +55,11 @@ fn uses_tape(linearised: &Linearised) -> bool {
 fn emit_tangent(memory: &Memory, linearised: &Linearised, interface: &Interface) -> Vec<Function> {
     let (analysis, mut edits) = (memory.analysis, Edits::new(linearised));
     let repeatable = speculation::repeatable_loops(analysis);
-    tangent::emit(memory, linearised, &mut edits);
+    let guards = tangent::emit(memory, linearised, &mut edits);
     ruled::emit(analysis, linearised, None, &mut edits);
     let uses_tape = uses_tape(linearised);
     let mut functions = edits.apply(&analysis.program, linearised);
-    speculation::speculate(analysis, &repeatable);
+    speculation::speculate(&repeatable, &guards);
     functions.extend(parallel::emit(
         memory,
         linearised,

@@ -1,7 +1,8 @@
 //! Takes the guards against zero times infinity out of forward mode's loops.
 //!
-//! Without its guards a tangent is either the same or NaN. So a loop that does no harm if it runs twice first runs
-//! without them, and runs again with them if a NaN comes out.
+//! Without its guards a tangent is either the same or not finite. So a loop that does no harm if it runs twice first
+//! runs without them, and runs again with them if such a tangent comes out. A program that has turned a
+//! floating-point trap on runs only the guarded loop.
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashSet;
@@ -9,7 +10,7 @@ use rustc_hash::FxHashSet;
 use super::arithmetic;
 use crate::analysis::{Action, Analysis, ObjectId, Step};
 use crate::ir::cloning::Copy;
-use crate::ir::{Analyses, Block, Builder, FloatTest, Loop, Op, Optimiser, Value};
+use crate::ir::{Analyses, Block, Builder, FloatTest, Function, IntTest, Loop, Op, Optimiser, Value};
 
 /// In instructions of the original, since the loop is written twice.
 const LARGEST_LOOP: usize = 2000;
@@ -55,21 +56,37 @@ pub fn repeatable_loops(analysis: &Analysis) -> Vec<Block> {
     outermost.collect()
 }
 
+/// Whether the thread has unmasked a floating-point exception. Other processors than x86 seldom can trap.
+fn has_traps(function: Function) -> Option<Value> {
+    const ALL_MASKED: i64 = 0x1f80;
+    let builder = Builder::before(function.entry().terminator());
+    let (module, ty) = (builder.module, builder.module.integer(32));
+    module.triple().starts_with("x86_64").then(|| {
+        let control = builder.variable(ty);
+        builder.call(module.intrinsic("llvm.x86.sse.stmxcsr", &[]), &[control]);
+        let masks = builder.binary(Op::And, builder.load(ty, control), ty.integer(ALL_MASKED));
+        builder.compare(IntTest::LLVMIntNE, masks, ty.integer(ALL_MASKED))
+    })
+}
+
 /// The functions must be finished.
-pub fn speculate(analysis: &Analysis, headers: &[Block]) {
-    let originals: FxHashSet<_> = analysis.steps.iter().map(|step| step.instruction).collect();
+pub fn speculate(headers: &[Block], guards: &[Value]) {
+    let guards: FxHashSet<_> = guards.iter().copied().collect();
     let mut by_function = IndexMap::<_, Vec<Block>>::new();
     headers.iter().for_each(|&header| by_function.entry(header.function()).or_default().push(header));
     for (function, headers) in by_function {
         Optimiser::new(function.module()).run(function, "lcssa");
-        let loops = Analyses::of(function).loops();
-        headers.iter().filter_map(|header| loops.get(header)).for_each(|shape| speculate_in(shape, &originals));
+        let (loops, mut traps) = (Analyses::of(function).loops(), None);
+        for shape in headers.iter().filter_map(|header| loops.get(header)) {
+            let inside: Vec<_> = shape.instructions().filter(|at| guards.contains(at)).collect();
+            if !inside.is_empty() {
+                speculate_in(shape, inside, *traps.get_or_insert_with(|| has_traps(function)));
+            }
+        }
     }
 }
 
-fn speculate_in(shape: &Loop, originals: &FxHashSet<Value>) {
-    let guards: Vec<_> =
-        shape.instructions().filter(|at| !originals.contains(at)).filter_map(arithmetic::guard_of).collect();
+fn speculate_in(shape: &Loop, guards: Vec<Value>, has_traps: Option<Value>) {
     let mut doubtful: IndexSet<_> = guards.iter().copied().collect();
     for next in 0.. {
         let Some(value) = doubtful.get_index(next) else { break };
@@ -77,14 +94,10 @@ fn speculate_in(shape: &Loop, originals: &FxHashSet<Value>) {
     }
     let stores: Vec<_> = doubtful.iter().copied().filter(|at| at.op() == Op::Store).collect();
 
-    if guards.is_empty() {
-        return;
-    }
-
     let (exits, again) = (shape.exits(), shape.header.function().add_block("again"));
     Builder::at_end(again).jump(Copy::of_loop(shape, again).blocks[&shape.header]);
 
-    // A sum of what is stored is NaN if any of it is.
+    // A sum of what is stored is finite only if all of it is.
     let (mut sums, start) = (IndexMap::new(), Builder::before(shape.preheader.terminator()));
     for store in stores {
         let (tangent, builder) = (store.operand(0), Builder::before(store));
@@ -93,18 +106,24 @@ fn speculate_in(shape: &Loop, originals: &FxHashSet<Value>) {
     }
     for (from, to) in exits {
         let mut results: Vec<_> = to.phis().into_iter().map(|phi| phi.incoming_from(from)).collect();
-        results.retain(|result| doubtful.contains(result));
+        results.retain(|result| doubtful.contains(result) && result.ty().float_kind().is_some());
         let jump = from.isolate_edge_to(to).expect("no exit is a landing pad").terminator();
         let builder = Builder::before(jump);
         results.extend(sums.iter().map(|(&ty, &sum)| builder.load(ty, sum)));
-        let tests = results
-            .into_iter()
-            .map(|result| builder.any_lane(builder.compare_floats(FloatTest::LLVMRealUNO, result, result)));
+        let tests = results.into_iter().map(|result| {
+            let (size, infinity) = (builder.apply("fabs", &[result]), result.ty().float(f64::INFINITY));
+            builder.any_lane(builder.compare_floats(FloatTest::LLVMRealUEQ, size, infinity))
+        });
         if let Some(is_spoilt) = tests.reduce(|a, b| builder.binary(Op::Or, a, b)) {
             let [spoilt, _] = jump.insert_unlikely_if_else(is_spoilt);
             Builder::before(spoilt).jump(again);
             spoilt.erase();
         }
+    }
+    if let Some(has_traps) = has_traps {
+        let [trapping, _] = shape.preheader.terminator().insert_unlikely_if_else(has_traps);
+        Builder::before(trapping).jump(again);
+        trapping.erase();
     }
     guards.into_iter().for_each(|guard| guard.replace_with(guard.operand(2)));
 }

@@ -15,11 +15,14 @@ struct Sweep<'a> {
     linearised: &'a Linearised,
     linear: &'a Linear,
     tangents: FxHashMap<Slot, Value>,
+    guards: &'a mut Vec<Value>,
 }
 
-pub fn emit(memory: &Memory, linearised: &Linearised, edits: &mut Edits) {
+/// Returns the guards that a loop may try to do without.
+pub fn emit(memory: &Memory, linearised: &Linearised, edits: &mut Edits) -> Vec<Value> {
+    let mut guards = Vec::new();
     for (index, (body, linear)) in memory.analysis.program.bodies.iter().zip(&linearised.bodies).enumerate() {
-        let mut sweep = Sweep { memory, linearised, linear, tangents: FxHashMap::default() };
+        let mut sweep = Sweep { memory, linearised, linear, tangents: FxHashMap::default(), guards: &mut guards };
         let prologue = Builder::before(linear.prologue_end);
         for &(_, slot) in &linear.parameter_slots {
             sweep.tangents.insert(slot, prologue.placeholder(slot.shape.ty));
@@ -45,6 +48,7 @@ pub fn emit(memory: &Memory, linearised: &Linearised, edits: &mut Edits) {
             Builder::before(free.insert_if(is_apart)).call(free.callee().expect("a free is a direct call"), &arguments);
         }
     }
+    guards
 }
 
 impl Sweep<'_> {
@@ -53,20 +57,28 @@ impl Sweep<'_> {
     }
 
     fn apply(&self, builder: &Builder, term: Option<&Term>, ty: Type) -> Value {
-        term.map_or(ty.zero(), |term| term.forward(builder, self.tangent(term.source), ty))
+        term.map_or(ty.zero(), |term| term.forward(builder, self.tangent(term.source), ty, &mut Vec::new()))
     }
 
-    fn combine(&self, builder: &Builder, result: Slot, terms: &[Term]) -> Option<Value> {
-        let share = |term: &Term| self.apply(builder, Some(term), result.shape.ty);
+    fn share(&mut self, builder: &Builder, result: Slot, term: &Term) -> Value {
+        // Without its guard, work on a float's bits would seem to need a derivative that it does not have.
+        if result.value.ty().float_kind().is_none() {
+            return self.apply(builder, Some(term), result.shape.ty);
+        }
+        term.forward(builder, self.tangent(term.source), result.shape.ty, self.guards)
+    }
+
+    fn combine(&mut self, builder: &Builder, result: Slot, terms: &[Term]) -> Option<Value> {
+        let mut share = |term: &Term| self.share(builder, result, term);
         let (square, terms) = arithmetic::split_square(terms);
-        let doubled = square.map(share).map(|half| arithmetic::add(builder, half, half));
+        let doubled = square.map(&mut share).map(|half| arithmetic::add(builder, half, half));
         // A running sum that the original keeps in order cannot be vectorised. So what counts is that each
         // iteration waits for one addition alone, and reassociation would chain the products through it.
         let is_ordered = !result.value.fast_math().contains(FastMath::REASSOCIATE);
         let is_running =
             |term: &&Term| is_ordered && matches!(term.factor, Factor::One) && term.source.value.op() == Op::Phi;
         let (running, others): (Vec<_>, Vec<_>) = terms.iter().partition(is_running);
-        let sum = arithmetic::sum(builder, doubled.into_iter().chain(others.into_iter().map(share)));
+        let sum = arithmetic::sum(builder, doubled.into_iter().chain(others.into_iter().map(&mut share)));
         sum.into_iter().chain(running.into_iter().map(share)).reduce(|sum, running| {
             let total = builder.binary(Op::FAdd, sum, running);
             total.set_fast_math(FastMath::CONTRACT | FastMath::NO_SIGNED_ZEROS);
@@ -79,7 +91,8 @@ impl Sweep<'_> {
             (Builder::before(entry.before), Site { before: entry.before, tape: Some(self.linear.tape()) });
         match &entry.operation {
             Operation::Combine { result, terms } => {
-                self.tangents.extend(self.combine(&builder, *result, terms).map(|sum| (*result, sum)));
+                let sum = self.combine(&builder, *result, terms);
+                self.tangents.extend(sum.map(|sum| (*result, sum)));
             }
             Operation::Load { result, place } => {
                 _ = self.tangents.insert(*result, self.memory.read(site, place, result.shape, false))

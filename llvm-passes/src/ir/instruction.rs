@@ -6,7 +6,7 @@ use llvm_sys::prelude::LLVMValueRef;
 
 use super::ffi::{self, Opaque, Text};
 
-use super::{Block, FastMath, IntTest, Metadata, Module, Type, Value, demangle};
+use super::{Block, FastMath, FloatTest, IntTest, Metadata, Module, Type, Value, demangle};
 use crate::diagnostic::{Frame, Location};
 
 macro_rules! opcodes {
@@ -183,6 +183,11 @@ impl Value {
     /// What a comparison of integers asks.
     pub fn integer_test(self) -> Option<IntTest> {
         (self.is_instruction() && self.op() == Op::ICmp).then(|| unsafe { LLVMGetICmpPredicate(self.0) })
+    }
+
+    /// What a comparison of floats asks.
+    pub fn float_test(self) -> Option<FloatTest> {
+        (self.is_instruction() && self.op() == Op::FCmp).then(|| unsafe { LLVMGetFCmpPredicate(self.0) })
     }
 
     /// Sends one edge of a terminator elsewhere. Phis are left as they are.

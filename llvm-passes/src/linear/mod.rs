@@ -5,6 +5,7 @@
 //! No block is added or split here.
 
 mod allocation;
+mod kinks;
 mod memory;
 mod mirrors;
 mod operation;
@@ -18,7 +19,7 @@ mod width;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-pub use operation::{Factor, Operation, Place, Shape, Slot, Term};
+pub use operation::{Factor, Operation, Place, Shape, Slot, Term, undefined};
 pub use ruled::{Derivative, RuledCall};
 pub use shadow::base_of;
 pub use width::{Width, is_mostly_streams, linearise_wide, side_table};
@@ -106,6 +107,7 @@ struct Lineariser<'a> {
     guards: FxHashMap<(usize, Value), Value>,
     global_offsets: FxHashMap<Kept, u64>,
     actions: FxHashMap<Value, Action>,
+    kinks: kinks::Kinks,
     /// A `realloc` copies all the bytes that a block can hold, so its shadow must hold as many.
     uses_spare_bytes: bool,
 }
@@ -163,6 +165,7 @@ pub fn linearise(analysis: &Analysis, mode: Mode) -> Linearised {
         guards,
         global_offsets,
         actions: analysis.steps.iter().map(|step| (step.instruction, step.action)).collect(),
+        kinks: kinks::Kinks::of(analysis),
         uses_spare_bytes: analysis.uses_spare_bytes(),
     };
     // Taken before anything is added, so that each step's additions stay between it and the next.

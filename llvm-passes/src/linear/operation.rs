@@ -44,6 +44,26 @@ pub enum Factor {
     Finite(Value),
     /// May be infinite or NaN, and still gives zero when multiplied by zero.
     Any(Value),
+    /// A divisor. It may be zero or NaN, and zero divided by it is still zero.
+    Over(Value),
+}
+
+impl Factor {
+    pub fn value(self) -> Option<Value> {
+        match self {
+            Self::One | Self::MinusOne => None,
+            Self::Finite(value) | Self::Any(value) | Self::Over(value) => Some(value),
+        }
+    }
+
+    pub fn map(self, map: impl FnOnce(Value) -> Value) -> Self {
+        match self {
+            Self::One | Self::MinusOne => self,
+            Self::Finite(value) => Self::Finite(map(value)),
+            Self::Any(value) => Self::Any(map(value)),
+            Self::Over(value) => Self::Over(map(value)),
+        }
+    }
 }
 
 /// A source's lanes, rearranged, scaled and masked.
@@ -53,6 +73,12 @@ pub struct Term {
     /// For each lane of the result, a lane of the source. `None` if they are in place.
     pub lanes: Option<Vec<Option<u32>>>,
     pub factor: Factor,
+    /// What a tangent meets after `factor`, and an adjoint before it. It is one if `factor` is.
+    pub second: Factor,
+    /// Whether an infinite tangent counts as zero where the last factor is tiny.
+    pub levels_off: bool,
+    /// Whether the program stops if the term is [`undefined`].
+    pub is_checked: bool,
     /// The term counts where the condition has this value.
     pub mask: Option<(Value, bool)>,
 }
@@ -121,24 +147,26 @@ pub enum Operation {
 
 impl Term {
     pub fn of(source: Slot) -> Self {
-        Self { source, lanes: None, factor: Factor::One, mask: None }
+        let (factor, second) = (Factor::One, Factor::One);
+        Self { source, lanes: None, factor, second, levels_off: false, is_checked: false, mask: None }
     }
 
     /// The same term, in terms of other values.
     pub fn map(&self, mut map: impl FnMut(Value) -> Value) -> Self {
-        let factor = match self.factor {
-            Factor::Finite(factor) => Factor::Finite(map(factor)),
-            Factor::Any(factor) => Factor::Any(map(factor)),
-            constant => constant,
-        };
-        Self { factor, mask: self.mask.map(|(condition, holds)| (map(condition), holds)), ..self.clone() }
+        let (factor, second) = (self.factor.map(&mut map), self.second.map(&mut map));
+        Self { factor, second, mask: self.mask.map(|(condition, holds)| (map(condition), holds)), ..self.clone() }
     }
 
     /// The values of the forward sweep that it depends on.
     pub fn reads(&self) -> impl Iterator<Item = Value> {
-        let factor = if let Factor::Finite(factor) | Factor::Any(factor) = self.factor { Some(factor) } else { None };
-        factor.into_iter().chain(self.mask.map(|(condition, _)| condition))
+        [self.factor.value(), self.second.value(), self.mask.map(|(condition, _)| condition)].into_iter().flatten()
     }
+}
+
+/// The partial of work on a float's bits that has no derivative: a NaN that no arithmetic makes, and that products
+/// and sums pass on.
+pub fn undefined(ty: Type) -> Value {
+    ty.float(f64::from_bits(0x7ffd_a000_0000_0000))
 }
 
 impl Place {

@@ -1,23 +1,40 @@
 //! Linear operations for instructions that compute or move values.
 
-use super::{Factor, Lineariser, Shape, Slot, Term};
+use indexmap::IndexSet;
+
+use super::{Factor, Lineariser, Shape, Slot, Term, undefined};
 use crate::analysis::action::{inputs, is_exponent, moves_exponent, picks_integer};
 use crate::analysis::bytes::{self, Source, When};
 use crate::analysis::{Action, Channels, Step};
+use crate::api::Mode;
 use crate::ir::{Builder, FloatKind, IntTest, Op, Value};
-use crate::rules::Partial;
 use crate::rules::library::Effect;
 use crate::rules::math::Rule;
+use crate::rules::{Partial, Scale};
 
 fn factor_of(value: Value) -> Factor {
     let is_finite = value.as_float().is_some_and(f64::is_finite) || matches!(value.op(), Op::SIToFP | Op::UIToFP);
     if is_finite { Factor::Finite(value) } else { Factor::Any(value) }
 }
 
+fn factor_for(scale: Scale) -> Factor {
+    match scale {
+        Scale::Times(factor) => factor_of(factor),
+        Scale::Over(divisor) => Factor::Over(divisor),
+    }
+}
+
 /// Whether each lane of an integer is one whole `float` or `double`.
 fn fills_lanes(Slot { value, shape }: Slot) -> bool {
     let is_common = matches!(shape.kind, FloatKind::Float | FloatKind::Double);
     is_common && !shape.in_pieces && value.ty().integer_bits() == Some(8 * shape.kind.width() as u32)
+}
+
+/// Whether a bitwise operation is with a constant that leaves all but the top bit of each lane alone.
+fn changes_only_sign(at: Value) -> bool {
+    let Some((mask, bits @ (32 | 64))) = at.operand(1).as_integer().zip(at.ty().integer_bits()) else { return false };
+    let sign = -1 << (bits - 1);
+    mask == if at.op() == Op::And { !sign } else { sign }
 }
 
 impl Lineariser<'_> {
@@ -57,8 +74,63 @@ impl Lineariser<'_> {
 
     /// `None` if the result's derivative comes from some other kind of operation.
     pub(super) fn terms(&self, step: Step, result: Slot, builder: &Builder) -> Option<Vec<Term>> {
+        let mut terms = self.unchecked_terms(step, result, builder)?;
+        if self.needs_check(step, result) {
+            terms.iter_mut().for_each(|term| term.is_checked = true);
+        }
+        Some(terms)
+    }
+
+    /// An adjoint that comes to work with no derivative is needed. A tangent that comes out of it may still be wiped
+    /// with the bits that it belongs to, so it is checked where it leaves the work on integers.
+    fn needs_check(&self, step: Step, result: Slot) -> bool {
+        let at = step.instruction;
+        if self.module.is_device_code() || !matches!(result.shape.kind, FloatKind::Float | FloatKind::Double) {
+            return false;
+        }
+        match self.mode {
+            Mode::Reverse => self.may_lack_derivative(at),
+            Mode::Forward => {
+                let leaves = |user: Value| !self.works_on_bits(user) && !matches!(user.op(), Op::ICmp);
+                self.works_on_bits(at)
+                    && at.users().into_iter().any(|user| self.actions.contains_key(&user) && leaves(user))
+                    && self.may_follow_undefined(at)
+            }
+        }
+    }
+
+    fn works_on_bits(&self, at: Value) -> bool {
+        let action = self.actions.get(&at);
+        at.ty().integer_bits().is_some()
+            && matches!(action, Some(Action::Bitwise | Action::Scramble | Action::Rearrange))
+    }
+
+    fn may_lack_derivative(&self, at: Value) -> bool {
+        match self.actions.get(&at) {
+            Some(Action::Bitwise) => !changes_only_sign(at),
+            Some(Action::Scramble) => !picks_integer(at),
+            _ => false,
+        }
+    }
+
+    fn may_follow_undefined(&self, at: Value) -> bool {
+        let mut reached = IndexSet::from([at]);
+        let mut next = 0;
+        while let Some(&value) = reached.get_index(next) {
+            if self.may_lack_derivative(value) {
+                return true;
+            }
+            let is_source = |input: &Value| self.works_on_bits(*input) && !self.analysis.active(*input).is_empty();
+            reached.extend(inputs(value).into_iter().filter(is_source));
+            next += 1;
+        }
+        false
+    }
+
+    fn unchecked_terms(&self, step: Step, result: Slot, builder: &Builder) -> Option<Vec<Term>> {
         let at = step.instruction;
         Some(match step.action {
+            _ if let Some(terms) = self.kink_terms(at, result, builder) => terms,
             Action::Math(rule) => self.math_terms(rule, at, builder),
             Action::Rearrange => {
                 let term = |source: Source| {
@@ -83,7 +155,7 @@ impl Lineariser<'_> {
             }
             Action::Scramble if moves_exponent(at) && fills_lanes(result) => self.exponent_terms(result, builder),
             Action::Bitwise | Action::Scramble => {
-                let unknown = Factor::Any(result.shape.ty.float(f64::NAN));
+                let unknown = Factor::Any(undefined(result.shape.ty));
                 let terms = inputs(at).into_iter().filter_map(|input| self.same_bytes(input, result));
                 terms.map(|term| Term { factor: unknown, ..term }).collect()
             }
@@ -98,8 +170,12 @@ impl Lineariser<'_> {
                 Partial::Zero => return None,
                 Partial::One => term,
                 Partial::MinusOne => Term { factor: Factor::MinusOne, ..term },
-                Partial::Times(factor) => Term { factor: factor_of(factor), ..term },
-                Partial::Where(condition, holds) => Term { mask: Some((condition, holds)), ..term },
+                Partial::Scaled { first, second, levels_off } => Term {
+                    factor: factor_for(first),
+                    second: second.map_or(Factor::One, factor_for),
+                    levels_off,
+                    ..term
+                },
             })
         };
         rule.partials(builder, instruction).into_iter().filter_map(term).collect()
@@ -126,7 +202,7 @@ impl Lineariser<'_> {
     }
 
     /// An operand passes through `and`, `or` or `xor` where the other one leaves its magnitude alone,
-    /// and not at all where its fraction is wiped. Anything between has no derivative, and gives NaN.
+    /// and not at all where its fraction is wiped. Anything between has no derivative.
     fn bitwise_terms(&self, result: Slot, builder: &Builder) -> Vec<Term> {
         let (at, shape) = (result.value, result.shape);
         if let Some(term) = self.fraction_term(result, builder) {
@@ -151,7 +227,10 @@ impl Lineariser<'_> {
             let flips = builder.compare(IntTest::LLVMIntSLT, changed, changed.ty().zero());
             let sign = builder.select(flips, shape.ty.float(-1.0), shape.ty.float(1.0));
             let passes = has(magnitude, if at.op() == Op::And { magnitude } else { 0 });
-            let factor = factor_of(builder.select(passes, sign, shape.ty.float(f64::NAN)));
+            // Setting every bit is how vector code makes a NaN, whose derivative is as good as any.
+            let nan = builder.select(has(magnitude, magnitude), shape.ty.float(f64::NAN), undefined(shape.ty));
+            let factor =
+                factor_of(builder.select(passes, sign, if at.op() == Op::Or { nan } else { undefined(shape.ty) }));
             // The low bits of a fraction are a piece without the sign, so no derivative goes with them.
             let is_wiped = || builder.binary(Op::Or, has(fraction, 0), has(magnitude, 0));
             Some(Term { factor, mask: (at.op() == Op::And).then(|| (is_wiped(), false)), ..term })
@@ -167,7 +246,7 @@ impl Lineariser<'_> {
             let one = builder.cast(Op::BitCast, ty.float(1.0), at.ty());
             let scale = builder.cast(Op::BitCast, builder.binary(at.op(), one, other), ty);
             let scales = is_exponent(other) && (index == 0 || at.op() == Op::Add);
-            Some(Term { factor: Factor::Any(if scales { scale } else { ty.float(f64::NAN) }), ..term })
+            Some(Term { factor: Factor::Any(if scales { scale } else { undefined(ty) }), ..term })
         };
         [0, 1].into_iter().filter_map(term).collect()
     }

@@ -8,7 +8,7 @@ use super::{Entry, FRAME, Factor, Linear, Linearised, Operation, Place, RuledCal
 use crate::analysis::Analysis;
 use crate::api::Mode;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Builder, Type, Value};
+use crate::ir::{Builder, Op, Type, Value};
 use crate::runtime;
 
 #[derive(Clone, Copy)]
@@ -50,6 +50,14 @@ impl Width {
             let lanes: Vec<_> = (0..self.0).flat_map(|_| Self::lanes_of(0, value.ty())).collect();
             builder.pick_lanes(value, &lanes, self.of_type(value.ty()))
         };
+        let bytes = builder.module.stored_size(self.of_type(term.source.shape.ty));
+        let factor = match term.factor {
+            // The spare lanes of a register would be divided too, and trap.
+            Factor::Over(divisor) if bytes < 16 || !bytes.is_power_of_two() => {
+                Factor::Any(builder.binary(Op::FDiv, divisor.ty().float(1.0), divisor))
+            }
+            factor => factor,
+        };
         let count = term.source.shape.ty.lanes();
         let in_each_direction = |lanes: &Vec<Option<u32>>| {
             let shifted = |direction| lanes.iter().map(move |&lane| Some(direction * count + lane?));
@@ -58,12 +66,10 @@ impl Width {
         Term {
             source: self.of_slot(term.source),
             lanes: term.lanes.as_ref().map(in_each_direction),
-            factor: match term.factor {
-                Factor::Finite(factor) => Factor::Finite(repeated(factor)),
-                Factor::Any(factor) => Factor::Any(repeated(factor)),
-                constant => constant,
-            },
+            factor: factor.map(repeated),
+            second: term.second.map(repeated),
             mask: term.mask.map(|(test, holds)| (if test.ty().is_vector() { repeated(test) } else { test }, holds)),
+            ..*term
         }
     }
 

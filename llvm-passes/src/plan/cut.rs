@@ -59,7 +59,7 @@ struct Search<'a, 'b> {
 
 pub fn arithmetic_cost(planner: &Planner, instruction: Value) -> Option<u64> {
     if let Some(rule) = Rule::of(instruction) {
-        return Some(rule.cost.into());
+        return (!rule.sets_signgam()).then_some(rule.cost.into());
     }
     Some(match instruction.op() {
         Op::Freeze => return None,
@@ -106,13 +106,13 @@ fn rounds_freely(instruction: Value) -> bool {
 fn is_sensitive(planner: &Planner, instruction: Value) -> bool {
     let takes_floats = inputs(instruction).iter().any(|operand| operand.ty().float_kind().is_some());
     let has_steps = Rule::of(instruction).is_some_and(|rule| !rule.has_derivative()) || instruction.op() == Op::FRem;
-    // A rule's test for a singular point only picks between a huge partial and zero.
-    let zeroes_a_partial =
-        |user: &Value| user.op() == Op::Select && user.operand(1).is_zero() && !planner.originals.contains(user);
+    // A rule's test for a singular point, or for which formula serves, only picks between arms of the rule.
+    let is_in_rule = |user: &Value| user.op() == Op::Select && user.ty().float_kind().is_some();
     let is_from_rule = instruction.op() == Op::FCmp
+        && !planner.originals.contains(&instruction)
         && instruction.is_used()
-        && instruction.operand(1).is_zero()
-        && instruction.users().iter().all(zeroes_a_partial);
+        && instruction.operand(1).is_constant()
+        && instruction.users().iter().all(is_in_rule);
     !is_from_rule && takes_floats && (instruction.ty().float_kind().is_none() || has_steps)
 }
 

@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::{Cfg, reaching};
 use super::template::Templates;
-use super::{aggregates, boundaries, canonical, extraction, recurrences, selects};
+use super::{aggregates, boundaries, canonical, extraction, extrema, recurrences, selects};
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::ir::{Block, Builder, Function, Module, Op, Type, Value};
 use crate::ruled::{Choice, as_root};
@@ -95,6 +95,7 @@ impl Instances {
             boundaries::split_boundaries(function, &self.templates.optimiser);
             selects::phis_to_selects(function);
         }
+        extrema::reveal(function);
         let exit = canonical::join_exits(function, self.templates.known[&template].is_caught);
         self.size += self.templates.known[&template].size;
         self.list.push(Instance { function, template, exit, caller, is_inactive });

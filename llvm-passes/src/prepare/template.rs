@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::reaching;
-use super::{aggregates, lower, recurrences, recursion, signature};
+use super::{aggregates, lower, recurrences, recursion, shortcuts, signature, signgam};
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::engine::GENERATED;
 use crate::ir::{Block, Function, Module, Op, Optimiser, Value, demangle};
@@ -85,7 +85,7 @@ fn nested_derivative() -> Diagnostic {
 }
 
 /// Inlining must not move instructions into a function that is compiled without them.
-fn may_hold(caller: Function, callee: Function) -> bool {
+pub(super) fn may_hold(caller: Function, callee: Function) -> bool {
     let features = |function: Function| function.text_attribute("target-features").unwrap_or_default();
     let available = features(caller);
     features(callee).split(',').all(|needed| !needed.starts_with('+') || available.split(',').any(|has| has == needed))
@@ -126,8 +126,9 @@ impl Templates {
         if is_derivative(original) {
             return Err(nested_derivative());
         }
-        let copy = signature::plain_copy(if self.inlines { self.reshaped(original) } else { original });
-        let name = demangle(original.name().trim_start_matches("__adjoin_model_"));
+        let body = shortcuts::without_shortcuts(original).unwrap_or(original);
+        let copy = signature::plain_copy(if self.inlines { self.reshaped(body) } else { body });
+        let name = demangle(shortcuts::first_name(original.name().trim_start_matches("__adjoin_model_")));
         crate::request::serve_nested(copy, &name)?;
         if is_in_region {
             parallel::put_in_region(copy);
@@ -173,6 +174,7 @@ impl Templates {
         }
         parallel::lower_openmp(function);
         lower::lower_calls(function);
+        signgam::add_stores(function);
         self.optimiser.run(function, TIDY);
         parallel::lower_atomics(function);
         let mut passed_over = FxHashSet::default();

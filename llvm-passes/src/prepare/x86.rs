@@ -1,6 +1,7 @@
 //! x86 vector intrinsics, as the plain operations that they stand for.
 
-use crate::ir::{Builder, FloatTest, IntTest, Op, Value};
+use crate::ir::{Builder, FloatKind, FloatTest, IntTest, Op, Type, Value};
+use crate::rules::Expression;
 
 /// The bytes within which horizontal operations work.
 const GROUP_BYTES: u64 = 16;
@@ -61,15 +62,78 @@ pub fn lower_assembly(call: Value, text: &str) -> Option<Value> {
     })
 }
 
+/// With AVX-512, two operands say what unwanted lanes hold and which those are.
+fn masked(builder: &Builder, computed: Value, [otherwise, mask]: [Value; 2]) -> Value {
+    let flags = builder.module.integer(1).vector(mask.ty().integer_bits().unwrap_or(8));
+    let wanted = if mask.ty().is_vector() { mask } else { builder.cast(Op::BitCast, mask, flags) };
+    let lanes: Vec<_> = (0..computed.ty().lanes()).collect();
+    builder.select(builder.shuffle(wanted, wanted, &lanes), computed, otherwise)
+}
+
+/// A vector of type `ty` that starts with the given lanes, and has zeros after them.
+fn padded(builder: &Builder, lanes: Value, ty: Type) -> Value {
+    let picks: Vec<_> = (0..ty.lanes()).map(|lane| (lane < lanes.ty().lanes()).then_some(lane)).collect();
+    builder.pick_lanes(lanes, &picks, ty)
+}
+
+/// Rounds floats to a narrower format. For halves, a control of 1, 2 or 3 rounds down, up or toward zero.
+fn narrowed(builder: &Builder, wide: Value, kind: FloatKind, control: i64) -> Value {
+    let (module, ty) = (builder.module, wide.ty().with_scalar(kind.ty(builder.module)));
+    let nearest = builder.cast(Op::FPTrunc, wide, ty);
+    if control & CURRENT_ROUNDING != 0 || control & 3 == 0 {
+        return nearest;
+    }
+    let x = Expression { builder, value: wide };
+    let widened = |narrow| x.with(builder.cast(Op::FPExt, narrow, wide.ty()));
+    let (near, bits) = (widened(nearest), builder.cast(Op::BitCast, nearest, module.bits_of(ty)));
+    let is_outside = near.apply("fabs").test(FloatTest::LLVMRealOGT, x.apply("fabs"));
+    let has_passed = match control & 3 {
+        1 => near.test(FloatTest::LLVMRealOGT, x),
+        2 => near.test(FloatTest::LLVMRealOLT, x),
+        _ => is_outside,
+    };
+    let step = builder.select(is_outside, bits.ty().integer(-1), bits.ty().integer(1));
+    let neighbour = widened(builder.cast(Op::BitCast, builder.binary(Op::Add, bits, step), ty));
+    // Every half is a multiple of the least one, so this rounding keeps a value and drops its derivative.
+    let constant = |half: Expression<'_>| ((half * 2f64.powi(24)).apply("rint") * 2f64.powi(-24)).value;
+    let [from, to] = [near, neighbour].map(|half| x.with(constant(half)));
+    let moved = (near + (to - from)).unless(near.apply("fabs").is(f64::INFINITY), to);
+    builder.select(has_passed, builder.cast(Op::FPTrunc, moved.value, ty), nearest)
+}
+
 fn convert(builder: &Builder, call: Value, name: &str) -> Option<Value> {
-    let (x, ty) = (call.arguments(), call.ty());
+    let (module, x, ty) = (builder.module, call.arguments(), call.ty());
+    let to = |kind, wide| narrowed(builder, wide, kind, CURRENT_ROUNDING);
+    let is_current = |control: Value| control.as_integer().is_some_and(|control| control & 3 == 0);
+    let half_bits = || {
+        let halves = narrowed(builder, x[0], FloatKind::Half, x[1].as_integer()?);
+        Some(builder.cast(Op::BitCast, halves, module.bits_of(halves.ty())))
+    };
+    // Lanes past the result's are zero, whatever the mask says.
+    let masked_start = |start: Value, [otherwise, mask]: [Value; 2]| {
+        padded(builder, masked(builder, start, [padded(builder, otherwise, start.ty()), mask]), ty)
+    };
     Some(match name {
-        "sse2.cvtpd2ps" | "avx.cvt.pd2.ps.256" => {
-            let lanes = x[0].ty().lanes();
-            let picks: Vec<_> = (0..ty.lanes()).map(|lane| (lane < lanes).then_some(lane)).collect();
-            builder.pick_lanes(builder.cast(Op::FPTrunc, x[0], ty.scalar().vector(lanes)), &picks, ty)
-        }
+        "sse2.cvtpd2ps" | "avx.cvt.pd2.ps.256" => padded(builder, to(FloatKind::Float, x[0]), ty),
         "sse2.cvtsd2ss" => builder.with_lane(x[0], 0, builder.resize_float(builder.lane(x[1], 0), ty.scalar())),
+        "avx512.mask.cvtpd2ps" => masked_start(to(FloatKind::Float, x[0]), [x[1], x[2]]),
+        "avx512.mask.cvtpd2ps.512" if is_current(x[3]) => masked_start(to(FloatKind::Float, x[0]), [x[1], x[2]]),
+        "avx512.mask.cvtps2pd.512" => masked_start(builder.cast(Op::FPExt, x[0], ty), [x[1], x[2]]),
+        "vcvtps2ph.128" | "vcvtps2ph.256" => padded(builder, half_bits()?, ty),
+        "avx512.mask.vcvtps2ph.128" | "avx512.mask.vcvtps2ph.256" | "avx512.mask.vcvtps2ph.512" => {
+            masked_start(half_bits()?, [x[2], x[3]])
+        }
+        "avx512.mask.vcvtph2ps.512" => {
+            let halves = builder.cast(Op::BitCast, x[0], ty.with_scalar(FloatKind::Half.ty(module)));
+            masked_start(builder.cast(Op::FPExt, halves, ty), [x[1], x[2]])
+        }
+        "vcvtneps2bf16128" | "vcvtneps2bf16256" | "avx512bf16.cvtneps2bf16.256" | "avx512bf16.cvtneps2bf16.512" => {
+            padded(builder, to(FloatKind::BFloat, x[0]), ty)
+        }
+        "avx512bf16.mask.cvtneps2bf16.128" => masked_start(to(FloatKind::BFloat, x[0]), [x[1], x[2]]),
+        "avx512bf16.cvtne2ps2bf16.128" | "avx512bf16.cvtne2ps2bf16.256" | "avx512bf16.cvtne2ps2bf16.512" => {
+            to(FloatKind::BFloat, builder.shuffle(x[1], x[0], &(0..ty.lanes()).collect::<Vec<_>>()))
+        }
         _ => return None,
     })
 }
@@ -87,11 +151,7 @@ pub fn lower(builder: &Builder, call: Value, name: &str) -> Option<Value> {
     let alternate = |even, odd| {
         builder.shuffle(even, odd, &(0..ty.lanes()).map(|lane| lane + lane % 2 * ty.lanes()).collect::<Vec<_>>())
     };
-    // With AVX-512, two operands say what unwanted lanes hold and which those are.
-    let masked = |computed, [otherwise, mask]: [Value; 2]| {
-        let wanted = builder.cast(Op::BitCast, mask, module.integer(1).vector(mask.ty().integer_bits().unwrap_or(8)));
-        builder.select(builder.shuffle(wanted, wanted, &(0..ty.lanes()).collect::<Vec<_>>()), computed, otherwise)
-    };
+    let masked = |computed, by| masked(builder, computed, by);
     let round = |value, control: i64| {
         let mode = ["roundeven", "floor", "ceil", "trunc", "nearbyint"][(control & 7).min(4) as usize];
         builder.apply(mode, &[value])

@@ -25,6 +25,7 @@ use values::function_operand;
 use crate::api::{Form, Options, Report};
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::ir::{Function, Module, Optimiser, Stage, Value, demangle};
+use crate::prepare::shortcuts;
 use crate::{device, runtime};
 
 #[derive(Default)]
@@ -147,8 +148,10 @@ pub fn serve_host(module: Module, stage: Stage, form: Form) -> Outcome {
                 device::protect_device_math(module);
                 halves::mark(module);
             }
+            // A link may bring a request for any file's functions.
+            let has_shortcuts = shortcuts::keep_apart(module);
             Outcome {
-                changed: has_requests | markers::protect(module) | inactive::mark(module) | has_rules,
+                changed: has_requests | markers::protect(module) | inactive::mark(module) | has_rules | has_shortcuts,
                 ..Outcome::default()
             }
         }
@@ -157,7 +160,7 @@ pub fn serve_host(module: Module, stage: Stage, form: Form) -> Outcome {
         Stage::BeforeFullLink => read_declarations(module),
         Stage::Final => {
             let outcome = resolve(module, Options::default(), form, false);
-            Outcome { changed: inactive::unwrap(module) | outcome.changed, ..outcome }
+            Outcome { changed: inactive::unwrap(module) | shortcuts::release(module) | outcome.changed, ..outcome }
         }
     }
 }

@@ -88,10 +88,8 @@ pub fn has_rule(function: Function, custom: Option<Mode>) -> bool {
 
 /// Whether a function may have a derivative that does not come from its body.
 pub fn needs_no_body(function: Function) -> bool {
-    let (signature, libm) =
-        (function.signature(), math::Rule::named(&function.name()).filter(|_| !function.has_body()));
     matches!(Registered::of(function), Some(Registered::Sweeps | Registered::Like(_)))
-        || libm.is_some_and(|rule| rule.fits(&signature.parameters(), signature.result()))
+        || math::Rule::of_declaration(function).is_some()
 }
 
 /// The function, or if its rule should be used, a new one that calls it.

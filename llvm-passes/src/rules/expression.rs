@@ -4,15 +4,39 @@ use crate::ir::types_of;
 use crate::ir::{Builder, FloatKind, FloatTest, Op, Value};
 use crate::runtime;
 
+/// One step of applying a partial derivative.
+#[derive(Clone, Copy)]
+pub enum Scale {
+    Times(Value),
+    Over(Value),
+}
+
 /// How much a result changes with one operand.
 #[derive(Clone, Copy)]
 pub enum Partial {
     Zero,
     One,
     MinusOne,
-    Times(Value),
-    /// One where the condition has the given value, and zero elsewhere.
-    Where(Value, bool),
+    /// A tangent meets `first` and then `second`, and an adjoint meets them in the other order. Their product is never
+    /// formed, since it may be out of range where both the tangent and the adjoint are not.
+    Scaled {
+        first: Scale,
+        second: Option<Scale>,
+        /// Whether the function levels off far out, so that it has no slope where its operand's has overflowed.
+        levels_off: bool,
+    },
+}
+
+impl Partial {
+    pub fn then(self, factor: Expression) -> Self {
+        let Self::Scaled { first, second: None, levels_off } = self else { panic!("a partial has two factors") };
+        Self::Scaled { first, second: Some(Scale::Times(factor.value)), levels_off }
+    }
+
+    pub fn levelling_off(self) -> Self {
+        let Self::Scaled { first, second, .. } = self else { return self };
+        Self::Scaled { first, second, levels_off: true }
+    }
 }
 
 /// A value that arithmetic operators write instructions for.
@@ -36,7 +60,15 @@ impl Expression<'_> {
     }
 
     pub fn times(self) -> Partial {
-        Partial::Times(self.value)
+        Partial::Scaled { first: Scale::Times(self.value), second: None, levels_off: false }
+    }
+
+    pub fn over(self) -> Partial {
+        Partial::Scaled { first: Scale::Over(self.value), second: None, levels_off: false }
+    }
+
+    pub fn fraction_bits(self) -> u32 {
+        self.value.ty().float_kind().expect("it is a float").fraction_bits()
     }
 
     pub fn test(self, test: FloatTest, other: Self) -> Value {
@@ -49,6 +81,38 @@ impl Expression<'_> {
 
     pub fn zero_where(self, condition: Value) -> Self {
         self.with(self.builder.select(condition, self.value.ty().zero(), self.value))
+    }
+
+    pub fn is_below(self, number: f64) -> Value {
+        self.test(FloatTest::LLVMRealOLT, self.constant(number))
+    }
+
+    pub fn is_above(self, number: f64) -> Value {
+        self.test(FloatTest::LLVMRealOGT, self.constant(number))
+    }
+
+    pub fn unless(self, condition: Value, other: Self) -> Self {
+        self.with(self.builder.select(condition, other.value, self.value))
+    }
+
+    /// A divisor that is one more where the condition holds. LLVM would move a division into the arms of a select,
+    /// where it traps.
+    pub fn raised_where(self, condition: Value) -> Self {
+        self + self.constant(0.0).unless(condition, self.constant(1.0))
+    }
+
+    pub fn nonzero(self) -> Self {
+        self.raised_where(self.is(0.0))
+    }
+
+    /// The quotient, or zero where the divisor is.
+    pub fn divided_or_zero(self, divisor: Self) -> Self {
+        let is_zero = divisor.is(0.0);
+        self.zero_where(is_zero) / divisor.raised_where(is_zero)
+    }
+
+    pub fn at_most(self, bound: f64) -> Self {
+        self.intrinsic("minnum", &[self.constant(bound)])
     }
 
     pub fn intrinsic(self, name: &str, others: &[Self]) -> Self {
@@ -69,7 +133,12 @@ impl Expression<'_> {
         let suffix = match ty.float_kind() {
             Some(FloatKind::Float) => "f",
             Some(FloatKind::Double) => "",
-            _ => "l",
+            Some(FloatKind::Extended) => "l",
+            Some(FloatKind::Quad) => "f128",
+            _ => {
+                let wide = self.with(self.builder.resize_float(self.value, FloatKind::Float.ty(module)));
+                return self.with(self.builder.resize_float(wide.library(name, leading).value, ty));
+            }
         };
         let arguments = [leading, &[self.value]].concat();
         let signature = ty.function(&types_of(&arguments));

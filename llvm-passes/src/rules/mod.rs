@@ -3,9 +3,11 @@
 mod c_library;
 mod cxx_library;
 mod expression;
+mod libm;
 pub mod library;
 pub mod math;
+mod rounding;
 pub mod text;
 
 pub use c_library::lists;
-pub use expression::Partial;
+pub use expression::{Expression, Partial, Scale};

@@ -83,11 +83,3 @@ static void add_matrix(REAL factor, Matrix a, Matrix b) {
   if (b.by_rows) a = transposed(a), b = transposed(b);
   for (int j = 0; j < b.columns; j++) add(factor, column_of(a, j), column_of(b, j));
 }
-
-// The sum of the products of their entries.
-static REAL dot_matrices(Matrix a, Matrix b) {
-  if (b.by_rows) a = transposed(a), b = transposed(b);
-  REAL sum = 0;
-  for (int j = 0; j < b.columns; j++) sum += dot(column_of(a, j), column_of(b, j));
-  return sum;
-}

@@ -30,6 +30,7 @@ enum { LEFT = 141, RIGHT };
 #define FINISH(status) return (status)
 
 #include "calls.h"
+#include "guarded.h"
 #include "factors.h"
 #include "products.h"
 

@@ -24,6 +24,7 @@
 #define FINISH(status) *info = (status)
 
 #include "calls.h"
+#include "guarded.h"
 #include "factors.h"
 #include "products.h"
 

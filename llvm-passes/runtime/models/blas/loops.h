@@ -1,8 +1,6 @@
 // Each ruled function again, as loops. A derivative that is itself differentiated is taken of these, since the sweeps
 // skip work where a derivative is zero.
 
-static inline REAL *element(Vector x, ptrdiff_t i) { return x.at + (x.step < 0 ? i + 1 - x.length : i) * x.step; }
-
 // With a factor of zero, the BLAS ignores what may not be a number.
 static inline REAL scaled(REAL factor, REAL old) { return factor == 0 && old - old != 0 ? 0 : factor * old; }
 

@@ -21,7 +21,7 @@ REAL RULED(BLAS(dot))(int n, const REAL *x, size_t x_bytes, int incx, const REAL
 }
 
 REAL TANGENT(BLAS(dot))(Tape *tape, PARAMETERS) {
-  *dr = (dx ? dot(DX, Y) : 0) + (dy ? dot(X, DY) : 0);
+  *dr = (dx ? guarded_dot(Y, DX) : 0) + (dy ? guarded_dot(X, DY) : 0);
   return dot(X, Y);
 }
 
@@ -33,8 +33,8 @@ REAL AUGMENTED(BLAS(dot))(Tape *tape, void **record, uint64_t lasting, PARAMETER
 }
 
 void REVERSE(BLAS(dot))(Tape *tape, Vectors *kept, PARAMETERS) {
-  if (dx) add(*dr, kept->y, DX);
-  if (dy) add(*dr, kept->x, DY);
+  if (dx) add_unless_zero(*dr, kept->y, DX);
+  if (dy) add_unless_zero(*dr, kept->x, DY);
 }
 #undef PARAMETERS
 
@@ -57,7 +57,8 @@ REAL RULED(BLAS(nrm2))(int n, const REAL *x, size_t x_bytes, int incx) { return 
 
 REAL TANGENT(BLAS(nrm2))(Tape *tape, PARAMETERS) {
   REAL norm = CALL_RULED(BLAS(nrm2))(n, x, x_bytes, incx);
-  *dr = dx && norm ? dot(X, DX) / norm : 0;
+  REAL product = dx && norm ? guarded_dot(X, DX) : 0;
+  *dr = product ? product / norm : 0;
   return norm;
 }
 
@@ -68,7 +69,7 @@ REAL AUGMENTED(BLAS(nrm2))(Tape *tape, void **record, uint64_t lasting, PARAMETE
 }
 
 void REVERSE(BLAS(nrm2))(Tape *tape, Norm *kept, PARAMETERS) {
-  if (dx && kept->norm) add(*dr / kept->norm, kept->x, DX);
+  if (dx && *dr && kept->norm) add(*dr / kept->norm, kept->x, DX);
 }
 #undef PARAMETERS
 
@@ -88,8 +89,8 @@ void RULED(BLAS(axpy))(int n, REAL alpha, const REAL *x, size_t x_bytes, int inc
 }
 
 void TANGENT(BLAS(axpy))(Tape *tape, PARAMETERS) {
-  if (dy && dx) add(alpha, DX, DY);
-  if (dy && dalpha) add(*dalpha, X, DY);
+  if (dy && dx) guarded_add(alpha, DX, DY);
+  if (dy && dalpha) add_unless_zero(*dalpha, X, DY);
   add(alpha, X, Y);
 }
 
@@ -102,8 +103,8 @@ void AUGMENTED(BLAS(axpy))(Tape *tape, void **record, uint64_t lasting, PARAMETE
 }
 
 void REVERSE(BLAS(axpy))(Tape *tape, Vector *kept, PARAMETERS) {
-  if (dy && dalpha) *dalpha += dot(*kept, DY);
-  if (dy && dx) add(alpha, DY, DX);
+  if (dy && dalpha) *dalpha += guarded_dot(*kept, DY);
+  if (dy && dx) guarded_add(alpha, DY, DX);
 }
 #undef PARAMETERS
 
@@ -121,7 +122,7 @@ void RULED(BLAS(scal))(int n, REAL alpha, REAL *x, size_t x_bytes, int incx) { B
 
 void TANGENT(BLAS(scal))(Tape *tape, PARAMETERS) {
   if (dx) CALL_RULED(BLAS(scal))(n, alpha, dx, x_bytes, incx);
-  if (dx && dalpha && incx > 0) add(*dalpha, X, DX);
+  if (dx && dalpha && incx > 0) add_unless_zero(*dalpha, X, DX);
   CALL_RULED(BLAS(scal))(n, alpha, x, x_bytes, incx);
 }
 
@@ -134,7 +135,7 @@ void AUGMENTED(BLAS(scal))(Tape *tape, void **record, uint64_t lasting, PARAMETE
 }
 
 void REVERSE(BLAS(scal))(Tape *tape, Vector *kept, PARAMETERS) {
-  if (dx && dalpha && incx > 0) *dalpha += dot(*kept, DX);
+  if (dx && dalpha && incx > 0) *dalpha += guarded_dot(*kept, DX);
   if (dx) CALL_RULED(BLAS(scal))(n, alpha, dx, x_bytes, incx);
 }
 #undef PARAMETERS
@@ -178,10 +179,10 @@ void RULED(BLAS(gemv))(int m, int n, REAL alpha, const REAL *a, size_t a_bytes, 
 void TANGENT(BLAS(gemv))(Tape *tape, PARAMETERS) {
   if (dy && a_bytes) {
     scale(as_row(DY), beta);
-    if (dbeta) add(*dbeta, Y, DY);
-    if (dalpha) apply(*dalpha, A, X, 1, DY);
-    if (da) apply(alpha, shadow_of(A, da), X, 1, DY);
-    if (dx) apply(alpha, A, DX, 1, DY);
+    if (dbeta) add_unless_zero(*dbeta, Y, DY);
+    if (dalpha && *dalpha) apply(*dalpha, A, X, 1, DY);
+    if (da) guarded_apply_derivative(alpha, shadow_of(A, da), X, DY);
+    if (dx) guarded_apply(alpha, A, DX, DY);
   }
   apply(alpha, A, X, beta, Y);
 }
@@ -202,10 +203,10 @@ void AUGMENTED(BLAS(gemv))(Tape *tape, void **record, uint64_t lasting, PARAMETE
 
 void REVERSE(BLAS(gemv))(Tape *tape, Application *kept, PARAMETERS) {
   if (!dy || !a_bytes) return;
-  if (dalpha) *dalpha += dot(kept->product, DY);
-  if (dbeta) *dbeta += dot(kept->y, DY);
-  if (da) add_outer(alpha, DY, kept->x, shadow_of(A, da));
-  if (dx) apply(alpha, transposed(kept->a), DY, 1, DX);
+  if (dalpha) *dalpha += guarded_dot(kept->product, DY);
+  if (dbeta) *dbeta += guarded_dot(kept->y, DY);
+  if (da) guarded_add_outer(alpha, DY, kept->x, shadow_of(A, da));
+  if (dx) guarded_apply(alpha, transposed(kept->a), DY, DX);
   scale(as_row(DY), beta);
 }
 #undef PARAMETERS
@@ -246,10 +247,10 @@ void RULED(BLAS(gemm))(int m, int n, int k, REAL alpha, const REAL *a, size_t a_
 void TANGENT(BLAS(gemm))(Tape *tape, PARAMETERS) {
   if (dc) {
     scale(DC, beta);
-    if (dbeta) add_matrix(*dbeta, C, DC);
-    if (dalpha) multiply(*dalpha, A, B, 1, DC);
-    if (da) multiply(alpha, shadow_of(A, da), B, 1, DC);
-    if (db) multiply(alpha, A, shadow_of(B, db), 1, DC);
+    if (dbeta && *dbeta) add_matrix(*dbeta, C, DC);
+    if (dalpha && *dalpha) multiply(*dalpha, A, B, 1, DC);
+    if (da) guarded_multiply_derivative(alpha, shadow_of(A, da), B, DC);
+    if (db) guarded_multiply(alpha, A, shadow_of(B, db), DC);
   }
   multiply(alpha, A, B, beta, C);
 }
@@ -267,10 +268,10 @@ void AUGMENTED(BLAS(gemm))(Tape *tape, void **record, uint64_t lasting, PARAMETE
 
 void REVERSE(BLAS(gemm))(Tape *tape, Product *kept, PARAMETERS) {
   if (!dc) return;
-  if (dalpha) *dalpha += dot_matrices(kept->product, DC);
-  if (dbeta) *dbeta += dot_matrices(kept->c, DC);
-  if (da) multiply(alpha, DC, transposed(kept->b), 1, shadow_of(A, da));
-  if (db) multiply(alpha, transposed(kept->a), DC, 1, shadow_of(B, db));
+  if (dalpha) *dalpha += guarded_dot_matrices(kept->product, DC);
+  if (dbeta) *dbeta += guarded_dot_matrices(kept->c, DC);
+  if (da) guarded_multiply_derivative(alpha, DC, transposed(kept->b), shadow_of(A, da));
+  if (db) guarded_multiply(alpha, transposed(kept->a), DC, shadow_of(B, db));
   scale(DC, beta);
 }
 

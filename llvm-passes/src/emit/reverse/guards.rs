@@ -6,9 +6,9 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Point, Sweep};
-use crate::ir::{Builder, FloatTest, Op, Value};
+use crate::ir::{Builder, FloatTest, Op, Type, Value};
 use crate::linear::{Factor, Linear, Operation};
-use crate::rules::math::intrinsic_name;
+use crate::rules::math::{Rule, is_positive, root_behind_slope};
 
 const FEWEST_PARTIALS: usize = 3;
 /// All the values of a run are live at once.
@@ -22,43 +22,75 @@ pub fn has_huge_block(linear: &Linear) -> bool {
 
 fn doubtful_factors(operation: &Operation) -> impl Iterator<Item = Value> {
     let terms = if let Operation::Combine { terms, .. } = operation { &terms[..] } else { &[] };
-    terms.iter().filter_map(|term| if let Factor::Any(factor) = term.factor { Some(factor) } else { None })
+    let factors = terms.iter().flat_map(|term| [term.factor, term.second]);
+    factors.filter_map(|factor| if let Factor::Any(factor) = factor { Some(factor) } else { None })
 }
 
 /// The operands that are finite if the result is.
 fn finite_operands(value: Value) -> Vec<Value> {
-    let name = value.callee_name();
-    let count = match (value.op(), intrinsic_name(&name)) {
+    let count = match (value.op(), Rule::of(value).map(Rule::name)) {
         (Op::FAdd | Op::FSub | Op::FMul, _) => 2,
-        (Op::FNeg | Op::FDiv | Op::FPExt, _) | (Op::Call, Some("sqrt" | "fabs")) => 1,
-        (Op::Call, Some("fmuladd" | "fma")) => 3,
+        (Op::FNeg | Op::FDiv | Op::FPExt, _) | (_, Some("sqrt" | "fabs" | "sin" | "cos")) => 1,
+        (_, Some("fma")) => 3,
         _ => 0,
     };
     (0..count).map(|index| value.operand(index)).collect()
 }
 
-/// Leaves out the factors that are finite whenever another one is.
-fn worth_testing(factors: &IndexSet<Value>) -> Vec<Value> {
-    let mut implied: IndexSet<_> = factors.iter().flat_map(|&factor| finite_operands(factor)).collect();
+/// The operand whose being finite makes the result so.
+fn finite_source(value: Value) -> Option<Value> {
+    match (value.op(), Rule::of(value).map(Rule::name)) {
+        (Op::FNeg, _) | (_, Some("sin" | "cos")) => Some(value.operand(0)),
+        _ => root_behind_slope(value),
+    }
+}
+
+/// All else that is finite if these are.
+fn implied_by(values: impl Iterator<Item = Value>) -> IndexSet<Value> {
+    let mut implied: IndexSet<_> = values.flat_map(finite_operands).collect();
     let mut next = 0;
     while let Some(&value) = implied.get_index(next).filter(|_| next < LONGEST_BLOCK) {
         implied.extend(finite_operands(value));
         next += 1;
     }
-    factors.difference(&implied).copied().collect()
+    implied
 }
 
-/// True if some value is not finite, and rarely otherwise.
-fn any_not_finite(builder: &Builder, values: &[Value]) -> Value {
-    let mut by_type = IndexMap::<_, Vec<_>>::new();
-    values.iter().for_each(|&value| by_type.entry(value.ty()).or_default().push(value));
-    let tests = by_type.into_iter().map(|(ty, values)| {
-        let (first, pairs) = if values.len() % 2 == 1 { (values[0], &values[1..]) } else { (ty.zero(), &values[..]) };
-        let all = pairs.chunks(2).fold(first, |sum, pair| builder.apply("fmuladd", &[pair[0], pair[1], sum]));
-        let nothing = builder.binary(Op::FSub, all, all);
-        builder.compare_floats(FloatTest::LLVMRealUNO, nothing, nothing)
-    });
-    tests.reduce(|a, b| builder.binary(Op::Or, a, b)).expect("there are values")
+/// Leaves out the factors that are finite whenever the others are.
+fn worth_testing(factors: &IndexSet<Value>) -> Vec<Value> {
+    let implied = implied_by(factors.iter().copied());
+    let mut tested: IndexSet<_> = factors.difference(&implied).copied().collect();
+    for factor in tested.clone() {
+        let Some(source) = finite_source(factor) else { continue };
+        let others = tested.iter().copied().filter(|&other| other != factor);
+        if tested.contains(&source) || implied_by(others).contains(&source) {
+            tested.shift_remove(&factor);
+        }
+    }
+    tested.into_iter().collect()
+}
+
+/// Whether a value is plainly not below zero.
+fn has_no_sign(value: Value, depth: u32) -> bool {
+    let operands_have_none = || depth > 0 && value.operands().all(|operand| has_no_sign(operand, depth - 1));
+    match value.op() {
+        Op::FMul => value.operand(0) == value.operand(1) || operands_have_none(),
+        Op::FAdd | Op::FDiv if operands_have_none() => true,
+        _ => is_positive(value) || Rule::of(value).is_some_and(|rule| matches!(rule.name(), "sqrt" | "exp")),
+    }
+}
+
+/// Whether some size is not finite. The sum is scaled down and has no negative term, so the test itself cannot trap.
+fn any_not_finite(builder: &Builder, sizes: &[Value]) -> Value {
+    let mut sums = IndexMap::new();
+    for &size in sizes {
+        let scale = size.ty().float(1.0 / 1024.0);
+        let sum = sums.entry(size.ty()).or_insert(scale);
+        *sum = builder.apply("fmuladd", &[size, scale, *sum]);
+    }
+    let is_not_finite =
+        |(ty, sum): (Type, Value)| builder.compare_floats(FloatTest::LLVMRealUEQ, sum, ty.float(f64::INFINITY));
+    sums.into_iter().map(is_not_finite).reduce(|a, b| builder.binary(Op::Or, a, b)).expect("there are values")
 }
 
 impl Sweep<'_> {
@@ -95,8 +127,12 @@ impl Sweep<'_> {
         let (cfg, mut factors) = (self.lookup.cfg, worth_testing(factors));
         // The part of the test that a loop does not change can then be hoisted.
         factors.sort_by_key(|&factor| cfg.nest(cfg.scope_of(factor)).count());
-        factors.iter_mut().for_each(|factor| *factor = self.lookup.value(*factor, point));
-        let is_doubtful = any_not_finite(&Builder::before(point.before), &factors);
+        let (builder, mut sizes) = (Builder::before(point.before), Vec::new());
+        for factor in factors {
+            let found = self.lookup.value(factor, point);
+            sizes.push(if has_no_sign(factor, 3) { found } else { builder.apply("fabs", &[found]) });
+        }
+        let is_doubtful = any_not_finite(&builder, &sizes);
         let pending = std::mem::take(&mut self.pending);
         for (before, has_guards) in point.before.insert_unlikely_if_else(is_doubtful).into_iter().zip([true, false]) {
             let known = self.lookup.known.get(&point.before).cloned().unwrap_or_default();
