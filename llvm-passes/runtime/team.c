@@ -1,21 +1,24 @@
 // Starts the threads of a region, in either direction, and passes their barriers.
 #include "team.h"
 
-typedef struct Location {
-  int32_t reserved, flags, more_reserved, length;
-  const char *text;
-} Location;
-
-void __kmpc_fork_call(const Location *, int, void (*)(int *, int *, Team *), ...);
-void __kmpc_push_num_threads(const Location *, int, int);
-void __kmpc_serialized_parallel(const Location *, int);
-void __kmpc_end_serialized_parallel(const Location *, int);
-void __kmpc_barrier(const Location *, int);
-int __kmpc_global_thread_num(const Location *);
-int omp_get_thread_num(void), omp_get_num_threads(void), omp_get_max_threads(void), omp_get_dynamic(void);
-void omp_set_dynamic(int);
-
 static const Location unknown = {0, 2, 0, 22, ";unknown;unknown;0;0;;"};
+
+// A region that runs again needs as many threads as it had, whatever the program has set since.
+NOINLINE void __adjoin_start_threads(size_t threads, bool is_exact, Outlined run, void *shared) {
+  bool is_dynamic = is_exact && omp_get_dynamic();
+  int most_levels = is_exact && threads > 1 ? omp_get_max_active_levels() : -1;
+  bool is_too_deep = most_levels >= 0 && omp_get_active_level() >= most_levels;
+  if (is_dynamic) omp_set_dynamic(0);
+  if (is_too_deep) omp_set_max_active_levels(omp_get_active_level() + 1);
+  __kmpc_push_num_threads(&unknown, __kmpc_global_thread_num(&unknown), (int)threads);
+  __kmpc_fork_call(&unknown, 1, run, shared);
+  if (is_too_deep) omp_set_max_active_levels(most_levels);
+  if (is_dynamic) omp_set_dynamic(1);
+}
+
+NOINLINE _Noreturn void __adjoin_stop_resized(void) {
+  __adjoin_stop("a parallel region must run again, and OpenMP gave it another number of threads than before");
+}
 
 static void join(Team *team, size_t number) {
   Share *share = &team->region->shares[number];
@@ -51,11 +54,12 @@ static void run_reverse(Team *team, Tape *tape) {
   __adjoin_end_reverse_phase(tape);
 }
 
-static void run_thread(int *global_number, int *local_number, Team *team) {
+static void run_thread(int *global_number, int *local_number, void *shared) {
   (void)global_number, (void)local_number;
+  Team *team = shared;
   size_t number = (size_t)omp_get_thread_num(), threads = (size_t)omp_get_num_threads();
   if (threads != team->region->threads && (team->forward || team->is_replay || threads > team->region->threads))
-    __adjoin_stop("a parallel region must run again, and OpenMP gave it another number of threads than before");
+    __adjoin_stop_resized();
   join(team, number);
   Share *share = &team->region->shares[number];
   Tape *tape = share->tape;
@@ -94,11 +98,7 @@ static size_t run_team(Team *team, size_t threads) {
   for (size_t i = 0; i < threads; i++) region->shares[i] = (Share){.tape = helper(leader, i)};
   team->site_count = strlen(team->task->sites);
 
-  bool is_dynamic = (team->forward || team->is_replay) && omp_get_dynamic();
-  if (is_dynamic) omp_set_dynamic(0);
-  __kmpc_push_num_threads(&unknown, __kmpc_global_thread_num(&unknown), (int)threads);
-  __kmpc_fork_call(&unknown, 1, run_thread, team);
-  if (is_dynamic) omp_set_dynamic(1);
+  __adjoin_start_threads(threads, team->forward || team->is_replay, run_thread, team);
 
   while (!region->shares[region->threads - 1].arrivals) region->threads--;
   region->turns = team->clock;
@@ -112,16 +112,6 @@ static size_t run_team(Team *team, size_t threads) {
   return bytes;
 }
 
-// A region inside another gets one thread, which goes on with its own tape.
-static void run_nested(Tape *tape, const Task *task, void *frame) {
-  int thread = __kmpc_global_thread_num(&unknown);
-  __kmpc_serialized_parallel(&unknown, thread);
-  tape->member->depth++;
-  task->run(task->arguments, tape, frame);
-  tape->member->depth--;
-  __kmpc_end_serialized_parallel(&unknown, thread);
-}
-
 // Zero changes nothing.
 NOINLINE void __adjoin_team_request(Tape *tape, int threads) {
   if (threads > 0) member_of(tape)->requested_threads = (size_t)threads;
@@ -129,10 +119,8 @@ NOINLINE void __adjoin_team_request(Tape *tape, int threads) {
 
 // `frame` is null if the region is never reversed. Otherwise its first word gets the record of this run.
 NOINLINE void __adjoin_fork(Tape *tape, const Task *task, Region **frame) {
-  if (tape->leader) return run_nested(tape, task, frame);
-  Member *member = member_of(tape);
-  uint64_t threads = member->requested_threads ? member->requested_threads : (uint64_t)omp_get_max_threads(), end = 0;
-  member->requested_threads = 0;
+  if (tape->leader) return __adjoin_nest_fork(tape, task, (void **)frame);
+  uint64_t threads = take_requested_threads(member_of(tape)), end = 0;
   Team team = {.task = task, .leader = tape, .is_taped = frame != NULL, .is_replay = __adjoin_recall(tape, &threads)};
   if (team.is_replay) __adjoin_recall(tape, &end), team.journal_end = end;
   else __adjoin_remember(tape, 0), __adjoin_remember(tape, 0);
@@ -151,7 +139,7 @@ NOINLINE void __adjoin_fork(Tape *tape, const Task *task, Region **frame) {
 }
 
 NOINLINE void __adjoin_undo_fork(Tape *tape, const Task *task, Region **frame) {
-  if (tape->leader) return run_nested(tape, task, frame);
+  if (tape->leader) return __adjoin_nest_undo_fork(tape, task, (void **)frame);
   Team team = {.task = task, .leader = tape, .forward = *frame, .clock = (*frame)->turns};
   Mark mark;
   __adjoin_mark(tape, &mark);
@@ -165,7 +153,8 @@ NOINLINE void __adjoin_team_require(Tape *tape) {
 
 NOINLINE void __adjoin_team_barrier(Tape *tape) {
   __adjoin_team_require(tape);
-  if (!tape->leader || tape->member->depth) return;
+  if (!tape->leader) return;
+  if (tape->member->nest) return __adjoin_nest_barrier(tape);
   __adjoin_end_phase(tape);
   __adjoin_begin_phase(tape->member);
   atomic_fetch_add(&tape->member->share->arrivals, 1);
@@ -174,7 +163,8 @@ NOINLINE void __adjoin_team_barrier(Tape *tape) {
 
 NOINLINE void __adjoin_team_undo_barrier(Tape *tape) {
   Member *member = tape->member;
-  if (!tape->leader || member->depth) return;
+  if (!tape->leader) return;
+  if (member->nest) return __adjoin_nest_undo_barrier(tape);
   __adjoin_end_reverse_phase(tape);
   __kmpc_barrier(&unknown, __kmpc_global_thread_num(&unknown));
   for (size_t i = 0; i < member->team->forward->threads; i++) member->phases[i] = member->phases[i]->earlier;
@@ -189,10 +179,40 @@ __attribute__((always_inline)) void *__adjoin_team_put(Tape *tape, size_t index,
 
 __attribute__((always_inline)) uint64_t __adjoin_team_get(Tape *tape, size_t index) { return tape->member->bounds[index]; }
 
-// A loop that will be run again deals its chunks out in turn, so that each thread gets the same ones.
+enum { CHUNKS_IN_TURN = 33, ONE_CHUNK_EACH, DYNAMIC, GUIDED, AT_RUN_TIME, AUTOMATIC, MODIFIERS = 3 << 29 };
+// For a loop that is also `simd`.
+enum { VECTORS_AT_RUN_TIME = 47 };
+
+// What `schedule(runtime)` stands for, with the chunk in the upper half. The program may have changed it by a replay.
+static uint64_t chosen_schedule(Tape *tape) {
+  enum { SET_STATIC = 1, SET_DYNAMIC, SET_GUIDED, SET_KIND = 0x7fffffff };
+  uint64_t chosen;
+  if (__adjoin_team_recall(tape, &chosen)) return chosen;
+  unsigned kind;
+  int chunk;
+  omp_get_schedule(&kind, &chunk);
+  switch (kind & SET_KIND) {
+    case SET_STATIC: kind = chunk > 0 ? CHUNKS_IN_TURN : ONE_CHUNK_EACH; break;
+    case SET_DYNAMIC: kind = DYNAMIC; break;
+    case SET_GUIDED: kind = GUIDED; break;
+    default: kind = AUTOMATIC;
+  }
+  chosen = kind | (uint64_t)(chunk > 0 ? chunk : 1) << 32;
+  __adjoin_team_remember(tape, chosen);
+  return chosen;
+}
+
+// A loop that will be run again gets a static schedule that its own allows, so that each thread has the same chunks
+// each time. The size of a chunk comes and goes in the first cell.
 NOINLINE int __adjoin_team_schedule(Tape *tape, int schedule) {
-  enum { CHUNKS_IN_TURN = 33, ONE_CHUNK_EACH = 34, DYNAMIC = 35, MODIFIERS = 3 << 29 };
-  if (!tape->leader || !(tape->leader->first_sweep || tape->member->team->is_replay)) return schedule;
+  if (!tape->leader) return schedule;
+  if (tape->member->nest) __adjoin_nest_start_loop(tape);
+  if (!runs_repeatedly(tape)) return schedule;
+  uint64_t *chunk = &tape->member->bounds[0];
   int kind = schedule & ~MODIFIERS;
-  return kind == DYNAMIC || kind == CHUNKS_IN_TURN ? CHUNKS_IN_TURN : ONE_CHUNK_EACH;
+  if (kind == AT_RUN_TIME || kind == VECTORS_AT_RUN_TIME) {
+    uint64_t chosen = chosen_schedule(tape);
+    kind = (int)(uint32_t)chosen, *chunk = chosen >> 32;
+  }
+  return kind == DYNAMIC || kind == CHUNKS_IN_TURN || (kind == GUIDED && *chunk > 1) ? CHUNKS_IN_TURN : ONE_CHUNK_EACH;
 }

@@ -2,6 +2,7 @@
 // tape of the request. The threads' barriers cut the region into *phases*.
 #pragma once
 #include "checkpoint.h"
+#include "libomp.h"
 
 // Accesses to shared derivatives, by instructions whose addresses move together.
 typedef struct Use {
@@ -87,8 +88,10 @@ enum { BOUNDS = 4, TOUCHED = 8 };
 typedef struct Member {
   Team *team;
   Share *share;
-  // Regions and turns may be inside others.
-  size_t number, depth, turn_depth;
+  // Turns may be inside others.
+  size_t number, turn_depth;
+  // The innermost of the regions that this thread has started in turn.
+  struct Nest *nest;
   // In reverse: each thread's record of this phase, and this thread's next turn.
   const Phase **phases;
   const Turn *turn;
@@ -100,8 +103,9 @@ typedef struct Member {
   // Ranges that the leader's snapshot is known to hold.
   Range touched[TOUCHED];
   size_t next_touched;
-  // For the leader.
+  // For the next region that it starts.
   size_t requested_threads;
+  // For the leader.
   List helpers;
 } Member;
 
@@ -109,6 +113,29 @@ static inline Member *member_of(Tape *tape) {
   return tape->member ? tape->member : (tape->member = memset(__adjoin_grab(tape, sizeof(Member)), 0, sizeof(Member)));
 }
 
+// Whether this thread's work belongs to a checkpointed loop, and so must take the same course each time.
+static inline bool runs_repeatedly(const Tape *tape) { return tape->leader->first_sweep || tape->member->team->is_replay; }
+
+static inline size_t take_requested_threads(Member *member) {
+  size_t threads = member->requested_threads ? member->requested_threads : (size_t)omp_get_max_threads();
+  member->requested_threads = 0;
+  return threads;
+}
+
+void __adjoin_start_threads(size_t threads, bool is_exact, Outlined run, void *shared);
+_Noreturn void __adjoin_stop_resized(void);
+
+void __adjoin_nest_fork(Tape *tape, const Task *task, void **frame);
+void __adjoin_nest_undo_fork(Tape *tape, const Task *task, void **frame);
+void __adjoin_nest_barrier(Tape *tape);
+void __adjoin_nest_undo_barrier(Tape *tape);
+void __adjoin_nest_end_turn(Tape *tape);
+void __adjoin_nest_undo_end_turn(Tape *tape);
+void __adjoin_nest_start_loop(Tape *tape);
+void __adjoin_nest_require_alone(Tape *tape);
+
+int __adjoin_team_recall(Tape *tape, uint64_t *result);
+void __adjoin_team_remember(Tape *tape, uint64_t result);
 void __adjoin_begin_phase(Member *member);
 void __adjoin_end_phase(Tape *tape);
 void __adjoin_begin_reverse_phase(Tape *tape);

@@ -45,13 +45,21 @@ NOINLINE void __adjoin_team_enter(Tape *tape) {
   member->share->turn = turn;
 }
 
+static void end_turn(Member *member) {
+  if (!--member->turn_depth) release_lock(&member->team->turn_lock);
+}
+
 NOINLINE void __adjoin_team_leave(Tape *tape) {
-  if (tape->leader && !--tape->member->turn_depth) release_lock(&tape->member->team->turn_lock);
+  if (!tape->leader) return;
+  end_turn(tape->member);
+  if (tape->member->nest) __adjoin_nest_end_turn(tape);
 }
 
 NOINLINE void __adjoin_team_undo_leave(Tape *tape) {
   Member *member = tape->member;
-  if (!tape->leader || member->turn_depth++) return;
+  if (!tape->leader) return;
+  if (member->nest) __adjoin_nest_undo_end_turn(tape);
+  if (member->turn_depth++) return;
   Team *team = member->team;
   if (team->task->is_exclusive) release_lock(&team->baton);
   for (unsigned tries = 0; team->clock != member->turn->number + 1;) back_off(&tries);
@@ -65,20 +73,32 @@ NOINLINE void __adjoin_team_undo_enter(Tape *tape) {
   member->turn = member->turn->earlier;
 }
 
-// A call that must not be made twice takes a turn too, which lasts until its result is known.
+// An empty turn, on each side of a call that may hold a barrier or a lock. If that call makes one thread's work come
+// before another's, their turns are in the same order.
+NOINLINE void __adjoin_team_pass(Tape *tape) {
+  if (tape->leader && tape->member->nest) __adjoin_nest_require_alone(tape);
+  __adjoin_team_enter(tape), __adjoin_team_leave(tape);
+}
+
+NOINLINE void __adjoin_team_undo_pass(Tape *tape) { __adjoin_team_undo_leave(tape), __adjoin_team_undo_enter(tape); }
+
+// The result of a call that must not be made twice goes into the journal in a turn. The call itself is made outside
+// it, since it may wait for another thread.
 NOINLINE int __adjoin_team_recall(Tape *tape, uint64_t *result) {
   Team *team = tape->member->team;
-  take_turn(tape->member);
   if (!team->is_replay) return 0;
+  take_turn(tape->member);
   if (team->leader->journal_position >= team->journal_end) __adjoin_stop_diverged();
   __adjoin_recall(team->leader, result);
-  __adjoin_team_leave(tape);
+  end_turn(tape->member);
   return 1;
 }
 
 NOINLINE void __adjoin_team_remember(Tape *tape, uint64_t result) {
+  if (!tape->leader->first_sweep) return;
+  take_turn(tape->member);
   remember(tape->leader, result);
-  __adjoin_team_leave(tape);
+  end_turn(tape->member);
 }
 
 // The first thread to reach some bytes saves them, before it or any other changes them.

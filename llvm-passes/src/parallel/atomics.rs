@@ -10,6 +10,7 @@ pub fn lower_atomics(function: Function) {
     if !is_in_region(function) {
         return;
     }
+    super::waiting::pass_around_waits(function);
     for at in function.instructions().into_iter().filter(|at| at.is_atomic()) {
         let (builder, next) = (Builder::before(at), at.next().expect("it is no terminator"));
         let amount = at.update().map(|_| at.operand(1));

@@ -1,5 +1,6 @@
 //! Rewrites the calls of libomp in terms that the analyses can follow.
 
+use super::routines::Sharing;
 use super::{Role, call_team};
 use crate::ir::{Builder, Function, Value};
 
@@ -65,13 +66,23 @@ fn surround(call: Value, name: &str) {
             Role::Enter.mark(&before);
             Role::Leave.mark(&after);
         }
-        _ if name.starts_with("for_static_init_") => pass_bounds_by_value(call, 3, name),
-        _ if name.starts_with("dispatch_next_") => pass_bounds_by_value(call, 2, name),
-        _ if name.starts_with("dispatch_init_") => {
-            call.set_operand(2, call_team(&before, "schedule", call.operand(2).ty(), &[call.operand(2)]));
-        }
-        _ => {}
+        _ => match Sharing::of(&call.callee_name()) {
+            Some(Sharing::Static(bits)) => pass_bounds_by_value(call, 3, bits),
+            Some(Sharing::NextChunk(bits)) => pass_bounds_by_value(call, 2, bits),
+            Some(Sharing::Dynamic) => let_runtime_schedule(call),
+            Some(Sharing::End) | None => {}
+        },
     }
+}
+
+fn let_runtime_schedule(call: Value) {
+    const KIND: u32 = 2;
+    const CHUNK: u32 = 6;
+    let (builder, kind, chunk) = (Builder::before(call), call.operand(KIND), call.operand(CHUNK));
+    let (cell, word) = (builder.module.word(0), builder.module.integer(64));
+    call_team(&builder, "put", builder.module.pointer(), &[cell, builder.resize_unsigned(chunk, word)]);
+    call.set_operand(KIND, call_team(&builder, "schedule", kind.ty(), &[kind]));
+    call.set_operand(CHUNK, builder.resize_unsigned(call_team(&builder, "get", word, &[cell]), chunk.ty()));
 }
 
 fn previous(instruction: Value) -> Value {
@@ -125,10 +136,10 @@ fn call_region(builder: &Builder, outlined: Option<Function>, shared: &[Value]) 
 }
 
 /// libomp writes a flag, two bounds and a stride through pointers, which would expose those variables.
-fn pass_bounds_by_value(call: Value, first: u32, name: &str) {
+fn pass_bounds_by_value(call: Value, first: u32, bits: u32) {
     let (before, after) = (Builder::before(call), Builder::after(call));
     let (module, word) = (before.module, before.module.integer(64));
-    let bound = module.integer(if name.trim_end_matches('u').ends_with('4') { 32 } else { 64 });
+    let bound = module.integer(bits);
     for (index, ty) in (0..).zip([module.integer(32), bound, bound, bound]) {
         let (variable, cell) = (call.operand(first + index), module.word(index.into()));
         // It may not have been set yet.

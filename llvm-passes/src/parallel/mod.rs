@@ -8,13 +8,16 @@ mod atomics;
 mod connect;
 mod lower;
 mod refusals;
+mod routines;
 mod sites;
 mod teams;
+mod waiting;
 
 pub use atomics::lower_atomics;
 pub use connect::connect_runtime;
 pub use lower::lower_openmp;
 pub use refusals::{is_thread_library, unseen_threads};
+pub use routines::{is_inert, is_setting, keeps_books};
 pub use sites::{Sites, span};
 pub use teams::Teams;
 
@@ -40,10 +43,12 @@ pub enum Role {
     EnterAtomic,
     /// An atomic addition to a float, written as a plain one.
     Sum,
+    /// An empty turn, beside a call that may wait for other threads.
+    Pass,
 }
 
 impl Role {
-    const ALL: [Self; 6] = [Self::Region, Self::Barrier, Self::Enter, Self::Leave, Self::EnterAtomic, Self::Sum];
+    const ALL: [Self; 7] = [Self::Region, Self::Barrier, Self::Enter, Self::Leave, Self::EnterAtomic, Self::Sum, Self::Pass];
 
     pub fn of(function: Function) -> Option<Self> {
         let name = function.text_attribute(ROLE)?;
@@ -100,54 +105,4 @@ fn call_team(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -
     let callee = module.declare(&format!("{TEAM_PREFIX}{name}"), result.function(&types));
     callee.add_attribute("nounwind");
     builder.call(callee, &arguments)
-}
-
-/// The calls with which the threads of a team divide a loop.
-fn shares_work(symbol: &str) -> bool {
-    let prefixes = ["__kmpc_for_static_", "__kmpc_dispatch_init", "__kmpc_dispatch_next", "__kmpc_dispatch_deinit"];
-    prefixes.iter().any(|prefix| symbol.starts_with(prefix))
-}
-
-/// Whether a function changes nothing of the program's, and may be called again by a replay.
-pub fn is_inert(callee: Function) -> bool {
-    const NAMES: [&str; 13] = [
-        "omp_get_thread_num",
-        "omp_get_num_threads",
-        "omp_get_level",
-        "omp_get_active_level",
-        "omp_in_parallel",
-        "__kmpc_global_thread_num",
-        "__kmpc_push_proc_bind",
-        "__kmpc_master",
-        "__kmpc_end_master",
-        "__kmpc_masked",
-        "__kmpc_end_masked",
-        "__kmpc_flush",
-        "__kmpc_end_critical",
-    ];
-    let symbol = callee.name();
-    let is_listed = NAMES.contains(&c_name(&symbol)) || symbol.starts_with("__kmpc_critical") || shares_work(&symbol);
-    symbol.starts_with(TEAM_PREFIX) || (is_listed && !callee.has_body())
-}
-
-/// Fortran adds an underscore.
-fn c_name(symbol: &str) -> &str {
-    symbol.strip_suffix('_').unwrap_or(symbol)
-}
-
-/// The routines that read or change libomp's settings.
-pub fn is_setting(symbol: &str) -> bool {
-    const SETTINGS: [&str; 9] = [
-        "num_threads",
-        "max_threads",
-        "num_procs",
-        "thread_limit",
-        "dynamic",
-        "nested",
-        "max_active_levels",
-        "wtime",
-        "wtick",
-    ];
-    let setting = c_name(symbol).strip_prefix("omp_get_").or(c_name(symbol).strip_prefix("omp_set_"));
-    setting.is_some_and(|setting| SETTINGS.contains(&setting)) || symbol == "omp_set_schedule"
 }

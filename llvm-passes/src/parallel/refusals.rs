@@ -1,31 +1,14 @@
 //! The ways of running in parallel that have no derivative here.
 
+use super::routines::construct_of;
+use super::waiting::{is_passed, may_wait};
 use crate::analysis::{Action, Analysis, Step};
 use crate::diagnostic::{Diagnostic, shortened};
 use crate::ir::{Function, demangle};
 
-/// Parts of libomp's names, and what the programmer wrote.
-const CONSTRUCTS: [(&str, &str); 11] = [
-    ("taskloop", "taskloop"),
-    ("task", "task"),
-    ("teams", "teams"),
-    ("__tgt_", "target"),
-    ("ordered", "ordered"),
-    ("dispatch_fini", "ordered"),
-    ("doacross", "ordered"),
-    ("cancel", "cancel"),
-    ("copyprivate", "copyprivate"),
-    ("threadprivate", "threadprivate"),
-    ("__kmpc_alloc", "allocate"),
-];
-
+/// These prefixes are reserved for the compiler's own calls. They choose a refusal, and never a rule.
 fn is_openmp(symbol: &str) -> bool {
-    ["__kmpc_", "omp_", "__tgt_", "GOMP_"].iter().any(|prefix| symbol.starts_with(prefix))
-}
-
-fn is_lock(name: &str) -> bool {
-    let prefixes = ["pthread_mutex_", "pthread_rwlock_", "pthread_spin_", "pthread_cond_", "pthread_barrier_"];
-    prefixes.iter().chain(&["mtx_", "cnd_", "sem_"]).any(|prefix| name.starts_with(prefix))
+    construct_of(symbol).is_some() || ["__kmpc_", "__tgt_", "GOMP_"].iter().any(|prefix| symbol.starts_with(prefix))
 }
 
 /// Starts a thread, or hands work to one. Its body is never followed, since it does not show where the work goes.
@@ -46,8 +29,7 @@ pub fn is_thread_library(callee: Function) -> bool {
 }
 
 fn unsupported_call(symbol: &str, cause: &str) -> Diagnostic {
-    let construct = CONSTRUCTS.iter().find(|(part, _)| symbol.contains(part));
-    let name = construct.map_or(format!("`{symbol}`"), |(_, name)| format!("OpenMP's `{name}` (`{symbol}`)"));
+    let name = construct_of(symbol).map_or(format!("`{symbol}`"), |name| format!("OpenMP's `{name}` (`{symbol}`)"));
     let fix = "use parallel, for, sections, single, master, barrier, critical, atomic and reduction";
     Diagnostic::unsupported(format!("{cause} {name}, which is not supported"), fix)
 }
@@ -70,10 +52,18 @@ impl Analysis {
             let written = self.points_to.accesses(*step).1;
             !self.active(step.instruction).is_empty() || written.is_some_and(|at| !self.active_at(&at).is_empty())
         };
-        let orders = |step: &Step| {
-            let symbol = step.instruction.callee().filter(|_| !matches!(step.action, Action::Call(_)))?.name();
-            let is_unknown = matches!(step.action, Action::Unknown) && is_openmp(&symbol);
-            (is_unknown || is_lock(&symbol)).then_some((step.instruction, symbol))
+        let refusal_of = |step: &Step| {
+            let (call, symbol) = (step.instruction, step.instruction.callee_name());
+            let refusal = match step.action {
+                Action::Call(_) | Action::Ruled => return None,
+                Action::Unknown if is_openmp(&symbol) => unsupported_call(&symbol, "a parallel region with active data uses"),
+                _ if call.is_indirect_call() || (may_wait(call) && !is_passed(call)) => Diagnostic::unsupported(
+                    "a parallel region with active data calls through a pointer to code that may wait for other threads",
+                    "call that function by its name, or define it in this file",
+                ),
+                _ => return None,
+            };
+            Some(self.program.locate(refusal, call))
         };
         for bodies in self.teams.regions.values() {
             let steps = || self.steps.iter().filter(|step| bodies.contains(&step.body));
@@ -84,10 +74,8 @@ impl Analysis {
                     Diagnostic::unsupported("MPI is called inside a parallel region", "call it between regions");
                 return Err(self.program.locate(refusal, step.instruction));
             }
-            if let Some((call, symbol)) = steps().find_map(orders).filter(|_| steps().any(is_active)) {
-                return Err(self
-                    .program
-                    .locate(unsupported_call(&symbol, "a parallel region with active data uses"), call));
+            if steps().any(is_active) && let Some(refusal) = steps().find_map(refusal_of) {
+                return Err(refusal);
             }
         }
         Ok(())

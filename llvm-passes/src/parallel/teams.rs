@@ -3,7 +3,8 @@
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashSet;
 
-use super::{Role, is_in_region, shares_work};
+use super::routines::Sharing;
+use super::{Role, is_in_region};
 use crate::analysis::{Action, ObjectId, PointsTo, Step};
 use crate::ir::Value;
 use crate::prepare::Program;
@@ -24,10 +25,10 @@ pub struct Teams {
 
 fn deals_chunks(call: Value) -> bool {
     const ONE_CHUNK_EACH: u8 = 34;
-    let symbol = call.callee_name();
-    let is_static = symbol.starts_with("__kmpc_for_static_init");
-    symbol.starts_with("__kmpc_dispatch_init")
-        || (is_static && call.operand(2).as_integer().is_none_or(|schedule| schedule as u8 != ONE_CHUNK_EACH))
+    match Sharing::of(&call.callee_name()) {
+        Some(Sharing::Static(_)) => call.operand(2).as_integer().is_none_or(|kind| kind as u8 != ONE_CHUNK_EACH),
+        sharing => sharing == Some(Sharing::Dynamic),
+    }
 }
 
 impl Teams {
@@ -57,11 +58,21 @@ impl Teams {
                 let Some(site) = points_to.origin(*object).site() else { return false };
                 is_in_region(site.block().function()) && points_to.objects[*object].exposed.is_empty()
             };
-            let (inside, outside): (Vec<_>, Vec<_>) = (0..points_to.objects.len()).partition(is_made_inside);
+            let (inside, mut outside): (Vec<_>, Vec<_>) = (0..points_to.objects.len()).partition(is_made_inside);
+            // A thread shows its own objects to those of a region that it starts.
+            for fork in steps.iter().filter(|&&step| teams.is_nested_fork(step)) {
+                let arguments = fork.instruction.arguments();
+                outside.extend(arguments.into_iter().flat_map(|argument| points_to.objects_of(argument)));
+            }
             let shown = points_to.reachable_from(outside);
             teams.private = inside.into_iter().filter(|object| !shown.contains(object)).collect();
         }
         teams
+    }
+
+    fn is_nested_fork(&self, step: Step) -> bool {
+        matches!(step.action, Action::Call(callee) if self.roles[callee] == Some(Role::Region))
+            && is_in_region(step.instruction.block().function())
     }
 
     pub fn role(&self, body: usize) -> Option<Role> {
@@ -88,6 +99,7 @@ impl Teams {
         match self.roles[body] {
             Some(Role::Barrier) => [Some("barrier"), None],
             Some(Role::Enter | Role::EnterAtomic) => [Some("enter"), None],
+            Some(Role::Pass) => [Some("pass"), None],
             Some(Role::Leave) => [None, Some("leave")],
             Some(Role::Sum) if self.orders_sums => [Some("enter"), Some("leave")],
             _ => [None; 2],
@@ -109,8 +121,8 @@ impl Teams {
     /// Whether a thread cannot run the step without the rest of its team.
     pub fn needs_team(&self, step: Step) -> bool {
         match step.action {
-            Action::Call(callee) => self.keeps_order(callee),
-            _ => step.instruction.callee().is_some_and(|callee| shares_work(&callee.name())),
+            Action::Call(callee) => self.keeps_order(callee) || self.is_nested_fork(step),
+            _ => Sharing::of(&step.instruction.callee_name()).is_some(),
         }
     }
 }
