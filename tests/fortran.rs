@@ -66,6 +66,67 @@ fn a_gradient_of_strided_single_precision_sections_passes_through_the_command() 
 }
 
 #[test]
+fn a_shadow_that_is_laid_out_otherwise_stops_the_program() {
+    let program = "module model
+          type field
+            integer :: id
+            real(8), pointer :: u(:)
+          end type
+          interface
+            subroutine array__adjoin_autodiff(f, x, dx)
+              external :: f
+              real(8) :: x(:, :), dx(:, :)
+            end subroutine
+            subroutine object__adjoin_autodiff(f, s, ds)
+              import :: field
+              external :: f
+              class(field) :: s, ds
+            end subroutine
+          end interface
+          external :: plain__adjoin_autodiff
+        contains
+          real(8) function squares(x)
+            real(8) :: x(:, :)
+            squares = sum(x**2)
+          end function
+          real(8) function of_type(s)
+            type(field) :: s
+            of_type = sum(s%u**2)
+          end function
+          real(8) function of_class(s)
+            class(field) :: s
+            of_class = of_type(s)
+          end function
+        end module
+        use model
+        real(8), target :: x(2, 3) = 1, dx(2, 3) = 0, tall(3, 3) = 0
+        type(field) :: s, ds
+        s%u => x(1, :); ds%u => tall(:, 1)
+        select case (command_argument_count())
+          case (1); call array__adjoin_autodiff(squares, x, tall(:2, :))
+          case (2); call array__adjoin_autodiff(squares, x, dx(:, :2))
+          case (3); call plain__adjoin_autodiff(of_type, s, ds)
+          case (4); call object__adjoin_autodiff(of_class, s, ds)
+          case (5); call plain__adjoin_autodiff(squares, x, dx)
+        end select
+        ds%u(0:) => dx(2, :)
+        call object__adjoin_autodiff(of_class, s, ds)
+        print *, dx
+        end";
+    let scratch = Scratch::with(&[("p.f90", program)]);
+    for level in ["-O0", "-O2"] {
+        let built = scratch.run(&format!("flang-22 $(adjoin flags clang) {level} p.f90 && ./a.out"));
+        assert_eq!(built.numbers(), [0.0, 2.0, 0.0, 2.0, 0.0, 2.0]);
+        for (count, cause) in
+            (1..).zip(["other strides", "too short", "other strides", "other strides", "plain address"])
+        {
+            let stopped = scratch.run(&format!("./a.out{}", " word".repeat(count)));
+            assert!(stopped.status != Some(0) && stopped.stderr.contains(cause), "{level}, case {count}: {stopped}");
+        }
+    }
+}
+
+#[test]
 fn refusals_speak_of_fortran() {
     let source = "include 'adjoin.f90'
 module model

@@ -55,6 +55,24 @@ fn ranks_checkpoint_a_loop_each_in_its_own_way() {
 }
 
 #[test]
+fn derivatives_keep_to_communicators_of_their_own() {
+    let scratch = Scratch::with(&[]);
+    scratch.run(&format!("{MPICC} -O1 \"$ROOT/tests/mpi/communicators.c\" -lm")).succeeds();
+    assert!(scratch.run(&format!("{} 2", mpirun(3))).says_right());
+}
+
+#[test]
+fn one_end_outside_a_derivative_stops_the_program_and_a_late_one_does_not() {
+    let scratch = Scratch::with(&[]);
+    scratch.run(&format!("{MPICC} -O1 \"$ROOT/tests/mpi/one_sided.c\"")).succeeds();
+    for arguments in ["rp message", "pr message", "fp message", "rf collective"] {
+        let outcome = scratch.run(&format!("{} {arguments}", mpirun(2)));
+        assert!(outcome.status != Some(0) && outcome.stderr.contains("adjoin: only one end"), "{arguments}: {outcome}");
+    }
+    assert_eq!(scratch.run(&format!("{} rr message late", mpirun(2))).numbers(), [3.0]);
+}
+
+#[test]
 fn classes_vectors_and_templates() {
     check("objects.cpp", &["-O1 -lstdc++"], &[]);
 }
@@ -129,6 +147,13 @@ fn other_calls_on_active_data_are_refused_by_name() {
             "MPI is called inside a parallel region",
         ),
         ("MPI_Bcast(x, 2, MPI_INT64_T, 0, WORLD)".to_owned(), "`MPI_Bcast` takes active floats as another type"),
+        ("MPI_Get(&y, 1, MPI_DOUBLE, 0, 0, 1, MPI_DOUBLE, MPI_WIN_NULL)".to_owned(), "`MPI_Get`"),
+        (
+            "static double *window; MPI_Aint size; if (!window) MPI_Win_shared_query(MPI_WIN_NULL, 0, &size, &done, &window);
+             window[0] = *x; MPI_Barrier(WORLD); y = window[1]"
+                .to_owned(),
+            "may be a window of `MPI_Win_shared_query`",
+        ),
         (format!("{send}; MPI_Test(&request, &done, MPI_STATUS_IGNORE)"), "`MPI_Test` may be given the request"),
         (format!("{send}; finish(&request)"), "`finish` may be given the request"),
         (format!("{send}; MPI_Probe(0, 0, WORLD, MPI_STATUS_IGNORE)"), "`MPI_Probe` has no derivative here"),
@@ -163,7 +188,6 @@ fn other_calls_on_inactive_data_are_simply_made() {
 fn what_shows_only_at_run_time_stops_the_program() {
     let cases = [
         ("MPI_Isend(x, 1, MPI_DOUBLE, 0, 0, WORLD, &request)", "did not wait for it"),
-        ("MPI_Send(x, 1, MPI_DOUBLE, 0, 2000000000, WORLD)", "kept for adjoints"),
         ("MPI_Bcast(x, -1, MPI_DOUBLE, 0, WORLD)", "negative count"),
     ];
     for (body, message) in cases {

@@ -215,9 +215,7 @@ fn the_command_line_runs_regions() {
 
 fn in_region(body: &str) -> String {
     format!(
-        "#include <pthread.h>
-         omp_lock_t lock;
-         pthread_mutex_t mutex;
+        "omp_lock_t lock;
          static double f(double x) {{
            double y = 1;
            int count = 0;
@@ -236,8 +234,6 @@ fn other_constructs_are_refused_by_name() {
         ("#pragma omp for ordered\nfor (int i = 0; i < 4; i++)\n#pragma omp ordered\ny *= x;", "`ordered`"),
         ("double z;\n#pragma omp single copyprivate(z)\nz = x;\n#pragma omp master\ny = z;", "`copyprivate`"),
         ("#pragma omp master\ny = x;\n#pragma omp cancel parallel", "`cancel`"),
-        ("omp_set_lock(&lock), y *= x, omp_unset_lock(&lock);", "`omp_set_lock`"),
-        ("pthread_mutex_lock(&mutex), y *= x, pthread_mutex_unlock(&mutex);", "`pthread_mutex_lock`"),
     ];
     for (body, name) in refused {
         run(&in_region(body), "").fails_with(&[name, "is not supported", "p.c:", "fix: use parallel, for"]);
@@ -246,8 +242,16 @@ fn other_constructs_are_refused_by_name() {
 
 #[test]
 fn they_are_simply_run_in_a_region_without_active_data() {
-    let body = "omp_set_lock(&lock), count++, omp_unset_lock(&lock);";
+    let body = "#pragma omp for ordered\nfor (int i = 0; i < 2; i++)\n#pragma omp ordered\ncount++;";
     assert_eq!(run(&in_region(body), "").numbers(), [2.0]);
+}
+
+#[test]
+fn the_threads_of_a_nested_region_may_not_wait_for_each_other_unseen() {
+    let body = "#pragma omp parallel num_threads(2)\nomp_set_lock(&lock), count++, omp_unset_lock(&lock);";
+    assert_eq!(run(&in_region(body), "").numbers(), [2.0]);
+    let stopped = run(&in_region(body), "OMP_MAX_ACTIVE_LEVELS=2");
+    assert!(stopped.status != Some(0) && stopped.stderr.contains("nested parallel region takes a lock"), "{stopped}");
 }
 
 #[test]

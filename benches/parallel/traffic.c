@@ -19,6 +19,11 @@ int MPI_Isend(const void *buffer, int count, MPI_Datatype type, int to, int tag,
   return PMPI_Isend(buffer, count, type, to, tag, comm, request);
 }
 
+int MPI_Issend(const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request) {
+  traffic.messages++, traffic.message_bytes += bytes_of(count, type);
+  return PMPI_Issend(buffer, count, type, to, tag, comm, request);
+}
+
 int MPI_Bcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm comm) {
   count_collective(count, type);
   return PMPI_Bcast(buffer, count, type, root, comm);

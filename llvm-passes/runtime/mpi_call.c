@@ -3,7 +3,6 @@
 #include "mpi_call.h"
 
 int MPI_Comm_rank(Comm, int *), MPI_Comm_size(Comm, int *), MPI_Comm_free(Comm *), MPI_Type_size(Datatype, int *);
-int MPI_Comm_get_attr(Comm, int key, void *value, int *is_set);
 
 NOINLINE long __adjoin_mpi_answer(Question question, void *subject) {
   const Call *call = subject;
@@ -25,17 +24,16 @@ static void require_none_pending(const Exchange *exchange) {
 
 static void close_exchange(void *exchange, size_t first, size_t second) {
   require_none_pending(exchange);
-  __adjoin_mpi_empty_outbox(exchange, true);
+  __adjoin_mpi_close_watch(exchange);
 }
 
 static void free_comm(void *comm, size_t first, size_t second) { check(MPI_Comm_free((Comm *)&comm)); }
 
 static Exchange *exchange_of(Tape *tape, bool is_forward_mode) {
   if (tape->exchange) return tape->exchange;
-  int *largest_tag, is_set;
-  check(MPI_Comm_get_attr(&ompi_mpi_comm_world, TAG_UB, &largest_tag, &is_set));
   Exchange *exchange = __adjoin_grab(tape, sizeof *exchange);
-  *exchange = (Exchange){.tape = tape, .is_forward_mode = is_forward_mode, .adjoint_tags = *largest_tag / 2 + 1};
+  *exchange = (Exchange){.tape = tape, .is_forward_mode = is_forward_mode};
+  __adjoin_mpi_open_watch(exchange);
   __adjoin_defer_free(tape->store, close_exchange, exchange, 0, 0);
   return tape->exchange = exchange;
 }
@@ -77,7 +75,7 @@ static void wait_for_other(Call *call) {
     __adjoin_stop("a checkpointed loop waits for an MPI request that was started before it, by code that is not "
                   "differentiated; wait for it before the loop");
   Status status;
-  check(MPI_Wait(&request, &status));
+  __adjoin_mpi_watch(call->exchange, &request, &status, NO_DOUBT, UNDEFINED);
   call->given.peer = status.source, call->given.tag = status.tag, call->given.target.bytes = status.bytes;
   call->is_persistent = request != &ompi_request_null;
 }

@@ -5,17 +5,17 @@
 
 #include "tape.h"
 
-typedef struct Handle *Comm, *Datatype, *Op, *Request;
+typedef struct Handle *Comm, *Datatype, *Op, *Request, *Group, *Info;
 
 typedef struct Status {
   int source, tag, error, is_cancelled;
   size_t bytes;
 } Status;
 
-enum { ANY_SOURCE = -1, PROC_NULL = -2, ANY_TAG = -1, UNDEFINED = -32766, TAG_UB = 0 };
+enum { ANY_SOURCE = -1, PROC_NULL = -2, ANY_TAG = -1, UNDEFINED = -32766, THREAD_MULTIPLE = 3 };
 #define IN_PLACE ((void *)1)
 
-extern struct Handle ompi_mpi_comm_world, ompi_mpi_comm_null, ompi_request_null;
+extern struct Handle ompi_mpi_comm_world, ompi_mpi_comm_self, ompi_mpi_comm_null, ompi_request_null, ompi_mpi_byte;
 
 typedef enum Routine {
   START_SEND,

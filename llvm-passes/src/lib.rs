@@ -42,7 +42,10 @@ pub fn differentiate(module: &inkwell::module::Module, request: &Request) -> Res
 /// Like [`differentiate`], for several directions at once or for a derivative that will be differentiated again.
 pub fn differentiate_as(module: &inkwell::module::Module, request: &Request, form: Form) -> Result<Report, Diagnostic> {
     let module = ir::Module::of(module);
-    engine::differentiate_as(module, request, form).inspect(|_| runtime::export_public(module))
+    engine::differentiate_as(module, request, form).inspect(|_| {
+        runtime::export_public(module);
+        mpi::add_hooks(module);
+    })
 }
 
 /// Adds the two halves of a reverse-mode derivative: `request.name`, and `reverse_name`.

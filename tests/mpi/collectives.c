@@ -42,12 +42,16 @@ static void allreduce(real *x, real *y) {
 }
 static void allreduce_serial(Part *x, Part *y) { EACH(r, ranks) EACH(i, N) y[r][i] = combined(x, i) * x[r][i]; }
 
-// Every rank has the maximum, and only one may get its derivative.
+// Every rank has the maximum, and they share its derivative.
 static void tie(real *x, real *y) {
   real level = x[0] - __adjoin_ignore_derivatives(x[0]);
   MPI_Allreduce(&level, y, 1, REAL, MPI_MAX, WORLD);
 }
-static void tie_serial(Part *x, Part *y) { EACH(r, ranks) y[r][0] = x[0][0] - __adjoin_ignore_derivatives(x[0][0]); }
+static void tie_serial(Part *x, Part *y) {
+  real mean = 0;
+  EACH(r, ranks) mean += (x[r][0] - __adjoin_ignore_derivatives(x[r][0])) / ranks;
+  EACH(r, ranks) y[r][0] = mean;
+}
 
 static void gather(real *x, real *y) {
   if (rank != ROOT) MPI_Gather(x, 2, REAL, NULL, 0, MPI_DATATYPE_NULL, ROOT, WORLD);

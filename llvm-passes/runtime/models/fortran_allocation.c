@@ -1,9 +1,18 @@
 // flang's runtime: the lives of allocatables and pointers.
 #include "fortran_descriptor.h"
+#include "rule.h"
 
 // The STAT= values of ISO_Fortran_binding.h. ERRMSG= is left as it was.
 enum { SUCCESS = 0, NOT_ALLOCATED = 11, ALREADY_ALLOCATED = 12, OUT_OF_MEMORY = 19 };
 #define STATUS bool has_status, UNUSED const Descriptor *message, POSITION
+
+// The real DEALLOCATE of a pointer wants the complement of the address after the target. A rule writes that, so that
+// the array does not seem to hold a pointer. It is never active, so its sweeps are never called.
+ROLES(fortran_seal, "plain plain; repeatable")
+void RULED(fortran_seal)(char *target, size_t bytes) { *(uintptr_t *)(target + bytes) = ~(uintptr_t)target; }
+void TANGENT(fortran_seal)(void) {}
+void AUGMENTED(fortran_seal)(void) {}
+void REVERSE(fortran_seal)(void) {}
 
 SPECIALISED int fail(int status, bool has_status, const char *cause) {
   if (!has_status) stop(cause);
@@ -21,11 +30,10 @@ SPECIALISED int allocate(Descriptor *array, const Descriptor *source, bool has_s
   if (source && source->element_bytes != array->element_bytes)
     stop("ALLOCATE with a SOURCE= of another length or dynamic type is not supported");
 
-  // The real DEALLOCATE looks for a check word behind a pointer's target. With room for one, it refuses a
-  // target made here in its own words, and reads nothing out of bounds.
-  size_t bytes = lay_out(array) + (is_allocatable ? 0 : 2 * sizeof(void *));
-  array->base = malloc(bytes ? bytes : 1);
+  size_t word = sizeof(uintptr_t), bytes = (lay_out(array) + word - 1) / word * word;
+  array->base = malloc(bytes + word);
   if (!array->base) return fail(OUT_OF_MEMORY, has_status, "out of memory");
+  if (!is_allocatable) CALL_RULED(fortran_seal)(array->base, bytes);
   if (source)
     for (Index i = 0, count = element_count(array); i < count; i++) copy_element(array, i, source, i);
   return SUCCESS;
@@ -76,6 +84,7 @@ int FORTRAN(AllocatableDeallocate)(Descriptor *array, STATUS) { return deallocat
 
 // Makes `to` describe the elements of `from`.
 SPECIALISED void point_at(Descriptor *to, const Descriptor *from) {
+  require_modelled_rank(from);
   to->base = from->base;
   copy_dynamic_type(to, from);
   copy_bounds(to, from);

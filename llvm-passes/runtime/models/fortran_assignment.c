@@ -77,6 +77,7 @@ void FORTRAN(CopyOutAssign)(const Descriptor *variable, Descriptor *temporary, P
 }
 
 bool FORTRAN(IsContiguousUpTo)(const Descriptor *array, int dimensions) {
+  require_modelled_rank(array);
   Index bytes = array->element_bytes;
   bool contiguous = true;
   FOR_EACH_DIMENSION (d, array)

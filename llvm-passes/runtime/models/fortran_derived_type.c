@@ -7,7 +7,7 @@
 enum { DATA_COMPONENT = 1, POINTER_COMPONENT, ALLOCATABLE_COMPONENT };
 enum { OF_INTEGER, OF_UNSIGNED, OF_REAL, OF_COMPLEX, OF_CHARACTER, OF_LOGICAL, OF_DERIVED };
 enum { EXPLICIT_VALUE = 2 };
-enum { DESCRIPTOR_VERSION = 20240719, LOGICAL1 = 39, LOGICAL4 = 14 };
+enum { LOGICAL1 = 39, LOGICAL4 = 14 };
 
 static Index component_elements(const Component *component) {
   Index count = 1;

@@ -32,7 +32,7 @@ typedef struct {
 enum { INTEGER1 = 7, INTEGER2, INTEGER4, INTEGER8, REAL4 = 27, REAL8, COMPLEX4 = 34, COMPLEX8 };
 enum { CHARACTER = 40, DERIVED = 42 };
 enum { POINTER = 1, ALLOCATABLE = 2 };
-enum { HAS_ADDENDUM = 1 };
+enum { HAS_ADDENDUM = 1, DESCRIPTOR_VERSION = 20240719 };
 
 // The compiler's tables for a derived type, as its module __fortran_type_info lays them out. Arrays of char
 // stand for fields that no model reads.
@@ -75,8 +75,12 @@ enum { MAX_RANK = 7 };
 #define FOR_EACH_DIMENSION(d, array) \
   _Pragma("clang loop unroll(full)") for (int d = 0; d < MAX_RANK; d++) if (d < (array)->rank)
 
-static inline Index element_count(const Descriptor *array) {
+SPECIALISED void require_modelled_rank(const Descriptor *array) {
   if (array->rank > MAX_RANK) stop("Fortran arrays of rank above 7 are not supported");
+}
+
+static inline Index element_count(const Descriptor *array) {
+  require_modelled_rank(array);
   Index count = 1;
   FOR_EACH_DIMENSION (d, array) count *= array->dimension[d].extent;
   return count;
@@ -138,7 +142,7 @@ SPECIALISED void copy_bounds(Descriptor *to, const Descriptor *from) {
 
 // Makes the strides those of a contiguous array, and returns its size in bytes.
 static inline size_t lay_out(Descriptor *array) {
-  if (array->rank > MAX_RANK) stop("Fortran arrays of rank above 7 are not supported");
+  require_modelled_rank(array);
   size_t bytes = array->element_bytes;
   FOR_EACH_DIMENSION (d, array) {
     array->dimension[d].byte_stride = bytes;

@@ -90,6 +90,25 @@ void FORTRAN(EoshiftVector)(Descriptor *result, const Descriptor *source, int64_
   shift_lines(result, source, 0, NULL, shift, false, boundary);
 }
 
+// TRANSFER to an array of `count` elements, or to a scalar. Bytes past the source's end are left as they come.
+SPECIALISED void transfer(Descriptor *result, const Descriptor *source, const Descriptor *mold, Index count) {
+  require_plain_elements(source);
+  FOR_EACH_DIMENSION (d, result) set_bounds(result, d, 1, count);
+  allocate_result(result, mold);
+  size_t room = element_count(result) * result->element_bytes, step = source->element_bytes;
+  for (size_t i = 0, given = element_count(source); i < given && i * step < room; i++)
+    __builtin_memcpy(result->base + i * step, element(source, i), room - i * step < step ? room - i * step : step);
+}
+
+void FORTRAN(Transfer)(Descriptor *result, const Descriptor *source, const Descriptor *mold, POSITION) {
+  size_t bytes = element_count(source) * source->element_bytes, each = mold->element_bytes;
+  transfer(result, source, mold, each ? (bytes + each - 1) / each : 0);
+}
+
+void FORTRAN(TransferSize)(Descriptor *result, const Descriptor *source, const Descriptor *mold, POSITION, int64_t size) {
+  transfer(result, source, mold, size);
+}
+
 void FORTRAN(Pack)(Descriptor *result, const Descriptor *source, const Descriptor *mask, const Descriptor *vector,
                    POSITION) {
   Index count = element_count(source), selected = 0, filled = 0;

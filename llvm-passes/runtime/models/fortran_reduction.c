@@ -52,17 +52,28 @@ SPECIALISED Line line_along(const Descriptor *array, const Descriptor *mask, int
     }                                                                                                                 \
     return found;                                                                                                     \
   }                                                                                                                   \
-  SPECIALISED Type extreme##Kind(Line line, bool largest, Type best) {                                                \
-    bool is_first = true;                                                                                             \
-    FOR_EACH_SELECTED (i, line) {                                                                                     \
-      Type value = ON_LINE(Type, line, i);                                                                            \
-      best = (is_first | (best != best) | (largest ? value > best : value < best)) ? value : best;                    \
-      is_first = false;                                                                                               \
-    }                                                                                                                 \
-    return best;                                                                                                      \
+  SPECIALISED Type maxval##Kind(Line line) {                                                                          \
+    Index found = locate##Kind(line, true, false);                                                                    \
+    return found ? extreme##Kind(line, ON_LINE(Type, line, found - 1)) : lowest;                                      \
   }                                                                                                                   \
-  SPECIALISED Type maxval##Kind(Line line) { return extreme##Kind(line, true, lowest); }                              \
-  SPECIALISED Type minval##Kind(Line line) { return extreme##Kind(line, false, highest); }
+  SPECIALISED Type minval##Kind(Line line) {                                                                          \
+    Index found = locate##Kind(line, false, false);                                                                   \
+    return found ? extreme##Kind(line, ON_LINE(Type, line, found - 1)) : highest;                                     \
+  }
+
+// The value is `best`, and the elements that equal it share its derivative equally.
+#define SHARED_AT_TIE(Kind, Type)                                                                \
+  SPECIALISED Type extreme##Kind(Line line, Type best) {                                         \
+    if (__builtin_isinf(best)) return best;                                                      \
+    Type zero = 0, ties = 0;                                                                     \
+    FOR_EACH_SELECTED (i, line)                                                                  \
+      if (ON_LINE(Type, line, i) == best) zero += best - ON_LINE(Type, line, i), ties++;         \
+    return ties > 1 ? best - zero / ties : best;                                                 \
+  }
+SHARED_AT_TIE(Real4, float)
+SHARED_AT_TIE(Real8, double)
+#define extremeInteger4(line, best) best
+#define extremeInteger8(line, best) best
 
 // Scaled by a power of two, which carries no derivative, so that no square overflows.
 #define NORM(Kind, Type, suffix)                                                                       \

@@ -3,7 +3,7 @@
 use super::{Action, Analysis, Origin};
 use crate::diagnostic::Diagnostic;
 use crate::ir::Value;
-use crate::mpi::{Contents, Datatype, POINT_TO_POINT, POLLING, Routine, has_derivative};
+use crate::mpi::{Contents, Datatype, POINT_TO_POINT, POLLING, Routine, SHARED_WINDOWS, has_derivative, is_one_sided};
 use crate::ruled::Outline;
 
 /// Positions among the parameters of the rules in `runtime/models/mpi_rules.h`.
@@ -47,7 +47,32 @@ pub fn unmodelled(call: Value, name: &str) -> Option<Diagnostic> {
 }
 
 impl Analysis {
+    /// A window's memory may be any that the function did not make, and MPI's calls order the other ranks' use of it.
+    fn refuse_shared_windows(&self) -> Result<(), Diagnostic> {
+        let is_used = |name: &&str| self.program.module.function(name).is_some_and(|callee| callee.value().is_used());
+        let Some(window) = SHARED_WINDOWS.into_iter().find(is_used) else { return Ok(()) };
+        if !self.outlines.iter().any(|outline| routine_of(outline).is_some()) {
+            return Ok(());
+        }
+        let may_be_window = |object| {
+            let origin = self.points_to.origin(object);
+            !origin.is_own() && !origin.is_shadowed_by_caller() && !matches!(origin, Origin::Global(_))
+        };
+        for &step in &self.steps {
+            let Some(written) = self.points_to.accesses(step).1 else { continue };
+            if written.objects().any(may_be_window) && !self.varied_at(&written).is_empty() {
+                let cause = format!(
+                    "active data is stored in memory that may be a window of `{window}`, for another rank to read"
+                );
+                let fix = "send it in a message, or if that memory is no window, pass it with a shadow";
+                return Err(self.program.locate(Diagnostic::unsupported(cause, fix), step.instruction));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn refuse_lost_messages(&self) -> Result<(), Diagnostic> {
+        self.refuse_shared_windows()?;
         let mut sends_floats = false;
         for outline in self.outlines.iter() {
             let Some(routine) = routine_of(outline) else { continue };
@@ -86,6 +111,11 @@ impl Analysis {
                 Diagnostic::unsupported(
                     format!("`{name}` has no derivative here, and could meet a message that has one"),
                     "use MPI_Send, MPI_Recv, MPI_Sendrecv, MPI_Isend or MPI_Irecv, and name a predefined datatype in the call",
+                )
+            } else if is_one_sided(&name) {
+                Diagnostic::unsupported(
+                    format!("`{name}` has no derivative, and may reach active data on another rank"),
+                    "use MPI's sends, receives and collectives; if the window holds only constants, use __adjoin_call_inactive",
                 )
             } else {
                 continue;

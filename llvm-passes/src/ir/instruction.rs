@@ -154,6 +154,12 @@ impl Value {
     }
 
     /// Whether a load or a store is neither volatile nor atomic.
+    /// The type through which an address computation steps.
+    pub fn indexed_type(self) -> Type {
+        assert_eq!(self.op(), Op::Gep);
+        Type(unsafe { LLVMGetGEPSourceElementType(self.0) })
+    }
+
     pub fn is_plain_access(self) -> bool {
         (unsafe { LLVMGetVolatile(self.0) }) == 0 && !self.is_atomic()
     }

@@ -1,8 +1,12 @@
 //! The routines, datatypes and operations of Open MPI that have derivatives.
 
+mod hooks;
 mod lower;
+mod routines;
 
+pub use hooks::add_hooks;
 pub use lower::lower;
+pub use routines::{SHARED_WINDOWS, is_one_sided};
 
 use crate::ir::Value;
 

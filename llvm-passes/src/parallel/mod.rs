@@ -17,7 +17,7 @@ pub use atomics::lower_atomics;
 pub use connect::connect_runtime;
 pub use lower::lower_openmp;
 pub use refusals::{is_thread_library, unseen_threads};
-pub use routines::{is_inert, is_setting, keeps_books};
+pub use routines::{is_inert, is_setting};
 pub use sites::{Sites, span};
 pub use teams::Teams;
 
@@ -48,7 +48,8 @@ pub enum Role {
 }
 
 impl Role {
-    const ALL: [Self; 7] = [Self::Region, Self::Barrier, Self::Enter, Self::Leave, Self::EnterAtomic, Self::Sum, Self::Pass];
+    const ALL: [Self; 7] =
+        [Self::Region, Self::Barrier, Self::Enter, Self::Leave, Self::EnterAtomic, Self::Sum, Self::Pass];
 
     pub fn of(function: Function) -> Option<Self> {
         let name = function.text_attribute(ROLE)?;

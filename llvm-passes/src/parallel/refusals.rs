@@ -56,7 +56,9 @@ impl Analysis {
             let (call, symbol) = (step.instruction, step.instruction.callee_name());
             let refusal = match step.action {
                 Action::Call(_) | Action::Ruled => return None,
-                Action::Unknown if is_openmp(&symbol) => unsupported_call(&symbol, "a parallel region with active data uses"),
+                Action::Unknown if is_openmp(&symbol) => {
+                    unsupported_call(&symbol, "a parallel region with active data uses")
+                }
                 _ if call.is_indirect_call() || (may_wait(call) && !is_passed(call)) => Diagnostic::unsupported(
                     "a parallel region with active data calls through a pointer to code that may wait for other threads",
                     "call that function by its name, or define it in this file",
@@ -74,7 +76,9 @@ impl Analysis {
                     Diagnostic::unsupported("MPI is called inside a parallel region", "call it between regions");
                 return Err(self.program.locate(refusal, step.instruction));
             }
-            if steps().any(is_active) && let Some(refusal) = steps().find_map(refusal_of) {
+            if steps().any(is_active)
+                && let Some(refusal) = steps().find_map(refusal_of)
+            {
                 return Err(refusal);
             }
         }

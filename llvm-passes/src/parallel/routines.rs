@@ -145,23 +145,6 @@ const LOCKS: &[&str] = &[
     "sem_post",
 ];
 
-/// They write integers or text through their pointers, and nothing else.
-const FILLING: &[&str] = &[
-    "omp_init_lock",
-    "omp_init_lock_with_hint",
-    "omp_destroy_lock",
-    "omp_init_nest_lock",
-    "omp_init_nest_lock_with_hint",
-    "omp_destroy_nest_lock",
-    "omp_get_schedule",
-    "omp_get_place_proc_ids",
-    "omp_get_partition_place_nums",
-    "omp_get_affinity_format",
-    "omp_capture_affinity",
-    "ompc_get_affinity_format",
-    "ompc_capture_affinity",
-];
-
 /// The constructs with no derivative, by what the programmer wrote. Each has the calls by which it first shows.
 const CONSTRUCTS: &[(&str, &[&str])] = &[
     ("taskloop", &["__kmpc_taskloop", "__kmpc_taskloop_5"]),
@@ -257,11 +240,6 @@ pub fn is_setting(symbol: &str) -> bool {
 
 pub fn is_lock(symbol: &str) -> bool {
     is_among(LOCKS, symbol)
-}
-
-/// Whether a routine changes what its pointers lead to, passes on no float, and reaches nothing else.
-pub fn keeps_books(symbol: &str) -> bool {
-    is_lock(symbol) || is_among(FILLING, symbol)
 }
 
 pub fn construct_of(symbol: &str) -> Option<&'static str> {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::descriptors::first_descriptor;
 use super::halves::starts_pair;
 use super::markers::Marker;
 use super::values::{can_become, operands_after_function};
@@ -9,6 +10,10 @@ use crate::api::{Activity, Budget, Form, Mode, Options, Request};
 use crate::diagnostic::Diagnostic;
 
 use crate::ir::{Function, Type, Value};
+
+/// The entry points of `bindings/fortran/adjoin.f90` that have no interface, and so pass plain addresses.
+const WITHOUT_INTERFACE: [&str; 4] =
+    ["f__adjoin_autodiff_", "f__adjoin_fwddiff_", "f__adjoin_autodiff_result_", "f__adjoin_fwddiff_result_"];
 
 pub struct Argument {
     pub activity: Activity,
@@ -114,7 +119,29 @@ impl Call {
             ));
         }
         read.read_arguments(groups.clone(), 0).or_else(|fault| read.read_split_structs(groups).ok_or(fault))?;
+        read.require_interface()?;
         Ok(read)
+    }
+
+    fn require_interface(&self) -> Result<(), Diagnostic> {
+        if !WITHOUT_INTERFACE.contains(&self.call.callee_name().as_str()) {
+            return Ok(());
+        }
+        let mut pairs = self.arguments.iter().zip(self.function.signature().parameters());
+        let by_value = pairs.position(|(argument, ty)| argument.value.ty().is_pointer() && !ty.is_pointer());
+        let (index, kind) = match (first_descriptor(self.function), by_value) {
+            (Some(index), _) => (index, "assumed-shape, allocatable, pointer or polymorphic"),
+            (_, Some(index)) => (index, "passed by value"),
+            _ => return Ok(()),
+        };
+        Err(Diagnostic::bad_request(
+            format!(
+                "argument {} of `{}` is {kind}, and this entry point passes plain addresses",
+                index + 1,
+                self.name()
+            ),
+            "use adjoin_gradient, or declare an entry point of your own with an interface",
+        ))
     }
 
     fn name(&self) -> String {

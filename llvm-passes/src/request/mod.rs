@@ -1,6 +1,7 @@
 //! Finds the calls of `__adjoin_*` and `__enzyme_*` entry points in a module, and serves them.
 
 mod call;
+mod descriptors;
 mod halves;
 mod hints;
 mod inactive;
@@ -135,6 +136,7 @@ pub fn resolve(module: Module, options: Options, form: Form, link_follows: bool)
     }
     ready.into_iter().filter(|call| !kept.contains(call)).for_each(|call| served.replace(call));
     markers::erase_loads(module);
+    crate::mpi::add_hooks(module);
     outcome
 }
 
@@ -151,7 +153,12 @@ pub fn serve_host(module: Module, stage: Stage, form: Form) -> Outcome {
             // A link may bring a request for any file's functions.
             let has_shortcuts = shortcuts::keep_apart(module);
             Outcome {
-                changed: has_requests | markers::protect(module) | inactive::mark(module) | has_rules | has_shortcuts,
+                changed: has_requests
+                    | markers::protect(module)
+                    | descriptors::mark(module)
+                    | inactive::mark(module)
+                    | has_rules
+                    | has_shortcuts,
                 ..Outcome::default()
             }
         }

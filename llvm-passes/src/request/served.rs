@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::call::Call;
 use super::split::{Half, Split};
-use super::{markers, named_function};
+use super::{descriptors, markers, named_function};
 use crate::api::{Form, Options, Report, Request};
 use crate::diagnostic::Diagnostic;
 use crate::engine;
@@ -62,6 +62,9 @@ impl Served {
     pub fn replace(&self, call: Value) {
         let (call, split, form) = self.read(call).expect("it was read before");
         let made = || self.made[&(call.request(), form)];
+        if split.as_ref().is_none_or(|split| split.half != Half::Reverse) {
+            descriptors::guard(&call, !self.form.is_plain);
+        }
         match split {
             Some(split) if split.half == Half::Reverse => split.replace_with_reverse_half(&call),
             Some(split) => split.replace_with_forward_half(&call, made()),
