@@ -197,4 +197,5 @@ size_t __adjoin_tape_peak(void) { return atomic_load_explicit(&__adjoin_last_pea
 
 void __adjoin_release_tapes(void) {
   for (int i = 0; i < IDLE_TAPES; i++) destroy(atomic_exchange(&__adjoin_idle_tapes[i], NULL));
+  __adjoin_release_stacks();
 }

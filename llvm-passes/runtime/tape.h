@@ -109,4 +109,5 @@ void __adjoin_rewind(Tape *tape, const Mark *mark);
 int __adjoin_holds(const Tape *tape, const void *pointer);
 _Noreturn void __adjoin_stop(const char *message);
 void *__adjoin_zeros(size_t bytes);
+void __adjoin_release_stacks(void);
 void __adjoin_drop_side_pages(Tape *tape);

@@ -99,7 +99,7 @@ pub fn define_public(module: Module) -> bool {
 
 /// Lets code that is not in the module yet, such as a JIT's host, manage the module's tapes.
 pub fn export_public(module: Module) {
-    if module.function("__adjoin_begin").is_some() {
+    if ["__adjoin_begin", "__adjoin_call_on_new_stack"].iter().any(|name| module.function(name).is_some()) {
         PUBLIC.iter().for_each(|name| linked(module, name, RUNTIME).keep_exported());
     }
     if module.function("__adjoin_profile_begin").is_some() {

@@ -26,6 +26,8 @@
 #define __adjoin_store_pointer MODEL(plain_store_pointer)
 #define __adjoin_load_pointer MODEL(plain_load_pointer)
 #define __adjoin_copy_pointers MODEL(plain_copy_pointers)
+#define __adjoin_require_allocated MODEL(plain_require_allocated)
+#define __adjoin_require_argument_shadow MODEL(plain_require_argument_shadow)
 #define __adjoin_require_own_memory MODEL(plain_require_own_memory)
 
 SPECIALISED void *zeros(size_t bytes) {
@@ -34,6 +36,7 @@ SPECIALISED void *zeros(size_t bytes) {
   return memory;
 }
 
+#include "../shadow_checks.c"
 #include "../side.c"
 
 typedef struct Reserved {

@@ -5,7 +5,7 @@ use super::{arithmetic, parallel};
 use crate::analysis::layout::Pattern;
 use crate::analysis::{Analysis, Reach};
 use crate::api::Mode;
-use crate::ir::{Builder, FloatKind, FloatTest, Function, Module, Op, Value};
+use crate::ir::{Builder, FloatKind, FloatTest, Function, IntTest, Module, Op, Value};
 use crate::linear::{Place, Shape, side_table};
 use crate::{plain, runtime};
 
@@ -13,6 +13,9 @@ use crate::{plain, runtime};
 const SIDE_IF_UNSHADOWED: u64 = 8;
 const CHECK_ALIGNMENT: u64 = 16;
 const ABSENT: u64 = 32;
+
+const LOST_DATA: &str =
+    "active data is stored through a pointer whose shadow is null or the pointer itself; give it a shadow of its own";
 
 pub struct Memory<'a> {
     pub analysis: &'a Analysis,
@@ -33,6 +36,13 @@ fn how(module: Module, place: &Place, kind: FloatKind, is_uncertain: bool) -> Va
 
 fn guarded(before: Value, guard: Option<Value>) -> Builder {
     Builder::before(guard.map_or(before, |guard| before.insert_if(guard)))
+}
+
+/// Whether a place has no derivatives this time. `None` if it always has.
+fn is_constant(builder: &Builder, place: &Place) -> Option<Value> {
+    let by_address = place.primal.filter(|_| place.reach == Reach::Guarded);
+    let by_address = by_address.map(|primal| builder.compare(IntTest::LLVMIntEQ, place.shadow, primal));
+    by_address.or_else(|| place.guard.map(|guard| builder.not(guard)))
 }
 
 /// Adds one derivative of a rare format to another, for the runtime.
@@ -151,13 +161,26 @@ impl Memory<'_> {
 
     /// Active data that is stored where the caller gave no shadow would be lost.
     pub fn require_shadow(&self, site: Site, place: &Place) {
-        if let Some(guard) =
-            place.guard.filter(|_| place.objects.iter().all(|&object| self.analysis.is_shadowed(object)))
-        {
-            let is_missing = Builder::before(site.before).not(guard);
-            let message = "active data is stored through a pointer whose shadow is null or the pointer itself; give it a shadow of its own";
-            runtime::stop(&guarded(site.before, Some(is_missing)), message);
+        if let Some(is_missing) = self.lacks_given_shadow(&Builder::before(site.before), place) {
+            runtime::stop(&guarded(site.before, Some(is_missing)), LOST_DATA);
         }
+    }
+
+    /// `None` unless the caller alone decides whether the place has a shadow.
+    fn lacks_given_shadow(&self, builder: &Builder, place: &Place) -> Option<Value> {
+        let is_callers = place.objects.iter().all(|&object| self.analysis.is_shadowed(object));
+        is_callers.then(|| is_constant(builder, place)).flatten()
+    }
+
+    /// The same for a copy, which loses nothing if it is empty or its source is constant too.
+    fn require_shadow_for_copy(&self, site: Site, target: &Place, source: &Place, bytes: Value) {
+        let builder = Builder::before(site.before);
+        let Some(is_missing) = self.lacks_given_shadow(&builder, target) else { return };
+        let mut is_lost = builder.binary(Op::And, is_missing, builder.is_nonzero(bytes));
+        if let Some(is_constant) = is_constant(&builder, source) {
+            is_lost = builder.binary(Op::And, is_lost, builder.not(is_constant));
+        }
+        runtime::stop(&guarded(site.before, Some(is_lost)), LOST_DATA);
     }
 
     /// Copies tangents from `source` to `target`, or moves adjoints back.
@@ -170,6 +193,9 @@ impl Memory<'_> {
         source: Option<&Place>,
         bytes: Value,
     ) {
+        if let Some(source) = source {
+            self.require_shadow_for_copy(site, target, source, bytes);
+        }
         if let (Some(primal), Some(tape)) = (target.primal, site.tape) {
             let builder = Builder::before(site.before);
             let (module, is_uncertain) = (builder.module, !ends.is_separate(kind));

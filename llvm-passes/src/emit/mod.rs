@@ -4,7 +4,10 @@ mod aliasing;
 mod allocation;
 pub mod arithmetic;
 mod chopping;
+mod deep_recursion;
+mod given_shadows;
 mod interface;
+mod large_variables;
 mod lookup;
 mod memory;
 mod parallel;
@@ -21,7 +24,9 @@ mod taping;
 mod wrapper;
 
 pub use chopping::chop_huge_blocks;
+pub use deep_recursion::grow_stack_in_recursion;
 pub use interface::Interface;
+pub use large_variables::move_large_variables;
 pub use passing::pass_through_memory;
 pub use split::{add_reverse_half, call_reverse_half};
 pub use streams::separate_streams;
@@ -54,6 +59,7 @@ fn uses_tape(linearised: &Linearised) -> bool {
 
 fn emit_tangent(memory: &Memory, linearised: &Linearised, interface: &Interface) -> Vec<Function> {
     let (analysis, mut edits) = (memory.analysis, Edits::new(linearised));
+    interface.test_given_shadows(analysis, &linearised.bodies[0]);
     let repeatable = speculation::repeatable_loops(analysis);
     let guards = tangent::emit(memory, linearised, &mut edits);
     ruled::emit(analysis, linearised, None, &mut edits);
@@ -73,6 +79,7 @@ fn emit_tangent(memory: &Memory, linearised: &Linearised, interface: &Interface)
 
 fn emit_gradient(memory: &Memory, linearised: &Linearised, plan: &Plan, interface: &Interface) -> Vec<Function> {
     let (analysis, mut edits) = (memory.analysis, Edits::new(linearised));
+    edits.parameters[0].extend(interface.test_given_shadows(analysis, &linearised.bodies[0]));
     let reverses = reverse::emit(memory, linearised, plan);
     let mut written = taping::emit(memory, linearised, plan, &mut edits);
     if interface.request.options.profile {

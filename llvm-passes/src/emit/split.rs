@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::Interface;
+use super::given_shadows::Use;
 use super::wrapper::{Root, release_on_unwind};
 use crate::api::{Activity, Request};
 use crate::ir::{Builder, Function, Op, Optimiser, Type, Value};
@@ -78,14 +79,14 @@ impl Interface<'_> {
         let function = self.declare_with(&[&types[..], &[module.pointer()]].concat(), &positions);
         let (builder, given) = (Builder::at_end(function.add_block("entry")), function.parameters());
 
-        // The inputs of the root are saved, and its frame follows them.
+        // The inputs of the root are saved. Its frame follows them, and then a flag for each parameter.
         let layout = module.structure(&root.forward.signature().parameters());
         let frame_bytes = root.frame_bytes().unwrap_or(0);
         let frame_offset = module.size(layout).next_multiple_of(16);
         let start = [
             self.resume(root, layout).value(),
             signature_of(&builder, original, self.request),
-            module.word(frame_offset + frame_bytes),
+            module.word(frame_offset + frame_bytes + positions.len() as u64),
         ];
         let handle = runtime::call(&builder, "begin_split", &start);
         let [tape, saved] = ["tape_of", "saved_by"].map(|name| runtime::call(&builder, name, &[handle]));
@@ -95,6 +96,7 @@ impl Interface<'_> {
         inputs.extend([tape, builder.offset_by(saved, frame_offset)]);
         inputs.extend(linear.shadowed_parameters.iter().map(shadow));
         inputs.extend(linear.result_shadow.map(|_| builder.variable(original.signature().result())));
+        inputs.push(builder.offset_by(saved, frame_offset + frame_bytes));
         builder.store_all(&inputs, saved);
         let forward = builder.call(root.forward, &inputs);
         builder.store_aligned(handle, given[types.len()], 1);
@@ -120,6 +122,7 @@ impl Interface<'_> {
         let (builder, [saved, list]) =
             (Builder::at_end(function.add_block("")), [0, 1].map(|at| function.parameters()[at]));
         let mut inputs = builder.load_all(layout, saved);
+        let flags = inputs[inputs.len() - 1];
         let listed = |index: usize| {
             builder.load(module.pointer(), builder.element_address(module.pointer(), list, module.word(index as u64)))
         };
@@ -132,6 +135,11 @@ impl Interface<'_> {
                 runtime::call(&builder, "require_same_shadow", &[inputs[index], shadow]);
             }
             inputs[index] = shadow;
+            if inputs[parameter].ty().is_pointer() {
+                let flag = builder.load(module.integer(8), builder.offset_by(flags, parameter as u64));
+                let used = builder.select(builder.is_zero(flag), module.pointer().zero(), inputs[parameter]);
+                self.require_shadow(&builder, Use { parameter, is_of_floats: true }, used, shadow);
+            }
         }
         if let Some((reverse, plan)) = root.reverse.zip(root.plan) {
             let seeds = linear

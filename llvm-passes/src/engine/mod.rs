@@ -16,7 +16,10 @@ use validate::validate;
 use crate::analysis::Analysis;
 use crate::api::{Form, Mode, Options, Report, Request};
 use crate::diagnostic::{Diagnostic, Kind, shortened};
-use crate::emit::{Interface, chop_huge_blocks, emit, pass_through_memory, separate_streams};
+use crate::emit::{
+    Interface, chop_huge_blocks, emit, grow_stack_in_recursion, move_large_variables, pass_through_memory,
+    separate_streams,
+};
 use crate::ir::{Function, Module, Optimiser, Value};
 use crate::linear::{Linear, Width, is_mostly_streams, linearise_wide};
 use crate::parallel::connect_runtime;
@@ -83,6 +86,10 @@ fn generate(
     let mut functions = emit(&analysis, &linearised, plan.as_ref(), &interface);
     functions.extend(pass_through_memory(&functions));
     drop(analysis);
+    // A plain derivative is code for another to differentiate, and that one looks after the stack.
+    if !form.is_plain {
+        grow_stack_in_recursion(&mut functions);
+    }
     finish(&functions, form, first_passes)?;
     if request.options.recompute && !form.is_plain {
         let optimiser = Optimiser::new(original.module());
@@ -90,6 +97,9 @@ fn generate(
             .iter()
             .filter(|&&function| is_small(function))
             .for_each(|&function| separate_streams(function, &optimiser));
+    }
+    if !form.is_plain {
+        functions.iter().copied().for_each(move_large_variables);
     }
     // One direction of reverse mode leaves huge blocks unoptimised, which is enough there.
     if !form.is_plain && (form.width > 1 || request.mode == Mode::Forward) {

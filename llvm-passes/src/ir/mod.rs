@@ -11,6 +11,7 @@ mod call;
 pub mod cloning;
 mod device;
 mod ffi;
+mod frames;
 mod function;
 mod host;
 mod idioms;

@@ -4,11 +4,27 @@ use super::shadow::SHADOW_ALIGNMENT;
 use super::{Lineariser, ObjectShadow};
 use crate::analysis::Step;
 use crate::api::Mode;
-use crate::ir::{Builder, Op, Value};
+use crate::ir::{Builder, Function, Op, Value, types_of};
 use crate::runtime;
 
-/// Larger shadows of variables go on the tape.
+/// Larger shadows of variables go on the tape. Forward mode leaves its own to `emit/large_variables.rs`.
 const LARGEST_ON_STACK: u64 = 1 << 16;
+
+/// The forms of `operator new` that throw.
+const THROWING: [&str; 4] = ["_Znwm", "_Znam", "_ZnwmSt11align_val_t", "_ZnamSt11align_val_t"];
+
+/// Gives null if there is no memory, since the function expects no exception after its own allocation.
+fn allocate_again(builder: &Builder, allocator: Function, call: Value) -> Value {
+    let (module, name, mut arguments) = (builder.module, allocator.name(), call.arguments());
+    if allocator.has_body() || !THROWING.contains(&name.as_str()) {
+        return builder.call(allocator, &arguments);
+    }
+    // The tag is an empty struct, which any address can stand for.
+    arguments.push(module.add_bytes(&[]));
+    let quiet = module.declare(&format!("{name}RKSt9nothrow_t"), call.ty().function(&types_of(&arguments)));
+    quiet.add_attribute("nounwind");
+    builder.call(quiet, &arguments)
+}
 
 impl Lineariser<'_> {
     /// The bytes that an instruction allocates.
@@ -41,13 +57,16 @@ impl Lineariser<'_> {
             Some(_) if (self.mode == Mode::Forward || is_given) && self.has_spare_bytes(at) => {
                 builder.call(self.module.declare("malloc", at.ty().function(&[bytes.ty()])), &[bytes])
             }
-            Some(allocator) if self.mode == Mode::Forward || is_given => builder.call(allocator, &at.arguments()),
+            Some(allocator) if self.mode == Mode::Forward || is_given => allocate_again(&builder, allocator, at),
             _ => runtime::call(
                 &builder,
                 "reserve_object",
                 &[self.output.bodies[step.body].tape(), bytes, self.module.word(SHADOW_ALIGNMENT)],
             ),
         };
+        if at.is_call() && (self.mode == Mode::Forward || is_given) {
+            runtime::call(&builder, "require_allocated", &[shadow, at]);
+        }
         self.output.object_shadows.insert(at, ObjectShadow { address: shadow, clear: builder.clear(shadow, bytes) });
         shadow
     }
