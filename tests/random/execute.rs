@@ -17,7 +17,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(600);
 const SMALLEST_BUDGET: &str = "ADJOIN_TAPE_BUDGET=1";
 const CRASH_SIGNS: [&str; 5] = ["Stack dump", "PLEASE submit", "panicked", "due to signal", "internal error"];
 /// In the messages of the analysis's checker, whose stop is a fault of the engine and no refusal.
-const CHECKER_SIGN: &str = "analysis";
+const CHECKER_SIGN: &str = "the analysis is wrong";
 
 /// Shrinking keeps to one kind, so that it does not slide from one fault to another.
 #[derive(Clone, Copy, Debug, PartialEq)]
