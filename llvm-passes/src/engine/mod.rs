@@ -118,15 +118,24 @@ fn internal(fault: &str) -> Diagnostic {
 }
 
 /// Erases the functions that are new and that no older code uses, apart from `wanted`.
+///
+/// On the CPU the runtime's inlined routines stay too, until the host drops them. Otherwise the next request would
+/// link each of them again, and each link reads the whole module.
 fn sweep(module: Module, old: &FxHashSet<String>, wanted: Option<&str>) {
     let new: IndexSet<_> = module.functions().into_iter().filter(|function| !old.contains(&function.name())).collect();
     let is_used_outside = |function: &Function| {
         function.value().users().iter().any(|user| !user.is_instruction() || !new.contains(&user.block().function()))
     };
+    let serves_next = |function: Function| {
+        let is_inlined_routine = function.has_attribute("alwaysinline") && runtime::routine_of(function).is_some();
+        is_inlined_routine && wanted.is_some() && !module.is_device_code()
+    };
     let mut pending: Vec<_> = new
         .iter()
         .copied()
-        .filter(|function| Some(function.name().as_str()) == wanted || is_used_outside(function))
+        .filter(|function| {
+            Some(function.name().as_str()) == wanted || is_used_outside(function) || serves_next(*function)
+        })
         .collect();
     let mut kept: IndexSet<_> = pending.iter().copied().collect();
     while let Some(function) = pending.pop() {
