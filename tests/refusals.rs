@@ -58,11 +58,21 @@ double f(double x) { kept = x; call(square); return result; }";
     pointer_left_for_library: "p.c" "extern double *argument;
 void work(void);
 double f(double x) { argument = &x; work(); return x; }";
-    hidden_pointer: "p.c" "volatile long key;\ndouble f(double x) { return *(double *)((long)&x ^ key); }";
+    hidden_pointer: "p.c" "volatile long key;
+double f(double *x) { return *(double *)((long)x ^ key); }
+void request(double *x, double *dx) { __adjoin_autodiff(f, x, dx); }";
     floats_in_a_string: "p.cpp" "#include <string>
 std::string bytes;
 double f(double x) { bytes.append((char *)&x, 8); return *(double *)bytes.data(); }";
-    input_over_a_float: "p.cpp" "#include <iostream>\ndouble f(double x) { double y = x; std::cin >> x; return x * y; }";
+    input_over_a_float: "p.cpp" "#include <iostream>
+double f(double x) { double y = x; std::cin.read((char *)&x, sizeof x); return x * y; }";
+    global_in_reach: "p.c" "double state;\ndouble peek(void);\ndouble f(double x) { state = x; return peek(); }";
+    argument_handed_out: "p.c" "void plan(double *), execute(void);
+double f(double *x) { execute(); return *x; }
+void request(double *x, double *dx) { plan(x); __adjoin_autodiff(f, x, dx); }";
+    round_trip_through_text: "p.c" r#"#include <stdio.h>
+#include <stdlib.h>
+double f(double x) { char text[32]; sprintf(text, "%a", x); return atof(text); }"#;
     untyped_copy: "p.c" "void f(void *to, void *from) { __builtin_memcpy(to, from, 64); }
 void request(void *a, void *da, void *b, void *db) { __adjoin_autodiff(f, a, da, b, db); }";
     mixed_bytes: "p.c" "typedef union { double d; float s[2]; } U;

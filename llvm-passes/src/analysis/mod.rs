@@ -21,6 +21,7 @@ mod points_to;
 mod private;
 mod records;
 mod refusals;
+mod round_trips;
 mod ruled;
 mod solver;
 mod storage;

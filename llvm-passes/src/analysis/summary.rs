@@ -8,7 +8,7 @@ use super::action::{Action, inputs};
 use super::inactive::Conduct;
 use super::objects::Origin;
 use super::offsets::UNBOUNDED;
-use crate::ir::{ModRef, Op, Value};
+use crate::ir::{ModRef, Module, Op, Value};
 use crate::request::is_inactive;
 use crate::rules::library::{Effect, effect_of, is_standard};
 
@@ -97,8 +97,8 @@ fn extent_of_library_object(call: Value, index: usize) -> Option<u64> {
 /// What a call of code that cannot be seen may do to memory that it is not handed.
 pub fn effect_outside(call: Value) -> ModRef {
     let is_confined = match call.callee() {
-        Some(callee) => is_standard(callee),
-        None => call.assembly().is_some() && !call.assembly_constraints().contains("~{memory}"),
+        Some(callee) => is_standard(callee) || crate::mpi::reaches_only_its_arguments(call),
+        None => call.assembly().is_some_and(|text| !leaves_its_operands(&text, call.block().function().module())),
     };
     // Its own state may hold what an earlier call has read.
     if is_confined {
@@ -106,4 +106,11 @@ pub fn effect_outside(call: Value) -> ModRef {
     } else {
         call.effect_on_other_memory() | (call.effect_on_hidden_memory() & ModRef::READ)
     }
+}
+
+/// Assembly finds memory that it is not handed only by naming a symbol, or by way of other code.
+fn leaves_its_operands(assembly: &str, module: Module) -> bool {
+    let is_transfer = |word: &str| ["call", "callq", "jmp", "jmpq", "syscall", "bl", "blr"].contains(&word);
+    let mut words = assembly.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    words.any(|word| is_transfer(word) || module.global(word).is_some() || module.function(word).is_some())
 }

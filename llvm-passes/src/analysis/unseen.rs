@@ -10,10 +10,8 @@ use super::summary::{Passed, Summary};
 use super::{Action, Analysis, Channels, ObjectId, Origin, Span, Step, WORLD};
 use crate::diagnostic::{Diagnostic, shortened};
 use crate::ir::{ModRef, Op, Value, demangle};
-use crate::prepare::timeline::Timeline;
 use crate::request::is_inactive;
-use crate::rules::library::{Effect, effect_of};
-use crate::rules::text::{reads_floats_in, writes_floats_out};
+use crate::rules::library::effect_of;
 
 impl Analysis {
     pub fn summary(&self, call: Value) -> &Summary {
@@ -174,56 +172,5 @@ impl Analysis {
                 && !self.overwritten_by(step.instruction).is_empty()
         };
         self.steps.iter().filter(is_needed).copied().collect()
-    }
-
-    /// An active float that goes to a file or a text, and may then be read from there, would come back as a constant.
-    pub(super) fn refuse_round_trips(&self) -> Result<(), Diagnostic> {
-        let is_plain_call = |step: &&Step| {
-            self.points_to.summary_of(step.instruction).is_some()
-                || matches!(step.action, Action::Library(Effect::Inspect))
-        };
-        let calls =
-            || self.steps.iter().filter(is_plain_call).filter(|step| !self.program.bodies[step.body].is_inactive);
-        let reached = |call: Value| {
-            let pointers = call.arguments().into_iter().filter(|argument| argument.ty().is_pointer());
-            let mut objects =
-                self.points_to.reachable_from(pointers.flat_map(|pointer| self.points_to.objects_of(pointer)));
-            // Streams and files are there too.
-            objects.remove(&WORLD);
-            objects
-        };
-        let is_output = |step: &&Step| {
-            let call = step.instruction;
-            let has_floats = call
-                .arguments()
-                .into_iter()
-                .any(|argument| self.is_varied(argument) && argument.ty().float_kind().is_some());
-            writes_floats_out(call)
-                && (has_floats || reached(call).into_iter().any(|object| self.varied.objects.contains_key(&object)))
-        };
-        let is_input = |step: &&Step| {
-            let call = step.instruction;
-            let is_wanted = |object| self.wanted.within(object, Span::EVERYTHING).intersects(Channels::FLOATS);
-            let is_literal =
-                call.arguments().first().is_some_and(|text| text.underlying_object().is_read_only_global());
-            reads_floats_in(call)
-                && !is_literal
-                && (self.wanted.of(call).intersects(Channels::FLOATS) || reached(call).into_iter().any(is_wanted))
-        };
-        let inputs: Vec<_> = calls().filter(is_input).collect();
-        if inputs.is_empty() {
-            return Ok(());
-        }
-        let timeline = Timeline::of(&self.program);
-        let when = |step: &Step| timeline.interval(step.body, step.instruction);
-        let earliest = calls().filter(is_output).map(|step| when(step).first).min();
-        let Some(input) = inputs.into_iter().find(|input| earliest.is_some_and(|time| time < when(input).last)) else {
-            return Ok(());
-        };
-        let refusal = Diagnostic::unsupported(
-            "an active float is written to a file or to text, and may be read back here without its derivative",
-            "keep it in memory; if what is read is something else, wrap the output in __adjoin_call_inactive",
-        );
-        Err(self.program.locate(refusal, input.instruction))
     }
 }

@@ -78,6 +78,8 @@ impl Value {
 
     pub fn replace_with(self, other: Value) {
         if self.is_used() {
+            // LLVM would loop for ever.
+            assert!(self != other, "{self} is still used by {}", self.users()[0]);
             self.replace_uses_with(other);
         }
         self.erase();

@@ -36,7 +36,8 @@ impl Lineariser<'_> {
                         Some(at) => (0, parameters[at]),
                         None => (step.body, base_of(pointer)),
                     };
-                    tests.extend((base.is_local() && base.ty().is_pointer()).then_some((body, base, object, suspect)));
+                    let is_real = base.is_local() && analysis.outlines.around(base).is_none();
+                    tests.extend((is_real && base.ty().is_pointer()).then_some((body, base, object, suspect)));
                 }
             }
         }

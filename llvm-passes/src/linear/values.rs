@@ -81,21 +81,36 @@ impl Lineariser<'_> {
         Some(terms)
     }
 
-    /// An adjoint that comes to work with no derivative is needed. A tangent that comes out of it may still be wiped
-    /// with the bits that it belongs to, so it is checked where it leaves the work on integers.
+    /// What has no derivative may still be wiped with the bits that it belongs to. So a tangent or an adjoint is checked
+    /// where it leaves the work on integers.
     fn needs_check(&self, step: Step, result: Slot) -> bool {
         let at = step.instruction;
-        if self.module.is_device_code() || !matches!(result.shape.kind, FloatKind::Float | FloatKind::Double) {
+        let is_common = matches!(result.shape.kind, FloatKind::Float | FloatKind::Double);
+        if self.module.is_device_code() || !is_common || !self.works_on_bits(at) {
             return false;
         }
-        match self.mode {
-            Mode::Reverse => self.may_lack_derivative(at),
-            Mode::Forward => {
-                let leaves = |user: Value| !self.works_on_bits(user) && !matches!(user.op(), Op::ICmp);
-                self.works_on_bits(at)
-                    && at.users().into_iter().any(|user| self.actions.contains_key(&user) && leaves(user))
-                    && self.may_follow_undefined(at)
+        let [onward, back]: [fn(Value) -> Vec<Value>; 2] =
+            if self.mode == Mode::Forward { [Value::users, inputs] } else { [inputs, Value::users] };
+        let leaves = |next: Value| !self.works_on_bits(next) && self.may_take_derivative(next);
+        if !onward(at).into_iter().any(leaves) {
+            return false;
+        }
+        let (mut reached, mut next) = (IndexSet::from([at]), 0);
+        while let Some(&value) = reached.get_index(next) {
+            if self.may_lack_derivative(value) {
+                return true;
             }
+            let is_earlier = |other: &Value| self.works_on_bits(*other) && !self.analysis.active(*other).is_empty();
+            reached.extend(back(value).into_iter().filter(is_earlier));
+            next += 1;
+        }
+        false
+    }
+
+    fn may_take_derivative(&self, value: Value) -> bool {
+        match self.mode {
+            Mode::Forward => self.actions.contains_key(&value) && value.op() != Op::ICmp,
+            Mode::Reverse => !self.analysis.active(value).is_empty(),
         }
     }
 
@@ -111,20 +126,6 @@ impl Lineariser<'_> {
             Some(Action::Scramble) => !picks_integer(at),
             _ => false,
         }
-    }
-
-    fn may_follow_undefined(&self, at: Value) -> bool {
-        let mut reached = IndexSet::from([at]);
-        let mut next = 0;
-        while let Some(&value) = reached.get_index(next) {
-            if self.may_lack_derivative(value) {
-                return true;
-            }
-            let is_source = |input: &Value| self.works_on_bits(*input) && !self.analysis.active(*input).is_empty();
-            reached.extend(inputs(value).into_iter().filter(is_source));
-            next += 1;
-        }
-        false
     }
 
     fn unchecked_terms(&self, step: Step, result: Slot, builder: &Builder) -> Option<Vec<Term>> {

@@ -6,7 +6,7 @@ mod routines;
 
 pub use hooks::add_hooks;
 pub use lower::lower;
-pub use routines::{SHARED_WINDOWS, is_one_sided};
+pub use routines::{SHARED_WINDOWS, is_one_sided, reaches_only_its_arguments};
 
 use crate::ir::Value;
 

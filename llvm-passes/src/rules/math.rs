@@ -120,10 +120,10 @@ static RULES: &[Rule] = &[
     rule(&["tgamma"], 1, LIBRARY, |r, x| vec![x[0].library("digamma", &[]).times().then(r)]),
     rule(&["j0"], 1, LIBRARY, |_, x| vec![(-x[0].library("j1", &[])).times()]),
     rule(&["y0"], 1, LIBRARY, |_, x| vec![(-x[0].library("y1", &[])).times()]),
-    rule(&["j1"], 1, LIBRARY, |r, x| vec![bessel("jn", r.builder.module.integer(32).integer(1), x[0])]),
-    rule(&["y1"], 1, LIBRARY, |r, x| vec![bessel("yn", r.builder.module.integer(32).integer(1), x[0])]),
-    rule(&["jn"], 2, LIBRARY, |_, x| vec![Partial::Zero, bessel("jn", x[0].value, x[1])]),
-    rule(&["yn"], 2, LIBRARY, |_, x| vec![Partial::Zero, bessel("yn", x[0].value, x[1])]),
+    rule(&["j1"], 1, LIBRARY, |r, x| vec![bessel(r.builder.module.integer(32).integer(1), x[0])]),
+    rule(&["y1"], 1, LIBRARY, |r, x| vec![neumann(r, r.builder.module.integer(32).integer(1), x[0])]),
+    rule(&["jn"], 2, LIBRARY, |_, x| vec![Partial::Zero, bessel(x[0].value, x[1])]),
+    rule(&["yn"], 2, LIBRARY, |r, x| vec![Partial::Zero, neumann(r, x[0].value, x[1])]),
     steps(&["floor", "ceil", "trunc", "round", "roundeven", "rint", "nearbyint", "logb", "ilogb"], 1),
     steps(&["lround", "llround", "lrint", "llrint", "fptosi.sat", "fptoui.sat"], 1),
     steps(&["isnan", "isinf", "finite", "fpclassify", "signbit"], 1),
@@ -260,9 +260,19 @@ fn scaling<'a>(r: Expression<'a>, operands: &[Expression<'a>]) -> Vec<Partial> {
     vec![first.times().then(second)]
 }
 
-fn bessel(name: &str, order: Value, x: Expression) -> Partial {
-    let neighbour = |step| x.library(name, &[x.builder.binary(Op::Add, order, order.ty().integer(step))]);
+fn bessel(order: Value, x: Expression) -> Partial {
+    let neighbour = |step| x.library("jn", &[x.builder.binary(Op::Add, order, order.ty().integer(step))]);
     ((neighbour(-1) - neighbour(1)) * 0.5).times()
+}
+
+/// From the neighbour of lower order, since the higher one overflows near zero before `r` does.
+fn neumann<'a>(r: Expression<'a>, order: Value, x: Expression<'a>) -> Partial {
+    let (builder, one) = (x.builder, order.ty().integer(1));
+    let sign = builder.binary(Op::Or, builder.binary(Op::AShr, order, order.ty().integer(31)), one);
+    let lower = x.library("yn", &[builder.binary(Op::Sub, order, sign)]);
+    let [order, sign] = [order, sign].map(|whole| x.with(builder.cast(Op::SIToFP, whole, x.value.ty())));
+    let small = x.at_most(1.0);
+    small.over().then(sign * (small * lower - order * r * (small / x)))
 }
 
 fn find(name: &str) -> Option<&'static Rule> {

@@ -87,3 +87,39 @@ pub fn extracted_floats(call: Value) -> Option<(FloatKind, u64)> {
     }
     None
 }
+
+/// How a call may pass text among its pointer arguments.
+#[derive(Clone, Copy)]
+pub enum Passage {
+    FromFirst,
+    ToFirst,
+    /// Any way, then or later.
+    Shared,
+    /// The first stands for a file.
+    WithFile,
+}
+
+pub fn passage_in(call: Value) -> Passage {
+    let symbol = call.callee_name();
+    if !cxx_library::is_in_std(&symbol) {
+        return Passage::Shared;
+    }
+    let name = demangle(&symbol);
+    let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+    if has(&["basic_filebuf", "fstream", "__basic_file"]) {
+        Passage::WithFile
+    } else if has(&["basic_streambuf", "swap", "to_chars", "from_chars"]) {
+        Passage::Shared
+    } else if reads_floats_in(call) || has(&["getline", "::get(", "::copy("]) {
+        Passage::FromFirst
+    } else {
+        Passage::ToFirst
+    }
+}
+
+/// Whether a call gives the text of its first argument, a character of that, or a statement that works on it.
+pub fn returns_part_of_first(call: Value) -> bool {
+    let symbol = call.callee_name();
+    (cxx_library::is_in_std(&symbol) || symbol.starts_with("_FortranAioBeginInternal"))
+        && call.arguments().first().is_some_and(|first| first.ty().is_pointer())
+}
