@@ -269,11 +269,20 @@ impl PointsTo {
 
     /// The objects given, and all that they point to.
     pub fn reachable_from(&self, start: impl IntoIterator<Item = ObjectId>) -> FxHashSet<ObjectId> {
-        let mut found: FxHashSet<_> = start.into_iter().collect();
+        self.reachable_within(start, |_| true)
+    }
+
+    /// The same, by way of some objects only.
+    pub fn reachable_within(
+        &self,
+        start: impl IntoIterator<Item = ObjectId>,
+        is_allowed: impl Fn(ObjectId) -> bool,
+    ) -> FxHashSet<ObjectId> {
+        let mut found: FxHashSet<_> = start.into_iter().filter(|&object| is_allowed(object)).collect();
         let mut pending: Vec<_> = found.iter().copied().collect();
         while let Some(object) = pending.pop() {
             let held = self.objects[object].cells.iter().flat_map(|cell| cell.fact.objects());
-            pending.extend(held.filter(|&next| found.insert(next)));
+            pending.extend(held.filter(|&next| is_allowed(next) && found.insert(next)));
         }
         found
     }

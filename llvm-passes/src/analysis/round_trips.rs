@@ -55,7 +55,7 @@ impl Analysis {
     /// Leaves out `WORLD`, where streams and files are too.
     fn reached_by_arguments(&self, call: Value) -> impl Iterator<Item = ObjectId> {
         let targets = pointers_of(call).into_iter().flat_map(|pointer| self.points_to.objects_of(pointer));
-        self.points_to.reachable_from(targets).into_iter().filter(|&object| object != WORLD)
+        self.points_to.reachable_within(targets, |object| object != WORLD).into_iter()
     }
 
     fn writes_active_floats(&self, call: Value) -> bool {
@@ -87,6 +87,7 @@ impl Analysis {
                     (Passage::FromFirst, at.operands().collect())
                 }
                 Action::Library(Effect::Copy) => (Passage::ToFirst, pointers_of(at)),
+                Action::Library(Effect::Inspect) => continue,
                 _ if self.is_opaque_call(step) => (text::passage_in(at), pointers_of(at)),
                 _ => continue,
             };
@@ -123,7 +124,7 @@ impl Analysis {
         while let Some(mut value) = pending.pop() {
             if value.ty().is_pointer() {
                 let targets: Vec<_> = self.points_to.objects_of(value).collect();
-                holders.extend(self.points_to.reachable_from(targets.iter().copied()).into_iter().filter(is_named));
+                holders.extend(self.points_to.reachable_within(targets.iter().copied(), |object| is_named(&object)));
                 if targets.iter().all(is_named) && (value.is_constant() || !targets.is_empty()) {
                     continue;
                 }

@@ -161,7 +161,11 @@ impl Analysis {
         }
         let is_reached =
             |&object: &ObjectId| self.points_to.ancestors(object).chain([object]).any(|at| reached.contains(&at));
-        (0..self.points_to.objects.len()).filter(is_reached).filter(|&object| self.holds_derivatives(object)).collect()
+        // Only the call itself may show what the caller's memory holds.
+        let may_hold = |&object: &ObjectId| {
+            self.holds_derivatives(object) || self.points_to.origin(object).is_shadowed_by_caller()
+        };
+        (0..self.points_to.objects.len()).filter(is_reached).filter(may_hold).collect()
     }
 
     /// The inactive calls whose bodies must be analysed.

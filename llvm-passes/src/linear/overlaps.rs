@@ -24,25 +24,47 @@ pub struct Stretch {
 }
 
 impl Lineariser<'_> {
-    pub(super) fn test_overlaps(&mut self, timeline: &Timeline) {
+    /// Each pointer to test, with its body, its object, and the object that it must not be.
+    fn suspected_pointers(&self) -> IndexSet<(usize, Value, ObjectId, ObjectId)> {
         let (analysis, points_to) = (self.analysis, &self.analysis.points_to);
         let parameters = analysis.program.bodies[0].function.parameters();
-        let mut tests = IndexSet::new();
+        let has_shadow = |object| points_to.origin(object).is_shadowed_by_caller();
+        let is_mixed = |pointer, object| points_to.objects_of(pointer).any(|at| has_shadow(at) != has_shadow(object));
+        let (mut tests, mut untested) = (IndexSet::new(), IndexSet::new());
         for &step in &analysis.steps {
             let (read, written) = points_to.accesses(step);
             for pointer in read.iter().chain(&written).map(|access| access.pointer) {
+                let base = base_of(pointer);
+                let is_real = base.is_local() && base.ty().is_pointer() && analysis.outlines.around(base).is_none();
                 for (object, suspect) in analysis.suspects_of(pointer) {
-                    let (body, base) = match points_to.origin(object).parameter() {
-                        Some(at) => (0, parameters[at]),
-                        None => (step.body, base_of(pointer)),
-                    };
-                    let is_real = base.is_local() && analysis.outlines.around(base).is_none();
-                    tests.extend((is_real && base.ty().is_pointer()).then_some((body, base, object, suspect)));
+                    if let Some(at) = points_to.origin(object).parameter() {
+                        tests.insert((0, parameters[at], object, suspect));
+                    } else if is_mixed(base, object) {
+                        untested.insert((object, suspect));
+                    } else if is_real {
+                        tests.insert((step.body, base, object, suspect));
+                    }
                 }
             }
         }
+        // Two arguments with shadows may well be the same, so a pointer of either kind is tested where it comes from.
+        for step in analysis.steps.iter().filter(|step| analysis.outlines.around(step.instruction).is_none()) {
+            let load = step.instruction;
+            for &(object, suspect) in untested.iter().filter(|_| load.op() == Op::Load && load.ty().is_pointer()) {
+                if points_to.objects_of(load).any(|at| at == object) && !is_mixed(load, object) {
+                    tests.insert((step.body, load, object, suspect));
+                }
+            }
+        }
+        tests.retain(|(_, pointer, ..)| pointer.ty().is_pointer());
+        tests
+    }
+
+    pub(super) fn test_overlaps(&mut self, timeline: &Timeline) {
+        let points_to = &self.analysis.points_to;
+        let parameters = self.analysis.program.bodies[0].function.parameters();
         let mut pairs = IndexMap::new();
-        for (body, pointer, object, suspect) in tests {
+        for (body, pointer, object, suspect) in self.suspected_pointers() {
             if let Origin::Global(global) = points_to.origin(suspect) {
                 self.test_apart_from_global(&self.after(body, pointer), (pointer, object), global);
                 continue;
@@ -90,10 +112,12 @@ impl Lineariser<'_> {
     fn test_stretches(&mut self, object: ObjectId, other: ObjectId) {
         let points_to = &self.analysis.points_to;
         let Some(at) = points_to.origin(other).parameter() else { return };
+        let has_shadow = |object| points_to.origin(object).is_shadowed_by_caller();
+        let is_alike = |at| has_shadow(at) == has_shadow(object);
         for &step in &self.analysis.steps {
             let (read, written) = points_to.accesses(step);
             for access in read.iter().chain(&written) {
-                let is_meant = access.objects().any(|at| at == object) && access.objects().all(|at| at != other);
+                let is_meant = access.objects().any(|at| at == object) && access.objects().all(is_alike);
                 let Some(stretch) = is_meant.then(|| self.stretch_of(step, access, false)).flatten() else { continue };
                 let argument = self.root_parameter(step.body, at, &stretch.builder);
                 self.require_apart(&stretch.builder, argument, stretch.start, stretch.bytes);

@@ -117,7 +117,7 @@ impl Lineariser<'_> {
     fn works_on_bits(&self, at: Value) -> bool {
         let action = self.actions.get(&at);
         at.ty().integer_bits().is_some()
-            && matches!(action, Some(Action::Bitwise | Action::Scramble | Action::Rearrange))
+            && matches!(action, Some(Action::Bitwise | Action::Scramble | Action::Rearrange | Action::Phi))
     }
 
     fn may_lack_derivative(&self, at: Value) -> bool {
@@ -216,22 +216,26 @@ impl Lineariser<'_> {
         let term = |(operand, other): (Value, Value)| {
             let term = self.same_bytes(operand, result)?;
             let other = lanes_of(other);
-            let has = |mask: i64, wanted: i64| {
-                builder.compare(
-                    IntTest::LLVMIntEQ,
-                    builder.binary(Op::And, other, other.ty().integer(mask)),
-                    other.ty().integer(wanted),
-                )
+            let lanes_have = |lanes: Value, mask: i64, wanted: i64| {
+                let masked = builder.binary(Op::And, lanes, lanes.ty().integer(mask));
+                builder.compare(IntTest::LLVMIntEQ, masked, lanes.ty().integer(wanted))
             };
+            let has = |mask, wanted| lanes_have(other, mask, wanted);
             let changed =
                 if at.op() == Op::Xor { other } else { builder.binary(Op::Xor, lanes_of(operand), lanes_of(at)) };
             let flips = builder.compare(IntTest::LLVMIntSLT, changed, changed.ty().zero());
             let sign = builder.select(flips, shape.ty.float(-1.0), shape.ty.float(1.0));
             let passes = has(magnitude, if at.op() == Op::And { magnitude } else { 0 });
             // Setting every bit is how vector code makes a NaN, whose derivative is as good as any.
-            let nan = builder.select(has(magnitude, magnitude), shape.ty.float(f64::NAN), undefined(shape.ty));
-            let factor =
-                factor_of(builder.select(passes, sign, if at.op() == Op::Or { nan } else { undefined(shape.ty) }));
+            let mut otherwise = undefined(shape.ty);
+            if at.op() == Op::Or {
+                otherwise = builder.select(has(magnitude, magnitude), shape.ty.float(f64::NAN), otherwise);
+            }
+            // An operand with no bits here only makes room for the other, as when a struct is packed.
+            if at.op() != Op::And {
+                otherwise = builder.select(lanes_have(lanes_of(operand), magnitude, 0), shape.ty.zero(), otherwise);
+            }
+            let factor = factor_of(builder.select(passes, sign, otherwise));
             // The low bits of a fraction are a piece without the sign, so no derivative goes with them.
             let is_wiped = || builder.binary(Op::Or, has(fraction, 0), has(magnitude, 0));
             Some(Term { factor, mask: (at.op() == Op::And).then(|| (is_wiped(), false)), ..term })
