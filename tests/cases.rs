@@ -1,4 +1,5 @@
-//! Builds and runs each program in `cases/GROUP/`. A case exits 0 if its derivative is right.
+//! Builds and runs each program in `cases/GROUP/`. A case exits 0 if its derivative is right. At `-O0` the
+//! checker watches it.
 //!
 //! Comment lines in a case may say:
 //!
@@ -51,6 +52,7 @@ fn attempt(path: &Path, command: &str, level: &str, may_be_refused: bool) -> Res
     let outcome = Scratch::with(&[]).run(&format!(
         r#"export T="$PWD" F={file:?} O={level} AD="$(adjoin flags clang)" LTO="$(adjoin flags lld)"
            export INC="-I.. -I../../conformance -I/usr/include/eigen3" PATH="${{ADJOIN%/*}}:$PATH"
+           if [ $O = -O0 ]; then export ADJOIN_CHECK_ANALYSIS=1; fi
            cd "$ROOT/tests/cases/"{group:?}
            {command}"#
     ));

@@ -52,8 +52,9 @@ fn build_and_run(file: &str, language: Language, flags: &str) -> Result<(), Fail
         Language::Fortran => r#"flang-22 -cpp -I"$ROOT/bindings/fortran""#,
         Language::Cuda => return Err("kernels belong in tests/gpu".into()),
     };
+    let checker = if flags.starts_with("-O0") { "ADJOIN_CHECK_ANALYSIS=1" } else { "" };
     let outcome = Scratch::with(&[]).run(&format!(
-        r#"{compiler} {flags} -fpass-plugin="$PLUGIN" -I"$ROOT/bindings/c" "$ROOT/tests/conformance/{file}" -lm -o program
+        r#"{checker} {compiler} {flags} -fpass-plugin="$PLUGIN" -I"$ROOT/bindings/c" "$ROOT/tests/conformance/{file}" -lm -o program
            ./program"#
     ));
     if outcome.says_right() { Ok(()) } else { Err(outcome.into()) }
