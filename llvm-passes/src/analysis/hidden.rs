@@ -71,6 +71,7 @@ impl Solver<'_> {
         let are_apart = !end.is_empty() && !start.is_empty() && end.objects().all(|object| start.get(object).is_none());
         if is_named && (are_apart || is_self_relative(at, at.operand(1).operand(0), 3)) {
             self.hidden.extend(sides);
+            self.hidden.extend(end.objects().filter(|&object| object == WORLD));
             self.add(at, &token(DIFFERENCE));
         }
     }

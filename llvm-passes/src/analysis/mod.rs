@@ -46,7 +46,7 @@ pub use objects::{Access, Declared, ObjectId, Origin, WORLD};
 pub use offsets::{Offsets, Span, UNBOUNDED};
 use outside::Outside;
 pub use points_to::{PointsTo, Step};
-pub use solver::carriers;
+pub use solver::{ADDRESS_BITS, carriers};
 pub use storage::Reach;
 use typing::Typing;
 

@@ -18,7 +18,7 @@ use crate::rules::library::{END_CATCH, Effect};
 
 const WORD: u64 = 8;
 /// The bits above these are no part of an address, and may hold a tag.
-const ADDRESS_BITS: u32 = 47;
+pub const ADDRESS_BITS: u32 = 47;
 const LARGEST_ITEMISED_COPY: u64 = 256;
 
 pub struct Solver<'a> {
@@ -413,11 +413,11 @@ pub fn carriers(instruction: Value) -> Vec<(Value, Value)> {
         return Vec::new();
     }
     let (left, right) = (instruction.operand(0), instruction.operand(1));
-    let keeps_low_bits =
-        right.as_integer().is_some_and(|mask| (0..1 << 16).contains(&mask) && mask != 0xff && mask != 0xffff);
+    let keeps_low_bits = |mask: i64| (0..1 << 16).contains(&mask) && mask != 0xff && mask != 0xffff;
+    let keeps_only_tag = |mask: i64| keeps_low_bits(mask) || !mask.to_le_bytes().contains(&u8::MAX);
     match instruction.op() {
         Op::Sub if is_address(right) => vec![],
-        Op::And if keeps_low_bits => vec![],
+        Op::And if right.as_integer().is_some_and(keeps_only_tag) => vec![],
         Op::Xor if !right.is_constant() => vec![],
         Op::Sub => vec![(left, right)],
         _ if is_address(left) || right.is_constant() => vec![(left, right)],

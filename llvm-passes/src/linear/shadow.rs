@@ -1,7 +1,7 @@
 //! Shadow pointers: computed beside their pointers.
 
 use super::{Kept, Lineariser};
-use crate::analysis::{Action, Origin, Step, bytes, carriers};
+use crate::analysis::{ADDRESS_BITS, Action, Origin, Step, bytes, carriers};
 use crate::ir::{Builder, IntTest, Op, Value};
 use crate::rules::library::Effect;
 use crate::runtime;
@@ -138,8 +138,13 @@ impl Lineariser<'_> {
         let pairs: Vec<_> =
             carriers(at).into_iter().map(|(operand, _)| (operand, self.shadow(step.body, operand))).collect();
         let builder = Builder::after(at);
+        let mut moved = self.displaced(&builder, at, &pairs);
+        // A tag may be made of another pointer's bytes, and is then different in the shadow.
+        if let Some(mask) = at.operand(1).as_integer().filter(|_| at.ty().integer_bits() == Some(64)) {
+            moved = builder.binary(Op::And, moved, at.ty().integer(mask | ((1 << ADDRESS_BITS) - 1)));
+        }
         // A mask of zeros, as in a blend, leaves no pointer.
-        builder.select(builder.is_zero(at), at, self.displaced(&builder, at, &pairs))
+        builder.select(builder.is_zero(at), at, moved)
     }
 
     fn shadow_of_step(&mut self, step: Step) -> Value {
