@@ -54,7 +54,8 @@ static void describe_as_unallocated(Descriptor *array, const Component *componen
 }
 
 static void initialize(char *object, const DerivedType *type) {
-  if (type->procedure_pointer_count) stop("Fortran procedure pointer components are not supported");
+  for (Index p = 0; p < type->procedure_pointer_count; p++)
+    *(void **)(object + type->procedure_pointers[p].offset) = type->procedure_pointers[p].initial_target;
   for (Index c = 0; c < type->component_count; c++) {
     const Component *component = &type->components[c];
     const DerivedType *inner = component->derived_type;

@@ -55,6 +55,12 @@ typedef struct {
   const void *initial_value;
 } Component;
 
+typedef struct {
+  char name[24];
+  size_t offset;
+  void *initial_target;
+} ProcedurePointer;
+
 struct DerivedType {
   char bindings_and_name[88];
   size_t bytes;
@@ -62,7 +68,9 @@ struct DerivedType {
   const Component *components;
   char component_descriptor[24];
   Index component_count;
-  char procedure_pointer_descriptor[56];
+  char rest_of_component_descriptor[24];
+  const ProcedurePointer *procedure_pointers;
+  char procedure_pointer_descriptor[24];
   Index procedure_pointer_count;
   char special_procedures[92];
   bool has_parent, needs_no_initialization, needs_no_destruction, needs_no_finalization, has_no_defined_assignment;
