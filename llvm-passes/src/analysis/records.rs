@@ -39,7 +39,10 @@ pub fn layouts_for(copy: [&Access; 2], known: &Facts, records: &IndexSet<Type>, 
         let has = |&(cell, channel): &(Span, Channels)| {
             fields.iter().any(|&(field, held)| channel.contains(held) && cell.at.covers(field.at))
         };
-        if !cells.is_empty() && cells.iter().all(has) && !layouts.contains(&fields) {
+        let clashes = |&(cell, channel): &(Span, Channels)| {
+            fields.iter().any(|&(field, held)| !channel.contains(held) && cell.overlaps(field))
+        };
+        if !cells.is_empty() && cells.iter().all(has) && !cells.iter().any(clashes) && !layouts.contains(&fields) {
             layouts.push(fields);
         }
     }

@@ -78,8 +78,8 @@ impl Typing<'_> {
         let mut typed = Vec::new();
         for &step in self.steps.iter().filter(|step| step.instruction.tbaa_fields().is_empty()) {
             let (Some(source), Some(target)) = self.points_to.accesses(step) else { continue };
-            if target.size >= UNBOUNDED || ![&source, &target].iter().all(|access| access.objects().any(self.is_given))
-            {
+            let may_be_struct = target.size < UNBOUNDED && !step.instruction.callee_name().starts_with("llvm.memmove");
+            if !may_be_struct || ![&source, &target].iter().all(|access| access.objects().any(self.is_given)) {
                 continue;
             }
             let module = step.instruction.block().function().module();
