@@ -12,6 +12,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
 
+#include <array>
 #include <numeric>
 
 using namespace llvm;
@@ -30,10 +31,32 @@ struct Analyses {
       : dominators(f), loops(dominators), assumptions(f), libraryFacts(f.getParent()->getTargetTriple()),
         library(libraryFacts), evolution(f, library, assumptions, dominators, loops) {}
 
-  Value *expandBefore(const SCEV *expression, Loop *loop) {
-    SCEVExpander expander(evolution, "adjoin");
+  bool canExpandBefore(const SCEV *expression, Loop *loop) {
     Instruction *at = loop->getLoopPreheader()->getTerminator();
-    return expander.isSafeToExpandAt(expression, at) ? expander.expandCodeFor(expression, nullptr, at) : nullptr;
+    return expression && SCEVExpander(evolution, "adjoin").isSafeToExpandAt(expression, at);
+  }
+
+  Value *expandBefore(const SCEV *expression, Loop *loop) {
+    if (!canExpandBefore(expression, loop)) return nullptr;
+    return SCEVExpander(evolution, "adjoin").expandCodeFor(expression, nullptr, loop->getLoopPreheader()->getTerminator());
+  }
+
+  // What a pointer is in the first and the last iteration. Nulls unless it moves evenly.
+  std::array<const SCEV *, 2> rangeOf(Value *pointer, Loop *loop) {
+    const SCEV *fixed = evolution.getSCEV(pointer);
+    if (evolution.isLoopInvariant(fixed, loop)) return {fixed, fixed};
+    const SCEVAddRecExpr *recurrence = affineIn(pointer, loop);
+    const SCEV *count = evolution.getExitCount(loop, loop->getLoopLatch());
+    if (!recurrence || isa<SCEVCouldNotCompute>(count)) return {};
+    return {recurrence->getStart(), recurrence->evaluateAtIteration(count, evolution)};
+  }
+
+  // How often the back edge is taken before `exiting` leaves, as an i64. Null if that is not known.
+  const SCEV *exitCountOf(Loop *loop, BasicBlock *exiting) {
+    if (loops.getLoopFor(exiting) != loop) return nullptr;
+    const SCEV *count = evolution.getExitCount(loop, exiting);
+    if (isa<SCEVCouldNotCompute>(count) || evolution.getTypeSizeInBits(count->getType()) > 64) return nullptr;
+    return evolution.getNoopOrZeroExtend(count, Type::getInt64Ty(exiting->getContext()));
   }
 
   const SCEVAddRecExpr *affineIn(Value *value, Loop *loop) {
@@ -90,27 +113,36 @@ BasicBlock *adjoin_loop_header(Analyses *a, BasicBlock *block, unsigned outward)
 // Computes in the preheader what a pointer is in the first and the last iteration of a loop that ends at its latch.
 bool adjoin_expand_range(Analyses *a, Value *pointer, BasicBlock *header, Value **ends) {
   Loop *loop = a->loops.getLoopFor(header);
-  const SCEV *first = a->evolution.getSCEV(pointer), *last = first;
-  if (!a->evolution.isLoopInvariant(first, loop)) {
-    const SCEVAddRecExpr *recurrence = a->affineIn(pointer, loop);
-    const SCEV *count = a->evolution.getExitCount(loop, loop->getLoopLatch());
-    if (!recurrence || isa<SCEVCouldNotCompute>(count)) return false;
-    first = recurrence->getStart(), last = recurrence->evaluateAtIteration(count, a->evolution);
-  }
+  auto [first, last] = a->rangeOf(pointer, loop);
   return (ends[0] = a->expandBefore(first, loop)) && (ends[1] = a->expandBefore(last, loop));
+}
+
+bool adjoin_has_range(Analyses *a, Value *pointer, BasicBlock *header) {
+  Loop *loop = a->loops.getLoopFor(header);
+  auto [first, last] = a->rangeOf(pointer, loop);
+  return a->canExpandBefore(first, loop) && a->canExpandBefore(last, loop);
+}
+
+bool adjoin_is_product(Analyses *a, Value *value, Value **factors, size_t count) {
+  Type *word = Type::getInt64Ty(value->getContext());
+  auto asWord = [&](Value *integer) { return a->evolution.getTruncateOrZeroExtend(a->evolution.getSCEV(integer), word); };
+  const SCEV *product = a->evolution.getOne(word);
+  for (Value *factor : ArrayRef(factors, count)) product = a->evolution.getMulExpr(product, asWord(factor));
+  return a->evolution.getMinusSCEV(asWord(value), product)->isZero();
 }
 
 unsigned adjoin_max_trip_count(Analyses *a, BasicBlock *header) {
   return a->evolution.getSmallConstantMaxTripCount(a->loops.getLoopFor(header));
 }
 
-// Computes in the preheader, as an i64, how often the back edge is taken before `exiting` leaves.
 Value *adjoin_expand_exit_count(Analyses *a, BasicBlock *header, BasicBlock *exiting) {
   Loop *loop = a->loops.getLoopFor(header);
-  if (a->loops.getLoopFor(exiting) != loop) return nullptr;
-  const SCEV *count = a->evolution.getExitCount(loop, exiting);
-  if (isa<SCEVCouldNotCompute>(count) || a->evolution.getTypeSizeInBits(count->getType()) > 64) return nullptr;
-  return a->expandBefore(a->evolution.getNoopOrZeroExtend(count, Type::getInt64Ty(header->getContext())), loop);
+  return a->expandBefore(a->exitCountOf(loop, exiting), loop);
+}
+
+bool adjoin_has_exit_count(Analyses *a, BasicBlock *header, BasicBlock *exiting) {
+  Loop *loop = a->loops.getLoopFor(header);
+  return a->canExpandBefore(a->exitCountOf(loop, exiting), loop);
 }
 
 // Computes in the preheader what a header phi grows by in each iteration.

@@ -4,34 +4,32 @@
 #![deny(unsafe_code)]
 
 mod analysis;
-mod api;
 mod checker;
 mod device;
-mod diagnostic;
+mod driver;
 mod emit;
-mod engine;
 mod ir;
+mod known;
 mod linear;
-mod mpi;
-mod notes;
-mod parallel;
-mod plain;
+mod materialise;
+mod model;
 mod plan;
 mod prepare;
-mod request;
-mod ruled;
-mod rules;
 mod runtime;
+mod tidy;
 
-pub use api::{Activity, Budget, Element, Form, LoopReport, Mode, Note, Options, Report, Request, Schedule, Treatment};
 #[doc(hidden)]
-pub use diagnostic::scoped_fortran_name;
-pub use diagnostic::{Diagnostic, Frame, Kind, Location};
-pub use ir::demangle;
+pub use ir::scoped_fortran_name;
+pub use ir::{Frame, Location, demangle};
+pub use model::{
+    Activity, Budget, Cause, Diagnostic, Element, Form, Kind, LoopReport, Mode, Note, Obstacle, Options, Report,
+    Request, Schedule, Treatment,
+};
 
 /// What a compiler that loads the engine as a pass plugin looks for.
 pub mod plugin {
-    pub use crate::ir::{PluginInfo, llvmGetPassPluginInfo};
+    pub use crate::driver::host::llvmGetPassPluginInfo;
+    pub use crate::ir::PluginInfo;
 }
 
 /// Adds one derivative to a module. After a refusal the module has no new function.
@@ -42,9 +40,9 @@ pub fn differentiate(module: &inkwell::module::Module, request: &Request) -> Res
 /// Like [`differentiate`], for several directions at once or for a derivative that will be differentiated again.
 pub fn differentiate_as(module: &inkwell::module::Module, request: &Request, form: Form) -> Result<Report, Diagnostic> {
     let module = ir::Module::of(module);
-    engine::differentiate_as(module, request, form).inspect(|_| {
+    driver::differentiate_as(module, request, form).inspect(|_| {
         runtime::export_public(module);
-        mpi::add_hooks(module);
+        driver::mpi_hooks::add_hooks(module);
     })
 }
 
@@ -67,6 +65,6 @@ pub fn call_device_math(module: &inkwell::module::Module) {
 
 /// Replaces each call of an `__adjoin_*` or `__enzyme_*` entry point with a call of its derivative.
 pub fn resolve_requests(module: &inkwell::module::Module, options: Options) -> Result<Vec<Report>, Vec<Diagnostic>> {
-    let outcome = request::resolve(ir::Module::of(module), options, Form::default(), false);
+    let outcome = driver::resolve::resolve(ir::Module::of(module), options, Form::default(), false);
     if outcome.refusals.is_empty() { Ok(outcome.reports) } else { Err(outcome.refusals) }
 }

@@ -10,6 +10,9 @@ static MODEL_SYMBOLS: &str = include_str!(concat!(env!("OUT_DIR"), "/models.txt"
 const PREFIX: &str = "__adjoin_";
 const MODEL_PREFIX: &str = "__adjoin_model_";
 
+/// Starts the name of each function that fits a user's rule to the engine.
+pub const ADAPTER: &str = "adjoin.adapter";
+
 /// What users' programs may call.
 const PUBLIC: [&str; 3] = ["__adjoin_tape_peak", "__adjoin_release_tapes", "__adjoin_free_tape"];
 /// The same, where the model is the only body.
@@ -111,7 +114,7 @@ pub fn export_public(module: Module) {
 pub fn inline_into(function: Function) {
     let is_fast_path = |callee: Function| {
         (callee.has_attribute("alwaysinline") && callee.name().starts_with(PREFIX))
-            || callee.name().starts_with(crate::ruled::ADAPTER)
+            || callee.name().starts_with(ADAPTER)
     };
     loop {
         let mut calls = function.instructions();

@@ -2,9 +2,9 @@
 
 use super::{Offsets, bytes};
 use crate::ir::{Op, Value};
-use crate::prepare::Program;
-use crate::rules::library::{Effect, effect_of};
-use crate::rules::math::{Rule, intrinsic_name};
+use crate::known::library::{Effect, effect_of};
+use crate::known::math::{Rule, intrinsic_name};
+use crate::prepare::{BodyId, Program};
 
 #[derive(Clone, Copy)]
 pub enum Action {
@@ -26,7 +26,7 @@ pub enum Action {
     Store,
     Atomic,
     /// A call of one of the program's bodies.
-    Call(usize),
+    Call(BodyId),
     /// A call whose sweeps are supplied.
     Ruled,
     /// Stands for the offsets at which such a call may reach memory.
@@ -92,10 +92,10 @@ impl Action {
                 call.assembly().is_some() && !call.may_write_memory() && !reads_through_pointer(call);
             return if is_pure_assembly { Self::Unruled } else { Self::Unknown };
         };
-        if crate::request::is_inactive(callee) {
+        if crate::known::declared::is_inactive(callee) {
             return Self::Library(Effect::CHANGES_ALL);
         }
-        if crate::parallel::is_inert(callee) {
+        if crate::known::openmp::is_inert(callee) {
             return Self::Inert;
         }
         if let Some(effect) = effect_of(callee) {

@@ -1,7 +1,7 @@
 //! Instructions that only rearrange bytes, described byte by byte.
 
 use crate::ir::{FloatKind, Module, Op, Value};
-use crate::rules::math::intrinsic_name;
+use crate::known::math::intrinsic_name;
 
 /// When a source is the one that is used.
 #[derive(Clone, Copy)]

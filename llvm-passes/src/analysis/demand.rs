@@ -2,9 +2,9 @@
 
 use super::flow::{Direction, Graph};
 use super::{Access, Action, Analysis, Channels, Facts, Origin};
-use crate::api::Mode;
 use crate::ir::Value;
-use crate::rules::library::Effect;
+use crate::known::library::Effect;
+use crate::model::Mode;
 
 impl Analysis {
     /// Finds the pointers whose shadows derivative code needs.

@@ -5,16 +5,18 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use super::action::{Action, inputs};
-use super::bytes::{self, holds_whole_floats};
+use super::bytes::{
+    holds_whole_floats, {self},
+};
 use super::objects::{Access, Declared, ObjectId, Origin};
 use super::offsets::Span;
 use super::points_to::{PointsTo, Step};
+use super::ruled::Outline;
 use super::solver::carriers;
 use super::{Channels, Facts};
 use crate::ir::{Module, Value};
+use crate::known::library::Effect;
 use crate::prepare::Program;
-use crate::ruled::Outline;
-use crate::rules::library::Effect;
 
 enum Edge {
     /// `passes` and `splits` say what becomes of whole floats.

@@ -5,13 +5,14 @@ use indexmap::IndexSet;
 use super::action::inputs;
 use super::flow::Graph;
 use super::outside::Outside;
+use super::ruled::Outlines;
 use super::typing::Typing;
 use super::{Action, Channels, ObjectId, Offsets, Origin, PointsTo, Span, Step, steps_of};
-use crate::api::{Activity, Mode};
 use crate::ir::{FloatKind, Function, Op};
-use crate::prepare::Instances;
-use crate::ruled::Outlines;
-use crate::rules::library::Effect;
+use crate::known::library::Effect;
+use crate::known::supplied::Choice;
+use crate::model::{Activity, Mode};
+use crate::prepare::{Instances, ROOT, ServeNested, Settings};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Use {
@@ -50,8 +51,8 @@ struct Tracer<'a> {
 
 impl Footprint {
     /// A function that cannot be looked into counts as unseen code.
-    pub fn of(function: Function) -> Self {
-        function.has_body().then(|| Self::of_body(function)).flatten().unwrap_or_else(|| {
+    pub fn of(function: Function, serve_nested: ServeNested) -> Self {
+        function.has_body().then(|| Self::of_body(function, serve_nested)).flatten().unwrap_or_else(|| {
             let unseen = |parameter| Trace {
                 parameter,
                 path: Vec::new(),
@@ -59,20 +60,21 @@ impl Footprint {
                 how: Use::Unseen { may_write: !function.parameter_has(parameter, "readonly") },
             };
             let pointers = (0..).zip(function.parameters()).filter(|(_, parameter)| parameter.ty().is_pointer());
-            let is_libm = crate::rules::math::Rule::named(&function.name()).is_some();
+            let is_libm = crate::known::math::Rule::named(&function.name()).is_some();
             Self { traces: pointers.map(|(at, _)| unseen(at)).collect(), has_other_effects: !is_libm }
         })
     }
 
-    fn of_body(function: Function) -> Option<Self> {
-        let program = Instances::of(function, true).ok()?.program().ok()?;
+    fn of_body(function: Function, serve_nested: ServeNested) -> Option<Self> {
+        let settings = Settings { inlines: true, rules: Choice::default(), serve_nested };
+        let program = Instances::of(function, settings).ok()?.program().ok()?;
         let mut outlines = Outlines::new(Mode::Forward, false);
         outlines.add_all(&program).ok()?;
         let steps = steps_of(&program, &outlines);
         let activity =
             |parameter: crate::ir::Value| if parameter.ty().is_pointer() { Activity::Dup } else { Activity::Const };
         let mut activities: Vec<_> = function.parameters().into_iter().map(activity).collect();
-        activities.resize(program.bodies[0].function.parameters().len(), Activity::Const);
+        activities.resize(program.bodies[ROOT].function.parameters().len(), Activity::Const);
         let outside = Outside::unrelated();
         let points_to = PointsTo::solve(&program, &steps, &activities, &outside, &IndexSet::new());
         let (graph, is_given) =
@@ -83,7 +85,7 @@ impl Footprint {
                 .ok()?;
 
         let mut tracer = Tracer { points_to: &points_to, footprint: Self::default() };
-        for object in 0..points_to.objects.len() {
+        for object in points_to.objects.indices() {
             for (span, channel) in evidence.cells(object) {
                 channel.kinds().for_each(|kind| tracer.add(object, span, Use::Floats(kind)));
                 if channel.contains(Channels::POINTER) {

@@ -10,6 +10,7 @@ use super::offsets::{Fact, Offsets};
 use super::points_to::Step;
 use super::solver::{Solver, carriers, is_address};
 use crate::ir::{Op, Value};
+use crate::prepare::BodyId;
 
 fn token(object: ObjectId) -> Targets {
     Targets::one(object, Offsets::exactly(0))
@@ -102,7 +103,7 @@ impl Solver<'_> {
         }
     }
 
-    fn may_be_large(&mut self, body: usize, number: Value) -> bool {
+    fn may_be_large(&mut self, body: BodyId, number: Value) -> bool {
         let range = self.number(body, number);
         range.low < i32::MIN.into() || range.high > u32::MAX.into()
     }

@@ -7,8 +7,8 @@ use indexmap::IndexSet;
 
 use super::summary::effect_outside;
 use crate::ir::{Function, ModRef, Op, Value};
-use crate::rules::library::{Effect, effect_of};
-use crate::rules::math::Rule;
+use crate::known::library::{Effect, effect_of};
+use crate::known::math::Rule;
 
 /// In instructions. A larger body is watched instead, as one that cannot be seen is.
 const LARGEST_OPENED: usize = 20_000;
@@ -52,7 +52,7 @@ impl Conduct {
         // What such a result points to counts as a constant, which it would not if its way were followed.
         (conduct.is_sealed, conduct.keeps_pointers) =
             (returns_pointer, returns_pointer || result == function.module().integer(64));
-        if crate::request::only_copies(function) {
+        if crate::known::declared::only_copies(function) {
             return Self { keeps_pointers: true, ..conduct };
         }
         let mut next = 0;
@@ -139,11 +139,11 @@ impl Conduct {
 
 fn runs_only_as_it_is(callee: Function) -> bool {
     let symbol = callee.name();
-    crate::request::is_entry_point(callee)
-        || callee.text_attribute(crate::engine::GENERATED).is_some()
-        || crate::parallel::is_thread_library(callee)
-        || crate::request::Registered::of(callee).is_some()
+    crate::known::requests::is_entry_point(callee)
+        || callee.text_attribute(crate::known::marks::GENERATED).is_some()
+        || crate::known::openmp::is_thread_library(callee)
+        || crate::known::declared::Registered::of(callee).is_some()
         || symbol == "__adjoin_begin"
         || symbol.starts_with("__kmpc_")
-        || crate::mpi::Routine::named(&symbol).is_some()
+        || crate::known::mpi::Routine::named(&symbol).is_some()
 }

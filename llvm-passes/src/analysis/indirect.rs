@@ -3,7 +3,7 @@
 use super::solver::may_be_unseen;
 use super::{Origin, PointsTo};
 use crate::ir::{Function, Value};
-use crate::rules::math::Rule;
+use crate::known::math::Rule;
 
 /// Also says whether there may be others.
 pub fn callees(call: Value, points_to: &PointsTo, users_functions: &[Function]) -> (Vec<Function>, bool) {

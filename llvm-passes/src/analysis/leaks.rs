@@ -6,8 +6,8 @@
 use rustc_hash::FxHashSet;
 
 use crate::ir::{Function, Op, Value};
-use crate::request::is_entry_point;
-use crate::rules::library::{Effect, effect_of, is_standard};
+use crate::known::library::{Effect, effect_of, is_standard};
+use crate::known::requests::is_entry_point;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -89,7 +89,7 @@ impl<'a> Search<'a> {
         match user.op() {
             // LLVM's own lists, and registrations, are read by no code.
             Op::None if user.is_global_variable() => {
-                if !user.name().starts_with("llvm.") && !crate::request::is_registration(user) {
+                if !user.name().starts_with("llvm.") && !crate::known::declared::is_registration(user) {
                     self.store(user, depth)
                 }
             }
@@ -163,5 +163,5 @@ fn may_hold_address(value: Value) -> bool {
 
 /// The routines that the engine has bodies for keep nothing.
 fn is_modelled(symbol: &str) -> bool {
-    crate::runtime::has_model(symbol) || crate::mpi::Routine::named(symbol).is_some()
+    crate::runtime::has_model(symbol) || crate::known::mpi::Routine::named(symbol).is_some()
 }

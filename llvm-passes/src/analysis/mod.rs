@@ -22,10 +22,12 @@ mod private;
 mod records;
 mod refusals;
 mod round_trips;
-mod ruled;
+pub mod ruled;
 mod solver;
 mod storage;
 mod summary;
+mod teams;
+mod threads;
 mod typing;
 mod unseen;
 mod vtables;
@@ -33,30 +35,28 @@ mod vtables;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use indexmap::IndexSet;
-use rustc_hash::{FxHashMap, FxHashSet};
-
 pub use action::Action;
 pub use channels::Channels;
 use facts::Facts;
 use flow::{Direction, Graph};
 pub use footprint::{Footprint, Trace, Use};
+use indexmap::IndexSet;
 use indirect::callees;
 pub use objects::{Access, Declared, ObjectId, Origin, WORLD};
 pub use offsets::{Offsets, Span, UNBOUNDED};
 use outside::Outside;
 pub use points_to::{PointsTo, Step};
+use ruled::Outlines;
+use rustc_hash::{FxHashMap, FxHashSet};
 pub use solver::{ADDRESS_BITS, carriers};
 pub use storage::Reach;
+pub use teams::Teams;
 use typing::Typing;
 
-use crate::api::{Activity, Element, Mode};
-use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Op, Value};
-use crate::parallel::Teams;
-use crate::prepare::{Instances, Program};
-use crate::ruled::Outlines;
-use crate::rules::library::Effect;
+use crate::known::library::Effect;
+use crate::model::{Activity, Diagnostic, Element, Mode};
+use crate::prepare::{Instances, Program, ROOT};
 
 /// A request, in terms of the prepared root function.
 pub struct Goal {
@@ -106,7 +106,7 @@ pub struct Analysis {
 
 fn steps_of(program: &Program, outlines: &Outlines) -> Vec<Step> {
     let mut steps = Vec::new();
-    for (body, known) in program.bodies.iter().enumerate() {
+    for (body, known) in program.bodies.iter_enumerated() {
         let action = |at: Value| match outlines.action_of(at).unwrap_or_else(|| Action::of(program, at)) {
             Action::Unknown if known.is_inactive && at.is_call() => Action::Library(Effect::CHANGES_ALL),
             action => action,
@@ -205,7 +205,7 @@ impl Analysis {
     ) -> Result<(Self, Graph, Facts), Diagnostic> {
         let mut graph = Graph::of(&program, &steps, &points_to);
         outlines.iter().for_each(|outline| graph.add_ruled_call(outline, &points_to));
-        let (root, all) = (&program.bodies[0], 0..points_to.objects.len());
+        let (root, all) = (&program.bodies[ROOT], points_to.objects.indices());
         let mut given =
             points_to.reachable_from(all.clone().filter(|&object| points_to.origin(object).is_shadowed_by_caller()));
         // A variable is gone by the time that the caller looks.
@@ -235,7 +235,7 @@ impl Analysis {
         };
 
         let mut varied = seeded(Channels::FLOATS);
-        let inactive = crate::request::inactive_globals(program.module).into_iter();
+        let inactive = crate::known::declared::inactive_globals(program.module).into_iter();
         varied.closed.extend(inactive.filter_map(|global| points_to.find(Origin::Global(global))));
         for (&parameter, _) in
             parameters.iter().zip(&goal.activities).filter(|(_, activity)| **activity != Activity::Const)

@@ -1,10 +1,12 @@
 //! The MPI calls that would lose a derivative, or take one that was meant for another call.
 
+use super::ruled::Outline;
 use super::{Action, Analysis, Origin};
-use crate::diagnostic::Diagnostic;
 use crate::ir::Value;
-use crate::mpi::{Contents, Datatype, POINT_TO_POINT, POLLING, Routine, SHARED_WINDOWS, has_derivative, is_one_sided};
-use crate::ruled::Outline;
+use crate::known::mpi::{
+    Contents, Datatype, POINT_TO_POINT, POLLING, Routine, SHARED_WINDOWS, has_derivative, is_one_sided,
+};
+use crate::model::Diagnostic;
 
 /// Positions among the parameters of the rules in `runtime/models/mpi_rules.h`.
 const NAME: usize = 4;

@@ -3,15 +3,19 @@
 use super::offsets::{Fact, Offsets, Span};
 use crate::ir::{Function, Value};
 
-pub type ObjectId = usize;
+index_vec::define_index_type! {
+    /// Some memory that the analysis tells from the rest.
+    pub struct ObjectId = u32;
+    DISPLAY_FORMAT = "object {}";
+}
 
 /// All memory that is not otherwise named: what constant arguments, globals and libraries point to.
-pub const WORLD: ObjectId = 0;
-pub const EXCEPTION: ObjectId = 1;
+pub const WORLD: ObjectId = ObjectId::from_raw_unchecked(0);
+pub const EXCEPTION: ObjectId = ObjectId::from_raw_unchecked(1);
 /// Tokens, which are targets only until the solver is done: the distance between two objects, and an integer that may
 /// be an address in some other form.
-pub const DIFFERENCE: ObjectId = 2;
-pub const SCRAMBLED: ObjectId = 3;
+pub const DIFFERENCE: ObjectId = ObjectId::from_raw_unchecked(2);
+pub const SCRAMBLED: ObjectId = ObjectId::from_raw_unchecked(3);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {

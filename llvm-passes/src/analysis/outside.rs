@@ -144,7 +144,7 @@ impl Outside {
 
     /// Whether the module hands to unseen code some memory that a request passes with a shadow.
     fn find_handed_arguments(&self) -> bool {
-        let mut pointers = self.root.into_iter().flat_map(crate::request::pointers_with_shadows);
+        let mut pointers = self.root.into_iter().flat_map(crate::known::requests::pointers_with_shadows);
         pointers.any(|pointer| leaks_behind(pointer, &self.functions).contains(Leaks::HANDED_OUT))
     }
 }

@@ -3,6 +3,7 @@
 //! An inclusion-based analysis over sets of (object, offsets), blind to the order of instructions.
 //! It tells callers apart because call sites have their own copies of their callees.
 
+use index_vec::IndexVec;
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -14,10 +15,10 @@ use super::outside::Outside;
 use super::overlaps::Overlap;
 use super::solver;
 use super::summary::Summary;
-use crate::api::Activity;
 use crate::ir::{Builder, Function, Module, Op, Value};
-use crate::prepare::Program;
-use crate::rules::library::Effect;
+use crate::known::library::Effect;
+use crate::model::Activity;
+use crate::prepare::{BodyId, Program, ROOT};
 
 /// Pointers further than this from a parameter all name one object.
 const DEEPEST: u8 = 3;
@@ -38,7 +39,7 @@ pub struct Object {
 
 pub struct PointsTo {
     module: Module,
-    pub objects: Vec<Object>,
+    pub objects: IndexVec<ObjectId, Object>,
     pub targets: FxHashMap<Value, Targets>,
     by_origin: FxHashMap<Origin, ObjectId>,
     children: FxHashMap<(ObjectId, Offsets), ObjectId>,
@@ -54,21 +55,27 @@ pub struct PointsTo {
 #[derive(Clone, Copy)]
 pub struct Step {
     pub instruction: Value,
-    pub body: usize,
+    pub body: BodyId,
     pub action: Action,
 }
 
 impl Step {
-    /// Computes how many bytes an allocation or a stack slot asks for.
-    pub fn allocated_bytes(self, builder: &Builder) -> Value {
-        let (at, module) = (self.instruction, builder.module);
-        let operand = |index: usize| builder.resize_unsigned(at.operand(index as u32), module.integer(64));
+    /// The integers whose product is the bytes that an allocation or a stack slot asks for.
+    pub fn size_factors(self) -> Vec<Value> {
+        let (at, module) = (self.instruction, self.instruction.block().function().module());
         match self.action {
-            Action::Library(Effect::Allocate { size }) => {
-                size.iter().fold(module.word(1), |bytes, &index| builder.binary(Op::Mul, bytes, operand(index)))
-            }
-            _ => builder.binary(Op::Mul, operand(0), module.word(module.size(at.allocated_type()))),
+            Action::Library(Effect::Allocate { size }) => size.iter().map(|&index| at.operand(index as u32)).collect(),
+            _ => vec![at.operand(0), module.word(module.size(at.allocated_type()))],
         }
+    }
+
+    /// Computes that product.
+    pub fn allocated_bytes(self, builder: &Builder) -> Value {
+        let mut bytes = builder.module.word(1);
+        for factor in self.size_factors() {
+            bytes = builder.binary(Op::Mul, bytes, builder.resize_unsigned(factor, bytes.ty()));
+        }
+        bytes
     }
 }
 
@@ -89,7 +96,7 @@ impl PointsTo {
         let mut facts = Self { module, objects, targets, by_origin, children, world, rebuilt, summaries, conducts };
         assert_eq!([Origin::World, Origin::Exception].map(|origin| facts.object(origin, None)), [WORLD, EXCEPTION]);
         assert_eq!([Origin::Token; 2].map(|origin| facts.add_object(origin, None)), [DIFFERENCE, SCRAMBLED]);
-        let parameters = program.bodies[0].function.parameters();
+        let parameters = program.bodies[ROOT].function.parameters();
         for (parameter, &value) in parameters.iter().enumerate() {
             let object = match activities[parameter] {
                 Activity::Dup if value.ty().float_kind().is_none() => {
@@ -127,7 +134,8 @@ impl PointsTo {
         let call = step.instruction;
         if matches!(step.action, Action::Unknown | Action::Library(Effect::Bookkeeping { .. })) {
             let is_visible = |callee: &Function| callee.has_body() && !callee.is_interposable();
-            let inactive = call.callee().filter(|&callee| crate::request::is_inactive(callee)).filter(is_visible);
+            let inactive =
+                call.callee().filter(|&callee| crate::known::declared::is_inactive(callee)).filter(is_visible);
             let conduct = inactive.map(|callee| &*self.conducts.entry(callee).or_insert_with(|| Conduct::of(callee)));
             self.summaries.insert(call, Summary::of(call, step.action, conduct));
         }
@@ -157,8 +165,7 @@ impl PointsTo {
             is_kept: false,
             parent: None,
             readers: FxHashSet::default(),
-        });
-        self.objects.len() - 1
+        })
     }
 
     pub(super) fn object(&mut self, origin: Origin, size: Option<u64>) -> ObjectId {

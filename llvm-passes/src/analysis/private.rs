@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 
 use super::leaks::stays_within;
 use crate::ir::{Function, Op, Value};
-use crate::rules::library::{Effect, effect_of};
+use crate::known::library::{Effect, effect_of};
 
 struct Search<'a> {
     functions: &'a FxHashSet<Function>,
@@ -82,7 +82,7 @@ impl Search<'_> {
             (Op::Shuffle | Op::InsertElement, _) => pointer.operands().take(2).all(|part| self.add_pointer(part)),
             (Op::Load, _) => self.add_holder(pointer.operand(0).underlying_object()),
             (_, Some(callee)) if matches!(effect_of(callee), Some(Effect::Allocate { .. })) => {
-                !crate::request::is_custom_allocation(pointer)
+                !crate::known::declared::is_custom_allocation(pointer)
             }
             (_, Some(callee)) if callee.name() == "realloc" && callee.is_library_function() => {
                 self.add_pointer(pointer.operand(0))

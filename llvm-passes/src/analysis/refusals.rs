@@ -4,10 +4,10 @@ use rustc_hash::FxHashSet;
 
 use super::action::{inputs, moves_exponent, picks_integer};
 use super::{Action, Analysis, Channels, WORLD};
-use crate::diagnostic::{Diagnostic, Kind, shortened};
-use crate::ir::{Function, Op, Value};
-use crate::rules::library::Effect;
-use crate::rules::text::reads_floats_in;
+use crate::ir::{Function, Op, Value, shortened};
+use crate::known::library::Effect;
+use crate::known::library::text::reads_floats_in;
+use crate::model::{Diagnostic, Kind};
 
 pub fn untyped_copy() -> Diagnostic {
     let cause = "bytes are copied between arguments with shadows, and nothing says whether they are floats";
@@ -40,7 +40,7 @@ pub fn unseen_code(instruction: Value) -> Diagnostic {
             "define the function in this file, or compile and link with -flto",
         );
     };
-    if let Some(refusal) = crate::parallel::unseen_threads(callee) {
+    if let Some(refusal) = super::threads::unseen_threads(callee) {
         return refusal;
     }
     let name = callee.source_name();
@@ -90,7 +90,7 @@ impl Analysis {
         let unknown = self.steps.iter().filter(|step| matches!(step.action, Action::Unknown));
         let mut calls = unknown
             .map(|step| step.instruction)
-            .filter(|at| at.callee().is_some_and(crate::parallel::is_thread_library));
+            .filter(|at| at.callee().is_some_and(crate::known::openmp::is_thread_library));
         calls
             .find(|&call| self.is_given_active_data(call))
             .map_or(Ok(()), |call| Err(self.program.locate(unseen_code(call), call)))

@@ -6,11 +6,13 @@
 use rustc_hash::FxHashSet;
 
 use super::{Action, Analysis, Channels, ObjectId, Origin, Span, Step, WORLD};
-use crate::diagnostic::Diagnostic;
 use crate::ir::{Op, Value};
+use crate::known::library::Effect;
+use crate::known::library::text::{
+    Passage, reads_floats_in, writes_floats_out, {self},
+};
+use crate::model::Diagnostic;
 use crate::prepare::timeline::{Time, Timeline};
-use crate::rules::library::Effect;
-use crate::rules::text::{self, Passage, reads_floats_in, writes_floats_out};
 
 type Holders = FxHashSet<ObjectId>;
 

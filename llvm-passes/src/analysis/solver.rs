@@ -13,8 +13,8 @@ use super::outside::Outside;
 use super::points_to::{PointsTo, Step};
 use super::vtables::vtable_slot;
 use crate::ir::{ModRef, Op, Value};
-use crate::prepare::{IS_FLOAT, Program, WAS_FLOAT};
-use crate::rules::library::{END_CATCH, Effect};
+use crate::known::library::{END_CATCH, Effect};
+use crate::prepare::{BodyId, IS_FLOAT, Program, WAS_FLOAT};
 
 const WORD: u64 = 8;
 /// The bits above these are no part of an address, and may hold a tag.
@@ -198,7 +198,7 @@ impl Solver<'_> {
             Effect::Allocate { size } => {
                 let state = at.arguments().into_iter().filter(|argument| argument.ty().is_pointer());
                 state
-                    .filter(|_| crate::request::is_custom_allocation(at))
+                    .filter(|_| crate::known::declared::is_custom_allocation(at))
                     .for_each(|state| self.expose(state, UNBOUNDED));
                 let factor =
                     |product: u64, &index: &usize| product.checked_mul(at.operand(index as u32).as_integer()? as u64);
@@ -367,7 +367,7 @@ impl Solver<'_> {
     }
 
     /// The values that an integer may have.
-    pub fn number(&mut self, body: usize, value: Value) -> Offsets {
+    pub fn number(&mut self, body: BodyId, value: Value) -> Offsets {
         if let Some(constant) = value.as_integer() {
             return Offsets::exactly(constant);
         }

@@ -6,12 +6,11 @@
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
-use super::Channels;
 use super::objects::{Access, ObjectId, Origin};
 use super::overlaps::Overlap;
-use super::{Action, Analysis, Span, Step, refusals};
-use crate::diagnostic::Diagnostic;
+use super::{Action, Analysis, Channels, Span, Step, refusals};
 use crate::ir::Value;
+use crate::model::Diagnostic;
 
 /// How generated code finds the derivatives behind a pointer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +39,7 @@ impl Analysis {
             self.unshadowed.extend(self.points_to.objects_of(pointer));
         }
         self.unshadowed.extend(joined.iter().filter_map(|&(_, other)| self.points_to.find(other)));
-        for (id, object) in self.points_to.objects.iter().enumerate() {
+        for (id, object) in self.points_to.objects.iter_enumerated() {
             let has_pointers = self.demanded.cells(id).next().is_some();
             let is_unshadowed = match object.origin {
                 Origin::Shadowed { .. } => false,

@@ -9,8 +9,8 @@ use super::inactive::Conduct;
 use super::objects::Origin;
 use super::offsets::UNBOUNDED;
 use crate::ir::{ModRef, Module, Op, Value};
-use crate::request::is_inactive;
-use crate::rules::library::{Effect, effect_of, is_standard};
+use crate::known::declared::is_inactive;
+use crate::known::library::{Effect, effect_of, is_standard};
 
 /// What a call may do to the memory that one argument leads to.
 #[derive(Clone, Copy)]
@@ -97,7 +97,7 @@ fn extent_of_library_object(call: Value, index: usize) -> Option<u64> {
 /// What a call of code that cannot be seen may do to memory that it is not handed.
 pub fn effect_outside(call: Value) -> ModRef {
     let is_confined = match call.callee() {
-        Some(callee) => is_standard(callee) || crate::mpi::reaches_only_its_arguments(call),
+        Some(callee) => is_standard(callee) || crate::known::mpi::reaches_only_its_arguments(call),
         None => call.assembly().is_some_and(|text| !leaves_its_operands(&text, call.block().function().module())),
     };
     // Its own state may hold what an earlier call has read.

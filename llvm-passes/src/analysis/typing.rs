@@ -9,8 +9,8 @@ use super::offsets::{Offsets, Span, UNBOUNDED};
 use super::outside::Outside;
 use super::points_to::{PointsTo, Step};
 use super::{Channels, Facts, records};
-use crate::api::Element;
 use crate::ir::{FloatKind, Op, Value};
+use crate::model::Element;
 
 pub struct Typing<'a> {
     pub steps: &'a [Step],
@@ -195,7 +195,7 @@ impl Typing<'_> {
     fn untyped_writes(&self, evidence: &Facts) -> Vec<UntypedWrite> {
         let mut raw = Facts::default();
         for object in
-            (0..self.points_to.objects.len()).filter(|&object| self.points_to.origin(object).is_shadowed_by_caller())
+            self.points_to.objects.indices().filter(|&object| self.points_to.origin(object).is_shadowed_by_caller())
         {
             raw.add_cell(object, Span::EVERYTHING, Channels::FROM_CALLER);
         }

@@ -8,10 +8,10 @@ use rustc_hash::FxHashSet;
 use super::refusals::{named_by, unseen_code};
 use super::summary::{Passed, Summary};
 use super::{Action, Analysis, Channels, ObjectId, Origin, Span, Step, WORLD};
-use crate::diagnostic::{Diagnostic, shortened};
-use crate::ir::{ModRef, Op, Value, demangle};
-use crate::request::is_inactive;
-use crate::rules::library::effect_of;
+use crate::ir::{ModRef, Op, Value, demangle, shortened};
+use crate::known::declared::is_inactive;
+use crate::known::library::effect_of;
+use crate::model::Diagnostic;
 
 impl Analysis {
     pub fn summary(&self, call: Value) -> &Summary {
@@ -56,7 +56,7 @@ impl Analysis {
                 self.points_to.objects[object].is_kept
                     || self.outside.is_known_to_unseen_code(self.points_to.origin(object))
             };
-            self.reached_through((0..self.points_to.objects.len()).filter(is_known))
+            self.reached_through(self.points_to.objects.indices().filter(is_known))
         })
     }
 
@@ -165,7 +165,7 @@ impl Analysis {
         let may_hold = |&object: &ObjectId| {
             self.holds_derivatives(object) || self.points_to.origin(object).is_shadowed_by_caller()
         };
-        (0..self.points_to.objects.len()).filter(is_reached).filter(may_hold).collect()
+        self.points_to.objects.indices().filter(is_reached).filter(may_hold).collect()
     }
 
     /// The inactive calls whose bodies must be analysed.

@@ -4,9 +4,9 @@ use super::claims::{ALL_FORMATS, format};
 use super::script::Order;
 use super::{Labels, Watcher, last_byte};
 use crate::analysis::Offsets;
+use crate::analysis::ruled::{Outline, Region};
 use crate::ir::{Builder, FloatKind, Value};
-use crate::request::{Registered, is_inactive};
-use crate::ruled::{Outline, Region};
+use crate::known::declared::{Registered, is_inactive};
 
 /// Functions and intrinsics whose float result is constant between its steps.
 const STEPS: [&str; 8] = ["floor", "ceil", "trunc", "round", "roundeven", "rint", "nearbyint", "logb"];

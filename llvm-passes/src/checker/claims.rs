@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{Access, Analysis, Channels, Offsets, Origin, Step};
-use crate::api::Lie;
 use crate::ir::{Builder, FloatKind, Value};
+use crate::model::Lie;
 
 /// One bit for each format.
 pub type Formats = u32;

@@ -4,7 +4,7 @@ use super::Watcher;
 use super::claims::Prediction;
 use super::script::Order;
 use crate::ir::{Builder, Op, Value};
-use crate::request::{inactive_globals, is_custom_allocation};
+use crate::known::declared::{inactive_globals, is_custom_allocation};
 
 fn clamped(number: i64) -> u32 {
     number.clamp(i32::MIN.into(), i32::MAX.into()) as u32

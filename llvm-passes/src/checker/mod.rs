@@ -19,19 +19,18 @@ mod memory;
 mod script;
 mod values;
 
+use claims::{Claims, format};
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
-
-use crate::analysis::{Analysis, Goal};
-use crate::api::{Activity, Lie};
-use crate::diagnostic::shortened;
-use crate::ir::{Block, Builder, FloatKind, Module, Op, Value};
-use crate::linear::Linearised;
-use crate::prepare::{Body, Program};
-use crate::ruled::Outlines;
-use crate::runtime;
-use claims::{Claims, format};
 use script::{Order, Script};
+
+use crate::analysis::ruled::Outlines;
+use crate::analysis::{Analysis, Goal};
+use crate::ir::{Block, Builder, FloatKind, Module, Op, Value, shortened};
+use crate::linear::Linearised;
+use crate::model::{Activity, Lie};
+use crate::prepare::{Body, Program};
+use crate::runtime;
 
 /// Added to the formats of a claim about a pointer.
 const IS_POINTER: u32 = 64;

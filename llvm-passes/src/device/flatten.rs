@@ -5,12 +5,12 @@ use rustc_hash::FxHashSet;
 
 use super::math;
 use super::stand_ins::{is_barrier, is_warp_barrier};
-use crate::diagnostic::{Diagnostic, Kind};
 use crate::ir::{Builder, Function, Op, Optimiser, Value, demangle};
+use crate::known::declared::is_inactive;
+use crate::known::library::effect_of;
+use crate::known::math::Rule;
+use crate::model::{Diagnostic, Kind};
 use crate::prepare::shortcuts::without_shortcuts;
-use crate::request::is_inactive;
-use crate::rules::library::effect_of;
-use crate::rules::math::Rule;
 
 /// Runs while `noalias` still says which loads leave their loops. Stores that both arms of a branch make are joined.
 const SIMPLIFY: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,\

@@ -1,9 +1,8 @@
 //! libdevice's functions, under names that the rules know and back again.
 
-use crate::ir::types_of;
-use crate::ir::{Builder, FloatKind, Function, Module, Op, Value};
+use crate::ir::{Builder, FloatKind, Function, Module, Op, Value, types_of};
+use crate::known::math::{Rule, intrinsic_name};
 use crate::prepare::split_pair;
-use crate::rules::math::{Rule, intrinsic_name};
 
 /// Each prefix of libdevice, and one that the rules ignore. `__expf` is CUDA's own name for the fast `expf`.
 const PREFIXES: [(&str, &str); 2] = [("__nv_", "___"), ("__nv_fast_", "__")];

@@ -7,8 +7,8 @@ use super::schedule::is_pure;
 use super::stand_ins::nvvm_name;
 use crate::analysis::{Action, Declared, ObjectId, Origin, WORLD};
 use crate::ir::{Op, Value};
+use crate::known::library::Effect;
 use crate::prepare::LoopId;
-use crate::rules::library::Effect;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Space {
@@ -118,7 +118,10 @@ impl<'a> Memory<'a> {
     /// The variables whose writes a replay can repeat. `is_lasting` says whether a read gives the same again.
     pub fn replayable_variables(&self, is_lasting: impl Fn(&Touch) -> bool) -> FxHashSet<ObjectId> {
         let analysis = self.subject.analysis;
-        let mut found: FxHashSet<_> = (0..analysis.points_to.objects.len())
+        let mut found: FxHashSet<_> = analysis
+            .points_to
+            .objects
+            .indices()
             .filter(|&object| self.space_of(&[object]) == Space::Local && !analysis.escaped.contains(&object))
             .collect();
         loop {

@@ -18,18 +18,20 @@ mod schedule;
 mod stand_ins;
 mod stepping;
 
-use rustc_hash::FxHashMap;
-
+use index_vec::IndexVec;
 pub use math::{call_device_math, protect_device_math};
+use rustc_hash::FxHashMap;
+use stand_ins::StandIns;
 
 use crate::analysis::Analysis;
-use crate::api::{Activity, Mode, Report, Request};
-use crate::diagnostic::Diagnostic;
 use crate::emit::Interface;
 use crate::ir::{Function, Op, Value};
+use crate::known::supplied::Choice;
 use crate::linear::{Entry, Linear, Linearised, linearise};
-use crate::prepare::{Cfg, Instances};
-use stand_ins::StandIns;
+use crate::materialise::add_induction_steps;
+use crate::model::{Activity, Diagnostic, Mode, Report, Request};
+use crate::plan::InductionSteps;
+use crate::prepare::{Cfg, Instances, LoopId, ROOT, ServeNested, Settings};
 
 /// The function to differentiate, as every phase here sees it.
 struct Subject<'a> {
@@ -39,19 +41,22 @@ struct Subject<'a> {
     interface: &'a Interface<'a>,
     /// For each instruction, the one that it followed before the linear form was added.
     previous: FxHashMap<Value, Value>,
+    steps: InductionSteps,
+    /// For each outermost loop, the number of its last iteration, if that is known before it starts.
+    lasts: IndexVec<LoopId, Option<Value>>,
 }
 
 impl<'a> Subject<'a> {
     fn function(&self) -> Function {
-        self.analysis.program.bodies[0].function
+        self.analysis.program.bodies[ROOT].function
     }
 
     fn cfg(&self) -> &'a Cfg {
-        &self.analysis.program.bodies[0].cfg
+        &self.analysis.program.bodies[ROOT].cfg
     }
 
     fn linear(&self) -> &'a Linear {
-        &self.linearised.bodies[0]
+        &self.linearised.bodies[ROOT]
     }
 
     fn is_kernel(&self) -> bool {
@@ -74,7 +79,11 @@ impl<'a> Subject<'a> {
 }
 
 /// Adds the derivative, which the caller is to verify and optimise.
-pub fn generate(original: Function, request: &Request) -> Result<(Function, Report), Diagnostic> {
+pub fn generate(
+    original: Function,
+    request: &Request,
+    serve_nested: ServeNested,
+) -> Result<(Function, Report), Diagnostic> {
     if request.mode == Mode::Forward {
         return Err(Diagnostic::unsupported("device code has no forward mode", "use reverse mode"));
     }
@@ -86,23 +95,30 @@ pub fn generate(original: Function, request: &Request) -> Result<(Function, Repo
     }
     let interface = Interface::new(original, request);
     let flat = flatten::flatten(original)?;
-    let mut instances = Instances::of(flat.function, true)?;
+    let mut instances =
+        Instances::of(flat.function, Settings { inlines: true, rules: Choice::default(), serve_nested })?;
     let count = request.activities.len();
     let stand_ins = StandIns::install(&instances.program()?, count, &flat.shared)?;
     let mut goal = interface.goal();
     goal.activities.splice(count..count, flat.shared.iter().map(|_| Activity::Const));
 
     let mut analysis = Analysis::of(&mut instances, &goal, &[])?;
-    analysis.program.bodies[0].name = crate::ir::demangle(&original.name());
+    analysis.program.bodies[ROOT].name = crate::ir::demangle(&original.name());
     let steps = analysis.steps.iter().map(|step| step.instruction).filter(|at| at.op() != Op::Phi);
     let previous = steps.filter_map(|at| Some((at.next()?, at))).collect();
     let linearised = linearise(&analysis, Mode::Reverse);
+    let (cfg, mut steps) = (&analysis.program.bodies[ROOT].cfg, InductionSteps::default());
+    let lasts =
+        cfg.loops.indices().map(|id| if cfg.parent(id).is_none() { cfg.expand_last(id) } else { None }).collect();
+    add_induction_steps(&analysis.program, &mut steps);
     let subject = Subject {
         analysis: &analysis,
         linearised: &linearised,
         stand_ins: &stand_ins,
         interface: &interface,
         previous,
+        steps,
+        lasts,
     };
 
     let memory = memory::Memory::of(&subject);

@@ -62,7 +62,7 @@ impl Postponed {
         rivals: impl Iterator<Item = &'a Touch>,
     ) -> Option<Vec<Separation>> {
         let cfg = subject.cfg();
-        let id = cfg.scope_of(write.at).filter(|&id| cfg.loops[id].parent.is_none())?;
+        let id = cfg.scope_of(write.at).filter(|&id| cfg.parent(id).is_none())?;
         let own = ownership.pattern(write).filter(|own| own.keeps_threads_apart(own))?;
         own.index.filter(|&index| ownership.grid_stride(index).is_some() && cfg.scope_of(index) == Some(id))?;
         let mut separations = Vec::new();

@@ -4,11 +4,11 @@ use super::Subject;
 use super::dependence::Divergence;
 use super::memory::{Memory, Space};
 use super::stand_ins::{is_barrier, is_warp_barrier, nvvm_name};
-use crate::analysis::{Action, Origin, Step};
-use crate::diagnostic::Diagnostic;
+use crate::analysis::{Action, ObjectId, Origin, Step};
 use crate::ir::{FloatKind, Op, Value};
+use crate::known::library::Effect;
 use crate::linear::{Entry, Operation};
-use crate::rules::library::Effect;
+use crate::model::Diagnostic;
 
 /// What CUDA allows a block in variables of constant size.
 const MOST_SHARED_BYTES: u64 = 48 << 10;
@@ -44,7 +44,7 @@ pub fn check(subject: &Subject, memory: &Memory, divergence: &Divergence) -> Res
         return Err(subject.refuse(call, NEEDS_TABLE.0, NEEDS_TABLE.1));
     }
 
-    let is_shared = |object: &usize| memory.space_of(&[*object]) == Space::Shared;
+    let is_shared = |object: &ObjectId| memory.space_of(&[*object]) == Space::Shared;
     if let Some(write) = memory.writes().find(|write| !subject.is_kernel() && write.objects.iter().any(is_shared)) {
         let cause = "a device function writes a __shared__ variable, whose shadow only a whole kernel can make";
         return Err(subject.refuse(write.at, cause, "pass the array as a parameter with a shadow"));
@@ -110,8 +110,8 @@ fn of_entry(subject: &Subject, memory: &Memory, entry: &Entry) -> Option<Reason>
         _ => return Some(NEEDS_TABLE),
     };
     let places = || target.into_iter().chain(source);
-    let origin = |&object: &usize| subject.analysis.points_to.origin(object);
-    let is_summed = |object: &usize| {
+    let origin = |&object: &ObjectId| subject.analysis.points_to.origin(object);
+    let is_summed = |object: &ObjectId| {
         let sums = memory.writes().filter(|write| subject.stand_ins.sums.contains_key(&write.at));
         memory.space_of(&[*object]) == Space::Global && sums.into_iter().any(|sum| sum.objects.contains(object))
     };

@@ -2,36 +2,46 @@
 
 use super::Subject;
 use super::schedule::{Plan, Schedule};
-use crate::api::{self, LoopReport, Report, Treatment};
 use crate::ir::Value;
-use crate::notes::{Notes, SourcePlace, WHY_ACTIVE};
+use crate::model::{
+    Arrangement, LoopReport, Notes, Reason, Report, SourcePlace, {self},
+};
+use crate::prepare::{LoopId, ROOT};
 
 fn place_of(subject: &Subject, at: Value) -> SourcePlace {
     let frame = at.source_frames().into_iter().find(|frame| frame.location.is_some());
-    frame.map_or((subject.analysis.program.bodies[0].name.clone(), None), |frame| (frame.function, frame.location))
+    frame.map_or((subject.analysis.program.bodies[ROOT].name.clone(), None), |frame| (frame.function, frame.location))
 }
 
 pub(super) fn report(subject: &Subject, plan: &Plan) -> Report {
     let (cfg, request) = (subject.cfg(), subject.interface.request);
     let mut notes = Notes::default();
     for value in subject.linear().computed() {
-        notes.add(place_of(subject, value), Treatment::Active, 0, WHY_ACTIVE);
+        notes.add(place_of(subject, value), Reason::Active, 0);
     }
     for &value in &plan.recorded {
-        notes.add(place_of(subject, value), Treatment::Stored, plan.record.0, "a replay could not get it again");
+        notes.add(place_of(subject, value), Reason::Unrepeatable, plan.record.0);
     }
 
-    let describe = |(&id, schedule): (&usize, &Schedule)| {
+    let describe = |(&id, schedule): (&LoopId, &Schedule)| {
         let (function, location) = place_of(subject, cfg.loops[id].latch.terminator());
         let (kind, arrangement) = if plan.postponed.stores.iter().any(|&store| cfg.scope_of(store) == Some(id)) {
-            (api::Schedule::Fused, "its stores wait for the reverse of their iteration")
+            (model::Schedule::Fused, Arrangement::DevicePostponed)
         } else if schedule.snapshots == 0 {
-            (api::Schedule::Checkpointed, "each iteration is replayed from its number alone")
+            (model::Schedule::Checkpointed, Arrangement::DeviceStateless)
         } else {
-            (api::Schedule::Checkpointed, "each iteration is replayed from a fixed number of snapshots in local memory")
+            (model::Schedule::Checkpointed, Arrangement::DeviceSnapshots)
         };
         let depth = cfg.nest(Some(id)).count() - 1;
-        LoopReport { function, location, depth, schedule: kind, bytes: schedule.snapshot_bytes, arrangement }
+        LoopReport {
+            function,
+            location,
+            depth,
+            schedule: kind,
+            bytes: schedule.snapshot_bytes,
+            arrangement: arrangement.into(),
+            obstacles: Vec::new(),
+        }
     };
     Report {
         function: request.function.clone(),

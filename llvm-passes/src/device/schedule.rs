@@ -14,11 +14,11 @@ use super::postponing::Postponed;
 use super::stand_ins::{is_barrier, is_warp_barrier};
 use super::stepping::{SinePair, group_size, is_in_registers, sine_pairs};
 use crate::analysis::ObjectId;
-use crate::diagnostic::Diagnostic;
 use crate::ir::{Op, Value};
+use crate::known::math::Rule;
 use crate::linear::Operation;
+use crate::model::Diagnostic;
 use crate::prepare::LoopId;
-use crate::rules::math::Rule;
 
 /// With this many snapshots, 8,385 iterations are each run twice more at most, and 366,145 three times.
 const MOST_SNAPSHOTS: u64 = 128;
@@ -105,25 +105,21 @@ impl Plan {
     ) -> Result<Self, Diagnostic> {
         let (cfg, module) = (subject.cfg(), subject.analysis.program.module);
         let postponed = Postponed::of(subject, memory, ownership);
-        let last = |id: LoopId| cfg.loops[id].parent.is_none().then(|| cfg.expand_last(id)).flatten();
-        let lasts: Vec<_> = (0..cfg.loops.len()).map(last).collect();
-        let counters = cfg.loops.iter().flat_map(|shape| shape.header.phis());
-        let counters = counters.filter(|phi| phi.ty().is_integer() || phi.ty().is_pointer());
         let mut planner = Planner {
             subject,
             memory,
             divergence,
             postponed: &postponed,
             variables: memory.replayable_variables(|read| is_lasting(memory, &postponed, read)),
-            steps: counters.filter_map(|phi| Some((phi, cfg.analyses.expand_step(phi)?.0))).collect(),
+            steps: subject.steps.iter().map(|(&phi, &(step, _))| (phi, step)).collect(),
             unsteady: FxHashMap::default(),
         };
         let has_barrier = |&id: &LoopId| cfg.instructions_in(id).any(is_barrier);
-        planner.unsteady = (0..cfg.loops.len()).filter(has_barrier).map(|id| (id, planner.unsteady_in(id))).collect();
+        planner.unsteady = cfg.loops.indices().filter(has_barrier).map(|id| (id, planner.unsteady_in(id))).collect();
 
         let (mut loops, mut recorded) = (IndexMap::new(), IndexSet::new());
-        for id in (0..cfg.loops.len()).filter(|&id| subject.is_active() && planner.has_work(id)) {
-            loops.insert(id, Schedule { last: lasts[id], ..planner.schedule(id, &mut recorded)? });
+        for id in cfg.loops.indices().filter(|&id| subject.is_active() && planner.has_work(id)) {
+            loops.insert(id, Schedule { last: subject.lasts[id], ..planner.schedule(id, &mut recorded)? });
         }
         let width = recorded.iter().map(|value: &Value| module.size(value.ty()).next_power_of_two()).max().unwrap_or(1);
         let runs = |value: &Value| {

@@ -6,11 +6,9 @@
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use crate::ir::Update;
-
-use crate::diagnostic::Diagnostic;
-use crate::ir::{Builder, FastMath, Op, Value};
-use crate::prepare::Program;
+use crate::ir::{Builder, FastMath, Op, Update, Value};
+use crate::model::Diagnostic;
+use crate::prepare::{Program, ROOT};
 
 /// The order is shared with the runtime.
 const SHUFFLES: [&str; 4] = ["up", "down", "bfly", "idx"];
@@ -49,7 +47,7 @@ pub fn shuffle_kind(call: Value) -> Option<usize> {
 impl StandIns {
     /// The root takes a parameter for each of `shared`, after its `own`.
     pub fn install(program: &Program, own: usize, shared: &[Value]) -> Result<Self, Diagnostic> {
-        let (function, mut all) = (program.bodies[0].function, Self::default());
+        let (function, mut all) = (program.bodies[ROOT].function, Self::default());
         if let Some((_, call)) = program.bodies.get(1).and_then(|body| body.caller) {
             let refusal = Diagnostic::unsupported(
                 "a call in device code cannot be inlined",
@@ -57,7 +55,7 @@ impl StandIns {
             );
             return Err(program.locate(refusal, call));
         }
-        if let Some(call) = program.bodies[0].cfg.instructions().into_iter().find(|call| call.is_indirect_call()) {
+        if let Some(call) = program.bodies[ROOT].cfg.instructions().into_iter().find(|call| call.is_indirect_call()) {
             return Err(
                 program.locate(Diagnostic::unsupported("device code calls through a pointer", "use a switch"), call)
             );

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::Interface;
@@ -21,7 +22,7 @@ pub struct Scopes<'a> {
     module: Module,
     scopes: Vec<Metadata>,
     /// For each object, the group of its data and of its shadow.
-    groups: Vec<[usize; 2]>,
+    groups: IndexVec<ObjectId, [usize; 2]>,
     lists: RefCell<FxHashMap<u64, [Metadata; 2]>>,
 }
 
@@ -40,8 +41,13 @@ impl<'a> Scopes<'a> {
             next += usize::from(is_private || is_restricted);
             [is_private || is_restricted, is_private].map(|is_alone| if is_alone { next % GROUPS } else { OUTSIDE })
         };
-        let groups =
-            analysis.points_to.objects.iter().map(|object| object.origin).enumerate().map(&mut group).collect();
+        let groups = analysis
+            .points_to
+            .objects
+            .iter_enumerated()
+            .map(|(id, object)| (id, object.origin))
+            .map(&mut group)
+            .collect();
         Self { analysis, module, scopes: (0..=TAPE).map(scope).collect(), groups, lists: RefCell::default() }
     }
 

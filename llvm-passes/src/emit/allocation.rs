@@ -3,9 +3,9 @@
 use super::signatures::Edits;
 use crate::analysis::Analysis;
 use crate::ir::{Builder, Value};
+use crate::known::library::alignment_of;
 use crate::linear::{Linearised, ObjectShadow};
 use crate::plan::{Lifetime, Lifetimes};
-use crate::rules::library::alignment_of;
 use crate::runtime;
 
 pub fn emit(analysis: &Analysis, linearised: &Linearised, lifetimes: &Lifetimes, edits: &mut Edits) {

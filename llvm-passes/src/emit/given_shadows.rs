@@ -3,13 +3,15 @@
 //! Each test is in the root, outside all its loops, and as late as that allows. So it costs a loop nothing, and an
 //! array that is empty or is not reached needs no shadow.
 
+use index_vec::IndexVec;
 use indexmap::{IndexMap, IndexSet};
 
 use super::Interface;
 use crate::analysis::{Access, Action, Analysis, Origin, Step};
-use crate::api::Mode;
 use crate::ir::{Block, Builder, Value};
 use crate::linear::{FRAME, Linear};
+use crate::model::Mode;
+use crate::prepare::{BodyId, ROOT};
 use crate::runtime;
 
 /// A use of the shadow of one of the root's parameters.
@@ -44,8 +46,8 @@ fn parameters_of(analysis: &Analysis, access: &Access) -> impl Iterator<Item = u
 /// The uses that each block of the root makes or calls for. Those of a loop count as its preheader's.
 fn uses_in_root(analysis: &Analysis) -> IndexMap<Block, IndexSet<Use>> {
     let bodies = &analysis.program.bodies;
-    let (mut within, mut calls) = (vec![IndexSet::new(); bodies.len()], Vec::new());
-    for &step in analysis.steps.iter().filter(|step| step.body > 0) {
+    let (mut within, mut calls) = (IndexVec::<BodyId, _>::from_vec(vec![IndexSet::new(); bodies.len()]), Vec::new());
+    for &step in analysis.steps.iter().filter(|step| step.body != ROOT) {
         match step.action {
             Action::Call(callee) => calls.push((step.body, callee)),
             _ => within[step.body].extend(uses_by(analysis, step)),
@@ -60,7 +62,7 @@ fn uses_in_root(analysis: &Analysis) -> IndexMap<Block, IndexSet<Use>> {
         }
     }
     let (cfg, mut by_block) = (&bodies[0].cfg, IndexMap::<_, IndexSet<_>>::new());
-    for &step in analysis.steps.iter().filter(|step| step.body == 0) {
+    for &step in analysis.steps.iter().filter(|step| step.body == ROOT) {
         let block = step.instruction.block();
         let outside = cfg.nest(cfg.loop_of(block)).last().map_or(block, |id| cfg.loops[id].preheader);
         match step.action {
@@ -75,7 +77,7 @@ impl Interface<'_> {
     /// A split derivative gets the shadows of its floats only in its reverse half. Its forward half sets a byte for
     /// each parameter whose shadow that half will use, behind the placeholder that is returned.
     pub(super) fn test_given_shadows(&self, analysis: &Analysis, linear: &Linear) -> Option<Value> {
-        let (root, by_block) = (&analysis.program.bodies[0], uses_in_root(analysis));
+        let (root, by_block) = (&analysis.program.bodies[ROOT], uses_in_root(analysis));
         let flags = self.is_split.then(|| Builder::before(linear.prologue_end).placeholder(linear.tape().ty()));
         let per_direction = linear.shadowed_parameters.len() + usize::from(linear.result_shadow.is_some());
         for (&block, uses) in &by_block {

@@ -1,9 +1,9 @@
 //! The signature of the derivative that a request asks for, and how its parameters reach the prepared root.
 
 use crate::analysis::Goal;
-use crate::api::{Activity, Budget, Mode, Request};
 use crate::ir::{Builder, Function, Type, Value};
 use crate::linear::Width;
+use crate::model::{Activity, Budget, Mode, Request};
 use crate::prepare::passed_in_memory;
 
 pub struct Interface<'a> {

@@ -1,13 +1,14 @@
 //! Reading and writing derivatives in memory. New code goes before a given instruction.
 
 use super::aliasing::Scopes;
-use super::{arithmetic, parallel};
+use super::parallel;
 use crate::analysis::layout::Pattern;
 use crate::analysis::{Analysis, Reach};
-use crate::api::Mode;
 use crate::ir::{Builder, FloatKind, FloatTest, Function, IntTest, Module, Op, Value};
-use crate::linear::{Place, Shape, side_table};
-use crate::{plain, runtime};
+use crate::known::marks::is_plain;
+use crate::linear::{Place, Shape, arithmetic, side_table};
+use crate::model::Mode;
+use crate::runtime;
 
 /// Flags of the runtime's `how`.
 const SIDE_IF_UNSHADOWED: u64 = 8;
@@ -134,7 +135,7 @@ impl Memory<'_> {
     }
 
     pub fn accumulate(&self, site: Site, place: &Place, shape: Shape, adjoint: Value) {
-        let is_nonzero = (place.may_hold_pointer && !plain::is_plain(site.before.block().function())).then(|| {
+        let is_nonzero = (place.may_hold_pointer && !is_plain(site.before.block().function())).then(|| {
             let builder = Builder::before(site.before);
             let is_nonzero = builder.compare_floats(FloatTest::LLVMRealUNE, adjoint, shape.ty.zero());
             builder.any_lane(is_nonzero)

@@ -2,43 +2,34 @@
 
 mod aliasing;
 mod allocation;
-pub mod arithmetic;
-mod chopping;
-mod deep_recursion;
 mod given_shadows;
 mod interface;
-mod large_variables;
 mod lookup;
 mod memory;
 mod parallel;
-mod passing;
 mod replay;
 mod reverse;
 mod ruled;
 mod signatures;
 mod speculation;
 mod split;
-mod streams;
 mod tangent;
 mod taping;
 mod wrapper;
 
-pub use chopping::chop_huge_blocks;
-pub use deep_recursion::grow_stack_in_recursion;
+use aliasing::Scopes;
+use index_vec::IndexVec;
 pub use interface::Interface;
-pub use large_variables::move_large_variables;
-pub use passing::pass_through_memory;
+use memory::Memory;
+use parallel::Sweeps;
+use signatures::Edits;
 pub use split::{add_reverse_half, call_reverse_half};
-pub use streams::separate_streams;
 
 use crate::analysis::Analysis;
 use crate::ir::{Function, Value};
 use crate::linear::Linearised;
 use crate::plan::Plan;
-use aliasing::Scopes;
-use memory::Memory;
-use parallel::Sweeps;
-use signatures::Edits;
+use crate::prepare::ROOT;
 
 /// The generated functions. The first is the derivative that the request asked for.
 pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, interface: &Interface) -> Vec<Function> {
@@ -54,32 +45,28 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, i
 
 /// Before the placeholders become parameters.
 fn uses_tape(linearised: &Linearised) -> bool {
-    linearised.bodies[0].tape().is_used() || !linearised.bodies[0].calls.is_empty()
+    linearised.bodies[ROOT].tape().is_used() || !linearised.bodies[ROOT].calls.is_empty()
 }
 
 fn emit_tangent(memory: &Memory, linearised: &Linearised, interface: &Interface) -> Vec<Function> {
     let (analysis, mut edits) = (memory.analysis, Edits::new(linearised));
-    interface.test_given_shadows(analysis, &linearised.bodies[0]);
+    interface.test_given_shadows(analysis, &linearised.bodies[ROOT]);
     let repeatable = speculation::repeatable_loops(analysis);
     let guards = tangent::emit(memory, linearised, &mut edits);
     ruled::emit(analysis, linearised, None, &mut edits);
     let uses_tape = uses_tape(linearised);
     let mut functions = edits.apply(&analysis.program, linearised);
     speculation::speculate(&repeatable, &guards);
-    functions.extend(parallel::emit(
-        memory,
-        linearised,
-        None,
-        &Sweeps { forward: &functions, reverse: &[], copies: &[] },
-    ));
-    functions[0] =
-        interface.wrap(&wrapper::Root { forward: functions[0], reverse: None, linearised, plan: None, uses_tape });
-    functions
+    let sweeps = Sweeps { forward: &functions, reverse: &IndexVec::new(), copies: &[] };
+    let tasks = parallel::emit(memory, linearised, None, &sweeps);
+    functions[ROOT] =
+        interface.wrap(&wrapper::Root { forward: functions[ROOT], reverse: None, linearised, plan: None, uses_tape });
+    functions.into_iter().chain(tasks).collect()
 }
 
 fn emit_gradient(memory: &Memory, linearised: &Linearised, plan: &Plan, interface: &Interface) -> Vec<Function> {
     let (analysis, mut edits) = (memory.analysis, Edits::new(linearised));
-    edits.parameters[0].extend(interface.test_given_shadows(analysis, &linearised.bodies[0]));
+    edits.parameters[ROOT].extend(interface.test_given_shadows(analysis, &linearised.bodies[ROOT]));
     let reverses = reverse::emit(memory, linearised, plan);
     let mut written = taping::emit(memory, linearised, plan, &mut edits);
     if interface.request.options.profile {
@@ -100,13 +87,13 @@ fn emit_gradient(memory: &Memory, linearised: &Linearised, plan: &Plan, interfac
     let sweeps = Sweeps { forward: &functions, reverse: &reverses.functions, copies: &copies };
     let tasks = parallel::emit(memory, linearised, Some(plan), &sweeps);
     let root = wrapper::Root {
-        forward: functions[0],
-        reverse: reverses.functions[0],
+        forward: functions[ROOT],
+        reverse: reverses.functions[ROOT],
         linearised,
         plan: Some(plan),
         uses_tape,
     };
-    functions[0] = interface.wrap(&root);
+    functions[ROOT] = interface.wrap(&root);
     for (forward, reverse) in functions.iter().zip(&reverses.functions) {
         if reverse.is_some_and(|reverse| reverse.has_attribute("optnone")) {
             forward.forbid_optimisation();

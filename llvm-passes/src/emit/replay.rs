@@ -3,6 +3,7 @@
 //! The *advance* copy writes no tape, and tells the runtime which memory it reaches. The *record* copy
 //! tapes as the loop itself does.
 
+use index_vec::IndexVec;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 
@@ -11,7 +12,8 @@ use crate::analysis::Analysis;
 use crate::ir::cloning::{Copy, function_like};
 use crate::ir::{Analyses, Builder, Function, IntTest, Loop, Module, Op, Value};
 use crate::linear::{Linearised, TAPE};
-use crate::plan::{Checkpoint, Plan};
+use crate::plan::{Checkpoint, Plan, Replay};
+use crate::prepare::{BodyId, ROOT};
 use crate::runtime;
 
 pub struct Replays<'a> {
@@ -21,10 +23,8 @@ pub struct Replays<'a> {
     written: Written,
     /// Each call of `touch`, with the number of the checkpoint that it is for.
     touches: IndexMap<Value, usize>,
-    /// For each checkpoint, its trip count or zero.
-    trips: Vec<Value>,
     /// For each body, the position of the tape among its parameters.
-    tapes: Vec<usize>,
+    tapes: IndexVec<BodyId, usize>,
     /// Whether the function looks at `errno`, which is then a part of each loop's state.
     has_errno: bool,
 }
@@ -44,27 +44,24 @@ impl<'a> Replays<'a> {
     /// Adds what must be added while the plan's values still exist.
     pub fn prepare(analysis: &'a Analysis, linearised: &Linearised, plan: &'a Plan, written: Written) -> Self {
         let (module, bodies) = (analysis.program.module, &analysis.program.bodies);
-        let (mut touches, mut trips) = (IndexMap::new(), Vec::new());
-        for (number, checkpoint) in plan.checkpoints.iter().enumerate() {
-            for touch in &checkpoint.touches {
-                let arguments = [linearised.bodies[touch.body].tape(), touch.ends[0], touch.ends[1], touch.bytes];
+        let mut touches = IndexMap::new();
+        for (number, Replay { checkpoint, ranges, .. }) in plan.replays.iter().enumerate() {
+            for (touch, &[first, last]) in checkpoint.touches.iter().zip(ranges) {
+                let arguments = [linearised.bodies[touch.body].tape(), first, last, touch.bytes];
                 touches.insert(runtime::call(&Builder::before(touch.before), "touch", &arguments), number);
             }
-            let builder =
-                Builder::before(bodies[checkpoint.extent.body].cfg.loops[checkpoint.extent.id].preheader.terminator());
-            trips.push(checkpoint.last.map_or(module.word(0), |last| builder.binary(Op::Add, last, module.word(1))));
         }
         let tapes = bodies.iter().map(|body| body.function.parameters().len() + TAPE).collect();
         let has_errno = module.function("__errno_location").is_some_and(|location| {
             let calls = location.calls();
             calls.iter().any(|call| bodies.iter().any(|body| body.function == call.block().function()))
         });
-        Self { analysis, plan, module, written, touches, trips, tapes, has_errno }
+        Self { analysis, plan, module, written, touches, tapes, has_errno }
     }
 
     /// Takes the finished function of each body, and returns the new functions.
-    pub fn emit(&self, functions: &[Function]) -> Vec<Function> {
-        let journaled = self.plan.checkpoints.iter().flat_map(|checkpoint| &checkpoint.journaled);
+    pub fn emit(&self, functions: &IndexVec<BodyId, Function>) -> Vec<Function> {
+        let journaled = self.plan.replays.iter().flat_map(|replay| &replay.checkpoint.journaled);
         let journaled: IndexMap<_, _> = journaled.map(|step| (step.instruction, step.body)).collect();
         for (call, body) in journaled {
             let (call, tape) = (call.into_call(), functions[body].parameters()[self.tapes[body]]);
@@ -78,7 +75,7 @@ impl<'a> Replays<'a> {
         }
         let mut made = Vec::new();
         // Inner loops first, so that copies of outer ones can hand them over too.
-        for (number, checkpoint) in self.plan.checkpoints.iter().enumerate().rev() {
+        for (number, Replay { checkpoint, trips, .. }) in self.plan.replays.iter().enumerate().rev() {
             let replayed = self.find_loop(checkpoint, functions);
             let untaped = |at: Value| {
                 self.written.stores.contains(&at) || self.touches.get(&at).is_some_and(|&owner| owner != number)
@@ -96,14 +93,14 @@ impl<'a> Replays<'a> {
             let advance = self.step_function(&replayed, "advance", &untaped, &callees);
             let record =
                 self.step_function(&replayed, "record", &|at| self.touches.contains_key(&at), &IndexMap::new());
-            self.hand_over(&replayed, checkpoint, self.trips[number], [advance, record]);
+            self.hand_over(&replayed, checkpoint, *trips, [advance, record]);
             made.extend(callees.into_values().chain([advance, record]));
         }
         self.touches.keys().for_each(|touch| touch.erase());
         made
     }
 
-    fn find_loop(&self, checkpoint: &Checkpoint, functions: &[Function]) -> Replayed {
+    fn find_loop(&self, checkpoint: &Checkpoint, functions: &IndexVec<BodyId, Function>) -> Replayed {
         let (body, id) = (checkpoint.extent.body, checkpoint.extent.id);
         let (function, header) = (functions[body], self.analysis.program.bodies[body].cfg.loops[id].header);
         let shape = Analyses::of(function).loops().swap_remove(&header).expect("the loop keeps its form");
@@ -123,7 +120,7 @@ impl<'a> Replays<'a> {
             value.is_argument()
                 || (value.is_instruction()
                     && !inside.contains(&value.block())
-                    && (body == 0 || value.op() != Op::Alloca))
+                    && (body == ROOT || value.op() != Op::Alloca))
         };
         let inputs = [tape].into_iter().chain(shape.instructions().flat_map(used).filter(is_input)).collect();
         Replayed { function, tape, shape, state, inputs }
@@ -186,9 +183,9 @@ impl<'a> Replays<'a> {
 
     /// The function then goes on after this loop is reversed, and reads what it left, such as a generator's state.
     fn may_be_in_fused_loop(&self, checkpoint: &Checkpoint) -> bool {
-        let (extent, root) = (&checkpoint.extent, &self.analysis.program.bodies[0].cfg);
+        let (extent, root) = (&checkpoint.extent, &self.analysis.program.bodies[ROOT].cfg);
         let fusion = self.plan.fusion.as_ref();
-        fusion.is_some_and(|fusion| extent.body > 0 || root.contains(fusion.id, root.loops[extent.id].header))
+        fusion.is_some_and(|fusion| extent.body != ROOT || root.contains(fusion.id, root.loops[extent.id].header))
     }
 
     /// Makes the loop ask the runtime what to do whenever its tape has grown by a segment.

@@ -2,9 +2,9 @@
 
 use super::signatures::Edits;
 use crate::analysis::Analysis;
-use crate::api::Mode;
 use crate::ir::{Builder, Value};
 use crate::linear::{Derivative, Linearised, Operation, RuledCall, Slot, Width, side_table};
+use crate::model::Mode;
 use crate::plan::Plan;
 use crate::runtime;
 

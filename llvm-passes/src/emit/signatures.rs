@@ -1,14 +1,15 @@
 //! Gives functions their extra parameters. This goes last, since it ends the values that tables name.
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Function, Op, Value};
 use crate::linear::Linearised;
-use crate::prepare::Program;
+use crate::prepare::{BodyId, Program};
 
 pub struct Edits {
     /// For each function, the placeholders that become parameters.
-    pub parameters: Vec<Vec<Value>>,
+    pub parameters: IndexVec<BodyId, Vec<Value>>,
     /// For each call, arguments after those of the linear form.
     pub arguments: FxHashMap<Value, Vec<Value>>,
     pub replacements: Vec<(Value, Value)>,
@@ -21,8 +22,8 @@ impl Edits {
     }
 
     /// Returns the new function for each body.
-    pub fn apply(mut self, program: &Program, linearised: &Linearised) -> Vec<Function> {
-        let mut functions = Vec::new();
+    pub fn apply(mut self, program: &Program, linearised: &Linearised) -> IndexVec<BodyId, Function> {
+        let mut functions = IndexVec::new();
         for (body, extras) in program.bodies.iter().zip(&self.parameters) {
             let (old, signature) = (body.function, body.function.signature());
             let types: Vec<_> =

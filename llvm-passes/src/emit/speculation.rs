@@ -7,10 +7,10 @@
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashSet;
 
-use super::arithmetic;
 use crate::analysis::{Action, Analysis, ObjectId, Step};
 use crate::ir::cloning::Copy;
 use crate::ir::{Analyses, Block, Builder, FloatTest, Function, IntTest, Loop, Op, Optimiser, Value};
+use crate::linear::arithmetic;
 
 /// In instructions of the original, since the loop is written twice.
 const LARGEST_LOOP: usize = 2000;
@@ -50,7 +50,7 @@ pub fn repeatable_loops(analysis: &Analysis) -> Vec<Block> {
     let outermost = steps_in.keys().filter_map(|&(body, id)| {
         let (function, cfg) = (analysis.program.bodies[body].function, &analysis.program.bodies[body].cfg);
         let sees_nans = function.text_attribute("no-nans-fp-math").is_none_or(|says| says != "true");
-        let is_inner = cfg.loops[id].parent.is_some_and(|parent| steps_in.contains_key(&(body, parent)));
+        let is_inner = cfg.parent(id).is_some_and(|parent| steps_in.contains_key(&(body, parent)));
         (sees_nans && !is_inner).then_some(cfg.loops[id].header)
     });
     outermost.collect()
@@ -94,7 +94,7 @@ fn speculate_in(shape: &Loop, guards: Vec<Value>, has_traps: Option<Value>) {
     }
     let stores: Vec<_> = doubtful.iter().copied().filter(|at| at.op() == Op::Store).collect();
 
-    let (exits, again) = (shape.exits(), shape.header.function().add_block("again"));
+    let (exits, again) = (shape.exits.clone(), shape.header.function().add_block("again"));
     Builder::at_end(again).jump(Copy::of_loop(shape, again).blocks[&shape.header]);
 
     // A sum of what is stored is finite only if all of it is.

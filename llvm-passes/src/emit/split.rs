@@ -7,8 +7,9 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use super::Interface;
 use super::given_shadows::Use;
 use super::wrapper::{Root, release_on_unwind};
-use crate::api::{Activity, Request};
 use crate::ir::{Builder, Function, Op, Optimiser, Type, Value};
+use crate::model::{Activity, Request};
+use crate::prepare::ROOT;
 use crate::runtime;
 
 /// Tells a reverse half whether a tape was made for it. The halves may be in different files.
@@ -70,7 +71,7 @@ impl Interface<'_> {
 
     /// Returns the forward half. It takes the parameters, each `Dup` with its shadow, and where to put the handle.
     pub(super) fn wrap_split(&self, root: &Root) -> Function {
-        let (module, linear, original) = (self.original.module(), &root.linearised.bodies[0], self.original);
+        let (module, linear, original) = (self.original.module(), &root.linearised.bodies[ROOT], self.original);
         let (mut types, mut positions) = (Vec::new(), Vec::new());
         for (ty, &activity) in original.signature().parameters().into_iter().zip(&self.request.activities) {
             positions.push(types.len());
@@ -115,7 +116,7 @@ impl Interface<'_> {
 
     /// The function that a handle names, with the signature of the runtime's `Reverse`.
     fn resume(&self, root: &Root, layout: Type) -> Function {
-        let (module, linear) = (self.original.module(), &root.linearised.bodies[0]);
+        let (module, linear) = (self.original.module(), &root.linearised.bodies[ROOT]);
         let function = module.add_function("adjoin.resume", module.void().function(&[module.pointer(); 2]));
         function.make_internal();
         function.copy_target_from(root.forward);
@@ -146,7 +147,7 @@ impl Interface<'_> {
                 .result_slots
                 .iter()
                 .map(|slot| builder.load(slot.shape.ty, listed(self.active_parameters().count())));
-            let arguments: Vec<_> = plan.functions[0].inputs.iter().map(|&at| inputs[at]).chain(seeds).collect();
+            let arguments: Vec<_> = plan.functions[ROOT].inputs.iter().map(|&at| inputs[at]).chain(seeds).collect();
             let adjoints = builder.call(reverse, &arguments);
             for (index, &(parameter, slot)) in (0..).zip(&linear.parameter_slots) {
                 let Some(output) = derivative(parameter) else { continue };

@@ -2,13 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::arithmetic;
 use super::memory::{Memory, Site};
 use super::ruled::Passed;
 use super::signatures::Edits;
-use crate::api::Mode;
 use crate::ir::{Builder, FastMath, IntTest, Op, Type, Value};
-use crate::linear::{Entry, Factor, Linear, Linearised, Operation, Slot, Term};
+use crate::linear::{Entry, Factor, Linear, Linearised, Operation, Slot, Term, arithmetic};
+use crate::model::Mode;
 
 struct Sweep<'a> {
     memory: &'a Memory<'a>,

@@ -7,8 +7,9 @@ use super::signatures::Edits;
 use crate::analysis::Analysis;
 use crate::ir::{Block, Builder, Function, Module, Op, Value};
 use crate::linear::{FRAME, Linear, Linearised};
-use crate::plan::{FunctionPlan, Fusion, Plan, Record, Schedule};
-use crate::prepare::Cfg;
+use crate::model::Schedule;
+use crate::plan::{FunctionPlan, Fusion, Plan, Record};
+use crate::prepare::{Cfg, ROOT};
 use crate::runtime;
 
 /// Which record is meant.
@@ -136,15 +137,15 @@ pub fn fuse(
     reverse: Function,
     edits: &mut Edits,
 ) -> Value {
-    let (body, linear, root) = (&analysis.program.bodies[0], &linearised.bodies[0], &plan.functions[0]);
+    let (body, linear, root) = (&analysis.program.bodies[ROOT], &linearised.bodies[ROOT], &plan.functions[ROOT]);
     let (shape, iterations) = (&body.cfg.loops[fusion.id], &root.route.loops[&fusion.id]);
-    edits.parameters[0].extend(fusion.known.result_seed);
+    edits.parameters[ROOT].extend(fusion.known.result_seed);
     let inputs = linear.inputs(body.function);
     let arguments: Vec<_> =
         root.inputs.iter().map(|&at| inputs[at]).chain([iterations.record, iterations.counter]).collect();
     let builder = Builder::before(shape.latch.terminator());
     let call = builder.call(reverse, &arguments);
-    let has_inner_records = root.records.keys().flatten().any(|&id| body.cfg.loops[id].parent == Some(fusion.id));
+    let has_inner_records = root.records.keys().flatten().any(|&id| body.cfg.parent(id) == Some(fusion.id));
     if has_inner_records || fusion.has_allocations {
         const MARK_WORDS: u64 = 4;
         let mark = builder.variable(builder.module.pointer().array(MARK_WORDS));

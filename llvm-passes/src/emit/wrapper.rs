@@ -1,13 +1,12 @@
 //! The function that a request asks for: it takes the caller's arguments and runs the sweeps.
 
-use crate::api::{Budget, Mode};
+use super::Interface;
 use crate::ir::{Builder, Function, Op, Value};
 use crate::linear::{Linearised, Width};
+use crate::model::{Budget, Mode};
 use crate::plan::Plan;
-use crate::prepare::passed_in_memory;
+use crate::prepare::{ROOT, passed_in_memory};
 use crate::runtime;
-
-use super::Interface;
 
 const LARGEST_FRAME_IN_REGISTERS: u64 = 4096;
 
@@ -21,7 +20,7 @@ pub struct Root<'a> {
 
 impl Root<'_> {
     pub fn frame_bytes(&self) -> Option<u64> {
-        self.plan?.functions[0].frame_bytes()
+        self.plan?.functions[ROOT].frame_bytes()
     }
 
     pub fn reserve_globals(&self, builder: &Builder, tape: Value) {
@@ -36,7 +35,7 @@ impl Interface<'_> {
         if self.is_split {
             return self.wrap_split(root);
         }
-        let (function, linear) = (self.declare(), &root.linearised.bodies[0]);
+        let (function, linear) = (self.declare(), &root.linearised.bodies[ROOT]);
         let builder = Builder::at_end(function.add_block("entry"));
         let (module, null) = (builder.module, builder.module.pointer().zero());
         let (directions, seeds): (Vec<_>, Vec<_>) =
@@ -69,8 +68,10 @@ impl Interface<'_> {
         profile("profile_sample");
         let reverse = root.reverse.zip(root.plan).map(|(reverse, plan)| {
             let seeds = linear.result_slots.iter().map(|_| seed());
-            builder
-                .call(reverse, &plan.functions[0].inputs.iter().map(|&at| inputs[at]).chain(seeds).collect::<Vec<_>>())
+            builder.call(
+                reverse,
+                &plan.functions[ROOT].inputs.iter().map(|&at| inputs[at]).chain(seeds).collect::<Vec<_>>(),
+            )
         });
         for (direction, &output) in (0..).zip(&seeds) {
             let Some(all) = tangent.map(|tangent| builder.load(tangent.allocated_type(), tangent)) else { break };
@@ -115,11 +116,11 @@ impl Interface<'_> {
     fn begin_tape(&self, builder: &Builder, root: &Root, position: usize) -> Option<Value> {
         let (module, options) = (builder.module, self.request.options);
         let is_reversed_with_it =
-            root.reverse.is_some() && root.plan.is_some_and(|plan| plan.functions[0].inputs.contains(&position));
+            root.reverse.is_some() && root.plan.is_some_and(|plan| plan.functions[ROOT].inputs.contains(&position));
         let tape =
             (root.uses_tape || options.profile || is_reversed_with_it).then(|| runtime::call(builder, "begin", &[]))?;
         root.reserve_globals(builder, tape);
-        if root.plan.is_some_and(|plan| !plan.checkpoints.is_empty()) {
+        if root.plan.is_some_and(|plan| !plan.replays.is_empty()) {
             let budget = match options.tape_budget {
                 Budget::Default => module.word(0),
                 Budget::Bytes(bytes) => module.word(bytes.max(1)),

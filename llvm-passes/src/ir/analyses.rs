@@ -1,6 +1,8 @@
 //! LLVM's dominators, loops and scalar evolution.
 
-use super::ffi::{self, IntegerFacts, Opaque};
+use super::ffi::{
+    IntegerFacts, Opaque, {self},
+};
 use super::{Block, Function, Value};
 
 /// Dominators, loops and scalar evolution of a function, valid while its edges stay as they are.
@@ -54,6 +56,22 @@ impl Analyses {
     pub fn expand_range(&self, pointer: Value, header: Block) -> Option<[Value; 2]> {
         let mut ends = [pointer; 2];
         unsafe { ffi::adjoin_expand_range(self.raw, pointer.0, header.0, ends.as_mut_ptr().cast()) }.then_some(ends)
+    }
+
+    /// Whether [`Self::expand_range`] would succeed.
+    pub fn has_range(&self, pointer: Value, header: Block) -> bool {
+        unsafe { ffi::adjoin_has_range(self.raw, pointer.0, header.0) }
+    }
+
+    /// Whether [`Self::expand_exit_count`] would succeed.
+    pub fn has_exit_count(&self, header: Block, exiting: Block) -> bool {
+        unsafe { ffi::adjoin_has_exit_count(self.raw, header.0, exiting.0) }
+    }
+
+    /// Whether an integer is always the product of some others, as unsigned words.
+    pub fn is_product(&self, value: Value, factors: &[Value]) -> bool {
+        assert!(factors.iter().chain([&value]).all(|integer| integer.ty().is_integer()));
+        unsafe { ffi::adjoin_is_product(self.raw, value.0, factors.as_ptr().cast(), factors.len()) }
     }
 
     pub fn max_trip_count(&self, header: Block) -> Option<u32> {

@@ -1,9 +1,10 @@
 //! Writing new instructions.
 
+use std::ffi::c_char;
+
 use llvm_sys::core::*;
 use llvm_sys::debuginfo::LLVMInstructionGetDebugLoc;
 use llvm_sys::prelude::LLVMBuilderRef;
-use std::ffi::c_char;
 
 use super::{Block, FloatTest, Function, IntTest, Module, Op, Type, Value};
 

@@ -1,9 +1,10 @@
 //! Declarations of the C++ bridge.
 
-use llvm_sys::prelude::{LLVMBasicBlockRef as B, LLVMModuleRef as M, LLVMTypeRef as T, LLVMValueRef as V};
 use std::ffi::{c_char, c_void};
 
-use super::{PluginInfo, Stage, text_from};
+use llvm_sys::prelude::{LLVMBasicBlockRef as B, LLVMModuleRef as M, LLVMTypeRef as T, LLVMValueRef as V};
+
+use super::{Module, PluginInfo, Stage, text_from};
 
 pub type Opaque = *mut c_void;
 
@@ -37,7 +38,7 @@ pub struct IntegerFacts {
 }
 
 unsafe extern "C" {
-    pub fn adjoin_plugin_info(run: extern "C" fn(M, Stage) -> bool, version: *const c_char, info: *mut PluginInfo);
+    pub fn adjoin_plugin_info(run: extern "C" fn(Module, Stage) -> bool, version: *const c_char, info: *mut PluginInfo);
     pub fn adjoin_report_error(module: M, message: *const c_char);
     pub fn adjoin_wants_remarks(module: M) -> bool;
     pub fn adjoin_remark(function: V, file: *const c_char, line: u32, column: u32, message: *const c_char);
@@ -53,6 +54,9 @@ unsafe extern "C" {
     pub fn adjoin_edge_dominates(analyses: Opaque, from: B, to: B, block: B) -> bool;
     pub fn adjoin_loop_header(analyses: Opaque, block: B, outward: u32) -> B;
     pub fn adjoin_expand_range(analyses: Opaque, pointer: V, header: B, ends: *mut V) -> bool;
+    pub fn adjoin_has_range(analyses: Opaque, pointer: V, header: B) -> bool;
+    pub fn adjoin_is_product(analyses: Opaque, value: V, factors: *const V, count: usize) -> bool;
+    pub fn adjoin_has_exit_count(analyses: Opaque, header: B, exiting: B) -> bool;
     pub fn adjoin_max_trip_count(analyses: Opaque, header: B) -> u32;
     pub fn adjoin_expand_exit_count(analyses: Opaque, header: B, exiting: B) -> V;
     pub fn adjoin_expand_step(analyses: Opaque, phi: V, no_signed_wrap: *mut bool) -> V;

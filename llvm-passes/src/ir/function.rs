@@ -4,8 +4,7 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMBasicBlockRef;
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, LLVMVisibility};
 
-use super::{Module, Op, Type, Value, c_string, demangle, ffi, text_from};
-use crate::diagnostic::shortened;
+use super::{Module, Op, Type, Value, c_string, demangle, ffi, shortened, text_from};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Function(pub(super) Value);

@@ -4,10 +4,10 @@ use llvm_sys::core::*;
 use llvm_sys::debuginfo::{LLVMInstructionGetDebugLoc, LLVMInstructionSetDebugLoc};
 use llvm_sys::prelude::LLVMValueRef;
 
-use super::ffi::{self, Opaque, Text};
-
-use super::{Block, FastMath, FloatTest, IntTest, Metadata, Module, Type, Value, demangle};
-use crate::diagnostic::{Frame, Location};
+use super::ffi::{
+    Opaque, Text, {self},
+};
+use super::{Block, FastMath, FloatTest, Frame, IntTest, Location, Metadata, Module, Type, Value, demangle};
 
 macro_rules! opcodes {
     ($($name:ident = $llvm:ident),* $(,)?) => {
@@ -69,6 +69,10 @@ impl Value {
 
     pub fn next(self) -> Option<Value> {
         Value::maybe(unsafe { LLVMGetNextInstruction(self.0) })
+    }
+
+    pub fn previous(self) -> Option<Value> {
+        Value::maybe(unsafe { LLVMGetPreviousInstruction(self.0) })
     }
 
     pub fn erase(self) {

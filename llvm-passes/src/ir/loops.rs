@@ -1,4 +1,4 @@
-//! Loops as they stand in a function, for code that rewrites them.
+//! The one description of a loop.
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashSet;
@@ -11,8 +11,10 @@ pub struct Loop {
     /// The only block outside that leads to the header.
     pub preheader: Block,
     pub latch: Block,
-    /// In the function's order, with those of inner loops.
+    /// With those of inner loops.
     pub blocks: IndexSet<Block>,
+    /// The edges that leave it, each once.
+    pub exits: Vec<(Block, Block)>,
     pub is_innermost: bool,
 }
 
@@ -29,7 +31,9 @@ impl Analyses {
                 header.predecessors().into_iter().partition(|from| blocks.contains(from));
             let only = |blocks: IndexSet<Block>| blocks.first().copied().filter(|_| blocks.len() == 1);
             let (preheader, latch) = (only(outside)?, only(inside)?);
-            Some((header, Loop { header, preheader, latch, blocks, is_innermost: !outer.contains(&header) }))
+            let edges = blocks.iter().flat_map(|&from| from.successors().into_iter().map(move |to| (from, to)));
+            let exits = Vec::from_iter(edges.filter(|(_, to)| !blocks.contains(to)).collect::<IndexSet<_>>());
+            Some((header, Loop { header, preheader, latch, blocks, exits, is_innermost: !outer.contains(&header) }))
         };
         members.into_iter().filter_map(describe).collect()
     }
@@ -47,11 +51,5 @@ impl Loop {
     /// Whether a value is made in the loop.
     pub fn makes(&self, value: Value) -> bool {
         value.is_instruction() && self.blocks.contains(&value.block())
-    }
-
-    /// The edges that leave it.
-    pub fn exits(&self) -> IndexSet<(Block, Block)> {
-        let edges = self.blocks.iter().flat_map(|&from| from.successors().into_iter().map(move |to| (from, to)));
-        edges.filter(|(_, to)| !self.blocks.contains(to)).collect()
     }
 }

@@ -21,24 +21,26 @@ mod loops;
 mod module;
 mod optimiser;
 mod records;
+mod source;
 mod types;
 mod value;
+
+use std::ffi::{CString, c_char};
 
 pub use analyses::Analyses;
 pub use atomics::Update;
 pub use builder::{Builder, FastMath};
 pub use function::{Block, Function};
-pub use host::{PluginInfo, Stage, llvmGetPassPluginInfo};
+pub use host::{PluginInfo, Stage};
 pub use instruction::Op;
 pub use library::ModRef;
 pub use llvm_sys::{LLVMIntPredicate as IntTest, LLVMRealPredicate as FloatTest};
 pub use loops::Loop;
 pub use module::{Metadata, Module, demangle};
 pub use optimiser::Optimiser;
+pub use source::{Frame, Location, scoped_fortran_name, shortened};
 pub use types::{FloatKind, Type};
 pub use value::{Value, types_of};
-
-use std::ffi::{CString, c_char};
 
 /// LLVM's names cannot hold a zero byte where the C API takes no length.
 fn c_string(text: &str) -> CString {

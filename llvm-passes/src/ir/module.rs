@@ -1,5 +1,7 @@
 //! Modules: their globals, data layout and metadata.
 
+use std::ffi::CStr;
+
 use llvm_sys::bit_reader::LLVMGetBitcodeModuleInContext2;
 use llvm_sys::comdat::{LLVMGetOrInsertComdat, LLVMSetComdat};
 use llvm_sys::core::*;
@@ -7,11 +9,11 @@ use llvm_sys::linker::LLVMLinkModules2;
 use llvm_sys::prelude::{LLVMContextRef, LLVMMetadataRef, LLVMModuleRef};
 use llvm_sys::target::*;
 use llvm_sys::{LLVMLinkage, LLVMUnnamedAddr};
-use std::ffi::CStr;
 
 use super::{Function, Type, Value, c_string, ffi, types_of};
 
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Module(pub(super) LLVMModuleRef);
 
 #[derive(Clone, Copy)]

@@ -1,6 +1,8 @@
 //! LLVM's own optimisations.
 
-use super::ffi::{self, Opaque};
+use super::ffi::{
+    Opaque, {self},
+};
 use super::{Function, Module, c_string};
 
 /// Runs pipelines of function passes.

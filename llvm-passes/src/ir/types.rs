@@ -1,6 +1,8 @@
 //! Types, and the constants made from them.
 
-use llvm_sys::LLVMTypeKind::{self, *};
+use llvm_sys::LLVMTypeKind::{
+    *, {self},
+};
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMTypeRef;
 

@@ -1,10 +1,13 @@
 //! Values of any kind: constants, globals, arguments and instructions.
 
+use std::ffi::{CStr, c_char};
+
 use llvm_sys::LLVMLinkage::{LLVMInternalLinkage, LLVMPrivateLinkage};
-use llvm_sys::LLVMValueKind::{self, *};
+use llvm_sys::LLVMValueKind::{
+    *, {self},
+};
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
-use std::ffi::{CStr, c_char};
 
 use super::{Function, Module, Type, ffi, text_from};
 

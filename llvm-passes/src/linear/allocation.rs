@@ -3,8 +3,9 @@
 use super::shadow::SHADOW_ALIGNMENT;
 use super::{Lineariser, ObjectShadow};
 use crate::analysis::Step;
-use crate::api::Mode;
 use crate::ir::{Builder, Function, Op, Value, types_of};
+use crate::model::Mode;
+use crate::prepare::ROOT;
 use crate::runtime;
 
 /// Larger shadows of variables go on the tape. Forward mode leaves its own to `emit/large_variables.rs`.
@@ -42,7 +43,7 @@ impl Lineariser<'_> {
 
     fn has_spare_bytes(&self, allocation: Value) -> bool {
         self.uses_spare_bytes
-            && !crate::request::is_custom_allocation(allocation)
+            && !crate::known::declared::is_custom_allocation(allocation)
             && allocation.callee().is_some_and(|callee| !callee.name().starts_with('_'))
     }
 
@@ -51,7 +52,7 @@ impl Lineariser<'_> {
         let bytes = self.allocated_bytes(&builder, step);
         let is_given = self.analysis.points_to.objects_of(at).any(|object| self.analysis.is_given(object));
         let is_small = bytes.as_integer().is_some_and(|bytes| bytes as u64 <= LARGEST_ON_STACK);
-        let lasts = step.body == 0 && at.block() == at.block().function().entry() && is_small;
+        let lasts = step.body == ROOT && at.block() == at.block().function().entry() && is_small;
         let shadow = match at.callee() {
             None if self.mode == Mode::Forward || lasts => builder.copy_with(at, &[]),
             Some(_) if (self.mode == Mode::Forward || is_given) && self.has_spare_bytes(at) => {

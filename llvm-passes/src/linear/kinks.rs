@@ -18,9 +18,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Factor, Lineariser, Slot, Term};
 use crate::analysis::{Action, Analysis};
 use crate::ir::{Block, Builder, FloatTest, Op, Value};
-use crate::plain::is_plain;
-use crate::rules::Expression;
-use crate::rules::math::{Kink, Rule, intrinsic_name, sign};
+use crate::known::marks::is_plain;
+use crate::known::math::{Expression, Kink, Rule, intrinsic_name, sign};
+use crate::prepare::BodyId;
 
 /// How many logical operations may lie between a comparison and what it decides.
 const DEEPEST_CONDITION: u32 = 4;
@@ -245,7 +245,7 @@ impl Kinks {
     }
 
     /// Whether a condition decides anything about floats, other than through kinks.
-    fn takes_a_side(&self, analysis: &Analysis, body: usize, condition: Value, depth: u32) -> bool {
+    fn takes_a_side(&self, analysis: &Analysis, body: BodyId, condition: Value, depth: u32) -> bool {
         condition.users().into_iter().any(|user| match user.op() {
             _ if is_logic(user) => depth == 0 || self.takes_a_side(analysis, body, user, depth - 1),
             Op::Select if user.ty().float_kind().is_some() => !self.selects.contains_key(&user),
@@ -257,7 +257,7 @@ impl Kinks {
     }
 
     /// Whether a branch only checks for an error, or has arms that soon meet and do nothing with floats but store kinks.
-    fn is_bookkeeping(&self, analysis: &Analysis, body: usize, fork: Block) -> bool {
+    fn is_bookkeeping(&self, analysis: &Analysis, body: BodyId, fork: Block) -> bool {
         let (cfg, arms) = (&analysis.program.bodies[body].cfg, fork.successors());
         if arms.iter().any(|&arm| !cfg.is_live(arm)) {
             return true;

@@ -5,7 +5,8 @@ use crate::analysis::bytes::last_byte;
 use crate::analysis::layout::Pattern;
 use crate::analysis::{Access, Action, Channels, Reach, Step, UNBOUNDED};
 use crate::ir::{Builder, FloatKind, Value};
-use crate::rules::library::Effect;
+use crate::known::library::Effect;
+use crate::prepare::BodyId;
 use crate::runtime;
 
 /// A block with at most this many floats is handled one float at a time.
@@ -39,11 +40,11 @@ impl Lineariser<'_> {
 
     /// Whether a shadow may have come from an allocator rather than from the tape.
     fn has_real_shadow(&self, pointer: Value) -> bool {
-        let is_real = |object| self.mode == crate::api::Mode::Forward || self.analysis.is_given(object);
+        let is_real = |object| self.mode == crate::model::Mode::Forward || self.analysis.is_given(object);
         self.has_shadow(pointer) && self.analysis.points_to.objects_of(pointer).any(is_real)
     }
 
-    fn place(&mut self, body: usize, access: &Access, alignment: u64, by_address: bool) -> Place {
+    fn place(&mut self, body: BodyId, access: &Access, alignment: u64, by_address: bool) -> Place {
         let reach = self.analysis.reach(access);
         let by_address = by_address || reach == Reach::Side;
         Place {
@@ -123,7 +124,7 @@ impl Lineariser<'_> {
     /// All the loads come first, since the two sides may overlap.
     fn add_items(
         &mut self,
-        body: usize,
+        body: BodyId,
         next: Value,
         kind: FloatKind,
         ends: &Pattern,

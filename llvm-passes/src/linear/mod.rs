@@ -5,6 +5,7 @@
 //! No block is added or split here.
 
 mod allocation;
+pub mod arithmetic;
 mod kinks;
 mod memory;
 mod mirrors;
@@ -12,22 +13,27 @@ mod operation;
 mod overlaps;
 mod ruled;
 mod shadow;
+mod sites;
+mod teams;
 mod values;
 mod watches;
 mod width;
 
+use index_vec::IndexVec;
 use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
-
 pub use operation::{Factor, Operation, Place, Shape, Slot, Term, undefined};
 pub use ruled::{Derivative, RuledCall};
+use rustc_hash::FxHashMap;
 pub use shadow::base_of;
+pub use sites::{Sites, span};
+pub use teams::connect_runtime;
 pub use width::{Width, is_mostly_streams, linearise_wide, side_table};
 
 use crate::analysis::{Access, Action, Analysis, ObjectId, Step};
-use crate::api::Mode;
 use crate::ir::{Block, Builder, Function, Module, Op, Value};
+use crate::model::Mode;
 use crate::prepare::timeline::Timeline;
+use crate::prepare::{BodyId, ROOT};
 
 /// Indices of the extra inputs that every function has, after its own parameters.
 pub const TAPE: usize = 0;
@@ -74,7 +80,7 @@ pub struct ObjectShadow {
 
 #[derive(Default)]
 pub struct Linearised {
-    pub bodies: Vec<Linear>,
+    pub bodies: IndexVec<BodyId, Linear>,
     /// Loads and stores of shadow pointers, each with the access that it follows.
     pub shadow_accesses: IndexMap<Value, (Value, Access)>,
     /// For each mirrored write, the first instruction of the mirror.
@@ -83,7 +89,7 @@ pub struct Linearised {
     pub object_shadows: FxHashMap<Value, ObjectShadow>,
     /// The bytes of shadow that globals need.
     pub global_bytes: u64,
-    pub sites: crate::parallel::Sites,
+    pub sites: Sites,
 }
 
 /// What all of a derivative's functions find in one block of memory, which starts as zeros.
@@ -103,13 +109,25 @@ struct Lineariser<'a> {
     mode: Mode,
     output: Linearised,
     /// Keyed by body too, since constants belong to none.
-    shadows: FxHashMap<(usize, Value), Value>,
-    guards: FxHashMap<(usize, Value), Value>,
+    shadows: FxHashMap<(BodyId, Value), Value>,
+    guards: FxHashMap<(BodyId, Value), Value>,
     global_offsets: FxHashMap<Kept, u64>,
     actions: FxHashMap<Value, Action>,
     kinks: kinks::Kinks,
     /// A `realloc` copies all the bytes that a block can hold, so its shadow must hold as many.
     uses_spare_bytes: bool,
+}
+
+impl Entry {
+    /// An instruction that has the operation's place in the source.
+    pub fn source(&self) -> Value {
+        match &self.operation {
+            Operation::Combine { result, .. } | Operation::Load { result, .. } => result.value,
+            Operation::Store { .. } | Operation::Block { .. } => self.before.previous().unwrap_or(self.before),
+            Operation::Call { call, .. } | Operation::Restore { write: call, .. } => *call,
+            Operation::Ruled(call) => call.outline.call,
+        }
+    }
 }
 
 impl ActivePhi {
@@ -175,7 +193,7 @@ pub fn linearise(analysis: &Analysis, mode: Mode) -> Linearised {
         _ => step.instruction.next(),
     };
     let successors: Vec<_> = analysis.steps.iter().map(successor).collect();
-    (0..analysis.program.bodies.len()).for_each(|body| lineariser.begin(body));
+    analysis.program.bodies.indices().for_each(|body| lineariser.begin(body));
     analysis
         .steps
         .iter()
@@ -184,9 +202,9 @@ pub fn linearise(analysis: &Analysis, mode: Mode) -> Linearised {
     for (&step, next) in analysis.steps.iter().zip(successors) {
         next.into_iter().for_each(|next| lineariser.add_step(step, next));
     }
-    (0..analysis.program.bodies.len()).for_each(|body| lineariser.end(body));
+    analysis.program.bodies.indices().for_each(|body| lineariser.end(body));
     // An outer derivative tests what a plain one assumes, and device code cannot stop.
-    if !lineariser.module.is_device_code() && !crate::plain::is_plain(analysis.program.bodies[0].function) {
+    if !lineariser.module.is_device_code() && !crate::known::marks::is_plain(analysis.program.bodies[ROOT].function) {
         let timeline = Timeline::of(&analysis.program);
         lineariser.test_overlaps(&timeline);
         lineariser.watch_inactive_calls(&timeline);
@@ -195,7 +213,7 @@ pub fn linearise(analysis: &Analysis, mode: Mode) -> Linearised {
 }
 
 impl Lineariser<'_> {
-    fn begin(&mut self, index: usize) {
+    fn begin(&mut self, index: BodyId) {
         let body = &self.analysis.program.bodies[index];
         let prologue_end = Builder::before(body.function.entry().start()).placeholder(self.module.pointer());
         let builder = Builder::before(prologue_end);
@@ -229,7 +247,7 @@ impl Lineariser<'_> {
         });
     }
 
-    fn end(&mut self, index: usize) {
+    fn end(&mut self, index: BodyId) {
         let body = &self.analysis.program.bodies[index];
         if let (Some(slot), Some(result)) = (self.output.bodies[index].result_shadow, body.result()) {
             let shadow = self.shadow(index, result);
@@ -250,7 +268,7 @@ impl Lineariser<'_> {
         self.output.bodies[step.body].calls.insert(call, extras);
     }
 
-    fn push(&mut self, body: usize, before: Value, operation: Operation) {
+    fn push(&mut self, body: BodyId, before: Value, operation: Operation) {
         self.output.bodies[body].entries.entry(before.block()).or_default().push(Entry { before, operation });
     }
 
@@ -281,7 +299,7 @@ impl Lineariser<'_> {
         }
     }
 
-    fn add_call(&mut self, step: Step, callee: usize) {
+    fn add_call(&mut self, step: Step, callee: BodyId) {
         let (call, arguments) = (step.instruction, step.instruction.arguments());
         let shadowed = self.output.bodies[callee].shadowed_parameters.clone();
         let shadows: Vec<_> = shadowed.into_iter().map(|at| self.shadow(step.body, arguments[at])).collect();

@@ -5,6 +5,7 @@ use crate::analysis::bytes::last_byte;
 use crate::analysis::layout::Pattern;
 use crate::analysis::{ObjectId, Reach};
 use crate::ir::{FloatKind, Type, Value};
+use crate::prepare::BodyId;
 
 /// How the derivative of some bytes is held: a lane for each float, or for each byte if they are in pieces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -130,7 +131,7 @@ pub enum Operation {
     /// A term for each of the callee's parameter slots, and a slot for each of its result slots.
     Call {
         call: Value,
-        callee: usize,
+        callee: BodyId,
         arguments: Vec<Option<Term>>,
         results: Vec<Option<Slot>>,
     },
@@ -186,6 +187,17 @@ impl Place {
 }
 
 impl Operation {
+    /// Whether it may keep derivatives by address.
+    pub fn uses_side_table(&self) -> bool {
+        match self {
+            Self::Load { place, .. } | Self::Store { place, .. } | Self::Block { target: place, .. } => {
+                place.reach == Reach::Side
+            }
+            Self::Ruled(call) => call.lends(),
+            _ => false,
+        }
+    }
+
     /// The values of the forward sweep that it reads, apart from those that a callee reads.
     pub fn reads(&self, tape: Value) -> Vec<Value> {
         match self {

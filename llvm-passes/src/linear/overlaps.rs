@@ -8,9 +8,9 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::{Kept, Lineariser, base_of};
 use crate::analysis::{Access, ObjectId, Origin, Step};
-use crate::diagnostic::shortened;
-use crate::ir::{Builder, Op, Value, demangle};
+use crate::ir::{Builder, Op, Value, demangle, shortened};
 use crate::prepare::timeline::{Time, Timeline};
+use crate::prepare::{BodyId, ROOT};
 use crate::runtime;
 
 const WITHOUT_SHADOW: &str = "the function also reaches an argument with a shadow through a pointer that has none; \
@@ -25,9 +25,9 @@ pub struct Stretch {
 
 impl Lineariser<'_> {
     /// Each pointer to test, with its body, its object, and the object that it must not be.
-    fn suspected_pointers(&self) -> IndexSet<(usize, Value, ObjectId, ObjectId)> {
+    fn suspected_pointers(&self) -> IndexSet<(BodyId, Value, ObjectId, ObjectId)> {
         let (analysis, points_to) = (self.analysis, &self.analysis.points_to);
-        let parameters = analysis.program.bodies[0].function.parameters();
+        let parameters = analysis.program.bodies[ROOT].function.parameters();
         let has_shadow = |object| points_to.origin(object).is_shadowed_by_caller();
         let is_mixed = |pointer, object| points_to.objects_of(pointer).any(|at| has_shadow(at) != has_shadow(object));
         let (mut tests, mut untested) = (IndexSet::new(), IndexSet::new());
@@ -38,7 +38,7 @@ impl Lineariser<'_> {
                 let is_real = base.is_local() && base.ty().is_pointer() && analysis.outlines.around(base).is_none();
                 for (object, suspect) in analysis.suspects_of(pointer) {
                     if let Some(at) = points_to.origin(object).parameter() {
-                        tests.insert((0, parameters[at], object, suspect));
+                        tests.insert((ROOT, parameters[at], object, suspect));
                     } else if is_mixed(base, object) {
                         untested.insert((object, suspect));
                     } else if is_real {
@@ -62,7 +62,7 @@ impl Lineariser<'_> {
 
     pub(super) fn test_overlaps(&mut self, timeline: &Timeline) {
         let points_to = &self.analysis.points_to;
-        let parameters = self.analysis.program.bodies[0].function.parameters();
+        let parameters = self.analysis.program.bodies[ROOT].function.parameters();
         let mut pairs = IndexMap::new();
         for (body, pointer, object, suspect) in self.suspected_pointers() {
             if let Origin::Global(global) = points_to.origin(suspect) {
@@ -74,7 +74,7 @@ impl Lineariser<'_> {
                 *pairs.entry((object, suspect)).or_insert_with(|| self.may_meet_in_order(object, suspect, timeline));
             let holder = (pointer.op() == Op::Load).then(|| pointer.operand(0)).filter(|&at| self.is_never_written(at));
             if let Some(holder) = holder {
-                let builder = self.after(0, parameters[at]);
+                let builder = self.after(ROOT, parameters[at]);
                 self.require_apart(&builder, builder.load(pointer.ty(), holder), parameters[at], self.module.word(1));
             } else if may_meet {
                 let builder = self.after(body, pointer);
@@ -154,14 +154,14 @@ impl Lineariser<'_> {
     }
 
     /// A parameter of the root, in any body. The others find it beside the shadows of globals.
-    fn root_parameter(&mut self, body: usize, at: usize, builder: &Builder) -> Value {
-        let parameter = self.analysis.program.bodies[0].function.parameters()[at];
-        if body == 0 {
+    fn root_parameter(&mut self, body: BodyId, at: usize, builder: &Builder) -> Value {
+        let parameter = self.analysis.program.bodies[ROOT].function.parameters()[at];
+        if body == ROOT {
             return parameter;
         }
         if !self.global_offsets.contains_key(&Kept::Parameter(at)) {
-            let start = self.after(0, parameter);
-            start.store(parameter, self.kept(0, Kept::Parameter(at), 8, &start));
+            let start = self.after(ROOT, parameter);
+            start.store(parameter, self.kept(ROOT, Kept::Parameter(at), 8, &start));
         }
         builder.load(parameter.ty(), self.kept(body, Kept::Parameter(at), 8, builder))
     }

@@ -6,9 +6,10 @@ use std::rc::Rc;
 use rustc_hash::FxBuildHasher;
 
 use super::{Lineariser, Operation, Slot};
+use crate::analysis::ruled::{Ghost, Outline, Region, Role};
 use crate::analysis::{Reach, Step};
 use crate::ir::{Builder, FloatKind, Value};
-use crate::ruled::{Ghost, Outline, Region, Role};
+use crate::prepare::BodyId;
 use crate::runtime;
 
 /// What follows an argument in a call of a sweep.
@@ -124,7 +125,7 @@ impl Lineariser<'_> {
     }
 
     /// A user's rule is never given null for a constant, but a spare shadow.
-    fn custom_shadow(&mut self, body: usize, outline: &Outline, parameter: usize) -> Derivative {
+    fn custom_shadow(&mut self, body: BodyId, outline: &Outline, parameter: usize) -> Derivative {
         let (analysis, argument, builder) = (self.analysis, outline.argument(parameter), Builder::before(outline.call));
         let (points_to, shadow) = (&analysis.points_to, self.shadow(body, argument));
         let is_certain = |object| analysis.is_shadowed(object) && !points_to.origin(object).is_behind_pointer();
@@ -158,7 +159,7 @@ impl Lineariser<'_> {
             && self.analysis.ghost_access(ghost).objects().all(|object| self.analysis.is_shadowed(object))
     }
 
-    fn shadow_argument(&mut self, body: usize, outline: &Outline, parameter: usize) -> Derivative {
+    fn shadow_argument(&mut self, body: BodyId, outline: &Outline, parameter: usize) -> Derivative {
         let (analysis, argument, null) = (self.analysis, outline.argument(parameter), self.module.pointer().zero());
         let mut regions = outline.regions().filter(|(region, _)| region.parameter == parameter);
         let Some((region, ghost)) = regions.find(|&(_, ghost)| analysis.is_active_region(ghost)) else {

@@ -3,7 +3,8 @@
 use super::{Kept, Lineariser};
 use crate::analysis::{ADDRESS_BITS, Action, Origin, Step, bytes, carriers};
 use crate::ir::{Builder, IntTest, Op, Value};
-use crate::rules::library::Effect;
+use crate::known::library::Effect;
+use crate::prepare::BodyId;
 use crate::runtime;
 
 pub(super) const SHADOW_ALIGNMENT: u64 = 16;
@@ -32,7 +33,7 @@ impl Lineariser<'_> {
     }
 
     /// The first place where something can be computed from a value.
-    pub(super) fn after(&self, body: usize, value: Value) -> Builder {
+    pub(super) fn after(&self, body: BodyId, value: Value) -> Builder {
         let linear = &self.output.bodies[body];
         if value.is_instruction() && !linear.extras.contains(&value) {
             Builder::after(value)
@@ -42,7 +43,7 @@ impl Lineariser<'_> {
     }
 
     /// A value that holds no pointer to shadowed memory is its own shadow.
-    pub(super) fn shadow(&mut self, body: usize, value: Value) -> Value {
+    pub(super) fn shadow(&mut self, body: BodyId, value: Value) -> Value {
         if let Some(&known) = self.shadows.get(&(body, value)) {
             return known;
         }
@@ -59,7 +60,7 @@ impl Lineariser<'_> {
     }
 
     /// Whether a pointer has a shadow apart from itself.
-    pub(super) fn guard(&mut self, body: usize, pointer: Value) -> Value {
+    pub(super) fn guard(&mut self, body: BodyId, pointer: Value) -> Value {
         let base = base_of(pointer);
         if let Some(&known) = self.guards.get(&(body, base)) {
             return known;
@@ -70,7 +71,7 @@ impl Lineariser<'_> {
         guard
     }
 
-    pub(super) fn kept(&mut self, body: usize, what: Kept, bytes: u64, builder: &Builder) -> Value {
+    pub(super) fn kept(&mut self, body: BodyId, what: Kept, bytes: u64, builder: &Builder) -> Value {
         let size = bytes.next_multiple_of(SHADOW_ALIGNMENT);
         let offset = *self.global_offsets.entry(what).or_insert_with(|| {
             self.output.global_bytes += size;
@@ -79,7 +80,7 @@ impl Lineariser<'_> {
         builder.offset_by(runtime::call(builder, "globals", &[self.output.bodies[body].tape()]), offset)
     }
 
-    fn shadow_of_constant(&mut self, body: usize, constant: Value) -> Value {
+    fn shadow_of_constant(&mut self, body: BodyId, constant: Value) -> Value {
         let builder = self.after(body, constant);
         if let Some(object) = self.analysis.points_to.find(Origin::Global(constant)) {
             return self.kept(body, Kept::Shadow(object), self.module.size(constant.content_type()), &builder);

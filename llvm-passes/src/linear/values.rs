@@ -4,13 +4,14 @@ use indexmap::IndexSet;
 
 use super::{Factor, Lineariser, Shape, Slot, Term, undefined};
 use crate::analysis::action::{inputs, is_exponent, moves_exponent, picks_integer};
-use crate::analysis::bytes::{self, Source, When};
+use crate::analysis::bytes::{
+    Source, When, {self},
+};
 use crate::analysis::{Action, Channels, Step};
-use crate::api::Mode;
 use crate::ir::{Builder, FloatKind, IntTest, Op, Value};
-use crate::rules::library::Effect;
-use crate::rules::math::Rule;
-use crate::rules::{Partial, Scale};
+use crate::known::library::Effect;
+use crate::known::math::{Partial, Rule, Scale};
+use crate::model::Mode;
 
 fn factor_of(value: Value) -> Factor {
     let is_finite = value.as_float().is_some_and(f64::is_finite) || matches!(value.op(), Op::SIToFP | Op::UIToFP);

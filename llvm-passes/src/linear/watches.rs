@@ -9,9 +9,10 @@ use super::{Kept, Lineariser};
 use crate::analysis::bytes::last_byte;
 use crate::analysis::{Action, ObjectId, Offsets, Origin, Span, Step, UNBOUNDED};
 use crate::ir::{Builder, FloatKind, Value};
-use crate::parallel::is_in_region;
+use crate::known::library::Effect;
+use crate::known::openmp::is_in_region;
 use crate::prepare::timeline::Timeline;
-use crate::rules::library::Effect;
+use crate::prepare::{BodyId, ROOT};
 use crate::runtime;
 
 /// Memory that a call is not handed is watched on at most this many of its floats, evenly spread.
@@ -139,7 +140,7 @@ impl Lineariser<'_> {
         patterns.into_iter().map(|(kind, ends)| Watched { start, bytes, kind, ends, most }).collect()
     }
 
-    fn is_running(&self, body: usize, within: usize) -> bool {
+    fn is_running(&self, body: BodyId, within: BodyId) -> bool {
         let bodies = &self.analysis.program.bodies;
         std::iter::successors(Some(within), |&at| bodies[at].caller.map(|(above, _)| above)).any(|at| at == body)
     }
@@ -149,9 +150,9 @@ impl Lineariser<'_> {
         let (origin, null) = (points_to.origin(object), self.module.pointer().zero());
         // Unless it is an array, the pattern counts from where the parameter points.
         if let Some(at) = origin.parameter().filter(|_| analysis.array_kind(object).is_none()) {
-            let parameter = analysis.program.bodies[0].function.parameters()[at];
-            let builder = self.after(0, parameter);
-            builder.store(parameter, self.kept(0, Kept::Extent(object), EXTENT_BYTES, &builder));
+            let parameter = analysis.program.bodies[ROOT].function.parameters()[at];
+            let builder = self.after(ROOT, parameter);
+            builder.store(parameter, self.kept(ROOT, Kept::Extent(object), EXTENT_BYTES, &builder));
         }
         for &step in analysis.steps.iter().filter(|step| !is_in_region(step.instruction.block().function())) {
             let (at, (read, written)) = (step.instruction, points_to.accesses(step));

@@ -4,11 +4,13 @@
 //! merged. A derivative becomes a vector with one direction after another, so arithmetic is done once. It is put
 //! together after the loads from each shadow, and taken apart before the stores.
 
+use index_vec::IndexVec;
+
 use super::{Entry, FRAME, Factor, Linear, Linearised, Operation, Place, RuledCall, Shape, Slot, Term, linearise};
 use crate::analysis::Analysis;
-use crate::api::Mode;
-use crate::diagnostic::Diagnostic;
 use crate::ir::{Builder, Op, Type, Value};
+use crate::model::{Diagnostic, Mode};
+use crate::prepare::BodyId;
 use crate::runtime;
 
 #[derive(Clone, Copy)]
@@ -205,15 +207,15 @@ pub fn linearise_wide(analysis: &Analysis, mode: Mode, width: Width) -> Result<L
 
 /// Whether the deepest loops fill arrays. Those vectorise along the array, but only if their directions are scalars.
 pub fn is_mostly_streams(analysis: &Analysis, linearised: &Linearised) -> bool {
-    let (bodies, mut depths, mut loops) = (&analysis.program.bodies, Vec::new(), Vec::new());
+    let (bodies, mut depths, mut loops) = (&analysis.program.bodies, IndexVec::<BodyId, usize>::new(), Vec::new());
     for (body, linear) in bodies.iter().zip(&linearised.bodies) {
-        let depth_of = |(caller, call): (usize, Value)| {
+        let depth_of = |(caller, call): (BodyId, Value)| {
             depths[caller] + bodies[caller].cfg.nest(bodies[caller].cfg.scope_of(call)).count()
         };
         let outside: usize =
             body.caller.filter(|&(caller, call)| bodies[caller].cfg.is_live(call.block())).map_or(0, depth_of);
         depths.push(outside);
-        for (id, shape) in body.cfg.loops.iter().enumerate().filter(|(_, shape)| shape.is_innermost) {
+        for (id, shape) in body.cfg.loops.iter_enumerated().filter(|(_, shape)| shape.is_innermost) {
             let blocks = body.cfg.blocks_in(id).iter();
             let mut entries = blocks.flat_map(|&block| linear.entries_in(block)).peekable();
             if entries.peek().is_some() {

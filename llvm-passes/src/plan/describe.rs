@@ -1,12 +1,12 @@
 //! The plan in the terms of the user's source.
 
-use super::{Fate, FunctionPlan, Plan};
-use crate::api::{LoopReport, Note, Schedule, Treatment};
-use crate::diagnostic::Location;
-use crate::ir::{Op, Value};
+use rustc_hash::FxHashMap;
+
+use super::{Denial, Fate, FunctionPlan, Plan};
+use crate::ir::{Location, Op, Value};
 use crate::linear::{Linearised, Operation};
-use crate::notes::{Notes, SourcePlace, WHY_ACTIVE};
-use crate::prepare::{Body, LoopId, Program};
+use crate::model::{Arrangement, LoopReport, Note, Notes, Obstacle, Reason, Schedule, SourcePlace};
+use crate::prepare::{Body, BodyId, LoopId, Program, ROOT};
 
 fn is_library(location: &Location) -> bool {
     ["/usr/", "/rustc/", "/include/c++/", "/registry/"].iter().any(|part| location.file.contains(part))
@@ -25,44 +25,65 @@ fn place_of(body: &Body, value: Value) -> SourcePlace {
     near.take(NEIGHBOURS).find_map(own).map_or((body.name.clone(), None), |frame| (frame.function, frame.location))
 }
 
-fn why_stored(body: &Body, value: Value) -> &'static str {
-    match value.op() {
-        Op::Load => "the memory may be overwritten before the reverse sweep reads it",
-        Op::Phi if value.operands().all(Value::is_constant) => "the reverse sweep must know which branch was taken",
-        Op::Phi if body.cfg.loop_headed_by(value.block()).is_some() => "the next iteration replaces it",
-        Op::Phi => "it comes out of a loop or a branch",
-        Op::Freeze if value.ty().is_pointer() => "it says where an inner loop or a call keeps its values",
-        Op::Alloca | Op::Call | Op::Invoke if value.ty().is_pointer() => {
-            "it is the address of an object or of its shadow"
-        }
-        Op::FCmp => "a comparison that is made again may round the other way",
-        _ => "storing it costs less than computing it again",
+/// Why a value has its fate. `None` for an input, which costs nothing.
+pub(super) fn reason_for(body: &Body, value: Value, fate: Fate) -> Option<Reason> {
+    Some(match (fate, value.op()) {
+        (Fate::Input, _) => return None,
+        (Fate::Reloaded, _) => Reason::Reloaded,
+        (Fate::Recomputed | Fate::Induction { .. }, _) => Reason::Recomputed,
+        (Fate::Stored, Op::Load) => Reason::Overwritten,
+        (Fate::Stored, Op::Phi) if value.operands().all(Value::is_constant) => Reason::Selector,
+        (Fate::Stored, Op::Phi) if body.cfg.loop_headed_by(value.block()).is_some() => Reason::Replaced,
+        (Fate::Stored, Op::Phi) => Reason::Joined,
+        (Fate::Stored, Op::Freeze) if value.ty().is_pointer() => Reason::RecordAddress,
+        (Fate::Stored, Op::Alloca | Op::Call | Op::Invoke) if value.ty().is_pointer() => Reason::ObjectAddress,
+        (Fate::Stored, Op::FCmp) => Reason::Comparison,
+        (Fate::Stored, _) => Reason::Costly,
+    })
+}
+
+fn arrangement(plan: &FunctionPlan, id: LoopId) -> Arrangement {
+    let (iterations, reversal) = (&plan.route.loops[&id], plan.reversals.get(&id));
+    match iterations.schedule {
+        Schedule::Fused => Arrangement::Fused,
+        Schedule::Checkpointed if plan.records.contains_key(&Some(id)) => Arrangement::Checkpointed,
+        _ if reversal.is_some_and(|reversal| !reversal.gathers.is_empty()) => Arrangement::Gathered,
+        _ if reversal.is_some_and(|reversal| reversal.is_ascending) => Arrangement::Ascending,
+        _ if !plan.records.contains_key(&Some(id)) => Arrangement::Untaped,
+        _ if iterations.last.is_some() => Arrangement::Counted,
+        _ => Arrangement::Linked,
     }
 }
 
-fn arrangement(plan: &FunctionPlan, id: LoopId) -> &'static str {
-    let (iterations, order) = (&plan.route.loops[&id], plan.orders.get(&id));
-    match iterations.schedule {
-        Schedule::Fused => "it only adds to sums, so each iteration is reversed at once",
-        Schedule::Checkpointed if plan.records.contains_key(&Some(id)) => {
-            "past the budget, it runs again from snapshots"
-        }
-        _ if order.is_some_and(|order| !order.gathers.is_empty()) => {
-            "reversed in the forward order, with its scatter made a gather"
-        }
-        _ if order.is_some_and(|order| order.is_ascending) => {
-            "reversed in the forward order, since iterations are independent"
-        }
-        _ if !plan.records.contains_key(&Some(id)) => "it needs no tape",
-        _ if iterations.last.is_some() => "its tape is reserved at once",
-        _ => "its tape grows as it runs",
-    }
+/// Whether a loop is fused or checkpointed, or is inside one that is.
+fn is_bounded(program: &Program, plan: &Plan, body: BodyId, id: LoopId) -> bool {
+    let extents = plan.replays.iter().map(|replay| &replay.checkpoint.extent);
+    let fused = plan.fusion.iter().map(|fusion| (ROOT, fusion.id, &fusion.callees));
+    extents.map(|extent| (extent.body, extent.id, &extent.callees)).chain(fused).any(|(owner, outer, callees)| {
+        callees.contains(&body) || (owner == body && program.bodies[body].cfg.nest(Some(id)).any(|at| at == outer))
+    })
+}
+
+fn obstacles(program: &Program, plan: &Plan, denials: &[&Denial]) -> Vec<Obstacle> {
+    let matters = |denial: &&&Denial| {
+        plan.functions[denial.body].records.contains_key(&Some(denial.id))
+            && !is_bounded(program, plan, denial.body, denial.id)
+    };
+    let describe = |denial: &&Denial| Obstacle {
+        denied: denial.denied,
+        cause: denial.why.0.clone(),
+        location: denial.why.1.and_then(|at| place_of(&program.bodies[denial.body], at).1),
+    };
+    denials.iter().filter(matters).map(describe).collect()
 }
 
 /// In the order of the bodies, and within each in that of `Route::loops`.
 pub fn describe_loops(program: &Program, plan: &Plan) -> Vec<LoopReport> {
-    let mut reports = Vec::new();
-    for (body, function) in program.bodies.iter().zip(&plan.functions) {
+    let (mut reports, mut denials) = (Vec::new(), FxHashMap::<_, Vec<_>>::default());
+    for denial in &plan.denials {
+        denials.entry((denial.body, denial.id)).or_default().push(denial);
+    }
+    for ((index, body), function) in program.bodies.iter_enumerated().zip(&plan.functions) {
         for (&id, iterations) in &function.route.loops {
             let (name, location) = place_of(body, body.cfg.loops[id].latch.terminator());
             let bytes = function.records.get(&Some(id)).map_or(0, |record| record.size);
@@ -78,7 +99,8 @@ pub fn describe_loops(program: &Program, plan: &Plan) -> Vec<LoopReport> {
                 depth,
                 schedule,
                 bytes,
-                arrangement: arrangement(function, id),
+                arrangement: arrangement(function, id).into(),
+                obstacles: obstacles(program, plan, &denials.remove(&(index, id)).unwrap_or_default()),
             });
         }
     }
@@ -89,35 +111,25 @@ pub fn describe_loops(program: &Program, plan: &Plan) -> Vec<LoopReport> {
 pub fn describe_values(program: &Program, linearised: &Linearised, plan: &Plan) -> Vec<Note> {
     let mut notes = Notes::default();
     for ((body, linear), function) in program.bodies.iter().zip(&linearised.bodies).zip(&plan.functions) {
-        let mut add = |value, treatment, bytes, reason| notes.add(place_of(body, value), treatment, bytes, reason);
+        let mut add = |value, reason, bytes| notes.add(place_of(body, value), reason, bytes);
         let mut logs = Vec::new();
         for entry in linear.operations() {
             match &entry.operation {
                 Operation::Combine { result, .. } if result.value.op() == Op::Phi => {}
                 Operation::Combine { result, .. } | Operation::Load { result, .. } => {
-                    add(result.value, Treatment::Active, 0, WHY_ACTIVE)
+                    add(result.value, Reason::Active, 0)
                 }
-                Operation::Store { source: Some(source), .. } => add(source.value, Treatment::Active, 0, WHY_ACTIVE),
+                Operation::Store { source: Some(source), .. } => add(source.value, Reason::Active, 0),
                 Operation::Restore { write, old, .. } => {
-                    add(
-                        *write,
-                        Treatment::Logged,
-                        program.module.size(old.ty()),
-                        "the old value is put back, so that loads need not be stored",
-                    );
+                    add(*write, Reason::Logged, program.module.size(old.ty()));
                     logs.push(*old);
                 }
                 _ => {}
             }
         }
-        for (&value, fate) in function.fates.iter().filter(|(value, _)| !logs.contains(value)) {
-            match fate {
-                Fate::Stored => add(value, Treatment::Stored, program.module.size(value.ty()), why_stored(body, value)),
-                Fate::Reloaded => add(value, Treatment::Reloaded, 0, "the memory still holds it"),
-                Fate::Recomputed | Fate::Induction { .. } => {
-                    add(value, Treatment::Recomputed, 0, "that costs less than storing it")
-                }
-                Fate::Input => {}
+        for (&value, &fate) in function.fates.iter().filter(|(value, _)| !logs.contains(value)) {
+            if let Some(reason) = reason_for(body, value, fate) {
+                add(value, reason, if fate == Fate::Stored { program.module.size(value.ty()) } else { 0 });
             }
         }
     }

@@ -3,18 +3,23 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use index_vec::IndexVec;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::timeline::{Interval, Time, Timeline};
 use crate::analysis::{Access, Action, Analysis, Declared, ObjectId, Origin, Step, WORLD};
 use crate::ir::{ModRef, Op, Value};
-use crate::request::is_custom_allocation;
-use crate::rules::library::Effect;
+use crate::known::declared::is_custom_allocation;
+use crate::known::library::Effect;
+use crate::prepare::timeline::{Interval, Time, Timeline};
 
 /// A load that more writes than this may follow is simply stored.
 const MOST_CONSIDERED: usize = 1000;
 
-pub type WriteId = usize;
+index_vec::define_index_type! {
+    /// An instruction that writes memory.
+    pub struct WriteId = u32;
+    DISPLAY_FORMAT = "write {}";
+}
 
 pub struct Write {
     pub step: Step,
@@ -28,9 +33,9 @@ pub struct Write {
 }
 
 pub struct Overwrites<'a> {
-    analysis: &'a Analysis,
-    timeline: &'a Timeline<'a>,
-    pub writes: Vec<Write>,
+    pub(super) analysis: &'a Analysis,
+    pub(super) timeline: &'a Timeline<'a>,
+    pub writes: IndexVec<WriteId, Write>,
     /// Latest first.
     by_object: FxHashMap<ObjectId, Vec<WriteId>>,
     to_outside: Vec<WriteId>,
@@ -105,7 +110,7 @@ impl<'a> Overwrites<'a> {
             }
         }
         all.writes.sort_by_key(|write| std::cmp::Reverse(write.last));
-        for (id, write) in all.writes.iter().enumerate() {
+        for (id, write) in all.writes.iter_enumerated() {
             write.access.objects().for_each(|object| all.by_object.entry(object).or_default().push(id));
             all.to_outside
                 .extend(write.access.objects().any(|object| analysis.escaped.contains(&object)).then_some(id));

@@ -1,30 +1,25 @@
 //! The blocks and loops from which a function can finish.
 
+use index_vec::IndexVec;
+use indexmap::IndexSet;
 use petgraph::algo::dominators;
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{Analyses, Block, Function, Value};
+use crate::ir::{Analyses, Block, Function, Loop, Value};
 
-pub type LoopId = usize;
-
-pub struct Loop {
-    pub header: Block,
-    pub preheader: Block,
-    pub latch: Block,
-    pub parent: Option<LoopId>,
-    /// Its blocks, as indices into `Cfg::blocks`.
-    pub blocks: std::ops::Range<usize>,
-    /// Edges that leave the loop for a live block.
-    pub exits: Vec<(Block, Block)>,
-    pub is_innermost: bool,
+index_vec::define_index_type! {
+    /// A loop of one body.
+    pub struct LoopId = u32;
+    DISPLAY_FORMAT = "loop {}";
 }
 
 pub struct Cfg {
     /// Each block comes after those that reach it without a back edge, and a loop's are together.
     pub blocks: Vec<Block>,
-    /// Outer loops come before inner ones.
-    pub loops: Vec<Loop>,
+    /// Outer loops come before inner ones. Their exits are those to live blocks.
+    pub loops: IndexVec<LoopId, Loop>,
+    parents: IndexVec<LoopId, Option<LoopId>>,
     pub exit: Block,
     pub analyses: Analyses,
     places: FxHashMap<Block, (usize, Option<LoopId>)>,
@@ -75,7 +70,14 @@ impl Cfg {
             key.push(rank[&block]);
             key
         });
-        let mut cfg = Self { blocks, loops: Vec::new(), exit, analyses, places: FxHashMap::default() };
+        let mut cfg = Self {
+            blocks,
+            loops: IndexVec::new(),
+            parents: IndexVec::new(),
+            exit,
+            analyses,
+            places: FxHashMap::default(),
+        };
         cfg.find_loops();
         cfg
     }
@@ -83,14 +85,11 @@ impl Cfg {
     fn find_loops(&mut self) {
         for (index, block) in self.blocks.clone().into_iter().enumerate() {
             let header = self.analyses.loop_header(block, 0);
-            let within = if header == Some(block) {
-                Some(self.add_loop(block, index))
-            } else {
-                header.and_then(|h| self.loop_of(h))
-            };
+            let within =
+                if header == Some(block) { Some(self.add_loop(block)) } else { header.and_then(|h| self.loop_of(h)) };
             self.places.insert(block, (index, within));
             for around in self.nest(within).collect::<Vec<_>>() {
-                self.loops[around].blocks.end = index + 1;
+                self.loops[around].blocks.insert(block);
             }
         }
         for from in self.blocks.clone() {
@@ -104,23 +103,27 @@ impl Cfg {
         }
     }
 
-    fn add_loop(&mut self, header: Block, index: usize) -> LoopId {
+    fn add_loop(&mut self, header: Block) -> LoopId {
         let (outside, inside): (Vec<_>, Vec<_>) =
             header.predecessors().into_iter().partition(|from| self.places.contains_key(from));
         assert!(outside.len() == 1 && inside.iter().all(|&latch| latch == inside[0]), "a loop could not be simplified");
         let parent = self.analyses.loop_header(header, 1).and_then(|outer| self.loop_of(outer));
         parent.into_iter().for_each(|parent| self.loops[parent].is_innermost = false);
         let (preheader, latch) = (outside[0], inside[0]);
+        self.parents.push(parent);
         self.loops.push(Loop {
             header,
             preheader,
             latch,
-            parent,
-            blocks: index..index,
+            blocks: IndexSet::new(),
             exits: Vec::new(),
             is_innermost: true,
-        });
-        self.loops.len() - 1
+        })
+    }
+
+    /// The loop directly around another.
+    pub fn parent(&self, id: LoopId) -> Option<LoopId> {
+        self.parents[id]
     }
 
     pub fn is_live(&self, block: Block) -> bool {
@@ -147,11 +150,11 @@ impl Cfg {
 
     /// A loop and those around it, from the inside out.
     pub fn nest(&self, innermost: Option<LoopId>) -> impl Iterator<Item = LoopId> {
-        std::iter::successors(innermost, |&id| self.loops[id].parent)
+        std::iter::successors(innermost, |&id| self.parents[id])
     }
 
     pub fn contains(&self, id: LoopId, block: Block) -> bool {
-        self.loops[id].blocks.contains(&self.index_of(block))
+        self.loops[id].blocks.contains(&block)
     }
 
     /// The loops around `from` that are not around `to`, from the inside out.
@@ -192,11 +195,17 @@ impl Cfg {
     }
 
     pub fn blocks_in(&self, id: LoopId) -> &[Block] {
-        &self.blocks[self.loops[id].blocks.clone()]
+        &self.blocks[self.index_of(self.loops[id].header)..][..self.loops[id].blocks.len()]
     }
 
     pub fn instructions_in(&self, id: LoopId) -> impl Iterator<Item = Value> {
         self.blocks_in(id).iter().flat_map(|block| block.instructions())
+    }
+
+    /// Whether the number of a loop's last iteration is known before it starts.
+    pub fn is_counted(&self, id: LoopId) -> bool {
+        let Loop { header, ref exits, .. } = self.loops[id];
+        matches!(exits[..], [(exiting, _)] if self.analyses.has_exit_count(header, exiting))
     }
 
     /// Computes before a loop with one exit the number of its last iteration.

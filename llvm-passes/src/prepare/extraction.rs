@@ -4,7 +4,7 @@
 //! nothing, so the variable starts with bits that no text gives, and `x` is kept if they are still there.
 
 use crate::ir::{Builder, Function, IntTest, Op};
-use crate::rules::text::extracted_floats;
+use crate::known::library::text::extracted_floats;
 
 pub fn read_into_variables(function: Function) {
     for call in function.instructions().into_iter().filter(|at| at.is_call()) {

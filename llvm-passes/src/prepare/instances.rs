@@ -1,15 +1,17 @@
 //! Gives call sites their own copies of templates, and resolves calls through pointers.
 
+use index_vec::IndexVec;
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::{Cfg, reaching};
+use super::reshape::{boundaries, recurrences, selects};
 use super::template::Templates;
-use super::{aggregates, boundaries, canonical, extraction, extrema, recurrences, selects};
-use crate::diagnostic::{Diagnostic, Kind};
+use super::{ServeNested, Settings, aggregates, canonical, extraction, extrema};
 use crate::ir::{Block, Builder, Function, Module, Op, Type, Value};
-use crate::ruled::{Choice, as_root};
-use crate::rules::math::Rule;
+use crate::known::math::Rule;
+use crate::known::supplied::as_root;
+use crate::model::{Diagnostic, Kind};
 use crate::runtime;
 
 /// Copies may add this many instructions, and as many again as the templates have. Then call sites share.
@@ -17,12 +19,21 @@ const SPARE_INSTRUCTIONS: usize = 40_000;
 const MOST_GUARDED_COPIES: usize = 4;
 const DEEPEST_LOOP: usize = 200;
 
+index_vec::define_index_type! {
+    /// A function of the prepared program.
+    pub struct BodyId = u32;
+    DISPLAY_FORMAT = "body {}";
+}
+
+/// The body of the function that is differentiated.
+pub const ROOT: BodyId = BodyId::from_raw_unchecked(0);
+
 struct Instance {
     function: Function,
     template: Function,
     exit: Block,
     /// The instance that first called this one, and the call.
-    caller: Option<(usize, Value)>,
+    caller: Option<(BodyId, Value)>,
     is_inactive: bool,
 }
 
@@ -30,11 +41,11 @@ pub struct Instances {
     templates: Templates,
     /// Whether loops and branches are rewritten for a faster reverse sweep.
     reshapes: bool,
-    list: Vec<Instance>,
+    list: IndexVec<BodyId, Instance>,
     /// By template, and by whether it is inactive.
-    latest: FxHashMap<(Function, bool), usize>,
+    latest: FxHashMap<(Function, bool), BodyId>,
     size: usize,
-    changed: IndexSet<usize>,
+    changed: IndexSet<BodyId>,
     /// The functions that each call through a pointer has been tested for.
     guarded: FxHashMap<Value, FxHashSet<Function>>,
     guarded_copies: FxHashMap<Function, usize>,
@@ -46,7 +57,7 @@ pub struct Instances {
 pub struct Body {
     pub function: Function,
     pub name: String,
-    pub caller: Option<(usize, Value)>,
+    pub caller: Option<(BodyId, Value)>,
     pub cfg: Cfg,
     /// It runs inside an inactive call, so none of its values has a derivative.
     pub is_inactive: bool,
@@ -55,25 +66,22 @@ pub struct Body {
 /// The first body is the root, which nothing calls. A caller comes before the callees made for it.
 pub struct Program {
     pub module: Module,
-    pub bodies: Vec<Body>,
-    index: FxHashMap<Function, usize>,
+    pub bodies: IndexVec<BodyId, Body>,
+    pub serve_nested: ServeNested,
+    index: FxHashMap<Function, BodyId>,
 }
 
 impl Instances {
-    pub fn of(root: Function, inlines: bool) -> Result<Self, Diagnostic> {
-        Self::with_rules(root, inlines, Choice::default())
-    }
-
-    pub fn with_rules(root: Function, inlines: bool, rules: Choice) -> Result<Self, Diagnostic> {
-        crate::request::declare_inactive(root.module())?;
-        let mut templates = Templates::new(root.module(), inlines, rules);
-        let template = templates.template_of(as_root(root, rules.custom), false, false)?;
-        let reshapes = inlines && !root.module().is_device_code();
+    pub fn of(root: Function, settings: Settings) -> Result<Self, Diagnostic> {
+        crate::known::declared::declare_inactive(root.module())?;
+        let mut templates = Templates::new(root.module(), settings);
+        let template = templates.template_of(as_root(root, settings.rules.custom), false, false)?;
+        let reshapes = settings.inlines && !root.module().is_device_code();
         let (latest, guarded, guarded_copies, opened) = Default::default();
         let mut instances = Self {
             templates,
             reshapes,
-            list: Vec::new(),
+            list: IndexVec::new(),
             latest,
             size: 0,
             changed: IndexSet::new(),
@@ -83,11 +91,11 @@ impl Instances {
         };
         instances.add(template, None, false);
         instances.latest.clear();
-        instances.specialise_from(0);
+        instances.specialise_from(ROOT);
         Ok(instances)
     }
 
-    fn add(&mut self, template: Function, caller: Option<(usize, Value)>, is_inactive: bool) -> usize {
+    fn add(&mut self, template: Function, caller: Option<(BodyId, Value)>, is_inactive: bool) -> BodyId {
         let function = template.clone_as(template.signature(), &template.name());
         extraction::read_into_variables(function);
         if self.reshapes {
@@ -98,13 +106,13 @@ impl Instances {
         extrema::reveal(function);
         let exit = canonical::join_exits(function, self.templates.known[&template].is_caught);
         self.size += self.templates.known[&template].size;
-        self.list.push(Instance { function, template, exit, caller, is_inactive });
-        self.latest.insert((template, is_inactive), self.list.len() - 1);
-        self.changed.insert(self.list.len() - 1);
-        self.list.len() - 1
+        let id = self.list.push(Instance { function, template, exit, caller, is_inactive });
+        self.latest.insert((template, is_inactive), id);
+        self.changed.insert(id);
+        id
     }
 
-    fn specialise_from(&mut self, mut next: usize) {
+    fn specialise_from(&mut self, mut next: BodyId) {
         while let Some(instance) = self.list.get(next) {
             let live = reaching(vec![instance.exit]);
             for call in instance.function.instructions().into_iter().filter(|call| live.contains(&call.block())) {
@@ -114,11 +122,11 @@ impl Instances {
         }
     }
 
-    fn specialise(&mut self, caller: usize, call: Value, is_inactive: bool) {
+    fn specialise(&mut self, caller: BodyId, call: Value, is_inactive: bool) {
         let Some(template) = call.callee().filter(|callee| self.templates.known.contains_key(callee)) else { return };
         let known = self.latest.get(&(template, is_inactive)).map(|&latest| {
             let ancestors = std::iter::successors(Some(caller), |&at| self.list[at].caller.map(|(above, _)| above));
-            let mut alike = ancestors.take_while(|&at| at > 0 && self.list[at].is_inactive == is_inactive);
+            let mut alike = ancestors.take_while(|&at| at != ROOT && self.list[at].is_inactive == is_inactive);
             let recursive = alike.find(|&at| self.list[at].template == template);
             recursive.or((self.size > SPARE_INSTRUCTIONS + self.templates.total_size).then_some(latest))
         });
@@ -127,7 +135,7 @@ impl Instances {
     }
 
     /// Makes a call through a pointer call `target` directly when it points there. False if it already does.
-    pub fn guard(&mut self, body: usize, call: Value, target: Function) -> Result<bool, Diagnostic> {
+    pub fn guard(&mut self, body: BodyId, call: Value, target: Function) -> Result<bool, Diagnostic> {
         if !self.guarded.entry(call).or_default().insert(target) || target.signature() != call.call_signature() {
             return Ok(false);
         }
@@ -137,7 +145,7 @@ impl Instances {
         if Rule::of(direct).is_some() {
             direct.into_call();
         } else if let Some(direct) = self.templates.call_template(direct, is_caught)? {
-            let first_new = self.list.len();
+            let first_new = self.list.next_idx();
             // Every method that a blurred pointer may call has such calls of its own, so copies would multiply.
             let copies = self.guarded_copies.entry(target).or_default();
             *copies += 1;
@@ -151,12 +159,12 @@ impl Instances {
         Ok(true)
     }
 
-    fn is_caught(&self, body: usize, call: Value) -> bool {
+    fn is_caught(&self, body: BodyId, call: Value) -> bool {
         call.op() == Op::Invoke && reaching(vec![self.list[body].exit]).contains(&call.block().successors()[1])
     }
 
     /// A call of a template passes its structs through memory.
-    fn split_structs(&self, body: usize, signature: Type) {
+    fn split_structs(&self, body: BodyId, signature: Type) {
         if signature.parameters().into_iter().chain([signature.result()]).any(Type::is_aggregate) {
             aggregates::split(self.list[body].function);
             self.templates.optimiser.run(self.list[body].function, "adce");
@@ -164,11 +172,13 @@ impl Instances {
     }
 
     /// Makes calls of inactive functions call bodies of the program, in which nothing has a derivative.
-    pub fn open(&mut self, calls: &[(usize, Value)]) -> Result<(), Diagnostic> {
-        let (first_new, mut signatures) = (self.list.len(), Vec::new());
+    pub fn open(&mut self, calls: &[(BodyId, Value)]) -> Result<(), Diagnostic> {
+        let (first_new, mut signatures) = (self.list.next_idx(), Vec::new());
         for &(body, call) in calls {
             let original = call.callee().expect("an inactive call is direct");
-            call.set_callee(*self.opened.entry(original).or_insert_with(|| crate::request::without_mark(original)));
+            call.set_callee(
+                *self.opened.entry(original).or_insert_with(|| crate::known::declared::without_mark(original)),
+            );
             signatures.push((body, original.signature()));
             self.changed.insert(body);
             let is_caught = self.is_caught(body, call);
@@ -189,7 +199,7 @@ impl Instances {
     }
 
     /// Replaces what is left of a call through a pointer, once its targets have been tested for.
-    pub fn close(&mut self, body: usize, call: Value) {
+    pub fn close(&mut self, body: BodyId, call: Value) {
         let message = "differentiated code called a function through a pointer, and that function's body was not compiled with it";
         runtime::stop(&Builder::before(call), message);
         self.guarded.remove(&call);
@@ -217,14 +227,18 @@ impl Instances {
             is_inactive: instance.is_inactive,
             cfg: Cfg::of(instance.function, instance.exit),
         };
-        let bodies: Vec<_> = self.list.iter().map(body).collect();
-        if bodies.iter().any(|body| (0..body.cfg.loops.len()).any(|id| body.cfg.nest(Some(id)).count() > DEEPEST_LOOP))
-        {
+        let bodies: IndexVec<BodyId, _> = self.list.iter().map(body).collect();
+        if bodies.iter().any(|body| body.cfg.loops.indices().any(|id| body.cfg.nest(Some(id)).count() > DEEPEST_LOOP)) {
             let cause = format!("loops are nested over {DEEPEST_LOOP} deep");
             return Err(Diagnostic::new(Kind::TooLarge, cause, "move inner loops into functions of their own"));
         }
-        let index = bodies.iter().map(|body| body.function).zip(0..).collect();
-        Ok(Program { module: self.list[0].function.module(), bodies, index })
+        let index = bodies.iter_enumerated().map(|(id, body)| (body.function, id)).collect();
+        Ok(Program {
+            module: self.list[ROOT].function.module(),
+            bodies,
+            serve_nested: self.templates.settings.serve_nested,
+            index,
+        })
     }
 }
 
@@ -238,11 +252,11 @@ impl Body {
 }
 
 impl Program {
-    pub fn callee_of(&self, call: Value) -> Option<usize> {
+    pub fn callee_of(&self, call: Value) -> Option<BodyId> {
         self.index.get(&call.callee()?).copied()
     }
 
-    pub fn body_of(&self, instruction: Value) -> usize {
+    pub fn body_of(&self, instruction: Value) -> BodyId {
         self.index[&instruction.block().function()]
     }
 

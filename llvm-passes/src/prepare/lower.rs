@@ -3,9 +3,9 @@
 use super::memory_routines::{lower_free, lower_library};
 use super::x86;
 use crate::ir::{Builder, Function, Op, Value};
-use crate::mpi;
-use crate::request::{Registered, is_inactive};
-use crate::rules::math::{Rule, intrinsic_name};
+use crate::known::declared::{Registered, is_inactive};
+use crate::known::math::{Rule, intrinsic_name};
+use crate::known::mpi;
 
 /// Markers that moving memory to the tape, or reading it again later, would falsify.
 const DROPPED: [&str; 6] =
@@ -38,7 +38,7 @@ pub fn lower_calls(function: Function) {
                 None if let Some(routine) =
                     mpi::Routine::named(&symbol).filter(|_| !callee.has_body() && !is_inactive(callee)) =>
                 {
-                    _ = mpi::lower(instruction, routine)
+                    _ = super::mpi::lower(instruction, routine)
                 }
                 None if !callee.has_body() || symbol.contains("__rust_realloc") => lower_library(instruction, callee),
                 None => {}

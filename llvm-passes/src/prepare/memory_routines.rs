@@ -1,8 +1,8 @@
 //! Rewrites the routines that copy, fill, reallocate and free memory as the few that the analysis knows.
 
 use crate::ir::{Builder, Function, Op, Value, demangle};
-use crate::request::{MOST_FREE_ARGUMENTS, Registered};
-use crate::rules::lists;
+use crate::known::declared::{MOST_FREE_ARGUMENTS, Registered};
+use crate::known::library::lists;
 use crate::runtime;
 
 const ROUTINES: &str = "memcpy memmove memset mempcpy bzero bcopy realloc posix_memalign explicit_bzero:vpi \

@@ -5,29 +5,25 @@
 //! Paths that can only abort, or unwind out of the request, are left calling the original code.
 
 mod aggregates;
-mod boundaries;
 mod canonical;
 mod cfg;
-mod edges;
 mod extraction;
 mod extrema;
 mod instances;
 mod lower;
 mod memory_routines;
-mod narrow;
-mod recurrences;
-mod recursion;
-mod selects;
+mod mpi;
+pub mod openmp;
+mod reshape;
 pub mod shortcuts;
 mod signature;
 mod signgam;
-mod simple_loops;
 mod template;
 pub mod timeline;
 mod x86;
 
 pub use cfg::{Cfg, LoopId, reached};
-pub use instances::{Body, Instances, Program};
+pub use instances::{Body, BodyId, Instances, Program, ROOT};
 pub use lower::split_pair;
 pub use signature::passed_in_memory;
-pub use template::{IS_FLOAT, WAS_FLOAT};
+pub use template::{IS_FLOAT, ServeNested, Settings, WAS_FLOAT};

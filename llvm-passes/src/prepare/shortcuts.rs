@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use super::template::may_hold;
 use crate::ir::{Builder, Function, Module, Optimiser, demangle};
-use crate::ruled::call_as_declared;
+use crate::known::supplied::call_as_declared;
 use crate::runtime;
 
 /// Each declaration, with `T` for its real type, and its model. libc++ has its names in `std::__1`.

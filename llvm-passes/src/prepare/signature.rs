@@ -1,7 +1,7 @@
 //! Copies of functions that take and return only scalars and vectors.
 
 use crate::ir::{Builder, FloatKind, Function, Op, Type, Value};
-use crate::rules::math::intrinsic_name;
+use crate::known::math::intrinsic_name;
 
 /// Whether a copy takes a value of this type through a pointer. Such a result goes through a last one.
 pub fn passed_in_memory(ty: Type) -> bool {

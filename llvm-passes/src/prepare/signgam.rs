@@ -1,8 +1,7 @@
 //! Shows the later phases that `lgamma` writes `signgam`.
 
 use crate::ir::{Builder, FloatTest, Function, Op};
-use crate::rules::Expression;
-use crate::rules::math::{Rule, sign};
+use crate::known::math::{Expression, Rule, sign};
 
 /// Follows each call with a store of the sign that it leaves.
 pub fn add_stores(function: Function) {

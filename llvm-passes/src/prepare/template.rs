@@ -3,14 +3,17 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::reaching;
-use super::{aggregates, lower, recurrences, recursion, shortcuts, signature, signgam};
-use crate::diagnostic::{Diagnostic, Kind};
-use crate::engine::GENERATED;
+use super::openmp::{lower_atomics, lower_openmp};
+use super::reshape::{recurrences, recursion};
+use super::{aggregates, lower, shortcuts, signature, signgam};
 use crate::ir::{Block, Function, Module, Op, Optimiser, Value, demangle};
-use crate::ruled::{Choice, has_rule};
-use crate::rules::library::{Effect, effect_of};
-use crate::rules::math::Rule;
-use crate::{parallel, runtime};
+use crate::known::library::{Effect, effect_of};
+use crate::known::marks::GENERATED;
+use crate::known::math::Rule;
+use crate::known::openmp;
+use crate::known::supplied::{Choice, has_rule};
+use crate::model::{Diagnostic, Kind};
+use crate::runtime;
 
 const TIDY: &str = "sroa<modify-cfg>,early-cse,instsimplify,simplifycfg";
 /// Short loops are unrolled whole. Peeling one would double its code, and leave its vectors a scalar remainder.
@@ -42,11 +45,21 @@ pub struct Template {
     never_returns: bool,
 }
 
+/// Replaces the requests inside a private copy of a function, which has this name in messages.
+pub type ServeNested = fn(Function, &str) -> Result<(), Diagnostic>;
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub inlines: bool,
+    pub rules: Choice,
+    /// The driver's, since a request runs through all the phases.
+    pub serve_nested: ServeNested,
+}
+
 pub struct Templates {
     pub optimiser: Optimiser,
     plain_optimiser: Optimiser,
-    inlines: bool,
-    rules: Choice,
+    pub settings: Settings,
     by_original: FxHashMap<(Function, bool, bool), Function>,
     pub known: FxHashMap<Function, Template>,
     pub total_size: usize,
@@ -72,7 +85,7 @@ fn too_large(what: String) -> Diagnostic {
 
 /// One that a host has inlined still shows by its tape.
 fn is_derivative(callee: Function) -> bool {
-    (callee.text_attribute(GENERATED).is_some() && !crate::request::is_inactive(callee))
+    (callee.text_attribute(GENERATED).is_some() && !crate::known::declared::is_inactive(callee))
         || callee.name() == "__adjoin_begin"
 }
 
@@ -92,12 +105,11 @@ pub(super) fn may_hold(caller: Function, callee: Function) -> bool {
 }
 
 impl Templates {
-    pub fn new(module: Module, inlines: bool, rules: Choice) -> Self {
+    pub fn new(module: Module, settings: Settings) -> Self {
         Self {
             optimiser: Optimiser::new(module),
             plain_optimiser: Optimiser::for_plain_machine(module),
-            inlines,
-            rules,
+            settings,
             by_original: FxHashMap::default(),
             known: FxHashMap::default(),
             total_size: 0,
@@ -127,11 +139,11 @@ impl Templates {
             return Err(nested_derivative());
         }
         let body = shortcuts::without_shortcuts(original).unwrap_or(original);
-        let copy = signature::plain_copy(if self.inlines { self.reshaped(body) } else { body });
+        let copy = signature::plain_copy(if self.settings.inlines { self.reshaped(body) } else { body });
         let name = demangle(shortcuts::first_name(original.name().trim_start_matches("__adjoin_model_")));
-        crate::request::serve_nested(copy, &name)?;
+        (self.settings.serve_nested)(copy, &name)?;
         if is_in_region {
-            parallel::put_in_region(copy);
+            openmp::put_in_region(copy);
         }
         self.by_original.insert((original, is_caught, is_in_region), copy);
         self.known.insert(copy, Template { name, is_caught, size: 0, never_returns: false });
@@ -172,11 +184,11 @@ impl Templates {
                 instruction.set_metadata("tbaa", Some(function.module().type_label(float_label)));
             }
         }
-        parallel::lower_openmp(function);
+        lower_openmp(function);
         lower::lower_calls(function);
         signgam::add_stores(function);
         self.optimiser.run(function, TIDY);
-        parallel::lower_atomics(function);
+        lower_atomics(function);
         let mut passed_over = FxHashSet::default();
         // Inlining turns calls through pointers into direct ones, which the next round takes up.
         for round in 0.. {
@@ -207,10 +219,10 @@ impl Templates {
     /// The body to use for a call, unless the callee is known by name or has none.
     fn body_for(&self, call: Value) -> Option<Function> {
         let callee = call.callee().filter(|callee| !self.known.contains_key(callee) && effect_of(*callee).is_none())?;
-        let callee = self.rules.loops_for(callee).unwrap_or(callee);
-        if crate::request::is_inactive(callee)
-            || parallel::is_thread_library(callee)
-            || has_rule(callee, self.rules.custom)
+        let callee = self.settings.rules.loops_for(callee).unwrap_or(callee);
+        if crate::known::declared::is_inactive(callee)
+            || openmp::is_thread_library(callee)
+            || has_rule(callee, self.settings.rules.custom)
             || Rule::of(call).is_some()
         {
             return None;
@@ -222,7 +234,7 @@ impl Templates {
     /// Makes a direct call use its callee's template, and returns the new call.
     pub fn call_template(&mut self, call: Value, is_caught: bool) -> Result<Option<Value>, Diagnostic> {
         let Some(original) = self.body_for(call) else { return Ok(None) };
-        let template = self.template_of(original, is_caught, parallel::calls_into_region(call, original))?;
+        let template = self.template_of(original, is_caught, openmp::calls_into_region(call, original))?;
         Ok(Some(signature::call_plain_copy(call, original, template)))
     }
 
@@ -236,7 +248,7 @@ impl Templates {
         let mut calls = Vec::new();
         for call in function.instructions().into_iter().filter(|call| call.is_call()) {
             if let Some(callee) = call.callee().filter(|&callee| effect_of(callee) == Some(Effect::Jump)) {
-                return Err(crate::diagnostic::jump(call, &callee.name(), &self.known[&function].name));
+                return Err(crate::model::jump(call, &callee.name(), &self.known[&function].name));
             }
             if live.contains(&call.block()) && call.callee().is_some_and(is_derivative) {
                 return Err(nested_derivative().through(call, &self.known[&function].name));
@@ -260,11 +272,14 @@ impl Templates {
     fn inline(&self, function: Function, calls: Vec<Value>) {
         let mut size = function.instructions().len();
         for call in calls.into_iter().rev() {
-            let Some(callee) = call.callee().filter(|&callee| parallel::Role::of(callee).is_none()) else { continue };
+            let Some(callee) = call.callee().filter(|&callee| openmp::Role::of(callee).is_none()) else { continue };
             let template = &self.known[&callee];
             let fits = (1..=LARGEST_INLINED).contains(&template.size) && size < LARGEST_INLINED_INTO;
             // Inlining a function that never returns is what shows that the path is a dead end.
-            if (template.never_returns || (self.inlines && fits)) && may_hold(function, callee) && call.inline() {
+            if (template.never_returns || (self.settings.inlines && fits))
+                && may_hold(function, callee)
+                && call.inline()
+            {
                 size += template.size;
             }
         }

@@ -3,9 +3,10 @@
 //! A callee's instructions lie inside its first call. Loops, recursion and further calls make an
 //! instruction repeat, and widen the interval in which it may run.
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
-use super::{LoopId, Program};
+use super::{BodyId, LoopId, Program, ROOT};
 use crate::ir::{Block, Value};
 
 pub type Time = u32;
@@ -24,7 +25,7 @@ struct BodyTimes {
     /// The calls that it makes, in order.
     calls: Vec<Time>,
     /// The calls of it.
-    sites: Vec<(usize, Value)>,
+    sites: Vec<(BodyId, Value)>,
     repeats: Option<Interval>,
     /// Whether it may run outside its first call.
     is_shared: bool,
@@ -36,7 +37,7 @@ pub struct Timeline<'a> {
     program: &'a Program,
     instructions: FxHashMap<Value, Interval>,
     blocks: FxHashMap<Block, Interval>,
-    bodies: Vec<BodyTimes>,
+    bodies: IndexVec<BodyId, BodyTimes>,
     now: Time,
 }
 
@@ -51,10 +52,10 @@ impl<'a> Timeline<'a> {
         let bodies = program.bodies.iter().map(|_| BodyTimes::default()).collect();
         let mut timeline =
             Self { program, instructions: FxHashMap::default(), blocks: FxHashMap::default(), bodies, now: 0 };
-        timeline.visit(0);
-        while (0..program.bodies.len()).filter(|&body| timeline.widen(body)).count() > 0 {}
-        timeline.bodies[0].frequency = 1.0;
-        for body in 1..program.bodies.len() {
+        timeline.visit(ROOT);
+        while program.bodies.indices().filter(|&body| timeline.widen(body)).count() > 0 {}
+        timeline.bodies[ROOT].frequency = 1.0;
+        for body in program.bodies.indices().skip(1) {
             let sites = &timeline.bodies[body].sites;
             let from_above: f64 = sites
                 .iter()
@@ -67,7 +68,7 @@ impl<'a> Timeline<'a> {
         timeline
     }
 
-    fn visit(&mut self, body: usize) {
+    fn visit(&mut self, body: BodyId) {
         self.bodies[body].is_visited = true;
         for &block in &self.program.bodies[body].cfg.blocks {
             let start = self.now + 1;
@@ -87,10 +88,10 @@ impl<'a> Timeline<'a> {
         }
     }
 
-    fn widen(&mut self, body: usize) -> bool {
+    fn widen(&mut self, body: BodyId) -> bool {
         let sites = &self.bodies[body].sites;
         let is_shared = sites.len() > 1 || sites.iter().any(|&(caller, _)| self.bodies[caller].is_shared);
-        let repeats = |&(caller, call): &(usize, Value)| {
+        let repeats = |&(caller, call): &(BodyId, Value)| {
             self.bodies[caller].repeats.is_some() || self.program.bodies[caller].cfg.scope_of(call).is_some()
         };
         let whole = sites.iter().map(|&(caller, call)| self.interval(caller, call)).reduce(Interval::join);
@@ -120,26 +121,26 @@ impl<'a> Timeline<'a> {
         self.blocks[&block]
     }
 
-    pub fn of_loop(&self, body: usize, id: LoopId) -> Interval {
+    pub fn of_loop(&self, body: BodyId, id: LoopId) -> Interval {
         let cfg = &self.program.bodies[body].cfg;
-        self.blocks[&cfg.loops[id].header].join(self.blocks[&cfg.blocks[cfg.loops[id].blocks.end - 1]])
+        self.blocks[&cfg.loops[id].header].join(self.blocks[&cfg.loops[id].blocks[cfg.loops[id].blocks.len() - 1]])
     }
 
     /// When an instruction may run.
-    pub fn interval(&self, body: usize, instruction: Value) -> Interval {
+    pub fn interval(&self, body: BodyId, instruction: Value) -> Interval {
         let cfg = &self.program.bodies[body].cfg;
         let outermost = cfg.nest(cfg.scope_of(instruction)).last().map(|id| self.of_loop(body, id));
         outermost.into_iter().chain(self.bodies[body].repeats).fold(self.instructions[&instruction], Interval::join)
     }
 
     /// Moves a moment in `block` to the end of any loop around it that `origin` is not in.
-    pub fn extend(&self, body: usize, time: Time, block: Block, origin: Block) -> Time {
+    pub fn extend(&self, body: BodyId, time: Time, block: Block, origin: Block) -> Time {
         let left = self.program.bodies[body].cfg.loops_left(block, origin);
         left.last().map_or(time, |&id| time.max(self.of_loop(body, id).last))
     }
 
     /// Whether an instruction of `other` may run while `body` goes from just after `first` to `last`.
-    pub fn may_run_within(&self, other: usize, instruction: Value, body: usize, window: Interval) -> bool {
+    pub fn may_run_within(&self, other: BodyId, instruction: Value, body: BodyId, window: Interval) -> bool {
         let calls = &self.bodies[body].calls;
         let has_call =
             calls.get(calls.partition_point(|&call| call <= window.first)).is_some_and(|&call| call <= window.last);
@@ -147,29 +148,29 @@ impl<'a> Timeline<'a> {
     }
 
     /// Whether an instruction may run more than once, on one thread or on several.
-    pub fn repeats(&self, body: usize, instruction: Value) -> bool {
+    pub fn repeats(&self, body: BodyId, instruction: Value) -> bool {
         let known = &self.program.bodies[body];
         self.bodies[body].repeats.is_some()
             || known.cfg.scope_of(instruction).is_some()
-            || crate::parallel::is_in_region(known.function)
+            || crate::known::openmp::is_in_region(known.function)
     }
 
-    pub fn callers(&self, body: usize) -> impl Iterator<Item = usize> {
+    pub fn callers(&self, body: BodyId) -> impl Iterator<Item = BodyId> {
         self.bodies[body].sites.iter().map(|site| site.0)
     }
 
     /// How often a block runs for each call of its function, roughly.
-    pub fn local_frequency(&self, body: usize, block: Block) -> u64 {
+    pub fn local_frequency(&self, body: BodyId, block: Block) -> u64 {
         const DEEPEST_COUNTED: usize = 8;
         let cfg = &self.program.bodies[body].cfg;
         ASSUMED_TRIPS.pow(cfg.nest(cfg.loop_of(block)).take(DEEPEST_COUNTED).count() as u32)
     }
 
-    pub fn body_frequency(&self, body: usize) -> f64 {
+    pub fn body_frequency(&self, body: BodyId) -> f64 {
         self.bodies[body].frequency
     }
 
-    pub fn frequency(&self, body: usize, block: Block) -> f64 {
+    pub fn frequency(&self, body: BodyId, block: Block) -> f64 {
         self.bodies[body].frequency * self.local_frequency(body, block) as f64
     }
 }

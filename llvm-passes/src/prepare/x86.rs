@@ -1,7 +1,7 @@
 //! x86 vector intrinsics, as the plain operations that they stand for.
 
 use crate::ir::{Builder, FloatKind, FloatTest, IntTest, Op, Type, Value};
-use crate::rules::Expression;
+use crate::known::math::Expression;
 
 /// The bytes within which horizontal operations work.
 const GROUP_BYTES: u64 = 16;

@@ -4,9 +4,8 @@ use super::{Emitter, Purpose};
 use crate::analysis::bytes::last_byte;
 use crate::device::ownership::Sharing;
 use crate::device::stand_ins::shuffle_kind;
-use crate::emit::arithmetic;
 use crate::ir::{FloatKind, Value};
-use crate::linear::{Entry, Operation, Place, Shape, Slot, Term};
+use crate::linear::{Entry, Operation, Place, Shape, Slot, Term, arithmetic};
 
 /// The runtime's function for one format.
 pub(super) fn routine(name: &str, kind: FloatKind) -> String {

@@ -5,7 +5,7 @@ use super::{Emitter, Purpose};
 use crate::device::ownership::Sharing;
 use crate::ir::{Builder, Op, Value};
 use crate::linear::Slot;
-use crate::prepare::passed_in_memory;
+use crate::prepare::{ROOT, passed_in_memory};
 
 impl Emitter<'_> {
     pub(super) fn run(mut self) {
@@ -40,7 +40,7 @@ impl Emitter<'_> {
         }
         let result = match subject.interface.original.signature().result() {
             ty if passed_in_memory(ty) => Some(self.builder.load(ty, arguments[arguments.len() - 1].0)),
-            _ => subject.analysis.program.bodies[0].result().map(|result| self.value(result)),
+            _ => subject.analysis.program.bodies[ROOT].result().map(|result| self.value(result)),
         };
         self.builder.finish(result);
     }

@@ -72,8 +72,7 @@ impl Emitter<'_> {
     fn kept_loop(&self, run: &Run, header: Block) -> Option<LoopId> {
         let cfg = self.subject.cfg();
         let id = cfg.loop_headed_by(Some(header).filter(|&block| cfg.is_live(block))?)?;
-        (run.pass != Pass::Advance && cfg.loops[id].parent == run.scope && self.plan.loops.contains_key(&id))
-            .then_some(id)
+        (run.pass != Pass::Advance && cfg.parent(id) == run.scope && self.plan.loops.contains_key(&id)).then_some(id)
     }
 
     pub(super) fn is_closing(&self, scope: Option<LoopId>, at: Value) -> bool {

@@ -12,7 +12,7 @@ impl Emitter<'_> {
     pub(super) fn prefetch_shadows(&mut self, scope: Option<LoopId>) {
         let (cfg, word, mut asked) = (self.subject.cfg(), self.module.integer(64), Vec::new());
         // What is fetched before a loop may be gone again after it.
-        if cfg.loops.iter().any(|shape| shape.parent == scope) {
+        if cfg.loops.indices().any(|id| cfg.parent(id) == scope) {
             return;
         }
         for (all, takes) in [(&self.ownership.adds, false), (&self.ownership.takes, true)] {

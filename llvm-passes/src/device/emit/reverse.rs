@@ -3,7 +3,6 @@
 use rustc_hash::FxHashMap;
 
 use super::{Emitter, Purpose};
-
 use crate::device::stand_ins::{is_barrier, is_warp_barrier};
 use crate::ir::{Block, Value};
 use crate::prepare::LoopId;

@@ -7,11 +7,10 @@ use indexmap::IndexMap;
 
 use super::strips::Counted;
 use crate::emit::aliasing::Scopes;
-use crate::emit::arithmetic;
 use crate::ir::cloning::Copy;
-use crate::ir::types_of;
-use crate::ir::{Analyses, Builder, FloatKind, Function, IntTest, Loop, Op, Optimiser, Type, Value};
-use crate::parallel::{Sites, is_in_region, span};
+use crate::ir::{Analyses, Builder, FloatKind, Function, IntTest, Loop, Op, Optimiser, Type, Value, types_of};
+use crate::known::openmp::is_in_region;
+use crate::linear::{Sites, arithmetic, span};
 use crate::runtime;
 
 const ADD: &str = "adjoin.shared.add.";

@@ -5,23 +5,27 @@ mod forks;
 mod strips;
 
 pub use additions::{add_later, move_later};
+use forks::Fork;
+use index_vec::IndexVec;
 
 use super::aliasing::Scopes;
 use super::memory::Memory;
 use crate::ir::{Builder, Function, Op, Value};
+use crate::known::openmp::{
+    Role, {self},
+};
 use crate::linear::{FRAME, Linearised, TAPE};
-use crate::parallel::{self, Role};
 use crate::plan::{FunctionPlan, Plan};
+use crate::prepare::BodyId;
 use crate::runtime;
-use forks::Fork;
 
 /// The runtime's functions that work on the leader's tape, and so have a twin for threads.
 const SHARED_SERVICES: [&str; 4] = ["touch", "recall", "remember", "profile_records"];
 
 /// The sweeps of each body, and the copies that replays run.
 pub struct Sweeps<'a> {
-    pub forward: &'a [Function],
-    pub reverse: &'a [Option<Function>],
+    pub forward: &'a IndexVec<BodyId, Function>,
+    pub reverse: &'a IndexVec<BodyId, Option<Function>>,
     pub copies: &'a [Function],
 }
 
@@ -33,7 +37,7 @@ pub fn emit(
     sweeps: &Sweeps,
 ) -> Vec<Function> {
     let (teams, sites, mut added) = (&analysis.teams, &linearised.sites, Vec::new());
-    for (index, body) in analysis.program.bodies.iter().enumerate().skip(1) {
+    for (index, body) in analysis.program.bodies.iter_enumerated().skip(1) {
         let (forward, own) = (sweeps.forward[index], plan.map(|plan| &plan.functions[index]));
         let [tape, frame] = [TAPE, FRAME].map(|extra| body.function.parameters().len() + extra);
         let position = |input| own.and_then(|own| own.inputs.get_index_of(&input));
@@ -71,13 +75,11 @@ pub fn emit(
     }
     let all =
         || sweeps.forward.iter().chain(sweeps.reverse.iter().flatten()).chain(sweeps.copies).chain(&added).copied();
-    all()
-        .filter(|&function| parallel::is_in_region(function))
-        .for_each(|function| adapt_runtime_calls(function, scopes));
+    all().filter(|&function| openmp::is_in_region(function)).for_each(|function| adapt_runtime_calls(function, scopes));
     for stand_in in all().filter(|&function| Role::of(function).is_some_and(|role| role != Role::Region)) {
         stand_in.calls().into_iter().for_each(|call| _ = call.inline());
     }
-    all().for_each(parallel::forget);
+    all().for_each(openmp::forget);
     added
 }
 

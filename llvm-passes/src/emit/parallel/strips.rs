@@ -18,7 +18,7 @@ pub struct Counted {
 impl Counted {
     pub fn of(analyses: &Analyses, shape: &Loop) -> Option<Self> {
         let Loop { header, preheader, latch, .. } = *shape;
-        let [(exiting, exit)] = Vec::from_iter(shape.exits())[..] else { return None };
+        let [(exiting, exit)] = shape.exits[..] else { return None };
         (exiting == latch && latch.condition().is_some()).then_some(())?;
         Some(Self { header, preheader, latch, exit, last: analyses.expand_exit_count(header, latch)? })
     }

@@ -7,8 +7,9 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::{Point, Sweep};
 use crate::ir::{Builder, FloatTest, Op, Type, Value};
+use crate::known::math::{Rule, is_positive, root_behind_slope};
 use crate::linear::{Factor, Linear, Operation};
-use crate::rules::math::{Rule, is_positive, root_behind_slope};
+use crate::prepare::ROOT;
 
 const FEWEST_PARTIALS: usize = 3;
 /// All the values of a run are live at once.
@@ -97,8 +98,8 @@ impl Sweep<'_> {
     /// Takes the operations latest first.
     pub(super) fn undo_all(&mut self, operations: &[&Operation], point: Point) {
         let is_repeated =
-            self.lookup.cfg.loop_of(point.block).is_some() || self.lookup.cfg.loops.is_empty() || self.body > 0;
-        let stays_straight = self.order_at(point.block).is_some_and(|(_, order)| order.may_vectorise);
+            self.lookup.cfg.loop_of(point.block).is_some() || self.lookup.cfg.loops.is_empty() || self.body != ROOT;
+        let stays_straight = self.reversal_at(point.block).is_some_and(|(_, reversal)| reversal.may_vectorise);
         // These change the memory that later values are read from, or are too large to write twice.
         let ends_run = |operation: &&Operation| {
             matches!(

@@ -3,20 +3,20 @@
 use super::{Point, Sweep, arithmetic};
 use crate::ir::{Block, Builder, FloatTest, Op, Value};
 use crate::linear::{Operation, Place, Slot};
-use crate::plan::{Gather, Order, Way};
+use crate::plan::{Gather, Reversal, Way};
 use crate::prepare::LoopId;
 
 impl<'a> Sweep<'a> {
-    pub(super) fn order_at(&self, block: Block) -> Option<(LoopId, &'a Order)> {
+    pub(super) fn reversal_at(&self, block: Block) -> Option<(LoopId, &'a Reversal)> {
         let id = self.lookup.cfg.loop_of(block)?;
-        Some((id, self.lookup.plan.orders.get(&id)?))
+        Some((id, self.lookup.plan.reversals.get(&id)?))
     }
 
     /// A loop of one block that may ascend only under a condition is written twice.
     pub(super) fn undo_in_order(&mut self, block: Block, way: &Way) {
-        let order = self.order_at(block).filter(|(_, order)| order.is_ascending);
-        let Some((id, condition)) = order.and_then(|(id, order)| Some((id, order.condition?))) else {
-            self.lookup.ascending = order.map(|(id, _)| id);
+        let reversal = self.reversal_at(block).filter(|(_, reversal)| reversal.is_ascending);
+        let Some((id, condition)) = reversal.and_then(|(id, reversal)| Some((id, reversal.condition?))) else {
+            self.lookup.ascending = reversal.map(|(id, _)| id);
             return self.undo_block(block, way);
         };
         let condition = self.lookup.value(condition, self.lookup.entrances[&id]);
@@ -29,28 +29,29 @@ impl<'a> Sweep<'a> {
         }
     }
 
-    fn ascending_order(&self, block: Block) -> Option<&'a Order> {
-        self.order_at(block).filter(|(id, _)| self.lookup.ascending == Some(*id)).map(|(_, order)| order)
+    fn ascending_reversal(&self, block: Block) -> Option<&'a Reversal> {
+        self.reversal_at(block).filter(|(id, _)| self.lookup.ascending == Some(*id)).map(|(_, reversal)| reversal)
     }
 
     fn gathers_at(&self, block: Block) -> &'a [Gather] {
-        self.ascending_order(block).map_or(&[], |order| &order.gathers)
+        self.ascending_reversal(block).map_or(&[], |reversal| &reversal.gathers)
     }
 
     /// Whether a load's adjoint replaces what is in the shadow.
     pub(super) fn is_update(&self, loaded: Slot, block: Block) -> bool {
-        self.ascending_order(block).is_some_and(|order| order.updates.contains_key(&loaded))
+        self.ascending_reversal(block).is_some_and(|reversal| reversal.updates.contains_key(&loaded))
     }
 
     /// Whether a store's adjoint need not be cleared, since that of a load will replace it.
     pub(super) fn is_updated(&self, place: &Place, block: Block) -> bool {
-        self.ascending_order(block)
-            .is_some_and(|order| order.updates.values().any(|&at| at == (place.shadow, place.offset)))
+        self.ascending_reversal(block)
+            .is_some_and(|reversal| reversal.updates.values().any(|&at| at == (place.shadow, place.offset)))
     }
 
     /// Whether a load's adjoint is added to memory later than its own place in the reverse.
     pub(super) fn waits(&self, loaded: Slot, block: Block) -> bool {
-        let is_invariant = self.order_at(block).is_some_and(|(_, order)| order.invariant.contains_key(&loaded));
+        let is_invariant =
+            self.reversal_at(block).is_some_and(|(_, reversal)| reversal.invariant.contains_key(&loaded));
         is_invariant || self.gathers_at(block).iter().any(|gather| gather.leads.contains_key(&loaded))
     }
 
@@ -92,7 +93,8 @@ impl<'a> Sweep<'a> {
                 }
             }
         }
-        for (&loaded, place) in self.order_at(point.block).into_iter().flat_map(|(_, order)| &order.invariant) {
+        for (&loaded, place) in self.reversal_at(point.block).into_iter().flat_map(|(_, reversal)| &reversal.invariant)
+        {
             let Some(adjoint) = self.take(loaded, point.before) else { continue };
             let ((site, place), builder) = (self.place(place, point), Builder::before(point.before));
             // If the load never ran, its address may be invalid.

@@ -10,23 +10,23 @@ mod operations;
 mod ruled;
 mod ways;
 
+use index_vec::IndexVec;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::arithmetic;
 use super::lookup::{Cursor, Lookup, Point};
 use super::memory::{Memory, Site};
 use crate::ir::{Block, Builder, Function, Value};
-use crate::linear::{FRAME, Linear, Linearised, Place, Slot, Term};
+use crate::linear::{FRAME, Linear, Linearised, Place, Slot, Term, arithmetic};
 use crate::plan::{Fusion, Plan, Way};
-use crate::prepare::LoopId;
+use crate::prepare::{BodyId, LoopId, ROOT};
 
 struct Sweep<'a> {
     memory: &'a Memory<'a>,
     linearised: &'a Linearised,
     plan: &'a Plan,
     fusion: Option<&'a Fusion>,
-    reverses: &'a [Option<Function>],
+    reverses: &'a IndexVec<BodyId, Option<Function>>,
     linear: &'a Linear,
     function: Function,
     lookup: Lookup<'a>,
@@ -40,21 +40,21 @@ struct Sweep<'a> {
     /// False while the partials are known to be finite.
     has_guards: bool,
     is_unoptimised: bool,
-    body: usize,
+    body: BodyId,
     /// The jump that ends the entry block.
     start: Value,
 }
 
 pub struct Reverses {
     /// One for each body that has something to reverse.
-    pub functions: Vec<Option<Function>>,
+    pub functions: IndexVec<BodyId, Option<Function>>,
     /// Reverses an iteration of the fused loop. Takes the root's inputs, the record and the counter.
     pub fused: Option<Function>,
 }
 
 pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan) -> Reverses {
     let program = &memory.analysis.program;
-    let declare = |index: usize| {
+    let declare = |index: BodyId| {
         let (body, linear) = (&program.bodies[index], &linearised.bodies[index]);
         let inputs = linear.inputs(body.function);
         let taken = plan.functions[index]
@@ -74,20 +74,20 @@ pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan) -> Reverses {
         }
         function
     };
-    let reverses: Vec<_> =
-        (0..program.bodies.len()).map(|index| plan.functions[index].is_reversed.then(|| declare(index))).collect();
-    for (index, function) in reverses.iter().enumerate().filter_map(|(index, function)| Some((index, (*function)?))) {
+    let reverses: IndexVec<BodyId, _> =
+        program.bodies.indices().map(|index| plan.functions[index].is_reversed.then(|| declare(index))).collect();
+    for (index, function) in reverses.iter_enumerated().filter_map(|(index, function)| Some((index, (*function)?))) {
         Sweep::new(memory, linearised, plan, &reverses, index, function, None).run();
     }
-    let fused = plan.fusion.as_ref().zip(reverses[0]).map(|(fusion, root)| {
-        let (module, inputs) = (program.module, &root.signature().parameters()[..plan.functions[0].inputs.len()]);
+    let fused = plan.fusion.as_ref().zip(reverses[ROOT]).map(|(fusion, root)| {
+        let (module, inputs) = (program.module, &root.signature().parameters()[..plan.functions[ROOT].inputs.len()]);
         let function = module.add_internal(
             "adjoin.fused",
             module.void().function(&[inputs, &[module.pointer(), module.integer(64)]].concat()),
         );
         function.copy_target_from(root);
         function.add_attribute("nounwind");
-        Sweep::new(memory, linearised, plan, &reverses, 0, function, Some(fusion.id)).run_iteration(fusion);
+        Sweep::new(memory, linearised, plan, &reverses, ROOT, function, Some(fusion.id)).run_iteration(fusion);
         function
     });
     Reverses { functions: reverses, fused }
@@ -98,15 +98,15 @@ impl<'a> Sweep<'a> {
         memory: &'a Memory,
         linearised: &'a Linearised,
         plan: &'a Plan,
-        reverses: &'a [Option<Function>],
-        index: usize,
+        reverses: &'a IndexVec<BodyId, Option<Function>>,
+        index: BodyId,
         function: Function,
         only: Option<LoopId>,
     ) -> Self {
         let (body, linear, own) =
             (&memory.analysis.program.bodies[index], &linearised.bodies[index], &plan.functions[index]);
         let builder = Builder::at_end(function.add_block("entry"));
-        let fusion = plan.fusion.as_ref().filter(|_| index == 0);
+        let fusion = plan.fusion.as_ref().filter(|_| index == ROOT);
         let is_covered =
             |block: &&Block| fusion.is_none_or(|fusion| body.cfg.contains(fusion.id, **block) == only.is_some());
         let blocks: FxHashMap<_, _> =

@@ -1,9 +1,10 @@
 //! The transpose of each linear operation.
 
 use super::{Point, Sweep, arithmetic};
-use crate::api::Mode;
 use crate::ir::{Builder, Value};
 use crate::linear::{Operation, Place, Slot, Term};
+use crate::model::Mode;
+use crate::prepare::BodyId;
 use crate::runtime;
 
 impl Sweep<'_> {
@@ -88,7 +89,7 @@ impl Sweep<'_> {
     fn undo_call(
         &mut self,
         call: Value,
-        callee: usize,
+        callee: BodyId,
         arguments: &[Option<Term>],
         results: &[Option<Slot>],
         point: Point,

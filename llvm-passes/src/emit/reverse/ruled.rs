@@ -1,10 +1,10 @@
 //! Calls a supplied reverse function.
 
 use super::{Point, Sweep};
-use crate::api::Mode;
 use crate::emit::ruled::Passed;
 use crate::ir::{Builder, Value};
 use crate::linear::{Derivative, RuledCall, Slot};
+use crate::model::Mode;
 
 impl Sweep<'_> {
     pub(super) fn undo_ruled_call(&mut self, call: &RuledCall, point: Point) {

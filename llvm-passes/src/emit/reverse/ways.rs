@@ -2,7 +2,8 @@
 
 use super::{Point, Sweep};
 use crate::ir::{Block, Builder, IntTest, Op, Value};
-use crate::plan::{Schedule, Way};
+use crate::model::Schedule;
+use crate::plan::Way;
 use crate::prepare::LoopId;
 use crate::runtime;
 
@@ -88,7 +89,8 @@ impl Sweep<'_> {
         }
         self.flush(point.before);
         for id in cfg.loops_left(from, block) {
-            if self.lookup.plan.orders.get(&id).is_some_and(|order| order.only_adds && !order.may_vectorise) {
+            if self.lookup.plan.reversals.get(&id).is_some_and(|reversal| reversal.only_adds && !reversal.may_vectorise)
+            {
                 point = self.skip_if_zero(id, point);
             }
             let (iterations, cursor) = (&self.lookup.plan.route.loops[&id], self.lookup.cursors[&id]);

@@ -1,0 +1,100 @@
+//! The plugin: what the engine does at each stage of a host compiler's pipeline.
+
+use super::resolve::{Outcome, read_declarations, resolve};
+use crate::device;
+use crate::ir::{Module, PluginInfo, Stage};
+use crate::known::declared::{inactive, registry};
+use crate::known::requests::{descriptors, markers, pairs, pending_calls};
+use crate::model::{Form, Lie, Options, Report};
+use crate::prepare::shortcuts;
+
+/// The symbol that clang, opt, lld and rustc look for in a pass plugin.
+#[expect(unsafe_code, reason = "the host finds it by this name, which nothing else in the process has")]
+#[unsafe(no_mangle)]
+pub extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
+    PluginInfo::new(run)
+}
+
+extern "C" fn run(module: Module, stage: Stage) -> bool {
+    let outcome = serve_host(module, stage, form_from_environment());
+    for diagnostic in &outcome.refusals {
+        module.report_error(&format!("adjoin: {diagnostic}"));
+    }
+    if !outcome.refusals.is_empty() {
+        // The build has failed, but a linker would go on for seconds to optimise the whole program.
+        for function in module.functions().into_iter().filter(|function| function.has_body()) {
+            function.forbid_optimisation();
+        }
+    }
+    if module.wants_remarks() {
+        for report in &outcome.reports {
+            remark_on(module, report);
+        }
+    }
+    outcome.changed
+}
+
+fn serve_host(module: Module, stage: Stage, form: Form) -> Outcome {
+    match stage {
+        Stage::PipelineStart => {
+            // A fault is reported by the next stage.
+            let has_rules = registry::register(module).unwrap_or(true);
+            let has_requests = !pending_calls(module).is_empty();
+            if has_requests {
+                device::protect_device_math(module);
+                pairs::mark(module);
+            }
+            // A link may bring a request for any file's functions.
+            let has_shortcuts = shortcuts::keep_apart(module);
+            Outcome {
+                changed: has_requests
+                    | markers::protect(module)
+                    | descriptors::mark(module)
+                    | inactive::mark(module)
+                    | has_rules
+                    | has_shortcuts,
+                ..Outcome::default()
+            }
+        }
+        Stage::BeforeThinLink => resolve(module, Options::default(), form, true),
+        // The link sees all the code, so every request waits for it.
+        Stage::BeforeFullLink => read_declarations(module),
+        Stage::Final => {
+            let outcome = resolve(module, Options::default(), form, false);
+            Outcome { changed: inactive::unwrap(module) | shortcuts::release(module) | outcome.changed, ..outcome }
+        }
+    }
+}
+
+/// A variable reaches every host, linkers too, and needs no flag that a host would have to know.
+fn form_from_environment() -> Form {
+    let checks_analysis = std::env::var_os("ADJOIN_CHECK_ANALYSIS").is_some_and(|value| value == "1");
+    let lie = std::env::var("ADJOIN_TEST_LIE").ok().and_then(|text| lie_from(&text));
+    Form { checks_analysis, lie, ..Form::default() }
+}
+
+/// Reads `KIND:LINE`.
+fn lie_from(text: &str) -> Option<Lie> {
+    let (kind, line) = text.split_once(':')?;
+    let line = line.parse().ok()?;
+    match kind {
+        "values" => Some(Lie::Values { line }),
+        "memory" => Some(Lie::Memory { line }),
+        "objects" => Some(Lie::Objects { line }),
+        "offsets" => Some(Lie::Offsets { line }),
+        _ => None,
+    }
+}
+
+fn remark_on(module: Module, report: &Report) {
+    let Some(function) = module.function(&report.function) else { return };
+    for known in &report.loops {
+        function.remark(known.location.as_ref(), &known.to_string());
+        for obstacle in &known.obstacles {
+            function.remark(known.location.as_ref(), &obstacle.to_string());
+        }
+    }
+    for note in &report.notes {
+        function.remark(note.location.as_ref(), &note.to_string());
+    }
+}

@@ -1,0 +1,96 @@
+//! Serves all the requests in a module.
+
+use rustc_hash::FxHashSet;
+
+use super::hints;
+use super::served::Served;
+use crate::ir::{Module, Optimiser, Value, demangle};
+use crate::known::declared::declare_inactive;
+use crate::known::requests::{markers, named_function, pending_calls};
+use crate::model::{Diagnostic, Form, Kind, Options, Report};
+use crate::runtime;
+
+#[derive(Default)]
+pub struct Outcome {
+    pub changed: bool,
+    pub reports: Vec<Report>,
+    pub refusals: Vec<Diagnostic>,
+}
+
+/// Unoptimised code passes the function through variables, and wrappers take it as a parameter.
+fn reveal_functions(module: Module) {
+    const MOST_WRAPPERS: usize = 8;
+    for _ in 0..MOST_WRAPPERS {
+        let holders = |calls: Vec<Value>| {
+            let hidden = calls.into_iter().filter(|&call| named_function(call).is_none());
+            hidden.map(|call| call.block().function()).collect::<indexmap::IndexSet<_>>()
+        };
+        holders(pending_calls(module))
+            .into_iter()
+            .for_each(|holder| Optimiser::new(module).run(holder, "sroa<modify-cfg>,early-cse,instsimplify"));
+        let mut changed = false;
+        for wrapper in holders(pending_calls(module)) {
+            let calls = wrapper.calls();
+            if !calls.is_empty() && calls.into_iter().all(|call| call.block().function() != wrapper && call.inline()) {
+                changed = true;
+                if !wrapper.value().is_used() && wrapper.is_discardable() {
+                    wrapper.erase();
+                }
+            }
+        }
+        if !changed {
+            return;
+        }
+    }
+}
+
+/// The requests that a request's function leads to.
+fn requests_inside(outer: Value) -> Vec<Value> {
+    let (mut pending, mut seen, mut found) = (Vec::from_iter(named_function(outer)), FxHashSet::default(), Vec::new());
+    while let Some(at) = pending.pop() {
+        for call in at.instructions() {
+            let Some(callee) = call.callee() else { continue };
+            let is_request = markers::mode_of(callee).is_some();
+            found.extend(is_request.then_some(call));
+            pending
+                .extend(if is_request { named_function(call) } else { Some(callee) }.filter(|&next| seen.insert(next)));
+        }
+    }
+    found
+}
+
+pub fn read_declarations(module: Module) -> Outcome {
+    let has_public = runtime::define_public(module);
+    match declare_inactive(module) {
+        Ok(changed) => Outcome { changed: changed || has_public, ..Outcome::default() },
+        Err(refusal) => Outcome { changed: true, refusals: vec![refusal], ..Outcome::default() },
+    }
+}
+
+/// With `link_follows`, a request that lacks a body is left for the linker.
+pub fn resolve(module: Module, options: Options, form: Form, link_follows: bool) -> Outcome {
+    let mut outcome = read_declarations(module);
+    if !outcome.refusals.is_empty() || (!hints::answer(module) && pending_calls(module).is_empty()) {
+        return outcome;
+    }
+    outcome.changed = true;
+    reveal_functions(module);
+    // No call is replaced until all the derivatives are made, since one may be inside another's function.
+    let (mut served, mut ready, mut kept) = (Served::new(options, form), Vec::new(), FxHashSet::default());
+    for call in pending_calls(module) {
+        match served.generate(call) {
+            Ok(report) => {
+                outcome.reports.extend(report);
+                ready.push(call);
+            }
+            Err(refusal) if link_follows && (refusal.kind == Kind::MissingBody || named_function(call).is_none()) => {
+                kept.extend(requests_inside(call))
+            }
+            Err(refusal) => outcome.refusals.push(refusal.through(call, &demangle(&call.block().function().name()))),
+        }
+    }
+    ready.into_iter().filter(|call| !kept.contains(call)).for_each(|call| served.replace(call));
+    markers::erase_loads(module);
+    super::mpi_hooks::add_hooks(module);
+    outcome
+}

@@ -1,0 +1,72 @@
+//! The derivatives that have been made for a module's requests. Equal requests share one.
+
+use rustc_hash::FxHashMap;
+
+use super::split::Split;
+use crate::ir::{Function, Value};
+use crate::known::requests::call::Call;
+use crate::known::requests::{Half, descriptors, markers, named_function};
+use crate::model::{Diagnostic, Form, Options, Report, Request};
+
+pub struct Served {
+    options: Options,
+    form: Form,
+    made: FxHashMap<(Request, Form), Function>,
+}
+
+impl Served {
+    pub fn new(options: Options, form: Form) -> Self {
+        Self { options, form, made: FxHashMap::default() }
+    }
+
+    fn read(&self, call: Value) -> Result<(Call, Option<Split>, Form), Diagnostic> {
+        let Some(function) = named_function(call) else {
+            let fix = "pass the function by its name, or differentiate a function that calls the pointer";
+            return Err(Diagnostic::bad_request("the function to differentiate is not known at compile time", fix));
+        };
+        // A declaration may not have the real parameters, as in Fortran.
+        super::validate::require_body(function)?;
+        let (read, split) = match call.callee().and_then(markers::mode_of) {
+            Some(mode) => (Call::read(call, function, mode, self.options)?, None),
+            None => {
+                Split::read(call, function, call.callee().and_then(Half::of).expect("it is a request"), self.options)
+                    .map(|(read, split)| (read, Some(split)))?
+            }
+        };
+        let form = Form { is_split: split.is_some(), width: read.width, ..self.form };
+        Ok((read, split, form))
+    }
+
+    /// Gives no report if the derivative was there already.
+    pub fn generate(&mut self, call: Value) -> Result<Option<Report>, Diagnostic> {
+        let (call, split, form) = self.read(call)?;
+        let (module, request) = (call.function.module(), call.request());
+        // A reverse half is found through its tape.
+        if split.is_some_and(|split| split.half == Half::Reverse) || self.made.contains_key(&(request.clone(), form)) {
+            return Ok(None);
+        }
+        let kind = if self.form.is_plain { "plain" } else { "derivative" };
+        let mut names = (0..).map(|number| format!("adjoin.{kind}{number}.{}", request.function));
+        let name = names.find(|name| module.function(name).is_none()).expect("some name is free");
+        let named = Request { name, ..request.clone() };
+        let report = super::differentiate_as(module, &named, form)?;
+        let derivative = module.function(&named.name).expect("it was just added");
+        derivative.make_internal();
+        self.made.insert((request, form), derivative);
+        Ok(Some(report))
+    }
+
+    /// Reads the call again, since its arguments may be results of calls that have been replaced.
+    pub fn replace(&self, call: Value) {
+        let (call, split, form) = self.read(call).expect("it was read before");
+        let made = || self.made[&(call.request(), form)];
+        if split.as_ref().is_none_or(|split| split.half != Half::Reverse) {
+            descriptors::guard(&call, !self.form.is_plain);
+        }
+        match split {
+            Some(split) if split.half == Half::Reverse => split.replace_with_reverse_half(&call),
+            Some(split) => split.replace_with_forward_half(&call, made()),
+            None => call.replace_with_call_of(made()),
+        }
+    }
+}

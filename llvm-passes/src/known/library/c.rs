@@ -1,0 +1,80 @@
+//! The effects of the C library's functions.
+//!
+//! Each table is a list of words. A bare name has the prototype that LLVM's own table gives it. Any other spells its
+//! prototype out, result first: `p` is a pointer, `i` an integer, `f` a float, `v` void, and `.` further arguments.
+
+use super::{END_CATCH, Effect};
+use crate::ir::{Function, Type};
+
+const ROWS: [(Effect, &str); 10] = [
+    (Effect::Allocate { size: &[0] }, "malloc valloc"),
+    (Effect::Allocate { size: &[0, 1] }, "calloc"),
+    (Effect::Allocate { size: &[1] }, "aligned_alloc memalign"),
+    (Effect::Free, "free"),
+    (Effect::Derive, "memchr memrchr strchr strrchr strstr strpbrk __dynamic_cast:ppppi"),
+    (Effect::Exception, "__cxa_allocate_exception:pi __cxa_begin_catch:pp __cxa_get_exception_ptr:pp"),
+    (
+        Effect::Jump,
+        "setjmp:ip _setjmp:ip __sigsetjmp:ipi sigsetjmp:ipi longjmp:vpi _longjmp:vpi siglongjmp:vpi \
+         __longjmp_chk:vpi swapcontext:ipp setcontext:ip getcontext:ip",
+    ),
+    (
+        Effect::Inspect,
+        "printf fprintf vprintf vfprintf dprintf:iip. __printf_chk:iip. __fprintf_chk:ipip. syslog:vip. \
+         puts fputs putc fputc putchar fwrite write perror fflush fopen fclose fileno isatty:ii \
+         strlen strnlen strcmp strncmp strcasecmp strncasecmp strspn strcspn memcmp bcmp atoi atol atoll atof \
+         rand:i srand:vi random:i srandom:vi drand48:f lrand48:i mrand48:i srand48:vi \
+         clock:i difftime:fii sleep:ii usleep:ii sched_yield:i getpid:i sysconf:ii getenv strerror:pi \
+         abs labs llabs toupper:ii tolower:ii malloc_usable_size:ip __errno_location:p \
+         fegetround:i fetestexcept:ii feclearexcept:ii feraiseexcept:ii nan nanf nanl \
+         __cxa_throw:vppp __cxa_rethrow:v __cxa_free_exception:vp __cxa_atexit:ippp __cxa_thread_atexit:ippp \
+         omp_get_wtime:f MPI_Wtime:f MPI_Abort:ipi",
+    ),
+    (
+        Effect::Bookkeeping { changes: 1 },
+        "sprintf snprintf vsprintf vsnprintf __sprintf_chk __snprintf_chk strcpy strncpy strcat \
+         time:ip gettimeofday rand_r:ip erand48:fp getrandom:ipii pthread_mutex_lock:ip pthread_mutex_unlock:ip \
+         __cxa_guard_acquire __cxa_guard_release __cxa_guard_abort",
+    ),
+    (
+        Effect::CHANGES_ALL,
+        "clock_gettime:iip nanosleep:ipp getrusage:iip strtod strtof strtold strtol strtoul strtoll strtoull \
+         __isoc23_strtol:ippi __isoc23_strtoul:ippi fgets",
+    ),
+];
+
+fn letter(ty: Type) -> char {
+    match ty {
+        _ if ty.is_pointer() => 'p',
+        _ if ty.is_integer() => 'i',
+        _ if ty.is_void() => 'v',
+        _ if ty.float_kind().is_some() => 'f',
+        _ => '?',
+    }
+}
+
+fn prototype(function: Function) -> String {
+    let signature = function.signature();
+    let types = [signature.result()].into_iter().chain(signature.parameters());
+    types.map(letter).chain(signature.is_variadic().then_some('.')).collect()
+}
+
+/// Whether a table has a function that has no body.
+pub fn lists(table: &str, function: Function, symbol: &str) -> bool {
+    table.split(' ').any(|word| match word.strip_prefix(symbol) {
+        Some("") => function.is_library_function(),
+        Some(rest) => rest.strip_prefix(':').is_some_and(|wanted| wanted == prototype(function)),
+        None => false,
+    })
+}
+
+pub fn effect_of(function: Function, symbol: &str) -> Option<Effect> {
+    if symbol == END_CATCH {
+        return Some(Effect::CHANGES_ALL);
+    }
+    let prints_fortran = symbol.starts_with("_FortranAio") && !symbol.contains("Input");
+    if crate::known::openmp::is_setting(symbol) || symbol.starts_with("__ubsan_handle_") || prints_fortran {
+        return Some(Effect::Inspect);
+    }
+    ROWS.iter().find(|(_, table)| lists(table, function, symbol)).map(|&(effect, _)| effect)
+}

@@ -1,0 +1,87 @@
+//! The effects of the C++ library's functions.
+
+use super::Effect;
+use crate::ir::Function;
+
+/// Paths in namespace `std`, mangled: streams, text, errors and hashing.
+const BOOKKEEPING: &[&str] = &[
+    "So",
+    "Stls",
+    "Si",
+    "Sd",
+    "Strs",
+    "St7getline",
+    "St14basic_ifstream",
+    "St7__cxx1119basic_istringstream",
+    "St16__ostream_insert",
+    "St4endl",
+    "St5flush",
+    "St8ios_base",
+    "St9basic_ios",
+    "St6locale",
+    "St5ctype",
+    "St9use_facet",
+    "St15basic_streambuf",
+    "St13basic_filebuf",
+    "St14basic_ofstream",
+    "St12__basic_file",
+    "St7__cxx1119basic_ostringstream",
+    "St7__cxx1118basic_stringstream",
+    "St7__cxx1115basic_stringbuf",
+    "St7__cxx119to_string",
+    "St8to_chars",
+    "St9exception",
+    "St13runtime_error",
+    "St11logic_error",
+    "St12domain_error",
+    "St16invalid_argument",
+    "St12out_of_range",
+    "St11range_error",
+    "St14overflow_error",
+    "St12length_error",
+    "St11_Hash_bytes",
+    "St8__detail20_Prime_rehash_policy",
+    "St6chrono",
+    "St13random_device",
+    "St9type_info",
+    "St19_Sp_make_shared_tag",
+    "St10from_chars",
+    "St13basic_fstream",
+];
+
+/// A mangled name, from its outermost scope on.
+fn path_of(symbol: &str) -> Option<&str> {
+    ["_ZNK", "_ZN", "_Z"].iter().find_map(|prefix| symbol.strip_prefix(prefix))
+}
+
+/// `St` stands for the namespace, and the others for classes in it.
+pub fn is_in_std(symbol: &str) -> bool {
+    path_of(symbol)
+        .is_some_and(|path| ["St", "Sa", "Sb", "Ss", "Si", "So", "Sd"].iter().any(|std| path.starts_with(std)))
+}
+
+/// A template with a body may be instantiated for the program's own types, and is then what its body says.
+fn may_serve_program(path: &str) -> bool {
+    let prints = path.contains("RSt13basic_ostream") && !path.contains("rvalue_stream");
+    ["Si", "Strs", "St6chrono", "St10from_chars"].iter().any(|prefix| path.starts_with(prefix))
+        || (path.starts_with("Stls") && !prints)
+}
+
+pub fn effect_of(function: Function, symbol: &str) -> Option<Effect> {
+    // LLVM's table has the operators that a program may replace but not redefine, and no placement form.
+    match symbol.get(..4)? {
+        "_Znw" | "_Zna" => return function.is_library_function().then_some(Effect::Allocate { size: &[0] }),
+        "_Zdl" | "_Zda" => return function.is_library_function().then_some(Effect::Free),
+        _ => {}
+    }
+    let path = path_of(symbol)?;
+    let is_listed = BOOKKEEPING.iter().any(|prefix| path.starts_with(prefix));
+    let is_known = match function.has_body() {
+        true => is_listed && !may_serve_program(path),
+        false => {
+            let throws = path.starts_with("St") && path.contains("__throw_");
+            is_listed || throws || path.starts_with("St7__cxx1112basic_stringIc") || path.starts_with("SaIcE")
+        }
+    };
+    is_known.then_some(Effect::CHANGES_ALL)
+}

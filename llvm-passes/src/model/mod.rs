@@ -1,0 +1,15 @@
+//! Plain data that every phase shares: requests, reports, refusals, limits, and the derivative's parameters.
+
+mod diagnostic;
+mod notes;
+mod reasons;
+mod report;
+mod request;
+
+pub use diagnostic::{Diagnostic, Kind};
+pub(crate) use diagnostic::{internal, jump};
+pub use notes::{Notes, SourcePlace};
+pub use reasons::{Arrangement, Cause, Reason};
+pub use report::{Element, LoopReport, Note, Obstacle, Report, Schedule, Treatment};
+pub(crate) use request::Lie;
+pub use request::{Activity, Budget, Form, Mode, Options, Request};

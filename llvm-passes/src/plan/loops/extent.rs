@@ -1,0 +1,75 @@
+//! Everything that runs inside one loop, and what becomes of the objects that it allocates.
+
+use indexmap::IndexSet;
+use rustc_hash::FxHashSet;
+
+use crate::analysis::{Action, ObjectId, Step};
+use crate::ir::Value;
+use crate::linear::Entry;
+use crate::plan::Planner;
+use crate::prepare::{BodyId, LoopId};
+
+pub struct Extent {
+    pub body: BodyId,
+    pub id: LoopId,
+    /// The bodies that it calls, directly or not.
+    pub callees: IndexSet<BodyId>,
+    pub steps: Vec<Step>,
+    /// Objects that are made and given up within an iteration.
+    pub local: FxHashSet<ObjectId>,
+    /// Objects that it makes, and that may outlive their iteration.
+    pub carried: IndexSet<ObjectId>,
+}
+
+impl Planner<'_> {
+    fn steps_of(&self, body: BodyId) -> &[Step] {
+        let steps = &self.analysis.steps;
+        &steps[steps.partition_point(|step| step.body < body)..steps.partition_point(|step| step.body <= body)]
+    }
+
+    /// `None` if the loop can run again inside itself.
+    pub(in crate::plan) fn extent(&self, body: BodyId, id: LoopId) -> Option<Extent> {
+        let (cfg, points_to) = (&self.analysis.program.bodies[body].cfg, &self.analysis.points_to);
+        let mut steps = self.steps_of(body).to_vec();
+        steps.retain(|step| cfg.contains(id, step.instruction.block()));
+        let is_outer =
+            |value: &Value| !value.is_instruction() || !cfg.is_live(value.block()) || !cfg.contains(id, value.block());
+        let given = steps.iter().flat_map(|step| step.instruction.operands()).filter(is_outer);
+        let exits = cfg.loops[id].exits.iter().flat_map(|exit| exit.1.phis());
+        let crossing: Vec<_> = given.chain(cfg.loops[id].header.phis()).chain(exits).collect();
+
+        let (mut callees, mut next) = (IndexSet::new(), 0);
+        while let Some(step) = steps.get(next) {
+            if let Action::Call(callee) = step.action
+                && callees.insert(callee)
+            {
+                steps.extend(self.steps_of(callee));
+            }
+            next += 1;
+        }
+        let made: IndexSet<_> = steps.iter().filter_map(|step| points_to.made_by(step.instruction)).collect();
+        let older = points_to
+            .objects
+            .indices()
+            .filter(|object| !made.contains(object) && !self.is_made_later(*object, body, id));
+        let seen =
+            points_to.reachable_from(older.chain(crossing.iter().flat_map(|&value| points_to.objects_of(value))));
+        let (carried, local): (Vec<_>, Vec<_>) = made.into_iter().partition(|object| seen.contains(object));
+        let (local, carried) = (local.into_iter().collect(), carried.into_iter().collect());
+        (!callees.contains(&body)).then_some(Extent { body, id, callees, steps, local, carried })
+    }
+
+    /// What is allocated only after a loop can hold nothing from it that did not leave by another way.
+    fn is_made_later(&self, object: ObjectId, body: BodyId, id: LoopId) -> bool {
+        let Some(site) = self.analysis.points_to.origin(object).site() else { return false };
+        let program = &self.analysis.program;
+        let end = self.timeline.interval(body, program.bodies[body].cfg.loops[id].latch.terminator()).last;
+        self.timeline.interval(program.body_of(site), site).first > end
+    }
+
+    pub(in crate::plan) fn entries_in(&self, extent: &Extent) -> Vec<&Entry> {
+        let cfg = &self.analysis.program.bodies[extent.body].cfg;
+        let own = self.entries(extent.body).filter(|entry| cfg.contains(extent.id, entry.before.block()));
+        own.chain(extent.callees.iter().flat_map(|&callee| self.entries(callee))).collect()
+    }
+}

@@ -1,0 +1,252 @@
+//! Loop reversal: how the reverse of an innermost loop is arranged, so that it vectorises and keeps sums in registers.
+//!
+//! Additions to shadows commute. So unless a store's reverse reads what they add to, iterations may run
+//! in the forward order, and additions may wait.
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::ir::{Op, Value};
+use crate::linear::{Operation, Place, Shape, Slot};
+use crate::plan::Planner;
+use crate::prepare::{BodyId, Cfg, LoopId};
+
+const MOST_OPERATIONS: usize = 500;
+const MOST_CHECKS: usize = 24;
+/// In elements.
+const WIDEST_STENCIL: i64 = 8;
+
+/// Loads at fixed distances from each other. Their adjoints are delayed until they can be added at once.
+pub struct Gather {
+    /// The place of the load that is furthest behind.
+    pub place: Place,
+    pub shape: Shape,
+    pub step: i64,
+    /// By how many iterations each load is ahead of that one.
+    pub leads: IndexMap<Slot, usize>,
+}
+
+#[derive(Default)]
+pub struct Reversal {
+    pub is_ascending: bool,
+    /// Ascending is valid only where this holds.
+    pub condition: Option<Value>,
+    /// Only while ascending.
+    pub gathers: Vec<Gather>,
+    /// Only while ascending: loads whose adjoint replaces that of a later store, which has this shadow and offset.
+    pub updates: IndexMap<Slot, (Value, u64)>,
+    /// Loads from one address in every iteration, whose adjoints are added when the loop is done.
+    pub invariant: IndexMap<Slot, Place>,
+    /// The reverse only adds multiples of the adjoints of the loop's results.
+    pub only_adds: bool,
+    /// Its accesses are contiguous, so it should stay free of branches.
+    pub may_vectorise: bool,
+}
+
+pub struct ReversalRecipe {
+    /// Without its condition.
+    pub reversal: Reversal,
+    /// The condition is that each pair covers separate bytes.
+    pub apart: Vec<[Stretch; 2]>,
+}
+
+/// The bytes that a pointer passes over in a loop, from `start` beyond its lowest address to `end` beyond its highest.
+#[derive(Clone, Copy)]
+pub struct Stretch {
+    pub pointer: Value,
+    pub is_descending: bool,
+    pub start: i64,
+    pub end: i64,
+}
+
+#[derive(Clone, Copy)]
+struct Stream<'a> {
+    place: &'a Place,
+    shape: Shape,
+    /// `None` for a store.
+    loaded: Option<Slot>,
+    step: Option<i64>,
+}
+
+impl Planner<'_> {
+    pub(super) fn reversal(&self, body: BodyId, id: LoopId, is_counted: bool) -> Option<ReversalRecipe> {
+        let (cfg, linear) = (&self.analysis.program.bodies[body].cfg, &self.linearised.bodies[body]);
+        let shape = Some(&cfg.loops[id]).filter(|shape| shape.is_innermost && shape.exits.len() == 1)?;
+        let blocks = cfg.blocks_in(id);
+        let mut streams = Vec::new();
+        for (count, entry) in blocks.iter().flat_map(|&block| linear.entries_in(block)).enumerate() {
+            let (place, of, loaded) = match &entry.operation {
+                _ if count == MOST_OPERATIONS => return None,
+                Operation::Combine { .. } => continue,
+                Operation::Load { place, result } if place.primal.is_none() => (place, result.shape, Some(*result)),
+                Operation::Store { place, shape, .. } if place.primal.is_none() => (place, *shape, None),
+                _ => return None,
+            };
+            let is_fixed = cfg.scope_of(place.shadow) != Some(id)
+                && place.guard.is_none_or(|guard| cfg.scope_of(guard) != Some(id));
+            streams.push(Stream {
+                place,
+                shape: of,
+                loaded,
+                step: if is_fixed { Some(0) } else { cfg.analyses.constant_step(place.shadow, shape.header) },
+            });
+        }
+        let has_restores = blocks.iter().any(|block| self.restores.contains_key(block));
+        let stores: Vec<_> = streams.iter().filter(|stream| stream.loaded.is_none()).collect();
+        let size = |stream: &Stream| self.analysis.program.module.size(stream.shape.ty);
+        let is_undisturbed = |stream: &&Stream| {
+            stream.step == Some(0)
+                && !stream.shape.ty.is_vector()
+                && !stores.iter().any(|store| self.may_meet(store, stream))
+        };
+        let sums = self.running_sums(body, id);
+        let mut reversal = Reversal {
+            invariant: streams
+                .iter()
+                .filter(is_undisturbed)
+                .filter_map(|stream| Some((stream.loaded?, stream.place.clone())))
+                .collect(),
+            only_adds: stores.is_empty() && !has_restores,
+            may_vectorise: is_counted
+                && sums.is_some()
+                && streams.iter().all(|stream| stream.step.is_some_and(|step| step.unsigned_abs() <= 2 * size(stream))),
+            ..Reversal::default()
+        };
+        let stores_move_on = stores
+            .iter()
+            .all(|store| store.step.is_some_and(|step| step.unsigned_abs() >= store.place.offset + size(store)));
+        if !is_counted || sums.is_none() || !stores_move_on || (has_restores && !self.restores_commute(body, id)) {
+            return Some(ReversalRecipe { reversal, apart: Vec::new() });
+        }
+
+        let is_same = |a: &Stream, b: &Stream| {
+            (a.place.offset, a.shape) == (b.place.offset, b.shape) && distance(cfg, a, b) == Some(0)
+        };
+        // Fields of an array of structs.
+        let interleave = |a: &Stream, b: &Stream| {
+            let (Some(step), Some(bytes)) = (a.step.filter(|_| a.step == b.step), distance(cfg, a, b)) else {
+                return false;
+            };
+            let ahead = (bytes + b.place.offset as i64 - a.place.offset as i64).rem_euclid(step.abs()) as u64;
+            size(a) <= ahead && ahead + size(b) <= step.unsigned_abs()
+        };
+        let pairs = stores.iter().flat_map(|&store| streams.iter().map(move |other| (store, other)));
+        let clashes: Vec<_> = pairs
+            .filter(|(store, other)| self.may_meet(store, other) && !is_same(store, other) && !interleave(store, other))
+            .collect();
+        if blocks.len() == 1 && reversal.may_vectorise {
+            reversal.gathers = gathers(cfg, &streams, size);
+            reversal.updates = updates(&streams, is_same);
+        }
+        // A second version of the loop pays only if the first would be much slower.
+        let pays = !reversal.gathers.is_empty() || !reversal.updates.is_empty();
+        let can_check = clashes.iter().all(|(store, other)| distance(cfg, store, other).is_none());
+        let apart = if pays && can_check { self.stretches(cfg, id, &streams, &clashes) } else { None };
+        let apart = apart.unwrap_or_default();
+        reversal.is_ascending = clashes.is_empty() || !apart.is_empty();
+        reversal.gathers.retain(|_| reversal.is_ascending);
+        reversal.updates.retain(|loaded, _| !reversal.gathers.iter().any(|gather| gather.leads.contains_key(loaded)));
+        Some(ReversalRecipe { reversal, apart })
+    }
+
+    /// Whether each iteration puts back elements of its own, which no other iteration reads again.
+    fn restores_commute(&self, body: BodyId, id: LoopId) -> bool {
+        let cfg = &self.analysis.program.bodies[body].cfg;
+        let (blocks, module) = (cfg.blocks_in(id), self.analysis.program.module);
+
+        let objects = |address| self.analysis.points_to.objects_of(address);
+        blocks.iter().filter_map(|block| self.restores.get(block)).flatten().all(|entry| {
+            let Operation::Restore { address, old, bytes: None, is_seen_by_caller: false, .. } = entry.operation else {
+                return false;
+            };
+            let step = cfg.analyses.constant_step(address, cfg.loops[id].header).map_or(0, i64::unsigned_abs);
+            let stays_within = |other: Value, value: Value| {
+                module.size(value.ty()) <= step && cfg.analyses.constant_distance(address, other) == Some(0)
+            };
+            let is_harmless = |other: Value, value| {
+                stays_within(other, value) || !objects(other).any(|object| objects(address).any(|own| own == object))
+            };
+            stays_within(address, old)
+                && cfg
+                    .instructions_in(id)
+                    .filter(|at| self.originals.contains(at))
+                    .filter(|at| matches!(at.op(), Op::Load | Op::Store))
+                    .all(|at| is_harmless(at.accessed_address(), at.accessed_value()))
+        })
+    }
+
+    fn may_meet(&self, a: &Stream, b: &Stream) -> bool {
+        a.place.direction == b.place.direction && self.analysis.may_share_shadow(&a.place.objects, &b.place.objects)
+    }
+
+    /// What each pair covers, if that can be computed before the loop. Streams that move together share a stretch.
+    fn stretches(
+        &self,
+        cfg: &Cfg,
+        id: LoopId,
+        streams: &[Stream],
+        pairs: &[(&Stream, &Stream)],
+    ) -> Option<Vec<[Stretch; 2]>> {
+        let leader = |stream: &Stream| streams.iter().position(|other| distance(cfg, other, stream).is_some());
+        let stretch = |leader: Option<usize>| {
+            let leader = &streams[leader?];
+            let spans = streams.iter().filter_map(|stream| {
+                let start = distance(cfg, leader, stream)? + stream.place.offset as i64;
+                Some((start, start + self.analysis.program.module.size(stream.shape.ty) as i64))
+            });
+            let (start, end) = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
+            let stretch = Stretch { pointer: leader.place.shadow, is_descending: leader.step? < 0, start, end };
+            cfg.analyses.has_range(stretch.pointer, cfg.loops[id].header).then_some(stretch)
+        };
+        let pairs: IndexSet<_> =
+            pairs.iter().map(|(a, b)| (leader(a), leader(b))).map(|(a, b)| (a.min(b), a.max(b))).collect();
+        if pairs.len() > MOST_CHECKS {
+            return None;
+        }
+        pairs.into_iter().map(|(a, b)| Some([stretch(a)?, stretch(b)?])).collect()
+    }
+}
+
+/// Elements that are loaded once, and then stored once.
+fn updates(streams: &[Stream], is_same: impl Fn(&Stream, &Stream) -> bool) -> IndexMap<Slot, (Value, u64)> {
+    let update = |store: &Stream| match streams.iter().filter(|other| is_same(store, other)).collect::<Vec<_>>()[..] {
+        [load, last]
+            if last.loaded.is_none()
+                && [load, last].iter().all(|at| at.place.guard.is_none() && !at.shape.in_pieces) =>
+        {
+            Some((load.loaded?, (store.place.shadow, store.place.offset)))
+        }
+        _ => None,
+    };
+    streams.iter().filter(|stream| stream.loaded.is_none()).filter_map(update).collect()
+}
+
+fn distance(cfg: &Cfg, from: &Stream, to: &Stream) -> Option<i64> {
+    cfg.analyses.constant_distance(from.place.shadow, to.place.shadow)
+}
+
+fn gathers(cfg: &Cfg, streams: &[Stream], size: impl Fn(&Stream) -> u64) -> Vec<Gather> {
+    let is_plain = |stream: &&Stream| {
+        stream.loaded.is_some()
+            && stream.place.offset == 0
+            && stream.step.is_some_and(|step| step.unsigned_abs() == size(stream))
+    };
+    let (mut left, mut gathers) = (streams.iter().filter(is_plain).collect::<Vec<_>>(), Vec::new());
+    while let Some(&first) = left.first() {
+        let step = first.step.unwrap_or(1);
+        let mut members = Vec::new();
+        left.retain(|&other| {
+            let is_alike = (other.shape, other.step, other.place.guard) == (first.shape, first.step, first.place.guard);
+            let lead = distance(cfg, first, other)
+                .filter(|bytes| is_alike && bytes % step == 0 && (bytes / step).abs() <= WIDEST_STENCIL);
+            members.extend(lead.map(|bytes| (other, bytes / step)));
+            lead.is_none() && !std::ptr::eq(first, other)
+        });
+        let Some(&(behind, least)) = members.iter().min_by_key(|member| member.1) else { continue };
+        let leads: IndexMap<_, _> =
+            members.iter().filter_map(|(stream, lead)| Some((stream.loaded?, (lead - least) as usize))).collect();
+        if leads.values().any(|&lead| lead > 0) {
+            gathers.push(Gather { place: behind.place.clone(), shape: first.shape, step, leads });
+        }
+    }
+    gathers
+}

@@ -1,0 +1,9 @@
+//! Rewrites of loops and branches that change no result, and make the reverse sweep faster.
+
+pub mod boundaries;
+mod edges;
+mod narrow;
+pub mod recurrences;
+pub mod recursion;
+pub mod selects;
+mod simple_loops;

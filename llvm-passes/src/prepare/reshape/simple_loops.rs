@@ -1,0 +1,25 @@
+//! The loops that are worth reshaping.
+
+use crate::ir::{Analyses, Loop, Op, Value};
+use crate::known::math::Rule;
+
+/// In instructions.
+const LARGEST_LOOP: usize = 400;
+/// Shorter loops would spend their time on the tests.
+const FEWEST_TRIPS: u32 = 16;
+
+/// Innermost loops of plain arithmetic that end at their latch.
+pub fn simple_loops(analyses: &Analyses) -> Vec<Loop> {
+    let is_plain = |at: Value| match at.op() {
+        Op::Call => Rule::of(at).is_some(),
+        op => !matches!(op, Op::Invoke | Op::Switch | Op::Other | Op::Alloca),
+    };
+    let is_simple = |shape: &Loop| {
+        shape.preheader.successors().len() == 1
+            && shape.exits.iter().any(|&(from, _)| from == shape.latch)
+            && analyses.max_trip_count(shape.header).is_none_or(|trips| trips >= FEWEST_TRIPS)
+            && shape.instructions().count() <= LARGEST_LOOP
+            && shape.instructions().all(is_plain)
+    };
+    analyses.innermost_loops().filter(is_simple).collect()
+}
