@@ -63,7 +63,7 @@ mod vector_math;
 pub use adjoin_passes::{
     Activity, Budget, Diagnostic, Element, Form, Frame, Kind, Location, Mode, Options, Report, Request,
 };
-pub use adjoin_passes::{LoopReport, Note, Schedule, Treatment, demangle};
+pub use adjoin_passes::{Cause, LoopReport, Note, Obstacle, Phase, Schedule, Treatment, demangle};
 pub use binding::{Binding, Linking};
 pub use check::{Check, Comparison};
 pub use emit::Format;

@@ -1,10 +1,12 @@
 //! Loads a module, and hands requests to the engine.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 
-use adjoin_passes::{Activity, Form, Options, Report, Request};
+use adjoin_passes::layout::{self, Purpose};
+use adjoin_passes::{Form, Options, Phase, Report, Request};
 use inkwell::context::Context;
 use inkwell::module::{Linkage, Module as Ir};
 
@@ -46,6 +48,17 @@ pub(crate) enum Role {
 }
 
 impl Role {
+    /// With its direction. `None` for what concerns the tape.
+    pub(crate) fn of(purpose: Purpose) -> Option<(Self, usize)> {
+        match purpose {
+            Purpose::Primal(index) => Some((Self::Primal(index), 0)),
+            Purpose::Shadow(index, direction) => Some((Self::Shadow(index), direction as usize)),
+            Purpose::Adjoint(index, direction) => Some((Self::Adjoint(index), direction as usize)),
+            Purpose::Result(direction) => Some((Self::Result, direction as usize)),
+            Purpose::Budget | Purpose::Handle | Purpose::KeepsTape => None,
+        }
+    }
+
     /// `prefix` marks a derivative.
     pub(crate) fn name(self, primal: &Function, prefix: &str) -> String {
         match self {
@@ -199,6 +212,30 @@ impl Module {
         Ok(derivative)
     }
 
+    /// What one phase of the engine makes of a request, as text for a person. The module is left as it is.
+    ///
+    /// ```
+    /// use adjoin::{Form, Module, Phase};
+    ///
+    /// let module = Module::from_ir("define double @f(double %x) { %y = fneg double %x  ret double %y }", "f.ll")?;
+    /// let linear = module.print_phase(&module.function("f")?.request(), Form::default(), Phase::Linear)?;
+    /// assert!(linear.contains("%y"));
+    /// # Ok::<(), adjoin::Error>(())
+    /// ```
+    pub fn print_phase(&self, request: &Request, form: Form, phase: Phase) -> Result<String> {
+        let primal = self.function(&request.function)?;
+        primal.validate(request)?;
+        let (request, text) = (Request { function: primal.symbol, ..request.clone() }, RefCell::default());
+        let observer = |finished, result: &dyn std::fmt::Display| {
+            if finished == phase {
+                text.replace(result.to_string());
+            }
+        };
+        let outcome = self.copy()?.ir.with_dependent(|_, ir| adjoin_passes::observe(ir, &request, form, &observer));
+        outcome.map_err(|why| Error::Refused(vec![why]))?;
+        Ok(text.into_inner())
+    }
+
     /// A derivative of a derivative is taken of a private twin, in the plain form.
     fn add(&self, module: &Ir, request: &Request, form: Form) -> Result<Report> {
         let mut request = request.clone();
@@ -245,23 +282,13 @@ impl Derivative {
 
     /// One entry for each parameter of the added function.
     pub(crate) fn roles(&self) -> Vec<Role> {
-        let mut roles = Vec::new();
-        for (index, activity) in self.request.activities.iter().enumerate() {
-            roles.push(Role::Primal(index));
-            let added = match activity {
-                Activity::Const => continue,
-                Activity::Dup => Role::Shadow(index),
-                Activity::Out => Role::Adjoint(index),
-            };
-            roles.extend(vec![added; self.width as usize]);
-        }
-        roles.resize(self.function.parameters.len(), Role::Result);
-        roles
+        self.directed_roles().into_iter().map(|(role, _)| role).collect()
     }
 
     /// The roles, each with the direction that it belongs to.
     pub(crate) fn directed_roles(&self) -> Vec<(Role, usize)> {
-        self.roles().chunk_by(Role::eq).flat_map(|same| same.iter().copied().zip(0..)).collect()
+        let purposes = layout::whole(&self.request, self.width, self.primal.returns_floats());
+        purposes.into_iter().map(|purpose| Role::of(purpose).unwrap_or((Role::Result, 0))).collect()
     }
 
     /// The error for using this with a module that it was not added to.

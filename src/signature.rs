@@ -127,9 +127,13 @@ impl Function {
             name: format!("{}_grad", names::identifier(&self.name)),
             mode: Mode::Reverse,
             activities: self.parameters.iter().map(activity).collect(),
-            active_result: self.result.as_ref().is_some_and(Type::holds_floats),
+            active_result: self.returns_floats(),
             options: Options::default(),
         }
+    }
+
+    pub(crate) fn returns_floats(&self) -> bool {
+        self.result.as_ref().is_some_and(Type::holds_floats)
     }
 
     /// The usual request in either mode. In forward mode that is `NAME_jvp`, and floats are `Dup`.

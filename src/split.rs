@@ -1,6 +1,7 @@
 //! Derivatives in two halves: one runs the function, and the other runs its reverse sweep later.
 
-use adjoin_passes::{Activity, Report, Request};
+use adjoin_passes::layout;
+use adjoin_passes::{Report, Request};
 
 use crate::error::{Error, Result};
 use crate::module::{Derivative, Module, Role};
@@ -62,19 +63,10 @@ impl Split {
 
     /// For each half, what its parameters are for. `None` is the tape, or whether to keep it.
     pub(crate) fn roles(&self) -> [Vec<Option<Role>>; 2] {
-        let (mut forward, mut reverse) = (Vec::new(), vec![None]);
-        for (index, activity) in self.derivative.request.activities.iter().enumerate() {
-            forward.push(Some(Role::Primal(index)));
-            match activity {
-                Activity::Const => {}
-                Activity::Dup => {
-                    [&mut forward, &mut reverse].into_iter().for_each(|half| half.push(Some(Role::Shadow(index))))
-                }
-                Activity::Out => reverse.push(Some(Role::Adjoint(index))),
-            }
-        }
-        reverse.resize(self.reverse.parameters.len() - 1, Some(Role::Result));
-        [forward, reverse].map(|half| [half, vec![None]].concat())
+        let request = &self.derivative.request;
+        let halves =
+            [layout::forward_half(request), layout::reverse_half(request, self.derivative.primal.returns_floats())];
+        halves.map(|half| half.into_iter().map(|purpose| Some(Role::of(purpose)?.0)).collect())
     }
 
     fn name_parameters(&mut self) {

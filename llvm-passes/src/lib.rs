@@ -1,6 +1,6 @@
 //! The engine of adjoin: activity analysis and derivative generation for LLVM IR.
 //!
-//! It links no LLVM, does no I/O and prints nothing. `docs/architecture.md` maps its phases.
+//! It links no LLVM, and writes nothing but its log. `docs/architecture.md` maps its phases.
 #![deny(unsafe_code)]
 
 mod analysis;
@@ -18,13 +18,16 @@ mod prepare;
 mod runtime;
 mod tidy;
 
+pub use driver::host::start_logging;
 #[doc(hidden)]
 pub use ir::scoped_fortran_name;
 pub use ir::{Frame, Location, demangle};
 pub use model::{
-    Activity, Budget, Cause, Diagnostic, Element, Form, Kind, LoopReport, Mode, Note, Obstacle, Options, Report,
-    Request, Schedule, Treatment,
+    Activity, Budget, Cause, Diagnostic, Element, Form, Kind, LoopReport, Mode, Note, Observer, Obstacle, Options,
+    Phase, Report, Request, Schedule, Treatment,
 };
+#[doc(hidden)]
+pub use model::{Arrangement, Reason, layout};
 
 /// What a compiler that loads the engine as a pass plugin looks for.
 pub mod plugin {
@@ -44,6 +47,16 @@ pub fn differentiate_as(module: &inkwell::module::Module, request: &Request, for
         runtime::export_public(module);
         driver::mpi_hooks::add_hooks(module);
     })
+}
+
+/// Like [`differentiate_as`], and shows the result of each phase.
+pub fn observe(
+    module: &inkwell::module::Module,
+    request: &Request,
+    form: Form,
+    observer: Observer,
+) -> Result<Report, Diagnostic> {
+    driver::observe(ir::Module::of(module), request, form, observer)
 }
 
 /// Adds the two halves of a reverse-mode derivative: `request.name`, and `reverse_name`.

@@ -2,7 +2,7 @@
 
 #![allow(dead_code, reason = "only some of each module is tested here")]
 
-#[path = "../src/plan/max_flow.rs"]
+#[path = "../src/plan/values/max_flow.rs"]
 mod max_flow;
 #[path = "../src/analysis/offsets.rs"]
 mod offsets;

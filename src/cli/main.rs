@@ -32,6 +32,7 @@ const FAILURE: u8 = 2;
 const STACK_BYTES: usize = 512 << 20;
 
 fn main() -> ExitCode {
+    adjoin_passes::start_logging();
     let outcome = thread::Builder::new()
         .stack_size(STACK_BYTES)
         .spawn(|| rustc::Invocation::from_cargo().map_or_else(|| execute(Cli::parse().command), rustc::wrap))

@@ -18,6 +18,7 @@ mod offsets;
 mod outside;
 mod overlaps;
 mod points_to;
+mod print;
 mod private;
 mod records;
 mod refusals;
@@ -135,8 +136,46 @@ fn is_disguised(address: Value, depth: u32) -> bool {
     })
 }
 
+fn distrust_types_if_disguised(steps: &[Step]) {
+    if steps.iter().any(|step| step.instruction.op() == Op::PtrToInt && is_disguised(step.instruction, 6)) {
+        for step in steps {
+            step.instruction.set_metadata("tbaa", None);
+        }
+    }
+}
+
+/// Makes each call through a pointer test for its targets, and closes those that have no others. Says whether that
+/// changed anything.
+fn resolve_calls(
+    instances: &mut Instances,
+    steps: &[Step],
+    points_to: &PointsTo,
+    users_functions: &[Function],
+) -> Result<bool, Diagnostic> {
+    // Listed first, since a guard may erase other instructions.
+    let indirect = steps.iter().filter(|step| step.instruction.is_indirect_call());
+    let calls: Vec<_> = indirect.map(|step| (step, callees(step.instruction, points_to, users_functions))).collect();
+    let mut has_new_guards = false;
+    for (step, (targets, _)) in &calls {
+        for &target in targets {
+            if instances.guard(step.body, step.instruction, target)? {
+                log::trace!("a call through a pointer in {} may be of {}", step.body, target.name());
+                has_new_guards = true;
+            }
+        }
+    }
+    if has_new_guards {
+        return Ok(true);
+    }
+    let closed: Vec<_> = calls.into_iter().filter(|(_, (_, is_open))| !is_open).map(|(step, _)| step).collect();
+    for step in &closed {
+        instances.close(step.body, step.instruction);
+    }
+    Ok(!closed.is_empty())
+}
+
 impl Analysis {
-    /// Also resolves calls through pointers and opens inactive ones, which adds to the instances.
+    /// Starts again whenever it has changed the program or learnt of an alias, until neither happens.
     pub fn of(instances: &mut Instances, goal: &Goal, users_functions: &[Function]) -> Result<Self, Diagnostic> {
         let mut outlines = Outlines::new(goal.mode, true);
         let (outside, mut joined) = (Rc::new(Outside::of(goal, users_functions)), IndexSet::new());
@@ -144,53 +183,46 @@ impl Analysis {
             let program = instances.program()?;
             outlines.add_all(&program)?;
             let steps = steps_of(&program, &outlines);
-            if steps.iter().any(|step| step.instruction.op() == Op::PtrToInt && is_disguised(step.instruction, 6)) {
-                steps.iter().for_each(|step| step.instruction.set_metadata("tbaa", None));
-            }
+            distrust_types_if_disguised(&steps);
             let points_to = PointsTo::solve(&program, &steps, &goal.activities, &outside, &joined);
-            let (mut changed, mut resolved) = (false, Vec::new());
-            // Listed first, since a guard may erase other instructions.
-            let indirect = steps.iter().filter(|step| step.instruction.is_indirect_call());
-            let calls: Vec<_> =
-                indirect.map(|step| (step, callees(step.instruction, &points_to, users_functions))).collect();
-            for (step, (targets, is_open)) in calls {
-                resolved.extend((!is_open).then_some(*step));
-                for target in targets {
-                    changed |= instances.guard(step.body, step.instruction, target)?;
-                }
-            }
-            if changed {
+            if resolve_calls(instances, &steps, &points_to, users_functions)? {
                 continue;
             }
-            if resolved.is_empty() {
-                let (mut analysis, graph, evidence) =
-                    Self::of_program(program, outlines.clone(), steps, points_to, outside.clone(), goal)?;
-                let opened: Vec<_> =
-                    analysis.calls_to_open().iter().map(|step| (step.body, step.instruction)).collect();
-                if !opened.is_empty() {
-                    drop(analysis);
-                    instances.open(&opened)?;
-                    continue;
-                }
-                let overlaps = analysis.find_overlaps(&joined);
-                if !overlaps.is_empty() {
-                    joined.extend(overlaps);
-                    continue;
-                }
-                analysis.refuse_other_threads()?;
-                analysis.demand_shadows(&graph, goal.mode);
-                analysis.demanded.drop_contradicted(&evidence);
-                analysis.choose_storage(&joined)?;
-                analysis.refuse_lost_messages()?;
-                resolved = analysis.refuse_unknown_code(&|call| instances.has_guards(call))?;
-                if resolved.is_empty() {
-                    analysis.refuse_unruled()?;
-                    analysis.refuse_round_trips()?;
-                    analysis.refuse_unseen_order()?;
-                    return Ok(analysis);
-                }
+            let (mut analysis, graph, evidence) =
+                Self::of_program(program, outlines.clone(), steps, points_to, outside.clone(), goal)?;
+
+            let opened: Vec<_> = analysis.calls_to_open().iter().map(|step| (step.body, step.instruction)).collect();
+            if !opened.is_empty() {
+                log::trace!("{} inactive calls may write over derivatives, and are opened", opened.len());
+                drop(analysis);
+                instances.open(&opened)?;
+                continue;
             }
-            resolved.into_iter().for_each(|step| instances.close(step.body, step.instruction));
+            let overlaps = analysis.find_overlaps(&joined);
+            for (anonymous, other) in &overlaps {
+                log::trace!("{anonymous} may be {other}");
+            }
+            if !overlaps.is_empty() {
+                joined.extend(overlaps);
+                continue;
+            }
+
+            analysis.refuse_other_threads()?;
+            analysis.demand_shadows(&graph, goal.mode);
+            analysis.demanded.drop_contradicted(&evidence);
+            analysis.choose_storage(&joined)?;
+            analysis.refuse_lost_messages()?;
+            let covered = analysis.refuse_unknown_code(&|call| instances.has_guards(call))?;
+            if covered.is_empty() {
+                analysis.refuse_unruled()?;
+                analysis.refuse_round_trips()?;
+                analysis.refuse_unseen_order()?;
+                return Ok(analysis);
+            }
+            for step in covered {
+                log::trace!("a call through a pointer in {} stops the program if it has another target", step.body);
+                instances.close(step.body, step.instruction);
+            }
         }
     }
 

@@ -29,7 +29,7 @@ use crate::ir::{Function, Op, Value};
 use crate::known::supplied::Choice;
 use crate::linear::{Entry, Linear, Linearised, linearise};
 use crate::materialise::add_induction_steps;
-use crate::model::{Activity, Diagnostic, Mode, Report, Request};
+use crate::model::{Activity, Diagnostic, Mode, Observer, Phase, Report, Request};
 use crate::plan::InductionSteps;
 use crate::prepare::{Cfg, Instances, LoopId, ROOT, ServeNested, Settings};
 
@@ -83,6 +83,7 @@ pub fn generate(
     original: Function,
     request: &Request,
     serve_nested: ServeNested,
+    observer: Observer,
 ) -> Result<(Function, Report), Diagnostic> {
     if request.mode == Mode::Forward {
         return Err(Diagnostic::unsupported("device code has no forward mode", "use reverse mode"));
@@ -106,7 +107,10 @@ pub fn generate(
     analysis.program.bodies[ROOT].name = crate::ir::demangle(&original.name());
     let steps = analysis.steps.iter().map(|step| step.instruction).filter(|at| at.op() != Op::Phi);
     let previous = steps.filter_map(|at| Some((at.next()?, at))).collect();
+    observer(Phase::Prepare, &analysis.program);
+    observer(Phase::Analysis, &analysis);
     let linearised = linearise(&analysis, Mode::Reverse);
+    observer(Phase::Linear, &linearised.listing(&analysis.program));
     let (cfg, mut steps) = (&analysis.program.bodies[ROOT].cfg, InductionSteps::default());
     let lasts =
         cfg.loops.indices().map(|id| if cfg.parent(id).is_none() { cfg.expand_last(id) } else { None }).collect();
@@ -127,6 +131,7 @@ pub fn generate(
     let ownership = ownership::Ownership::of(&subject, &memory, &divergence);
     let plan = schedule::Plan::of(&subject, &memory, &divergence, &ownership)?;
     let report = report::report(&subject, &plan);
+    observer(Phase::Plan, &report.listing());
     let function = emit::emit(&subject, &plan, &ownership, &divergence);
     call_device_math(function);
     Ok((function, report))

@@ -12,7 +12,15 @@ use crate::prepare::shortcuts;
 #[expect(unsafe_code, reason = "the host finds it by this name, which nothing else in the process has")]
 #[unsafe(no_mangle)]
 pub extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
+    start_logging();
     PluginInfo::new(run)
+}
+
+/// Sends the engine's log to standard error, at the level in `ADJOIN_LOG`.
+pub fn start_logging() {
+    let settings = env_logger::Env::new().filter_or("ADJOIN_LOG", "off");
+    // A host may ask for the plugin twice.
+    _ = env_logger::Builder::from_env(settings).format_level(false).try_init();
 }
 
 extern "C" fn run(module: Module, stage: Stage) -> bool {

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::replace::replace_with_call_of;
 use super::split::Split;
 use crate::ir::{Function, Value};
 use crate::known::requests::call::Call;
@@ -66,7 +67,7 @@ impl Served {
         match split {
             Some(split) if split.half == Half::Reverse => split.replace_with_reverse_half(&call),
             Some(split) => split.replace_with_forward_half(&call, made()),
-            None => call.replace_with_call_of(made()),
+            None => replace_with_call_of(&call, made()),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The entry points of split mode.
 
+use super::replace::{Passing, call_instead};
 use crate::emit::call_reverse_half;
 use crate::ir::{Builder, Function, Value};
 use crate::known::requests::Half;
@@ -7,6 +8,7 @@ use crate::known::requests::call::Call;
 use crate::known::requests::markers::Marker;
 use crate::known::requests::values::{can_become, converted, deliver, operands_after_function};
 use crate::known::supplied::call_as_declared;
+use crate::model::layout::{self, Purpose};
 use crate::model::{Activity, Diagnostic, Mode, Options};
 
 /// A tape that the caller holds is the address of ours.
@@ -96,18 +98,20 @@ impl Split {
     }
 
     pub fn replace_with_forward_half(&self, call: &Call, half: Function) {
-        let (old, function) = (call.call, call.function);
-        let (builder, pointer) = (Builder::before(old), function.module().pointer());
-        let (mut passed, mut positions) = (Vec::new(), Vec::new());
-        for (argument, ty) in call.arguments.iter().zip(function.signature().parameters()) {
-            positions.push(passed.len());
-            passed
-                .extend([argument.value].iter().chain(&argument.shadows).map(|&value| converted(&builder, value, ty)));
+        let (old, pointer, purposes) = (call.call, half.module().pointer(), layout::forward_half(&call.request()));
+        let mut passing = Passing::before(call, old);
+        let slot = self.buffer.unwrap_or_else(|| passing.builder.variable(pointer));
+        let (mut arguments, mut places) = (Vec::new(), Vec::new());
+        for &purpose in &purposes {
+            arguments.push(match purpose {
+                Purpose::Handle => slot,
+                Purpose::Primal(index) | Purpose::Shadow(index, _) if self.is_result(call, index) => {
+                    *places.push_mut(passing.builder.variable(pointer))
+                }
+                _ => passing.argument(purpose),
+            });
         }
-        let places: Vec<_> = (0..if self.returns_shadow { 2 } else { 0 }).map(|_| builder.variable(pointer)).collect();
-        passed.splice(passed.len() - places.len().., places.iter().copied());
-        let slot = self.buffer.unwrap_or_else(|| builder.variable(pointer));
-        let result = call.call_instead(half, &[passed, vec![slot]].concat(), &positions);
+        let result = call_instead(call, half, &purposes, &arguments);
         let builder = Builder::after(old);
         let mut parts = Vec::from_iter(self.buffer.is_none().then(|| builder.load(pointer, slot)));
         parts.extend((!result.ty().is_void()).then_some(result));
@@ -115,22 +119,26 @@ impl Split {
         deliver(&builder, old, &parts);
     }
 
+    /// Whether a parameter stands for the pointer that the function returns.
+    fn is_result(&self, call: &Call, index: usize) -> bool {
+        self.returns_shadow && index == call.arguments.len() - 1
+    }
+
     pub fn replace_with_reverse_half(&self, call: &Call) {
-        let (old, function) = (call.call.into_call(), call.function);
-        let (builder, module) = (Builder::before(old), function.module());
-        let (mut derivatives, mut outputs) = (Vec::new(), Vec::new());
-        for (argument, ty) in call.arguments.iter().zip(function.signature().parameters()) {
-            derivatives.extend(argument.shadows.iter().map(|&shadow| converted(&builder, shadow, ty)));
-            if argument.activity == Activity::Out {
-                let output = builder.spill(ty.zero());
-                derivatives.push(output);
-                outputs.push((ty, output));
-            }
+        let (old, function, request) = (call.call.into_call(), call.function, call.request());
+        let (mut passing, module) = (Passing::before(call, old), function.module());
+        let purposes = layout::reverse_half(&request, self.seed.is_some());
+        let mut arguments = Vec::new();
+        for &purpose in &purposes {
+            arguments.push(match (purpose, self.buffer, self.seed) {
+                (Purpose::Handle, Some(buffer), _) => passing.builder.load_aligned(module.pointer(), buffer, 1),
+                (Purpose::Handle, ..) => self.handle.expect("a reverse half has a tape"),
+                (Purpose::KeepsTape, ..) => module.word(self.keeps_tape.into()),
+                (Purpose::Result(_), _, Some(seed)) => converted(&passing.builder, seed, function.signature().result()),
+                _ => passing.argument(purpose),
+            });
         }
-        let handle = self.handle.or(self.buffer.map(|buffer| builder.load_aligned(module.pointer(), buffer, 1)));
-        let tape = [handle.expect("a reverse half has a tape"), module.word(self.keeps_tape.into())];
-        let seed = self.seed.map(|seed| converted(&builder, seed, function.signature().result()));
-        call_reverse_half(&builder, (function, &call.request()), tape, &derivatives, seed);
-        deliver(&builder, old, &outputs.into_iter().map(|(ty, output)| builder.load(ty, output)).collect::<Vec<_>>());
+        call_reverse_half(&passing.builder, (function, &request), &purposes, &arguments);
+        deliver(&passing.builder, old, &passing.results(&passing.builder));
     }
 }

@@ -3,7 +3,8 @@
 use crate::analysis::Goal;
 use crate::ir::{Builder, Function, Type, Value};
 use crate::linear::Width;
-use crate::model::{Activity, Budget, Mode, Request};
+use crate::model::layout::{self, Purpose};
+use crate::model::{Activity, Mode, Request};
 use crate::prepare::passed_in_memory;
 
 pub struct Interface<'a> {
@@ -18,6 +19,17 @@ pub struct Interface<'a> {
 
 /// What the prepared root is given for one parameter: its value, and its shadow, tangent or adjoint's address.
 pub type Argument = (Value, Option<Value>);
+
+pub(super) fn type_for(purpose: Purpose, original: Function, request: &Request) -> Type {
+    let (module, signature) = (original.module(), original.signature());
+    match purpose {
+        Purpose::Primal(index) | Purpose::Shadow(index, _) => signature.parameters()[index],
+        Purpose::Result(_) if request.mode == Mode::Reverse => signature.result(),
+        Purpose::Result(_) | Purpose::Adjoint(..) | Purpose::Handle => module.pointer(),
+        Purpose::Budget => module.integer(64),
+        Purpose::KeepsTape => module.integer(32),
+    }
+}
 
 impl<'a> Interface<'a> {
     pub fn new(original: Function, request: &'a Request) -> Self {
@@ -60,37 +72,29 @@ impl<'a> Interface<'a> {
         }
     }
 
-    pub fn declare(&self) -> Function {
-        let (module, mut types, mut positions) = (self.original.module(), Vec::new(), Vec::new());
-        let in_each_direction = |ty| vec![ty; self.width.0 as usize];
-        for (ty, activity) in self.original.signature().parameters().into_iter().zip(&self.request.activities) {
-            positions.push(types.len());
-            types.push(ty);
-            types.extend(match activity {
-                Activity::Const => Vec::new(),
-                Activity::Dup => in_each_direction(ty),
-                Activity::Out => in_each_direction(module.pointer()),
-            });
+    fn layout(&self) -> Vec<Purpose> {
+        match self.is_split {
+            true => layout::forward_half(self.request),
+            false => layout::whole(self.request, self.width.0, self.has_active_result()),
         }
-        if self.has_active_result() {
-            let is_seed = self.request.mode == Mode::Reverse;
-            types.extend(in_each_direction(if is_seed { self.result() } else { module.pointer() }));
-        }
-        types.extend((self.request.options.tape_budget == Budget::Parameter).then(|| module.integer(64)));
-        self.declare_with(&types, &positions)
     }
 
-    /// `positions` says where the original's parameters are among `types`.
-    pub(super) fn declare_with(&self, types: &[Type], positions: &[usize]) -> Function {
-        let function = self.original.module().add_function(&self.name, self.result().function(types));
+    /// The derivative, or the forward half of a split one.
+    pub fn declare(&self) -> Function {
+        let (module, purposes) = (self.original.module(), self.layout());
+        let types: Vec<_> = purposes.iter().map(|&purpose| type_for(purpose, self.original, self.request)).collect();
+        let function = module.add_function(&self.name, self.result().function(&types));
         function.copy_target_from(self.original);
         function.value().copy_convention(None, self.original, None);
-        positions
-            .iter()
-            .copied()
-            .enumerate()
-            .for_each(|(from, to)| function.value().copy_convention(Some(to), self.original, Some(from)));
+        for (index, position) in layout::primals(&purposes) {
+            function.value().copy_convention(Some(position), self.original, Some(index));
+        }
         function
+    }
+
+    /// The parameter of the declared function that has a purpose.
+    pub(super) fn parameter(&self, function: Function, purpose: Purpose) -> Option<Value> {
+        layout::find(&self.layout(), &function.parameters(), purpose)
     }
 
     /// One for each parameter of the prepared root, and then the seed or the address for the tangent.
@@ -105,16 +109,15 @@ impl<'a> Interface<'a> {
         function: Function,
     ) -> (Vec<Argument>, Option<Value>) {
         let in_memory = |value: Value| if passed_in_memory(value.ty()) { builder.spill(value) } else { value };
-        let (given, mut position) = (function.parameters(), 0);
-        let mut pick = |index: u32, among: u32| {
-            position += among;
-            in_memory(given[(position - among + index) as usize])
-        };
+        let (purposes, given) = (self.layout(), function.parameters());
+        let pick = |purpose| layout::find(&purposes, &given, purpose).map(in_memory);
         let mut arguments = Vec::new();
-        for &activity in &self.request.activities {
-            arguments.push((pick(0, 1), (activity != Activity::Const).then(|| pick(direction, self.width.0))));
+        for (index, position) in layout::primals(&purposes) {
+            let primal = in_memory(given[position]);
+            arguments
+                .push((primal, pick(Purpose::Shadow(index, direction)).or(pick(Purpose::Adjoint(index, direction)))));
         }
-        let seed = self.has_active_result().then(|| pick(direction, self.width.0));
+        let seed = pick(Purpose::Result(direction));
         arguments.extend(passed_in_memory(self.result()).then(|| (builder.variable(self.result()), seed)));
         (arguments, seed)
     }

@@ -6,8 +6,10 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::Interface;
 use super::given_shadows::Use;
+use super::interface::type_for;
 use super::wrapper::{Root, release_on_unwind};
 use crate::ir::{Builder, Function, Op, Optimiser, Type, Value};
+use crate::model::layout::{self, Purpose};
 use crate::model::{Activity, Request};
 use crate::prepare::ROOT;
 use crate::runtime;
@@ -19,16 +21,25 @@ fn signature_of(builder: &Builder, original: Function, request: &Request) -> Val
     builder.module.word(FxBuildHasher.hash_one((name, &request.activities, request.active_result)))
 }
 
-/// Runs a reverse half. It takes the shadow or the adjoint's address for each active parameter, and the seed.
+/// Runs a reverse half, with arguments in its layout. The runtime takes the derivatives as a list of addresses.
 pub fn call_reverse_half(
     builder: &Builder,
     (original, request): (Function, &Request),
-    [handle, keeps_tape]: [Value; 2],
-    derivatives: &[Value],
-    seed: Option<Value>,
+    purposes: &[Purpose],
+    arguments: &[Value],
 ) {
-    let list = builder.spill_all(&[derivatives, &Vec::from_iter(seed.map(|seed| builder.spill(seed)))].concat());
-    runtime::call(builder, "finish_split", &[handle, signature_of(builder, original, request), list, keeps_tape]);
+    let mut addresses = Vec::new();
+    for (purpose, &argument) in purposes.iter().zip(arguments) {
+        match purpose {
+            Purpose::Shadow(..) | Purpose::Adjoint(..) => addresses.push(argument),
+            Purpose::Result(_) => addresses.push(builder.spill(argument)),
+            _ => {}
+        }
+    }
+    let [handle, keeps_tape] = [Purpose::Handle, Purpose::KeepsTape]
+        .map(|purpose| layout::find(purposes, arguments, purpose).expect("a reverse half has both"));
+    let signature = signature_of(builder, original, request);
+    runtime::call(builder, "finish_split", &[handle, signature, builder.spill_all(&addresses), keeps_tape]);
 }
 
 /// Whether what is computed from a pointer, or loaded through it, may be stored anywhere.
@@ -69,16 +80,12 @@ impl Interface<'_> {
         (0..self.request.activities.len()).filter(|&at| self.request.activities[at] != Activity::Const)
     }
 
-    /// Returns the forward half. It takes the parameters, each `Dup` with its shadow, and where to put the handle.
+    /// Returns the forward half.
     pub(super) fn wrap_split(&self, root: &Root) -> Function {
         let (module, linear, original) = (self.original.module(), &root.linearised.bodies[ROOT], self.original);
-        let (mut types, mut positions) = (Vec::new(), Vec::new());
-        for (ty, &activity) in original.signature().parameters().into_iter().zip(&self.request.activities) {
-            positions.push(types.len());
-            types.extend(vec![ty; 1 + usize::from(activity == Activity::Dup)]);
-        }
-        let function = self.declare_with(&[&types[..], &[module.pointer()]].concat(), &positions);
-        let (builder, given) = (Builder::at_end(function.add_block("entry")), function.parameters());
+        let (function, count) = (self.declare(), self.request.activities.len());
+        let builder = Builder::at_end(function.add_block("entry"));
+        let given = |purpose| self.parameter(function, purpose);
 
         // The inputs of the root are saved. Its frame follows them, and then a flag for each parameter.
         let layout = module.structure(&root.forward.signature().parameters());
@@ -87,20 +94,21 @@ impl Interface<'_> {
         let start = [
             self.resume(root, layout).value(),
             signature_of(&builder, original, self.request),
-            module.word(frame_offset + frame_bytes + positions.len() as u64),
+            module.word(frame_offset + frame_bytes + count as u64),
         ];
         let handle = runtime::call(&builder, "begin_split", &start);
         let [tape, saved] = ["tape_of", "saved_by"].map(|name| runtime::call(&builder, name, &[handle]));
         root.reserve_globals(&builder, tape);
-        let shadow = |&at: &usize| given[positions[at] + usize::from(self.request.activities[at] == Activity::Dup)];
-        let mut inputs: Vec<_> = positions.iter().map(|&at| given[at]).collect();
+        let primals: Vec<_> = (0..count).filter_map(|index| given(Purpose::Primal(index))).collect();
+        let shadow = |&index: &usize| given(Purpose::Shadow(index, 0)).unwrap_or(primals[index]);
+        let mut inputs = primals.clone();
         inputs.extend([tape, builder.offset_by(saved, frame_offset)]);
         inputs.extend(linear.shadowed_parameters.iter().map(shadow));
         inputs.extend(linear.result_shadow.map(|_| builder.variable(original.signature().result())));
         inputs.push(builder.offset_by(saved, frame_offset + frame_bytes));
         builder.store_all(&inputs, saved);
         let forward = builder.call(root.forward, &inputs);
-        builder.store_aligned(handle, given[types.len()], 1);
+        builder.store_aligned(handle, given(Purpose::Handle).expect("it was declared"), 1);
         runtime::call(&builder, "record_peak", &[runtime::call(&builder, "used", &[tape])]);
         builder.finish((!forward.ty().is_void()).then_some(forward));
 
@@ -162,17 +170,14 @@ impl Interface<'_> {
     }
 }
 
-/// Adds a typed reverse half. It takes the handle, the derivatives, the seed, and whether to keep the tape.
+/// Adds a reverse half with the parameters' own types.
 pub fn add_reverse_half(original: Function, request: &Request, name: &str) {
-    let (module, result) = (original.module(), original.signature().result());
-    let count = request.activities.iter().filter(|&&activity| activity != Activity::Const).count();
-    let has_seed = request.active_result && result.float_kind().is_some();
-    let types =
-        [vec![module.pointer(); 1 + count], Vec::from_iter(has_seed.then_some(result)), vec![module.integer(32)]];
-    let function = module.add_function(name, module.void().function(&types.concat()));
+    let module = original.module();
+    let purposes = layout::reverse_half(request, original.signature().result().float_kind().is_some());
+    let types: Vec<_> = purposes.iter().map(|&purpose| type_for(purpose, original, request)).collect();
+    let function = module.add_function(name, module.void().function(&types));
     function.copy_target_from(original);
-    let (builder, given) = (Builder::at_end(function.add_block("")), function.parameters());
-    let tape = [given[0], given[given.len() - 1]];
-    call_reverse_half(&builder, (original, request), tape, &given[1..=count], has_seed.then(|| given[1 + count]));
+    let builder = Builder::at_end(function.add_block(""));
+    call_reverse_half(&builder, (original, request), &purposes, &function.parameters());
     builder.finish(None);
 }

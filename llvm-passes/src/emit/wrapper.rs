@@ -3,6 +3,7 @@
 use super::Interface;
 use crate::ir::{Builder, Function, Op, Value};
 use crate::linear::{Linearised, Width};
+use crate::model::layout::Purpose;
 use crate::model::{Budget, Mode};
 use crate::plan::Plan;
 use crate::prepare::{ROOT, passed_in_memory};
@@ -124,7 +125,9 @@ impl Interface<'_> {
             let budget = match options.tape_budget {
                 Budget::Default => module.word(0),
                 Budget::Bytes(bytes) => module.word(bytes.max(1)),
-                Budget::Parameter => builder.block().function().parameters().pop().expect("the budget was declared"),
+                Budget::Parameter => {
+                    self.parameter(builder.block().function(), Purpose::Budget).expect("it was declared")
+                }
             };
             runtime::call(builder, "set_budget", &[tape, budget]);
         }

@@ -8,7 +8,6 @@ use super::{Function, Location, Module, c_string, ffi};
 /// Where in its pipeline the host calls the plugin.
 #[repr(C)]
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[expect(dead_code, reason = "the bridge makes these")]
 pub enum Stage {
     PipelineStart,
     /// A link-time step follows, which may see more bodies.

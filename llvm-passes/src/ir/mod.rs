@@ -17,6 +17,7 @@ mod host;
 mod idioms;
 mod instruction;
 mod library;
+mod listing;
 mod loops;
 mod module;
 mod optimiser;

@@ -54,6 +54,12 @@ impl FloatKind {
     }
 }
 
+impl std::fmt::Display for FloatKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(["half", "bfloat", "float", "double", "x86_fp80", "fp128"][*self as usize])
+    }
+}
+
 impl Type {
     fn kind(self) -> LLVMTypeKind {
         unsafe { LLVMGetTypeKind(self.0) }

@@ -11,6 +11,7 @@ mod memory;
 mod mirrors;
 mod operation;
 mod overlaps;
+mod print;
 mod ruled;
 mod shadow;
 mod sites;
@@ -89,6 +90,8 @@ pub struct Linearised {
     pub object_shadows: FxHashMap<Value, ObjectShadow>,
     /// The bytes of shadow that globals need.
     pub global_bytes: u64,
+    /// Whether it has several directions.
+    pub is_wide: bool,
     pub sites: Sites,
 }
 

@@ -189,6 +189,7 @@ pub fn linearise_wide(analysis: &Analysis, mode: Mode, width: Width) -> Result<L
     if width.0 == 1 {
         return Ok(first);
     }
+    first.is_wide = true;
     let others: Vec<_> = (1..width.0).map(|_| linearise(analysis, mode)).collect();
     for (body, linear) in first.bodies.iter_mut().enumerate() {
         let copies: Vec<_> = others.iter().map(|other| &other.bodies[body]).collect();

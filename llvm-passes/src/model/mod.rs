@@ -1,7 +1,9 @@
 //! Plain data that every phase shares: requests, reports, refusals, limits, and the derivative's parameters.
 
 mod diagnostic;
+pub mod layout;
 mod notes;
+mod phase;
 mod reasons;
 mod report;
 mod request;
@@ -9,6 +11,7 @@ mod request;
 pub use diagnostic::{Diagnostic, Kind};
 pub(crate) use diagnostic::{internal, jump};
 pub use notes::{Notes, SourcePlace};
+pub use phase::{Observer, Phase};
 pub use reasons::{Arrangement, Cause, Reason};
 pub use report::{Element, LoopReport, Note, Obstacle, Report, Schedule, Treatment};
 pub(crate) use request::Lie;

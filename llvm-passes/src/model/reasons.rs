@@ -1,4 +1,4 @@
-//! Every reason that `adjoin explain` can print. Each has a file test in `tests/phases/plan`.
+//! Every reason that `adjoin explain` can print. Each has a file test in `tests/phases/explain`.
 
 use strum::{IntoStaticStr, VariantNames};
 
@@ -108,7 +108,7 @@ pub enum Cause {
     SideTable,
     #[error("it throws or catches an exception")]
     Exception,
-    #[error("it makes an allocation that outlives its iteration, and that holds pointers or is seen from outside")]
+    #[error("an allocation outlives its iteration, and holds pointers, is seen from outside or has several shadows")]
     LastingAllocation,
     #[error("it has a volatile or an atomic access")]
     Volatile,

@@ -140,3 +140,18 @@ impl fmt::Display for Obstacle {
         }
     }
 }
+
+impl Report {
+    /// Its loops and its notes, without their places in the source.
+    pub(crate) fn listing(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| {
+            for known in &self.loops {
+                writeln!(f, "{}{known}", "  ".repeat(known.depth))?;
+                for Obstacle { denied, cause, .. } in &known.obstacles {
+                    writeln!(f, "{}  not {denied}: {cause}", "  ".repeat(known.depth))?;
+                }
+            }
+            self.notes.iter().try_for_each(|note| writeln!(f, "{note}"))
+        })
+    }
+}

@@ -13,6 +13,7 @@ mod describe;
 mod loops;
 mod overwrites;
 mod plain;
+mod print;
 mod scaffold;
 mod undo_log;
 mod values;

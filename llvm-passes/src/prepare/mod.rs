@@ -14,6 +14,7 @@ mod lower;
 mod memory_routines;
 mod mpi;
 pub mod openmp;
+mod print;
 mod reshape;
 pub mod shortcuts;
 mod signature;

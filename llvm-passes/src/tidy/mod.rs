@@ -7,11 +7,11 @@ mod passing;
 mod plain;
 mod streams;
 
-pub use chopping::chop_huge_blocks;
-pub use deep_recursion::grow_stack_in_recursion;
-pub use large_variables::move_large_variables;
-pub use passing::pass_through_memory;
-pub use streams::separate_streams;
+use chopping::chop_huge_blocks;
+use deep_recursion::grow_stack_in_recursion;
+use large_variables::move_large_variables;
+use passing::pass_through_memory;
+use streams::separate_streams;
 
 use crate::ir::{Function, Optimiser};
 use crate::known::marks::GENERATED;
@@ -23,25 +23,62 @@ const CLEAN_UP: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombi
     loop-mssa(loop-rotate,licm,simple-loop-unswitch<nontrivial>),simplifycfg,instcombine<no-verify-fixpoint>,\
     loop(loop-idiom,indvars,loop-deletion),gvn,dse,loop-mssa(licm),adce,simplifycfg,instcombine<no-verify-fixpoint>";
 const QUICK_CLEAN_UP: &str = "sroa<modify-cfg>,early-cse,adce,simplifycfg";
-pub const SCALARISE: &str = "sroa<modify-cfg>,scalarizer<load-store>,";
+const SCALARISE: &str = "sroa<modify-cfg>,scalarizer<load-store>,";
 const LARGEST_CLEANED: usize = 30_000;
 
-/// The first function is the derivative that was asked for.
-pub fn finish(functions: &[Function], form: Form, first_passes: &str) -> Result<(), Diagnostic> {
-    let optimiser = Optimiser::new(functions[0].module());
-    if form.is_plain {
-        functions.iter().copied().try_for_each(plain::detach_from_runtime)?;
-    } else {
-        functions[0].set_text_attribute(GENERATED, "");
-    }
-    for &function in functions {
-        function.verify().map_err(|fault| internal(&fault))?;
-        runtime::inline_into(function);
-        optimiser.run(function, &[first_passes, if is_small(function) { CLEAN_UP } else { QUICK_CLEAN_UP }].concat());
-    }
-    Ok(())
+pub struct Tidying {
+    /// A plain derivative is code for another to differentiate, so it is only cleaned up.
+    pub is_plain: bool,
+    /// Whether the directions of a width become scalars, so that loops vectorise along their arrays.
+    pub scalarises: bool,
+    pub separates_streams: bool,
+    pub chops: bool,
 }
 
-pub fn is_small(function: Function) -> bool {
+impl Tidying {
+    pub fn of(form: Form) -> Self {
+        Self { is_plain: form.is_plain, scalarises: false, separates_streams: false, chops: false }
+    }
+
+    /// The first function is the derivative that was asked for.
+    pub fn run(&self, mut functions: Vec<Function>) -> Result<Vec<Function>, Diagnostic> {
+        functions.extend(pass_through_memory(&functions));
+        if self.is_plain {
+            return self.clean_up(&functions).map(|()| functions);
+        }
+        grow_stack_in_recursion(&mut functions);
+        self.clean_up(&functions)?;
+        let optimiser = Optimiser::new(functions[0].module());
+        for &function in &functions {
+            if self.separates_streams && is_small(function) {
+                separate_streams(function, &optimiser);
+            }
+            move_large_variables(function);
+            if self.chops {
+                chop_huge_blocks(function);
+            }
+        }
+        Ok(functions)
+    }
+
+    /// Verifies the functions, and runs LLVM's scalar passes.
+    pub fn clean_up(&self, functions: &[Function]) -> Result<(), Diagnostic> {
+        let optimiser = Optimiser::new(functions[0].module());
+        if self.is_plain {
+            functions.iter().copied().try_for_each(plain::detach_from_runtime)?;
+        } else {
+            functions[0].set_text_attribute(GENERATED, "");
+        }
+        for &function in functions {
+            function.verify().map_err(|fault| internal(&fault))?;
+            runtime::inline_into(function);
+            let first = if self.scalarises { SCALARISE } else { "" };
+            optimiser.run(function, &[first, if is_small(function) { CLEAN_UP } else { QUICK_CLEAN_UP }].concat());
+        }
+        Ok(())
+    }
+}
+
+fn is_small(function: Function) -> bool {
     function.instructions().len() < LARGEST_CLEANED && !function.has_attribute("optnone")
 }

@@ -7,7 +7,7 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use adjoin::{Location, LoopReport, Note, Profile, Report};
+use adjoin::{Location, LoopReport, Note, Obstacle, Profile, Report};
 use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::{Value as Json, json};
@@ -74,11 +74,14 @@ fn source_lines(file: &str) -> Vec<String> {
 
 impl Line<'_> {
     fn loop_texts(&self) -> Vec<String> {
-        let text = |(report, taped): &(&LoopReport, Option<u64>)| match taped.filter(|&bytes| bytes > 0) {
-            Some(bytes) => format!("{report}; measured {} in all", size(bytes)),
-            None => report.to_string(),
-        };
-        let mut texts: Vec<_> = self.loops.iter().map(text).collect();
+        let mut texts = Vec::new();
+        for (report, taped) in &self.loops {
+            texts.push(match taped.filter(|&bytes| bytes > 0) {
+                Some(bytes) => format!("{report}; measured {} in all", size(bytes)),
+                None => report.to_string(),
+            });
+            texts.extend(report.obstacles.iter().map(ToString::to_string));
+        }
         texts.dedup();
         texts
     }
@@ -125,10 +128,15 @@ impl Explained {
     fn json(&self) -> Json {
         let file = |location: &Option<Location>| location.as_ref().map(|at| at.file.clone());
         let line = |location: &Option<Location>| location.as_ref().map(|at| at.line);
+        let of_obstacle = |obstacle: &Obstacle| {
+            let (denied, why) = (obstacle.denied.to_string(), obstacle.cause.to_string());
+            json!({ "denied": denied, "why": why, "file": file(&obstacle.location), "line": line(&obstacle.location) })
+        };
         let of_loop = |(index, report): (usize, &LoopReport)| {
             json!({
                 "function": report.function, "file": file(&report.location), "line": line(&report.location), "depth": report.depth,
                 "schedule": report.schedule.to_string(), "bytes_per_iteration": report.bytes, "why": report.arrangement,
+                "obstacles": report.obstacles.iter().map(of_obstacle).collect::<Vec<_>>(),
                 "measured_bytes": self.taped_by(index),
             })
         };

@@ -223,7 +223,9 @@ impl Planner<'_> {
 
     fn can_carry(&self, object: ObjectId) -> bool {
         let known = &self.analysis.points_to.objects[object];
-        self.can_live_on_tape(object)
+        // A carried object has room for one shadow.
+        !self.linearised.is_wide
+            && self.can_live_on_tape(object)
             && known
                 .cells
                 .iter()

@@ -1,0 +1,152 @@
+//! The phases, in order.
+
+use std::fmt;
+
+use super::nested::serve_nested;
+use crate::analysis::Analysis;
+use crate::emit::{Interface, emit};
+use crate::ir::Function;
+use crate::known::marks::PLAIN;
+use crate::known::supplied::Choice;
+use crate::linear::{Linear, Linearised, Width, connect_runtime, is_mostly_streams, linearise_wide};
+use crate::model::{Diagnostic, Form, Kind, Mode, Observer, Phase, Report, Request};
+use crate::plan::{Plan, describe_loops, describe_values, make_plain};
+use crate::prepare::{Instances, Settings};
+use crate::tidy::Tidying;
+use crate::{checker, device, materialise};
+
+pub struct Job<'a> {
+    pub original: Function,
+    pub request: &'a Request,
+    pub form: Form,
+    /// The module's functions with bodies, without the engine's own.
+    pub users_functions: &'a [Function],
+    pub observer: Observer<'a>,
+}
+
+impl Job<'_> {
+    pub fn generate(&self) -> Result<Report, Diagnostic> {
+        if self.original.module().is_device_code() {
+            return self.generate_for_device();
+        }
+        let interface = self.interface();
+        let analysis = self.prepare_and_analyse(&interface)?;
+        let mut linearised = self.linearise(&analysis)?;
+        let plan = self.plan(&analysis, &mut linearised);
+        let report = self.report(&analysis, &linearised, plan.as_ref());
+        let tidying = self.tidying(&analysis, &linearised);
+        if self.form.checks_analysis {
+            checker::add_checks(&analysis, &mut linearised, &interface.goal(), self.form.lie);
+        }
+        let functions = emit(&analysis, &linearised, plan.as_ref(), &interface);
+        // It holds LLVM's analyses of functions that are about to change.
+        drop(analysis);
+        self.show_emitted(&tidying.run(functions)?);
+        Ok(report)
+    }
+
+    fn generate_for_device(&self) -> Result<Report, Diagnostic> {
+        let (function, report) = device::generate(self.original, self.request, serve_nested, self.observer)?;
+        Tidying::of(self.form).clean_up(&[function])?;
+        self.show_emitted(&[function]);
+        Ok(report)
+    }
+
+    fn interface(&self) -> Interface<'_> {
+        let (width, is_split) = (Width(self.form.width), self.form.is_split);
+        Interface { width, is_split, ..Interface::new(self.original, self.request) }
+    }
+
+    /// The two go together, since the analysis finds the targets of calls, which must then be prepared.
+    fn prepare_and_analyse(&self, interface: &Interface) -> Result<Analysis, Diagnostic> {
+        let rules = Choice { custom: Some(self.request.mode), is_plain: self.form.is_plain };
+        let attempt = |inlines| {
+            let mut instances = Instances::of(self.original, Settings { inlines, rules, serve_nested })?;
+            Analysis::of(&mut instances, &interface.goal(), self.users_functions)
+        };
+        // The store-everything oracle keeps its calls, so that it checks inlining too.
+        let analysis = attempt(self.request.options.recompute).map_err(|refusal| {
+            // Without debug info, only calls that were not inlined show in the chain.
+            let has_lines = refusal.chain.iter().any(|frame| frame.location.is_some());
+            if has_lines || refusal.kind == Kind::TooLarge {
+                return refusal;
+            }
+            attempt(false).err().filter(|again| again.cause == refusal.cause).unwrap_or(refusal)
+        })?;
+        (self.observer)(Phase::Prepare, &analysis.program);
+        (self.observer)(Phase::Analysis, &analysis);
+        Ok(analysis)
+    }
+
+    fn linearise(&self, analysis: &Analysis) -> Result<Linearised, Diagnostic> {
+        if self.form.is_plain {
+            for body in &analysis.program.bodies {
+                body.function.set_text_attribute(PLAIN, "");
+            }
+        }
+        let mut linearised = linearise_wide(analysis, self.request.mode, Width(self.form.width))?;
+        connect_runtime(analysis, &mut linearised, self.request.mode);
+        (self.observer)(Phase::Linear, &linearised.listing(&analysis.program));
+        Ok(linearised)
+    }
+
+    /// Forward mode needs none.
+    fn plan(&self, analysis: &Analysis, linearised: &mut Linearised) -> Option<Plan> {
+        let (Form { is_plain, is_split, .. }, options) = (self.form, self.request.options);
+        if self.request.mode == Mode::Forward {
+            return None;
+        }
+        let options = if is_plain || is_split { options.only_taping() } else { options };
+        let mut plan = materialise::plan(analysis, linearised, options);
+        if is_plain {
+            make_plain(&mut plan);
+        }
+        Some(plan)
+    }
+
+    fn report(&self, analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>) -> Report {
+        let mut report = Report {
+            function: self.request.function.clone(),
+            name: self.request.name.clone(),
+            elements: analysis.elements[..self.request.activities.len()].to_vec(),
+            active_operations: linearised.bodies.iter().flat_map(Linear::computed).count(),
+            ..Report::default()
+        };
+        if let Some(plan) = plan {
+            let records = plan.functions.iter().flat_map(|function| function.records.values());
+            report.tape_slots = records.map(|record| record.offsets.len()).sum();
+            report.notes = describe_values(&analysis.program, linearised, plan);
+            report.loops = describe_loops(&analysis.program, plan);
+            (self.observer)(Phase::Plan, &format_args!("{}{}", plan.listing(&analysis.program), report.listing()));
+        }
+        report
+    }
+
+    fn tidying(&self, analysis: &Analysis, linearised: &Linearised) -> Tidying {
+        Tidying {
+            scalarises: self.form.width > 1 && is_mostly_streams(analysis, linearised),
+            separates_streams: self.request.options.recompute,
+            chops: self.form.width > 1 || self.request.mode == Mode::Forward,
+            ..Tidying::of(self.form)
+        }
+    }
+
+    fn show_emitted(&self, functions: &[Function]) {
+        let listing = fmt::from_fn(|f| {
+            // The root's sweeps have been inlined, and have no callers left.
+            for function in functions.iter().filter(|&&function| function == functions[0] || function.value().is_used())
+            {
+                let parameters: Vec<_> = function.parameters().iter().map(ToString::to_string).collect();
+                writeln!(f, "{}({})", function.value().label(), parameters.join(", "))?;
+                for block in function.blocks() {
+                    writeln!(f, "  {}:", block.label())?;
+                    for instruction in block.instructions() {
+                        writeln!(f, "    {}", instruction.line())?;
+                    }
+                }
+            }
+            Ok(())
+        });
+        (self.observer)(Phase::Emit, &listing);
+    }
+}

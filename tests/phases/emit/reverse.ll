@@ -1,0 +1,6 @@
+; Straight-line code needs no tape.
+define double @f(double %a, double %b) {
+entry:
+  %y = fmul double %a, %b
+  ret double %y
+}

@@ -1,0 +1,13 @@
+#include <math.h>
+#include <stdlib.h>
+double f(double x, int n) {
+  double *state = calloc(n, sizeof *state);
+  for (int outer = 0; outer < n; outer++)
+    for (int inner = 0; inner < outer; inner++) {
+      double *next = calloc(n, sizeof *next);
+      for (int i = 0; i < n; i++) next[i] = sin(x + state[i]);
+      free(state);
+      state = next;
+    }
+  return state[0];
+}
