@@ -52,6 +52,16 @@ Function *adjoin_clone_function(Function *original, FunctionType *type, const ch
   return copy;
 }
 
+// The copies use one another, and the same values as before from outside. Their phis know only the copied blocks.
+void adjoin_clone_blocks(BasicBlock **blocks, size_t count, Function *into, BasicBlock **copies) {
+  ValueToValueMapTy map;
+  for (size_t i = 0; i < count; i++) map[blocks[i]] = copies[i] = CloneBasicBlock(blocks[i], map, "", into);
+  for (size_t i = 0; i < count; i++)
+    for (PHINode &phi : copies[i]->phis())
+      phi.removeIncomingValueIf([&](unsigned at) { return !map.count(phi.getIncomingBlock(at)); }, false);
+  remapInstructionsInBlocks(ArrayRef(copies, count), map);
+}
+
 void adjoin_copy_target_attributes(Function *to, Function *from) {
   AttrBuilder kept(to->getContext(), keepOnly(to->getContext(), from->getAttributes().getFnAttrs(), CodeGeneration));
   kept.removeAttribute(Attribute::NoUnwind).removeAttribute(Attribute::NoReturn).removeAttribute("adjoin-rule");

@@ -22,12 +22,16 @@ pub use driver::host::start_logging;
 #[doc(hidden)]
 pub use ir::scoped_fortran_name;
 pub use ir::{Frame, Location, demangle};
+#[doc(hidden)]
+pub use model::Arrangement;
+#[doc(hidden)]
+pub use model::Reason;
+#[doc(hidden)]
+pub use model::layout;
 pub use model::{
     Activity, Budget, Cause, Diagnostic, Element, Form, Kind, LoopReport, Mode, Note, Observer, Obstacle, Options,
     Phase, Report, Request, Schedule, Treatment,
 };
-#[doc(hidden)]
-pub use model::{Arrangement, Reason, layout};
 
 /// What a compiler that loads the engine as a pass plugin looks for.
 pub mod plugin {

@@ -4,6 +4,10 @@
 
 #[path = "../src/plan/values/max_flow.rs"]
 mod max_flow;
+#[path = "../src/model"]
+mod model {
+    pub mod limits;
+}
 #[path = "../src/analysis/offsets.rs"]
 mod offsets;
 

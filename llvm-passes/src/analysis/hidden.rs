@@ -5,7 +5,7 @@
 //! objects keep their derivatives by address.
 
 use super::action::inputs;
-use super::objects::{DIFFERENCE, ObjectId, Origin, SCRAMBLED, Targets, WORLD};
+use super::objects::{DIFFERENCE, ObjectId, Origin, SCRAMBLED, SOME_DISTANCE, TOKENS, Targets, WORLD};
 use super::offsets::{Fact, Offsets};
 use super::points_to::Step;
 use super::solver::{Solver, carriers, is_address};
@@ -23,6 +23,20 @@ fn is_self_relative(difference: Value, holder: Value, depth: u32) -> bool {
         Op::Select | Op::Phi | Op::Trunc | Op::Add | Op::And => depth > 0 && is_self_relative(user, holder, depth - 1),
         _ => false,
     })
+}
+
+/// Whether an instruction makes a pointer from an integer to which something unknown may have been added.
+pub fn is_sum_of_integers(at: Value) -> bool {
+    fn has_sum(integer: Value, depth: u32) -> bool {
+        match integer.op() {
+            Op::Add | Op::Sub if integer.operand(1).as_integer().is_none() => true,
+            Op::Add | Op::Sub | Op::And | Op::Or | Op::Select | Op::Phi => {
+                depth > 0 && integer.operands().any(|operand| has_sum(operand, depth - 1))
+            }
+            _ => false,
+        }
+    }
+    at.op() == Op::IntToPtr && has_sum(at.operand(0), 4)
 }
 
 impl Solver<'_> {
@@ -46,7 +60,7 @@ impl Solver<'_> {
         let carried: Vec<_> = carriers(at).into_iter().map(|(carrier, _)| carrier).collect();
         for operand in inputs(at) {
             let targets = self.read(operand);
-            for kind in [DIFFERENCE, SCRAMBLED].into_iter().filter(|&kind| targets.get(kind).is_some()) {
+            for kind in TOKENS.into_iter().filter(|&kind| targets.get(kind).is_some()) {
                 self.add(at, &token(kind));
             }
             let hidden =
@@ -74,6 +88,13 @@ impl Solver<'_> {
             self.hidden.extend(sides);
             self.hidden.extend(end.objects().filter(|&object| object == WORLD));
             self.add(at, &token(DIFFERENCE));
+        } else if is_named && let Some(measured) = &mut self.measured {
+            let [end, start] = [0, 1].map(|side| at.operand(side));
+            let base = |address: Value| is_address(address).then(|| address.operand(0).underlying_object());
+            if base(end) != base(start) && sides.iter().any(|&object| object != sides[0]) {
+                measured.extend(sides);
+                self.add(at, &token(SOME_DISTANCE));
+            }
         }
     }
 
@@ -90,9 +111,16 @@ impl Solver<'_> {
             given.absorb(targets);
         }
         let is_whole = at.op() == Op::IntToPtr || at.operand(0).is_zero();
-        let is_lost = is_whole && given.objects().all(|object| [WORLD, DIFFERENCE, SCRAMBLED].contains(&object));
+        let is_lost = is_whole && given.objects().all(|object| object == WORLD || TOKENS.contains(&object));
         if given.get(DIFFERENCE).is_some() || (is_lost && given.get(SCRAMBLED).is_some()) {
             for object in self.hidden.clone() {
+                self.add(at, &Targets::one(object, Offsets::ANY));
+            }
+            self.facts.rebuilt.insert(at);
+        }
+        // An offset may not leave its object, but a sum of integers may. Without a sum, the integer is a length.
+        if given.get(SOME_DISTANCE).is_some() && is_sum_of_integers(at) {
+            for object in self.measured.clone().into_iter().flatten() {
                 self.add(at, &Targets::one(object, Offsets::ANY));
             }
             self.facts.rebuilt.insert(at);

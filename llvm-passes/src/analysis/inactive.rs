@@ -9,9 +9,7 @@ use super::summary::effect_outside;
 use crate::ir::{Function, ModRef, Op, Value};
 use crate::known::library::{Effect, effect_of};
 use crate::known::math::Rule;
-
-/// In instructions. A larger body is watched instead, as one that cannot be seen is.
-const LARGEST_OPENED: usize = 20_000;
+use crate::model::limits::LARGEST_OPENED;
 
 #[derive(Default)]
 pub struct Conduct {

@@ -7,8 +7,7 @@ use super::objects::{Access, ObjectId};
 use super::offsets::{Offsets, Span};
 use super::{Action, Analysis, Channels};
 use crate::ir::FloatKind;
-
-const LONGEST_PERIOD: u64 = 1 << 14;
+use crate::model::limits::LONGEST_PERIOD;
 
 /// Marks bytes of a block. It repeats if the block is longer.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -12,10 +12,12 @@ index_vec::define_index_type! {
 /// All memory that is not otherwise named: what constant arguments, globals and libraries point to.
 pub const WORLD: ObjectId = ObjectId::from_raw_unchecked(0);
 pub const EXCEPTION: ObjectId = ObjectId::from_raw_unchecked(1);
-/// Tokens, which are targets only until the solver is done: the distance between two objects, and an integer that may
-/// be an address in some other form.
+/// Tokens, which are targets only until the solver is done: the distance between two objects, an integer that may be
+/// an address in some other form, and a distance that may be within one object or between two.
 pub const DIFFERENCE: ObjectId = ObjectId::from_raw_unchecked(2);
 pub const SCRAMBLED: ObjectId = ObjectId::from_raw_unchecked(3);
+pub const SOME_DISTANCE: ObjectId = ObjectId::from_raw_unchecked(4);
+pub const TOKENS: [ObjectId; 3] = [DIFFERENCE, SCRAMBLED, SOME_DISTANCE];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
@@ -95,11 +97,11 @@ impl Targets {
     }
 
     pub fn has_only_tokens(&self) -> bool {
-        !self.is_empty() && self.objects().all(|object| object == DIFFERENCE || object == SCRAMBLED)
+        !self.is_empty() && self.objects().all(|object| TOKENS.contains(&object))
     }
 
     pub fn drop_tokens(&mut self) {
-        self.0.retain(|target| target.object != DIFFERENCE && target.object != SCRAMBLED);
+        self.0.retain(|target| !TOKENS.contains(&target.object));
     }
 
     pub fn is_empty(&self) -> bool {

@@ -4,6 +4,8 @@
 
 use num_integer::Integer;
 
+use crate::model::limits::MOST_CELLS;
+
 const LOWEST: i64 = -(1 << 60);
 const HIGHEST: i64 = 1 << 60;
 
@@ -155,8 +157,6 @@ impl<T> Default for Cells<T> {
 }
 
 impl<T: Fact> Cells<T> {
-    /// Past this, a new span is joined with its nearest neighbour.
-    const MOST: usize = 96;
     const MOVES_BEFORE_WIDENING: u8 = 48;
 
     pub fn iter(&self) -> impl Iterator<Item = &Cell<T>> {
@@ -180,7 +180,7 @@ impl<T: Fact> Cells<T> {
         {
             return false;
         }
-        let is_full = self.0.len() >= Self::MOST;
+        let is_full = self.0.len() >= MOST_CELLS;
         let alike = self.0.iter_mut().filter(|cell| cell.span.size == span.size && (T::BLENDS || cell.fact == *fact));
         let distance = |cell: &Cell<T>| (cell.span.at.low - span.at.low).max(span.at.high - cell.span.at.high).max(0);
         match alike

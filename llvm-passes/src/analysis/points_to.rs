@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::action::Action;
 use super::inactive::Conduct;
-use super::objects::{Access, DIFFERENCE, EXCEPTION, ObjectId, Origin, SCRAMBLED, Targets, WORLD};
+use super::objects::{Access, EXCEPTION, ObjectId, Origin, SCRAMBLED, TOKENS, Targets, WORLD};
 use super::offsets::{Cells, Fact, Offsets, Span, UNBOUNDED};
 use super::outside::Outside;
 use super::overlaps::Overlap;
@@ -95,7 +95,7 @@ impl PointsTo {
         let (module, world) = (program.module, Targets::one(WORLD, Offsets::ANY));
         let mut facts = Self { module, objects, targets, by_origin, children, world, rebuilt, summaries, conducts };
         assert_eq!([Origin::World, Origin::Exception].map(|origin| facts.object(origin, None)), [WORLD, EXCEPTION]);
-        assert_eq!([Origin::Token; 2].map(|origin| facts.add_object(origin, None)), [DIFFERENCE, SCRAMBLED]);
+        assert_eq!(TOKENS.map(|_| facts.add_object(Origin::Token, None)), TOKENS);
         let parameters = program.bodies[ROOT].function.parameters();
         for (parameter, &value) in parameters.iter().enumerate() {
             let object = match activities[parameter] {

@@ -1,6 +1,8 @@
 //! The analysis as text: each object, and then the program with what is known about each value.
 
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{
+    Display, Formatter, {self},
+};
 
 use rustc_hash::FxHashMap;
 

@@ -6,9 +6,7 @@ use super::objects::{Access, ObjectId};
 use super::offsets::{Offsets, Span};
 use super::{Channels, Facts};
 use crate::ir::{Function, Module, Type, Value};
-
-/// In bytes. A larger struct is mostly arrays.
-const LARGEST_RECORD: u64 = 4096;
+use crate::model::limits::LARGEST_TYPED_STRUCT;
 
 /// The floats and pointers of a struct, by offset.
 pub type Fields = Vec<(Span, Channels)>;
@@ -33,7 +31,7 @@ pub fn layouts_for(copy: [&Access; 2], known: &Facts, records: &IndexSet<Type>, 
     let cells = [known.relative_to(copy[0]), known.relative_to(copy[1])].concat();
     let mut layouts = Vec::new();
     for &record in
-        records.iter().filter(|&&record| module.size(record) == copy[0].size && copy[0].size <= LARGEST_RECORD)
+        records.iter().filter(|&&record| module.size(record) == copy[0].size && copy[0].size <= LARGEST_TYPED_STRUCT)
     {
         let fields = fields_of(module, record);
         let has = |&(cell, channel): &(Span, Channels)| {

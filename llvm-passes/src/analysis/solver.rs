@@ -7,19 +7,20 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::action::Action;
 use super::bytes;
-use super::objects::{Declared, EXCEPTION, ObjectId, Origin, SCRAMBLED, Targets};
+use super::hidden::is_sum_of_integers;
+use super::objects::{Declared, EXCEPTION, ObjectId, Origin, SCRAMBLED, SOME_DISTANCE, Targets};
 use super::offsets::{Fact, Offsets, Span, UNBOUNDED};
 use super::outside::Outside;
 use super::points_to::{PointsTo, Step};
 use super::vtables::vtable_slot;
 use crate::ir::{ModRef, Op, Value};
 use crate::known::library::{END_CATCH, Effect};
+use crate::model::limits::LARGEST_ITEMISED_COPY;
 use crate::prepare::{BodyId, IS_FLOAT, Program, WAS_FLOAT};
 
 const WORD: u64 = 8;
 /// The bits above these are no part of an address, and may hold a tag.
 pub const ADDRESS_BITS: u32 = 47;
-const LARGEST_ITEMISED_COPY: u64 = 256;
 
 pub struct Solver<'a> {
     pub program: &'a Program,
@@ -33,6 +34,8 @@ pub struct Solver<'a> {
     index_facts: FxHashMap<Value, Offsets>,
     /// The objects whose addresses have become tokens.
     pub hidden: IndexSet<ObjectId>,
+    /// Those at the ends of a `SOME_DISTANCE`. `None` if the program makes no pointer by adding integers.
+    pub measured: Option<IndexSet<ObjectId>>,
 }
 
 pub fn solve(program: &Program, steps: &[Step], outside: &Outside, facts: PointsTo) -> PointsTo {
@@ -41,16 +44,29 @@ pub fn solve(program: &Program, steps: &[Step], outside: &Outside, facts: Points
         |step: &Step| if let Action::Among(offsets) = step.action { Some((step.instruction, offsets)) } else { None };
     let (watchers, index_facts) = (FxHashMap::default(), steps.iter().filter_map(given).collect());
     let hidden = IndexSet::new();
-    let mut solver =
-        Solver { program, steps, outside, facts, watchers, queue, is_queued, current: 0, index_facts, hidden };
+    let measured = steps.iter().any(|step| is_sum_of_integers(step.instruction)).then(IndexSet::new);
+    let mut solver = Solver {
+        program,
+        steps,
+        outside,
+        facts,
+        watchers,
+        queue,
+        is_queued,
+        current: 0,
+        index_facts,
+        hidden,
+        measured,
+    };
     loop {
         while let Some(next) = solver.queue.pop_front() {
             (solver.is_queued[next], solver.current) = (false, next);
             solver.visit(solver.steps[next]);
         }
-        let known = solver.hidden.len();
+        let count = |solver: &Solver| solver.hidden.len() + solver.measured.as_ref().map_or(0, IndexSet::len);
+        let known = count(&solver);
         solver.assume_the_worst();
-        if solver.queue.is_empty() && solver.hidden.len() == known {
+        if solver.queue.is_empty() && count(&solver) == known {
             return solver.facts;
         }
     }
@@ -350,6 +366,10 @@ impl Solver<'_> {
                 (Op::Sub, Some(bytes)) => Offsets::exactly(-(bytes << spare >> spare)),
                 (Op::Add, None) => self.number(step.body, other),
                 (Op::Sub, None) => self.number(step.body, other).times(-1),
+                // The optimiser leaves holes in a mask where it knows the address's bits to be zero.
+                (Op::And, Some(mask)) if mask >> (ADDRESS_BITS - 1) & 1 == 1 => {
+                    between(-(!mask & ((1 << ADDRESS_BITS) - 1)), 0)
+                }
                 (Op::And, Some(mask)) => between(1 - (1 << mask.trailing_zeros().min(ADDRESS_BITS)), 0),
                 (Op::And, None) => between(Offsets::ANY.low, 0),
                 (_, Some(bits)) => {
@@ -386,13 +406,13 @@ impl Solver<'_> {
             return None;
         }
         let (end, start) = (self.read(value.operand(0)), self.read(value.operand(1)));
-        if !end.objects().chain(start.objects()).all(|object| self.facts.origin(object).is_own() || object == SCRAMBLED)
-        {
+        let is_vague = |object| object == SCRAMBLED || object == SOME_DISTANCE;
+        if !end.objects().chain(start.objects()).all(|object| self.facts.origin(object).is_own() || is_vague(object)) {
             return None;
         }
         let gaps = end
             .iter()
-            .filter(|target| target.0 != SCRAMBLED)
+            .filter(|target| !is_vague(target.0))
             .filter_map(|(object, at)| Some(at.minus(start.get(object)?)));
         Some(gaps.fold(Offsets::exactly(0), Offsets::join))
     }
@@ -413,14 +433,16 @@ pub fn carriers(instruction: Value) -> Vec<(Value, Value)> {
         return Vec::new();
     }
     let (left, right) = (instruction.operand(0), instruction.operand(1));
+    // A constant with an operation is computed from the address of a global.
+    let is_number = right.is_constant() && right.op() == Op::None;
     let keeps_low_bits = |mask: i64| (0..1 << 16).contains(&mask) && mask != 0xff && mask != 0xffff;
     let keeps_only_tag = |mask: i64| keeps_low_bits(mask) || !mask.to_le_bytes().contains(&u8::MAX);
     match instruction.op() {
         Op::Sub if is_address(right) => vec![],
         Op::And if right.as_integer().is_some_and(keeps_only_tag) => vec![],
-        Op::Xor if !right.is_constant() => vec![],
+        Op::Xor if !is_number => vec![],
         Op::Sub => vec![(left, right)],
-        _ if is_address(left) || right.is_constant() => vec![(left, right)],
+        _ if is_address(left) || is_number => vec![(left, right)],
         _ if is_address(right) => vec![(right, left)],
         _ => vec![(left, right), (right, left)],
     }

@@ -9,13 +9,13 @@ use crate::ir::{Builder, Function, Op, Optimiser, Value, demangle};
 use crate::known::declared::is_inactive;
 use crate::known::library::effect_of;
 use crate::known::math::Rule;
+use crate::model::limits::LARGEST_KERNEL;
 use crate::model::{Diagnostic, Kind};
 use crate::prepare::shortcuts::without_shortcuts;
 
 /// Runs while `noalias` still says which loads leave their loops. Stores that both arms of a branch make are joined.
 const SIMPLIFY: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,\
     loop-mssa(loop-rotate,licm),gvn,simplifycfg<sink-common-insts>,instcombine<no-verify-fixpoint>";
-const LARGEST: usize = 200_000;
 
 pub struct Flat {
     pub function: Function,
@@ -67,8 +67,8 @@ fn inline_calls(function: Function) -> Result<bool, Diagnostic> {
     for call in function.instructions().into_iter().rev() {
         let Some(callee) = inlined_callee(call) else { continue };
         size += callee.instructions().len();
-        if size > LARGEST {
-            let cause = format!("with its calls inlined, the device code has over {LARGEST} instructions");
+        if size > LARGEST_KERNEL {
+            let cause = format!("with its calls inlined, the device code has over {LARGEST_KERNEL} instructions");
             return Err(Diagnostic::new(Kind::TooLarge, cause, "split it into several kernels"));
         }
         refuse_recursion(callee, &mut Vec::new(), &mut FxHashSet::default())?;

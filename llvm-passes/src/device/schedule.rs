@@ -18,17 +18,11 @@ use crate::ir::{Op, Value};
 use crate::known::math::Rule;
 use crate::linear::Operation;
 use crate::model::Diagnostic;
+use crate::model::limits::{
+    DEVICE_RECORD_BYTES, DEVICE_SNAPSHOT_BYTES, FEWEST_DEVICE_SNAPSHOTS, LARGEST_DEVICE_RECORD,
+    LARGEST_DEVICE_SNAPSHOT, MOST_DEVICE_SNAPSHOTS,
+};
 use crate::prepare::LoopId;
-
-/// With this many snapshots, 8,385 iterations are each run twice more at most, and 366,145 three times.
-const MOST_SNAPSHOTS: u64 = 128;
-const FEWEST_SNAPSHOTS: u64 = 8;
-/// What a loop's snapshots take, unless the fewest take more.
-const SNAPSHOT_BYTES: u64 = 4 << 10;
-const LARGEST_SNAPSHOT: u64 = 16 << 10;
-/// The record's size where trip counts do not bound it, and where they do.
-const RECORD_BYTES: u64 = 4 << 10;
-const LARGEST_RECORD: u64 = 32 << 10;
 
 /// How one loop is reversed.
 #[derive(Default)]
@@ -127,8 +121,8 @@ impl Plan {
             cfg.nest(cfg.scope_of(*value)).map(trips).fold(1, u64::saturating_mul)
         };
         let most = recorded.iter().map(runs).fold(0, u64::saturating_add);
-        let may_overflow = most > LARGEST_RECORD / width;
-        let record = (width, if may_overflow { RECORD_BYTES / width } else { most });
+        let may_overflow = most > LARGEST_DEVICE_RECORD / width;
+        let record = (width, if may_overflow { DEVICE_RECORD_BYTES / width } else { most });
         Ok(Self { loops, recorded, record, may_overflow, postponed })
     }
 }
@@ -265,9 +259,10 @@ impl Planner<'_> {
         let sizes = schedule.phis.iter().map(|phi| module.size(phi.ty()));
         let bytes = sizes.chain(schedule.carried.iter().map(|&at| variable_bytes(at))).sum::<u64>()
             + 4 * u64::from(schedule.reads_record);
-        if bytes > LARGEST_SNAPSHOT {
-            let cause =
-                format!("the state of this loop takes {bytes} bytes, and a thread's snapshot holds {LARGEST_SNAPSHOT}");
+        if bytes > LARGEST_DEVICE_SNAPSHOT {
+            let cause = format!(
+                "the state of this loop takes {bytes} bytes, and a thread's snapshot holds {LARGEST_DEVICE_SNAPSHOT}"
+            );
             return Err(self.subject.refuse(
                 cfg.loops[id].latch.terminator(),
                 &cause,
@@ -277,7 +272,8 @@ impl Planner<'_> {
         if bytes > 0 {
             schedule.snapshot_bytes = bytes;
             let trips = cfg.analyses.max_trip_count(cfg.loops[id].header).map_or(u64::MAX, u64::from);
-            schedule.snapshots = (SNAPSHOT_BYTES / bytes).clamp(FEWEST_SNAPSHOTS, MOST_SNAPSHOTS).min(trips);
+            schedule.snapshots =
+                (DEVICE_SNAPSHOT_BYTES / bytes).clamp(FEWEST_DEVICE_SNAPSHOTS, MOST_DEVICE_SNAPSHOTS).min(trips);
             if is_in_registers(self.subject, self.postponed, id, &schedule) {
                 schedule.sines = sine_pairs(self.subject, &schedule.needed);
                 if trips > schedule.snapshots {

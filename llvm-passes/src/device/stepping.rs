@@ -10,11 +10,8 @@ use super::postponing::Postponed;
 use super::schedule::{Schedule, is_pure};
 use super::stand_ins::{is_barrier, is_warp_barrier};
 use crate::ir::{Op, Value};
+use crate::model::limits::{LARGEST_REPLAYED_GROUP, REPLAYED_GROUP_BYTES};
 use crate::prepare::LoopId;
-
-/// The most iterations that are replayed together, and the most that they may hand to their reverse.
-const LARGEST_GROUP: u64 = 4;
-const GROUP_BYTES: u64 = 384;
 
 /// A sine and a cosine of one angle, which a replay gets from one call.
 pub struct SinePair {
@@ -38,7 +35,7 @@ pub fn is_in_registers(subject: &Subject, postponed: &Postponed, id: LoopId, sch
 pub fn group_size(subject: &Subject, id: LoopId, roots: &[Value]) -> u64 {
     let values: FxHashSet<_> = roots.iter().filter(|&&root| subject.cfg().scope_of(root) == Some(id)).collect();
     let bytes: u64 = values.into_iter().map(|value| subject.analysis.program.module.size(value.ty())).sum();
-    1 << (GROUP_BYTES / bytes.max(1)).clamp(1, LARGEST_GROUP).ilog2()
+    1 << (REPLAYED_GROUP_BYTES / bytes.max(1)).clamp(1, LARGEST_REPLAYED_GROUP).ilog2()
 }
 
 /// `sincos` need not round as `sin` and `cos` do, so there are none if a branch or an address could tell.

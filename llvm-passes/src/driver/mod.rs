@@ -19,11 +19,9 @@ use rustc_hash::FxHashSet;
 use validate::validate;
 
 use crate::ir::{Function, Module, Value};
+use crate::model::limits::ENGINE_STACK_BYTES;
 use crate::model::{Diagnostic, Form, Observer, Report, Request, internal};
 use crate::runtime;
-
-/// Phases recurse along call chains and data flow. Only the part that is used becomes real memory.
-const STACK_BYTES: usize = 1 << 30;
 
 /// Erases the functions that are new and that no older code uses, apart from `wanted`.
 ///
@@ -72,7 +70,7 @@ pub fn observe(module: Module, request: &Request, mut form: Form, observer: Obse
     let mut users_functions = module.functions();
     let old = users_functions.iter().map(|function| function.name()).collect();
     users_functions.retain(|function| function.has_body() && !function.name().starts_with("adjoin."));
-    stacker::grow(STACK_BYTES, || {
+    stacker::grow(ENGINE_STACK_BYTES, || {
         let run = AssertUnwindSafe(|| {
             Job { original, request, form, users_functions: &users_functions, observer }.generate()
         });

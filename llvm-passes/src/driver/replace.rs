@@ -4,7 +4,9 @@ use crate::ir::{Builder, Function, Type, Value};
 use crate::known::requests::call::Call;
 use crate::known::requests::values::{converted, deliver};
 use crate::model::Mode;
-use crate::model::layout::{self, Purpose};
+use crate::model::layout::{
+    Purpose, {self},
+};
 
 /// Makes a derivative's arguments from those of a request.
 pub struct Passing<'a> {

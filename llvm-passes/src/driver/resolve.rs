@@ -7,6 +7,7 @@ use super::served::Served;
 use crate::ir::{Module, Optimiser, Value, demangle};
 use crate::known::declared::declare_inactive;
 use crate::known::requests::{markers, named_function, pending_calls};
+use crate::model::limits::MOST_WRAPPERS;
 use crate::model::{Diagnostic, Form, Kind, Options, Report};
 use crate::runtime;
 
@@ -19,7 +20,6 @@ pub struct Outcome {
 
 /// Unoptimised code passes the function through variables, and wrappers take it as a parameter.
 fn reveal_functions(module: Module) {
-    const MOST_WRAPPERS: usize = 8;
     for _ in 0..MOST_WRAPPERS {
         let holders = |calls: Vec<Value>| {
             let hidden = calls.into_iter().filter(|&call| named_function(call).is_none());

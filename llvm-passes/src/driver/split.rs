@@ -8,7 +8,9 @@ use crate::known::requests::call::Call;
 use crate::known::requests::markers::Marker;
 use crate::known::requests::values::{can_become, converted, deliver, operands_after_function};
 use crate::known::supplied::call_as_declared;
-use crate::model::layout::{self, Purpose};
+use crate::model::layout::{
+    Purpose, {self},
+};
 use crate::model::{Activity, Diagnostic, Mode, Options};
 
 /// A tape that the caller holds is the address of ours.

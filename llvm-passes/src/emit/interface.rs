@@ -3,7 +3,9 @@
 use crate::analysis::Goal;
 use crate::ir::{Builder, Function, Type, Value};
 use crate::linear::Width;
-use crate::model::layout::{self, Purpose};
+use crate::model::layout::{
+    Purpose, {self},
+};
 use crate::model::{Activity, Mode, Request};
 use crate::prepare::passed_in_memory;
 

@@ -11,9 +11,7 @@ use crate::analysis::{Action, Analysis, ObjectId, Step};
 use crate::ir::cloning::Copy;
 use crate::ir::{Analyses, Block, Builder, FloatTest, Function, IntTest, Loop, Op, Optimiser, Value};
 use crate::linear::arithmetic;
-
-/// In instructions of the original, since the loop is written twice.
-const LARGEST_LOOP: usize = 2000;
+use crate::model::limits::LARGEST_SPECULATED_LOOP;
 
 /// Whether running the steps again gives the same results and leaves the same memory.
 fn can_repeat(analysis: &Analysis, steps: &[Step]) -> bool {
@@ -36,7 +34,9 @@ fn can_repeat(analysis: &Analysis, steps: &[Step]) -> bool {
     }
     // Only these may have several names.
     let has_escaped = |objects: &FxHashSet<ObjectId>| !objects.is_disjoint(&analysis.escaped);
-    steps.len() <= LARGEST_LOOP && read.is_disjoint(&written) && !(has_escaped(&read) && has_escaped(&written))
+    steps.len() <= LARGEST_SPECULATED_LOOP
+        && read.is_disjoint(&written)
+        && !(has_escaped(&read) && has_escaped(&written))
 }
 
 /// The headers of the outermost loops that can run twice.

@@ -9,7 +9,9 @@ use super::given_shadows::Use;
 use super::interface::type_for;
 use super::wrapper::{Root, release_on_unwind};
 use crate::ir::{Builder, Function, Op, Optimiser, Type, Value};
-use crate::model::layout::{self, Purpose};
+use crate::model::layout::{
+    Purpose, {self},
+};
 use crate::model::{Activity, Request};
 use crate::prepare::ROOT;
 use crate::runtime;

@@ -4,12 +4,11 @@ use super::Interface;
 use crate::ir::{Builder, Function, Op, Value};
 use crate::linear::{Linearised, Width};
 use crate::model::layout::Purpose;
+use crate::model::limits::LARGEST_FRAME_IN_REGISTERS;
 use crate::model::{Budget, Mode};
 use crate::plan::Plan;
 use crate::prepare::{ROOT, passed_in_memory};
 use crate::runtime;
-
-const LARGEST_FRAME_IN_REGISTERS: u64 = 4096;
 
 pub struct Root<'a> {
     pub forward: Function,

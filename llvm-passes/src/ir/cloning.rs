@@ -1,9 +1,9 @@
-//! Copies blocks, within a function or into another.
+//! Copies blocks, within a function or into another, with LLVM's cloner.
 
 use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Block, Builder, Function, Loop, Op, Type, Value};
+use super::{Block, Function, Loop, Type, Value, ffi};
 
 pub struct Copy {
     pub blocks: IndexMap<Block, Block>,
@@ -13,29 +13,28 @@ pub struct Copy {
 impl Copy {
     /// Leaves out the instructions that `skip` picks, which must have no result.
     pub fn of<'a>(blocks: impl IntoIterator<Item = &'a Block>, into: Function, skip: &dyn Fn(Value) -> bool) -> Self {
-        let mut copy = Self {
-            blocks: blocks.into_iter().map(|&block| (block, into.add_block(""))).collect(),
-            values: FxHashMap::default(),
-        };
-        for (&old, &new) in &copy.blocks {
-            let builder = Builder::at_end(new);
-            copy.values.insert(old.value(), new.value());
-            for instruction in old.instructions().into_iter().filter(|&instruction| !skip(instruction)) {
-                let twin = if instruction.op() == Op::Phi {
-                    Builder::phi(new, instruction.ty())
+        let originals: Vec<_> = blocks.into_iter().map(|block| block.0).collect();
+        let mut copies = vec![std::ptr::null_mut(); originals.len()];
+        // SAFETY: both arrays have that length.
+        unsafe { ffi::adjoin_clone_blocks(originals.as_ptr(), originals.len(), into.0.0, copies.as_mut_ptr()) };
+        let blocks: IndexMap<_, _> = originals.into_iter().map(Block).zip(copies.into_iter().map(Block)).collect();
+        let mut values = FxHashMap::default();
+        for (old, new) in &blocks {
+            values.insert(old.value(), new.value());
+            for (instruction, twin) in old.instructions().into_iter().zip(new.instructions()) {
+                if skip(instruction) {
+                    twin.erase();
                 } else {
-                    builder.copy_with(instruction, &[])
-                };
-                copy.values.insert(instruction, twin);
+                    values.insert(instruction, twin);
+                }
             }
         }
-        copy
+        Self { blocks, values }
     }
 
     /// A second version of a loop, which is to be entered from `entrance`, and leaves to the same places.
     pub fn of_loop(&Loop { ref blocks, header, preheader, .. }: &Loop, entrance: Block) -> Self {
         let copy = Self::of(blocks, header.function(), &|_| false);
-        copy.connect(|_, outside| outside);
         header
             .phis()
             .into_iter()
@@ -57,17 +56,13 @@ impl Copy {
         }
     }
 
-    /// Points the copies at each other. Any other operand, blocks too, is passed through `outside`.
+    /// Passes each operand from outside the copies, blocks too, through `outside`, with the original of its user.
     pub fn connect(&self, mut outside: impl FnMut(Value, Value) -> Value) {
+        let inside: FxHashSet<_> = self.values.values().collect();
         for old in self.blocks.keys().flat_map(|block| block.instructions()) {
             let Some(&new) = self.values.get(&old) else { continue };
-            let mut map = |operand| self.values.get(&operand).copied().unwrap_or_else(|| outside(old, operand));
-            if old.op() == Op::Phi {
-                for (value, from) in old.incoming() {
-                    self.blocks.get(&from).into_iter().for_each(|&from| new.add_incoming(map(value), from));
-                }
-            } else {
-                (0..).zip(old.operands()).for_each(|(index, operand)| new.set_operand(index, map(operand)));
+            for (index, operand) in (0..).zip(new.operands()).filter(|(_, operand)| !inside.contains(operand)) {
+                new.set_operand(index, outside(old, operand));
             }
         }
     }

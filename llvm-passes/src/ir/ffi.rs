@@ -73,6 +73,7 @@ unsafe extern "C" {
     ) -> bool;
     pub fn adjoin_underlying_object(pointer: V) -> V;
 
+    pub fn adjoin_clone_blocks(blocks: *const B, count: usize, into: V, copies: *mut B);
     pub fn adjoin_clone_function(original: V, signature: T, name: *const c_char) -> V;
     pub fn adjoin_copy_target_attributes(to: V, from: V);
     pub fn adjoin_copy_convention(to: V, to_index: i32, from: V, from_index: i32);

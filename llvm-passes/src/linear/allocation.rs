@@ -5,11 +5,9 @@ use super::{Lineariser, ObjectShadow};
 use crate::analysis::Step;
 use crate::ir::{Builder, Function, Op, Value, types_of};
 use crate::model::Mode;
+use crate::model::limits::LARGEST_SHADOW_ON_STACK;
 use crate::prepare::ROOT;
 use crate::runtime;
-
-/// Larger shadows of variables go on the tape. Forward mode leaves its own to `emit/large_variables.rs`.
-const LARGEST_ON_STACK: u64 = 1 << 16;
 
 /// The forms of `operator new` that throw.
 const THROWING: [&str; 4] = ["_Znwm", "_Znam", "_ZnwmSt11align_val_t", "_ZnamSt11align_val_t"];
@@ -51,7 +49,7 @@ impl Lineariser<'_> {
         let (at, builder) = (step.instruction, Builder::after(step.instruction));
         let bytes = self.allocated_bytes(&builder, step);
         let is_given = self.analysis.points_to.objects_of(at).any(|object| self.analysis.is_given(object));
-        let is_small = bytes.as_integer().is_some_and(|bytes| bytes as u64 <= LARGEST_ON_STACK);
+        let is_small = bytes.as_integer().is_some_and(|bytes| bytes as u64 <= LARGEST_SHADOW_ON_STACK);
         let lasts = step.body == ROOT && at.block() == at.block().function().entry() && is_small;
         let shadow = match at.callee() {
             None if self.mode == Mode::Forward || lasts => builder.copy_with(at, &[]),

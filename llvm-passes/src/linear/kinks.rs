@@ -20,10 +20,8 @@ use crate::analysis::{Action, Analysis};
 use crate::ir::{Block, Builder, FloatTest, Op, Value};
 use crate::known::marks::is_plain;
 use crate::known::math::{Expression, Kink, Rule, intrinsic_name, sign};
+use crate::model::limits::DEEPEST_CONDITION;
 use crate::prepare::BodyId;
-
-/// How many logical operations may lie between a comparison and what it decides.
-const DEEPEST_CONDITION: u32 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Level {

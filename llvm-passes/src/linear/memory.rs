@@ -6,11 +6,9 @@ use crate::analysis::layout::Pattern;
 use crate::analysis::{Access, Action, Channels, Reach, Step, UNBOUNDED};
 use crate::ir::{Builder, FloatKind, Value};
 use crate::known::library::Effect;
+use crate::model::limits::MOST_ITEMISED_FLOATS;
 use crate::prepare::BodyId;
 use crate::runtime;
-
-/// A block with at most this many floats is handled one float at a time.
-const MOST_ITEMISED: usize = 12;
 
 impl Lineariser<'_> {
     pub(super) fn add_memory_step(&mut self, step: Step, next: Value) {
@@ -96,7 +94,7 @@ impl Lineariser<'_> {
             let mut ends = self.analysis.float_ends(target, kind);
             let sides = || source.into_iter().chain([target]);
             let is_whole = ends.0.len() as u64 == target.size;
-            if is_whole && ends.is_separate(kind) && ends.marked().count() <= MOST_ITEMISED {
+            if is_whole && ends.is_separate(kind) && ends.marked().count() <= MOST_ITEMISED_FLOATS {
                 let places = (
                     self.place(body, target, call.argument_alignment(0), false),
                     source.map(|source| self.place(body, source, 1, false)),

@@ -3,6 +3,7 @@
 use super::Lineariser;
 use crate::analysis::{Access, Step};
 use crate::ir::{Builder, Value};
+use crate::model::limits::MOST_MIRRORED_RUNS;
 use crate::runtime;
 
 impl Lineariser<'_> {
@@ -57,7 +58,6 @@ impl Lineariser<'_> {
     }
 
     pub(super) fn mirror_block(&mut self, step: Step, target: &Access, source: Option<&Access>) {
-        const MOST_RUNS: usize = 8;
         let (call, pattern) = (step.instruction, self.analysis.pointer_bytes(target));
         let to = self.shadow(step.body, target.pointer);
         let from = source.map(|source| self.shadow(step.body, source.pointer));
@@ -81,7 +81,7 @@ impl Lineariser<'_> {
             Some(repeat(0, call.operand(2)))
         } else if is_plain
             && pattern.0.len() as u64 == target.size
-            && runs.len() <= if may_overlap { 1 } else { MOST_RUNS }
+            && runs.len() <= if may_overlap { 1 } else { MOST_MIRRORED_RUNS }
         {
             runs.iter()
                 .map(|run| repeat(run.start, self.module.word(run.end - run.start)))

@@ -1,6 +1,8 @@
 //! The linear form as text: the program, with a line `d%x = ...` for each operation. `d[%p]` is behind a shadow pointer.
 
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{
+    Display, Formatter, {self},
+};
 
 use super::{Factor, Linear, Linearised, Operation, Place, Slot, Term};
 use crate::analysis::Reach;

@@ -8,12 +8,9 @@ use rustc_hash::FxHashSet;
 use super::{Derivative, Entry, Linear, Linearised, Operation, Place, RuledCall, Shape, TAPE};
 use crate::analysis::{Analysis, ObjectId};
 use crate::ir::{Analyses, Builder, FloatKind, IntTest, Value};
+use crate::model::limits::{FURTHEST_OWNING_STORE, MOST_SITES, WIDEST_SITE};
 use crate::prepare::{BodyId, Cfg, LoopId};
 use crate::runtime;
-
-/// Past this many in a body, the accesses to an object share a site, since each costs time in every phase.
-const MOST_APART: usize = 24;
-const WIDEST_SITE: u64 = 128;
 
 /// What the reverse sweep does at a site.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,7 +55,6 @@ pub fn span(builder: &Builder, ends: [Value; 2], bytes: Value) -> [Value; 2] {
 
 /// A thread that stores to an address has it to itself until the threads next meet, which takes a call.
 fn is_also_stored(analyses: &Analyses, entries: &[Entry], index: usize) -> bool {
-    const FURTHEST: usize = 200;
     let Operation::Load { place, result } = &entries[index].operation else { return false };
     let is_local = |entry: &&Entry| !matches!(entry.operation, Operation::Call { .. });
     let is_same = |entry: &Entry| {
@@ -66,8 +62,8 @@ fn is_also_stored(analyses: &Analyses, entries: &[Entry], index: usize) -> bool 
             if (other.offset, *shape) == (place.offset, result.shape)
                 && (other.shadow == place.shadow || analyses.constant_distance(place.shadow, other.shadow) == Some(0)))
     };
-    let earlier = entries[..index].iter().rev().take(FURTHEST).take_while(is_local);
-    earlier.chain(entries[index..].iter().take(FURTHEST).take_while(is_local)).any(is_same)
+    let earlier = entries[..index].iter().rev().take(FURTHEST_OWNING_STORE).take_while(is_local);
+    earlier.chain(entries[index..].iter().take(FURTHEST_OWNING_STORE).take_while(is_local)).any(is_same)
 }
 
 /// The reverse of such a load may also add for its neighbours, at addresses that the load itself never reaches.
@@ -178,7 +174,7 @@ impl Finder<'_> {
     fn site_for(&mut self, place: &Place, Use { usage, lists_runs, .. }: Use, scope: Option<LoopId>) -> usize {
         let list = &mut self.sites.list;
         let start = list.partition_point(|site| site.body < self.body);
-        let is_crowded = list.len() - start >= MOST_APART;
+        let is_crowded = list.len() - start >= MOST_SITES;
         let is_near = |site: &Site| {
             let distance = || self.cfg.analyses.constant_distance(site.first, place.shadow);
             site.scope == scope && distance().is_some_and(|bytes| bytes.unsigned_abs() <= WIDEST_SITE)

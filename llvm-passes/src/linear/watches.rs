@@ -11,12 +11,11 @@ use crate::analysis::{Action, ObjectId, Offsets, Origin, Span, Step, UNBOUNDED};
 use crate::ir::{Builder, FloatKind, Value};
 use crate::known::library::Effect;
 use crate::known::openmp::is_in_region;
+use crate::model::limits::MOST_SAMPLED;
 use crate::prepare::timeline::Timeline;
 use crate::prepare::{BodyId, ROOT};
 use crate::runtime;
 
-/// Memory that a call is not handed is watched on at most this many of its floats, evenly spread.
-const MOST_SAMPLED: u64 = 1024;
 /// The runtime's `Extent`.
 const EXTENT_BYTES: u64 = 16;
 

@@ -2,6 +2,7 @@
 
 mod diagnostic;
 pub mod layout;
+pub mod limits;
 mod notes;
 mod phase;
 mod reasons;

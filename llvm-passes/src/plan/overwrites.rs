@@ -10,10 +10,8 @@ use crate::analysis::{Access, Action, Analysis, Declared, ObjectId, Origin, Step
 use crate::ir::{ModRef, Op, Value};
 use crate::known::declared::is_custom_allocation;
 use crate::known::library::Effect;
+use crate::model::limits::{LONGEST_ADDRESS_CHAIN, MOST_LATER_WRITES};
 use crate::prepare::timeline::{Interval, Time, Timeline};
-
-/// A load that more writes than this may follow is simply stored.
-const MOST_CONSIDERED: usize = 1000;
 
 index_vec::define_index_type! {
     /// An instruction that writes memory.
@@ -127,14 +125,13 @@ impl<'a> Overwrites<'a> {
 
     /// The one allocation that a pointer comes from, without passing round a loop that repeats it.
     fn freshness(&self, write: Step, pointer: Value) -> Option<Interval> {
-        const LONGEST_CHAIN: usize = 32;
         let cfg = &self.analysis.program.bodies[write.body].cfg;
         let (mut pending, mut seen, mut roots, mut loops) =
             (vec![pointer], FxHashSet::default(), Vec::new(), Vec::new());
         while let Some(value) = pending.pop() {
             match value.op() {
                 _ if value.is_zero() || value.is_undefined() || !seen.insert(value) => {}
-                _ if seen.len() > LONGEST_CHAIN || (value.is_instruction() && !cfg.is_live(value.block())) => {
+                _ if seen.len() > LONGEST_ADDRESS_CHAIN || (value.is_instruction() && !cfg.is_live(value.block())) => {
                     return None;
                 }
                 Op::Gep => pending.push(value.operand(0)),
@@ -246,8 +243,8 @@ impl<'a> Overwrites<'a> {
             .filter_map(|object| self.by_object.get(&object))
             .chain(is_outside.then_some(&self.to_outside));
         let later = lists.flat_map(|list| list.iter().copied().take_while(|&id| self.writes[id].last > first));
-        let mut found: Vec<_> = later.take(MOST_CONSIDERED).collect();
-        if found.len() == MOST_CONSIDERED {
+        let mut found: Vec<_> = later.take(MOST_LATER_WRITES).collect();
+        if found.len() == MOST_LATER_WRITES {
             return None;
         }
         found.sort_unstable();

@@ -1,6 +1,8 @@
 //! The plan as text: for each body, how its reverse gets each value, and which ways it takes.
 
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{
+    Display, Formatter, {self},
+};
 
 use super::{Fate, FunctionPlan, Lifetime, Plan, Way};
 use crate::prepare::{Body, Program};

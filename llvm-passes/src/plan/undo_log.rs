@@ -11,11 +11,10 @@ use super::values::needs::Need;
 use crate::analysis::{Step, UNBOUNDED};
 use crate::ir::Value;
 use crate::model::Options;
+use crate::model::limits::MOST_REPLANNED_NEEDS;
 use crate::prepare::BodyId;
 use crate::prepare::timeline::ASSUMED_TRIPS;
 
-/// Planning again is bounded by this many needs in all.
-const MOST_WORK: usize = 400_000;
 /// What it costs to make a write again for the caller.
 const REDO_COST: u64 = 250;
 
@@ -81,7 +80,7 @@ impl Planner<'_> {
         let mut work = 0;
         for group in self.groups(&blocked) {
             work += group.bodies.iter().map(|&body| needs[body].len()).sum::<usize>();
-            if work > MOST_WORK {
+            if work > MOST_REPLANNED_NEEDS {
                 break;
             }
             logged.extend(&group.writes);

@@ -4,9 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Analyses, Block, Builder, FloatKind, FloatTest, Function, Op, Value};
-
-/// The most selects between a load and the addresses that it may read.
-const MOST_CHOICES: usize = 8;
+use crate::model::limits::MOST_ADDRESS_CHOICES;
 
 pub fn reveal(function: Function) {
     let is_ordering = |condition: &Value| {
@@ -60,11 +58,11 @@ fn address_holding(load: Value, until: Value) -> Option<Value> {
 /// `*(*p < *q ? q : p)`, as `std::max` has it, and nests of those, as `std::clamp` has.
 fn select_loaded(load: Value) {
     let (mut choices, mut next) = (vec![load.operand(0)], 0);
-    while next < choices.len() && choices.len() <= MOST_CHOICES {
+    while next < choices.len() && choices.len() <= MOST_ADDRESS_CHOICES {
         choices.extend([1, 2].map(|arm| choices[next].operand(arm)).into_iter().filter(|arm| arm.op() == Op::Select));
         next += 1;
     }
-    if choices.len() > MOST_CHOICES || !load.is_plain_access() {
+    if choices.len() > MOST_ADDRESS_CHOICES || !load.is_plain_access() {
         return;
     }
     let compared: Vec<_> = choices.iter().flat_map(|choice| choice.operand(0).operands()).collect();

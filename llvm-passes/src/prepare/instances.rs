@@ -11,13 +11,9 @@ use super::{ServeNested, Settings, aggregates, canonical, extraction, extrema};
 use crate::ir::{Block, Builder, Function, Module, Op, Type, Value};
 use crate::known::math::Rule;
 use crate::known::supplied::as_root;
+use crate::model::limits::{DEEPEST_LOOP, MOST_GUARDED_COPIES, SPARE_INSTRUCTIONS};
 use crate::model::{Diagnostic, Kind};
 use crate::runtime;
-
-/// Copies may add this many instructions, and as many again as the templates have. Then call sites share.
-const SPARE_INSTRUCTIONS: usize = 40_000;
-const MOST_GUARDED_COPIES: usize = 4;
-const DEEPEST_LOOP: usize = 200;
 
 index_vec::define_index_type! {
     /// A function of the prepared program.

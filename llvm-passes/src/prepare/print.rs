@@ -1,6 +1,8 @@
 //! The prepared program as text. Later phases add their own remarks to this listing.
 
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{
+    Display, Formatter, {self},
+};
 
 use super::{Body, BodyId, Program};
 use crate::ir::Value;

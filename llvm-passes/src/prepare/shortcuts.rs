@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 use super::template::may_hold;
 use crate::ir::{Builder, Function, Module, Optimiser, demangle};
 use crate::known::supplied::call_as_declared;
+use crate::model::limits::LARGEST_INLINED_SHORTCUT;
 use crate::runtime;
 
 /// Each declaration, with `T` for its real type, and its model. libc++ has its names in `std::__1`.
@@ -35,8 +36,6 @@ const KEPT: &str = ".adjoin.kept";
 /// Follows the name of a copy that is differentiated as it is.
 const AS_WRITTEN: &str = ".adjoin.as_written";
 
-/// In instructions. A larger function gains nothing from being inlined.
-const LARGEST_INLINED: usize = 200;
 const AFTER_INLINING: &str = "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
     loop-mssa(licm),gvn,instcombine<no-verify-fixpoint>";
 
@@ -109,7 +108,7 @@ pub fn release(module: Module) -> bool {
     let mut callers = IndexSet::new();
     for function in &kept {
         function.remove_attribute("noinline");
-        if function.instructions().len() > LARGEST_INLINED {
+        if function.instructions().len() > LARGEST_INLINED_SHORTCUT {
             continue;
         }
         for call in function.calls() {

@@ -6,12 +6,15 @@ use super::cfg::reaching;
 use super::openmp::{lower_atomics, lower_openmp};
 use super::reshape::{recurrences, recursion};
 use super::{aggregates, lower, shortcuts, signature, signgam};
-use crate::ir::{Block, Function, Module, Op, Optimiser, Value, demangle};
+use crate::ir::{Block, FloatKind, Function, Module, Op, Optimiser, Type, Value, demangle};
 use crate::known::library::{Effect, effect_of};
 use crate::known::marks::GENERATED;
 use crate::known::math::Rule;
 use crate::known::openmp;
 use crate::known::supplied::{Choice, has_rule};
+use crate::model::limits::{
+    DEEPEST_CALL, INLINING_ROUNDS, LARGEST_INLINED, LARGEST_INLINED_INTO, LARGEST_PROGRAM, LARGEST_SIMPLIFIED,
+};
 use crate::model::{Diagnostic, Kind};
 use crate::runtime;
 
@@ -26,13 +29,6 @@ const SIMPLIFY: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombi
 pub const WAS_FLOAT: &str = "adjoin float";
 /// The same in unoptimised code, where such a load cannot be moving a pointer.
 pub const IS_FLOAT: &str = "adjoin source float";
-
-/// Sizes in instructions.
-const LARGEST_INLINED: usize = 250;
-const LARGEST_INLINED_INTO: usize = 10_000;
-const LARGEST_SIMPLIFIED: usize = 30_000;
-const LARGEST_PROGRAM: usize = 5_000_000;
-const DEEPEST_CALL: usize = 10_000;
 
 #[derive(Clone)]
 pub struct Template {
@@ -172,7 +168,6 @@ impl Templates {
     }
 
     fn finish(&mut self, function: Function, is_caught: bool, float_label: &str) -> Result<(), Diagnostic> {
-        const ROUNDS: usize = 4;
         for instruction in function.instructions() {
             instruction.scrub_metadata();
             instruction.forbid_tail_call();
@@ -196,7 +191,7 @@ impl Templates {
             if round > 0 && calls.is_empty() {
                 break;
             }
-            if round < ROUNDS {
+            if round < INLINING_ROUNDS {
                 self.inline(function, calls);
                 self.optimiser
                     .run(function, if function.instructions().len() < LARGEST_SIMPLIFIED { SIMPLIFY } else { TIDY });
@@ -208,6 +203,11 @@ impl Templates {
             function.remove_attribute("target-features");
             self.plain_optimiser.run(function, "scalarize-masked-mem-intrin");
             features.into_iter().for_each(|features| function.set_text_attribute("target-features", &features));
+        }
+        // The lanes of such a vector are packed, unlike long doubles in an array.
+        let is_packed = |ty: Type| ty.is_vector() && ty.float_kind() == Some(FloatKind::Extended);
+        if function.instructions().iter().any(|at| is_packed(at.ty())) {
+            self.plain_optimiser.run(function, "scalarizer<load-store>");
         }
         function.remove_unreachable_blocks();
         lower::lower_blends(function);

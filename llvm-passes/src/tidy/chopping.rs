@@ -1,9 +1,7 @@
 //! Cuts huge blocks, since the back end schedules one in quadratic time or worse.
 
 use crate::ir::{Builder, Function, Op};
-
-const LONGEST_BLOCK: usize = 4000;
-const PIECE: usize = 500;
+use crate::model::limits::{BLOCK_PIECE, LONGEST_BLOCK};
 
 /// Puts between the pieces a branch that is never taken, and that no pass can remove.
 pub fn chop_huge_blocks(function: Function) {
@@ -15,7 +13,7 @@ pub fn chop_huge_blocks(function: Function) {
         instructions.drain(..last_fixed.map_or(0, |last| last + 1));
         let read_zero = |before| Builder::before(before).opaque_zero(module.integer(1));
         // From the end, so that each cut moves one piece.
-        for &cut in instructions.iter().rev().step_by(PIECE).skip(1) {
+        for &cut in instructions.iter().rev().step_by(BLOCK_PIECE).skip(1) {
             read_zero(cut.insert_if(read_zero(cut)));
         }
     }

@@ -2,16 +2,13 @@
 //!
 //! A derivative's frame holds its function's variables, a shadow of them for each direction, and those of all that
 //! was inlined. So it could overflow a stack that is enough for the function. Afterwards a frame has at most
-//! `MOST_ON_STACK` bytes of fixed variables, and as many again of arrays whose length is known only at run time. The
+//! `LARGEST_VARIABLE_ON_STACK` bytes of fixed variables, and as many again of arrays whose length is known only at run time. The
 //! rest is freed where the stack would have given it back: on a return, on unwinding, and at the end of its scope.
 
 use crate::ir::{Builder, Function, IntTest, Op, Value};
+use crate::model::limits::{LARGEST_UNTESTED_VARIABLE, LARGEST_VARIABLE_ON_STACK};
 use crate::runtime;
 
-/// Clearing a shadow of this size takes far longer than allocating it.
-const MOST_ON_STACK: u64 = 1 << 16;
-/// Less is not worth a test. Inlining leaves such variables outside the entry block.
-const LARGEST_LEFT_ALONE: u64 = 256;
 /// What an array that is on the heap takes of the stack, so that the stack's position tells when it ends.
 const STAND_IN_BYTES: u64 = 16;
 
@@ -24,7 +21,7 @@ pub fn move_large_variables(function: Function) {
     let (mut fixed, mut varying) = (Vec::new(), Vec::new());
     for variable in function.instructions().into_iter().filter(|at| at.op() == Op::Alloca) {
         match fixed_bytes(variable) {
-            Some(bytes) if bytes <= LARGEST_LEFT_ALONE => {}
+            Some(bytes) if bytes <= LARGEST_UNTESTED_VARIABLE => {}
             Some(bytes) if variable.block() == function.entry() => fixed.push((bytes, variable)),
             _ => varying.push(variable),
         }
@@ -33,7 +30,7 @@ pub fn move_large_variables(function: Function) {
     let mut total = 0u64;
     fixed.retain(|&(bytes, _)| {
         total = total.saturating_add(bytes);
-        total > MOST_ON_STACK
+        total > LARGEST_VARIABLE_ON_STACK
     });
     if fixed.is_empty() && varying.is_empty() {
         return;
@@ -69,7 +66,7 @@ fn move_if_large(function: Function, variables: &[Value], exits: &[Value]) {
         let position = builder.call(save, &[]);
         let [from, to] = [top, position].map(|address| builder.cast(Op::PtrToInt, address, word));
         let total = builder.binary(Op::Add, builder.binary(Op::Sub, from, to), bytes);
-        let fits = builder.compare(IntTest::LLVMIntULE, total, module.word(MOST_ON_STACK));
+        let fits = builder.compare(IntTest::LLVMIntULE, total, module.word(LARGEST_VARIABLE_ON_STACK));
 
         let taken = builder.select(fits, bytes, module.word(STAND_IN_BYTES));
         let on_stack = builder.array_variable(taken, variable.alignment());

@@ -15,6 +15,7 @@ use streams::separate_streams;
 
 use crate::ir::{Function, Optimiser};
 use crate::known::marks::GENERATED;
+use crate::model::limits::LARGEST_CLEANED;
 use crate::model::{Diagnostic, Form, internal};
 use crate::runtime;
 
@@ -24,7 +25,6 @@ const CLEAN_UP: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombi
     loop(loop-idiom,indvars,loop-deletion),gvn,dse,loop-mssa(licm),adce,simplifycfg,instcombine<no-verify-fixpoint>";
 const QUICK_CLEAN_UP: &str = "sroa<modify-cfg>,early-cse,adce,simplifycfg";
 const SCALARISE: &str = "sroa<modify-cfg>,scalarizer<load-store>,";
-const LARGEST_CLEANED: usize = 30_000;
 
 pub struct Tidying {
     /// A plain derivative is code for another to differentiate, so it is only cleaned up.

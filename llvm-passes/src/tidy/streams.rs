@@ -6,11 +6,7 @@
 
 use crate::ir::{Analyses, Block, Builder, Function, Loop, Op, Optimiser, Value};
 use crate::linear::base_of;
-
-/// A shorter loop is unrolled instead.
-const FEWEST_TRIPS: u32 = 16;
-/// Each store is compared with each load.
-const MOST_ACCESSES: usize = 128;
+use crate::model::limits::{FEWEST_SEPARATED_TRIPS, MOST_SEPARATED_ACCESSES};
 
 /// Addresses that move evenly, at constant distances from each other.
 struct Stream {
@@ -34,7 +30,7 @@ fn accesses(body: Block) -> Vec<Value> {
 }
 
 fn is_storing_loop(block: Block) -> bool {
-    let has_store = |all: Vec<Value>| all.len() <= MOST_ACCESSES && all.iter().any(|at| at.op() == Op::Store);
+    let has_store = |all: Vec<Value>| all.len() <= MOST_SEPARATED_ACCESSES && all.iter().any(|at| at.op() == Op::Store);
     block.successors().contains(&block) && has_store(accesses(block))
 }
 
@@ -71,7 +67,7 @@ impl Stream {
 
 impl Contested {
     fn of(analyses: &Analyses, Loop { header: body, preheader, .. }: Loop) -> Option<Self> {
-        analyses.max_trip_count(body).is_none_or(|trips| trips >= FEWEST_TRIPS).then_some(())?;
+        analyses.max_trip_count(body).is_none_or(|trips| trips >= FEWEST_SEPARATED_TRIPS).then_some(())?;
         let counts_down = |outer: Block| outer.phis().iter().any(|&phi| analyses.constant_step(phi, outer) == Some(-1));
         let is_in_backward_loop = analyses.loop_header(body, 1).is_some_and(counts_down);
         let all = streams_of(analyses, body);

@@ -3,22 +3,20 @@
 //! A guard on each product is cheap in vector code and slow in scalar code. There, one test of all the
 //! partials picks between a version without guards and a rarely taken one with them.
 
+use crate::model::limits::LONGEST_OPTIMISED_BLOCK;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Point, Sweep};
 use crate::ir::{Builder, FloatTest, Op, Type, Value};
 use crate::known::math::{Rule, is_positive, root_behind_slope};
 use crate::linear::{Factor, Linear, Operation};
+use crate::model::limits::{FEWEST_TESTED_PARTIALS, LONGEST_TESTED_RUN, MOST_IMPLIED_FINITE};
 use crate::prepare::ROOT;
 
-const FEWEST_PARTIALS: usize = 3;
-/// All the values of a run are live at once.
-const LONGEST_RUN: usize = 96;
-const LONGEST_BLOCK: usize = 2000;
-
-/// LLVM's back end takes quadratic time over such a block, unless it is told not to optimise it.
+/// LLVM takes quadratic time over such a block, unless it is told not to optimise it. Cutting it into pieces, as
+/// `tidy/chopping.rs` does in a loop or in forward mode, leaves the build three times as slow as this does.
 pub fn has_huge_block(linear: &Linear) -> bool {
-    linear.entries.values().any(|entries| entries.len() > LONGEST_BLOCK)
+    linear.entries.values().any(|entries| entries.len() > LONGEST_OPTIMISED_BLOCK)
 }
 
 fn doubtful_factors(operation: &Operation) -> impl Iterator<Item = Value> {
@@ -50,7 +48,7 @@ fn finite_source(value: Value) -> Option<Value> {
 fn implied_by(values: impl Iterator<Item = Value>) -> IndexSet<Value> {
     let mut implied: IndexSet<_> = values.flat_map(finite_operands).collect();
     let mut next = 0;
-    while let Some(&value) = implied.get_index(next).filter(|_| next < LONGEST_BLOCK) {
+    while let Some(&value) = implied.get_index(next).filter(|_| next < MOST_IMPLIED_FINITE) {
         implied.extend(finite_operands(value));
         next += 1;
     }
@@ -107,11 +105,15 @@ impl Sweep<'_> {
                 Operation::Restore { .. } | Operation::Call { .. } | Operation::Block { .. } | Operation::Ruled(_)
             )
         };
-        for run in operations.split_inclusive(ends_run).flat_map(|run| run.chunks(LONGEST_RUN)) {
+        for run in operations.split_inclusive(ends_run).flat_map(|run| run.chunks(LONGEST_TESTED_RUN)) {
             let (run, end) = run.split_at(run.len() - usize::from(run.last().is_some_and(ends_run)));
             let factors: IndexSet<_> = run.iter().flat_map(|operation| doubtful_factors(operation)).collect();
             let are_scalars = factors.iter().all(|factor| !factor.ty().is_vector() && !factor.is_constant());
-            if factors.len() >= FEWEST_PARTIALS && are_scalars && is_repeated && !stays_straight && !self.is_unoptimised
+            if factors.len() >= FEWEST_TESTED_PARTIALS
+                && are_scalars
+                && is_repeated
+                && !stays_straight
+                && !self.is_unoptimised
             {
                 self.undo_both_ways(run, &factors, point);
             } else {

@@ -12,18 +12,13 @@ use crate::ir::{Op, Value};
 use crate::known::declared::is_custom_allocation;
 use crate::known::library::Effect;
 use crate::linear::Operation;
+use crate::model::limits::{
+    DEEPEST_CHECKPOINTED_LOOP, LARGEST_CHECKPOINTED_LOOP, MOST_CHECKPOINTED_LOOPS, MOST_NOTED_OBJECTS,
+};
 use crate::model::{Cause, Schedule};
 use crate::plan::Planner;
 use crate::prepare::timeline::ASSUMED_TRIPS;
 use crate::prepare::{BodyId, LoopId, ROOT};
-
-/// Each adds two copies of its loop to the code.
-const MOST_LOOPS: usize = 12;
-const LARGEST_LOOP: usize = 20_000;
-/// Loops further in than this are left to those around them.
-const DEEPEST: i32 = 2;
-/// The runtime marks noted objects in one word.
-const MOST_NOTED: usize = 64;
 
 type ReadAndWritten = (Option<Access>, Option<Access>);
 
@@ -60,8 +55,8 @@ impl Planner<'_> {
         loops.sort_unstable();
         let mut found = Vec::new();
         for (tried, (_, body, id)) in loops.into_iter().enumerate() {
-            let has_room = found.len() < MOST_LOOPS && tried < 8 * MOST_LOOPS;
-            let too_many = Cause::TooMany { most: MOST_LOOPS };
+            let has_room = found.len() < MOST_CHECKPOINTED_LOOPS && tried < 8 * MOST_CHECKPOINTED_LOOPS;
+            let too_many = Cause::TooMany { most: MOST_CHECKPOINTED_LOOPS };
             match if has_room { self.beside(&found, body, id) } else { Err(too_many.into()) } {
                 Ok(checkpoint) => found.push(checkpoint),
                 Err(why) => denials.push(Denial::new(body, id, Schedule::Checkpointed, why)),
@@ -76,7 +71,7 @@ impl Planner<'_> {
         let frequency = self.timeline.frequency(body, cfg.loops[id].header);
         let mut entries = self.entries(body).filter(|entry| cfg.contains(id, entry.before.block()));
         let has_calls = entries.any(|entry| matches!(entry.operation, Operation::Call { .. } | Operation::Ruled(_)));
-        if frequency > (ASSUMED_TRIPS as f64).powi(DEEPEST) {
+        if frequency > (ASSUMED_TRIPS as f64).powi(DEEPEST_CHECKPOINTED_LOOP) {
             Err(Cause::TooDeep)
         } else if cfg.loops[id].is_innermost && !has_calls && !self.is_recurrence(body, id) {
             Err(Cause::Vectorises)
@@ -88,11 +83,11 @@ impl Planner<'_> {
     /// A loop's checkpoint, if it goes with those that there are.
     fn beside(&self, others: &[Checkpoint], body: BodyId, id: LoopId) -> Result<Checkpoint, No> {
         let extent = self.extent(body, id).ok_or(Cause::Recursive)?;
-        if extent.steps.len() > LARGEST_LOOP {
-            return Err(Cause::TooLarge { instructions: extent.steps.len(), most: LARGEST_LOOP }.into());
+        if extent.steps.len() > LARGEST_CHECKPOINTED_LOOP {
+            return Err(Cause::TooLarge { instructions: extent.steps.len(), most: LARGEST_CHECKPOINTED_LOOP }.into());
         }
         let noted: IndexSet<_> = others.iter().flat_map(|other| &other.whole).collect();
-        let checkpoint = self.checkpoint(extent, MOST_NOTED - noted.len())?;
+        let checkpoint = self.checkpoint(extent, MOST_NOTED_OBJECTS - noted.len())?;
         if !self.suits_teams(&checkpoint) {
             return Err(Cause::NeedsTeam.into());
         }

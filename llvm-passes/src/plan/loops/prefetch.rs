@@ -5,12 +5,11 @@ use indexmap::IndexSet;
 use crate::ir::{Block, Op, Value};
 use crate::known::math::Rule;
 use crate::linear::Operation;
+use crate::model::limits::{LONGEST_PREFETCH_CHAIN, MOST_PREFETCHES};
 use crate::plan::Planner;
 use crate::prepare::{Cfg, LoopId, ROOT};
 
 const CACHE_LINE: u64 = 64;
-const LONGEST_CHAIN: u32 = 8;
-const MOST_PREFETCHES: usize = 16;
 
 /// Whether an address depends on an index that the loop reads from memory.
 fn is_indirect(cfg: &Cfg, id: LoopId, value: Value, depth: u32) -> bool {
@@ -19,7 +18,10 @@ fn is_indirect(cfg: &Cfg, id: LoopId, value: Value, depth: u32) -> bool {
         && match value.op() {
             Op::Load => true,
             Op::Phi | Op::Call => false,
-            _ => depth < LONGEST_CHAIN && value.operands().any(|operand| is_indirect(cfg, id, operand, depth + 1)),
+            _ => {
+                depth < LONGEST_PREFETCH_CHAIN
+                    && value.operands().any(|operand| is_indirect(cfg, id, operand, depth + 1))
+            }
         }
 }
 

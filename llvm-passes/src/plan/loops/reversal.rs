@@ -7,13 +7,9 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::ir::{Op, Value};
 use crate::linear::{Operation, Place, Shape, Slot};
+use crate::model::limits::{LARGEST_REORDERED_LOOP, MOST_OVERLAP_TESTS, WIDEST_STENCIL};
 use crate::plan::Planner;
 use crate::prepare::{BodyId, Cfg, LoopId};
-
-const MOST_OPERATIONS: usize = 500;
-const MOST_CHECKS: usize = 24;
-/// In elements.
-const WIDEST_STENCIL: i64 = 8;
 
 /// Loads at fixed distances from each other. Their adjoints are delayed until they can be added at once.
 pub struct Gather {
@@ -75,7 +71,7 @@ impl Planner<'_> {
         let mut streams = Vec::new();
         for (count, entry) in blocks.iter().flat_map(|&block| linear.entries_in(block)).enumerate() {
             let (place, of, loaded) = match &entry.operation {
-                _ if count == MOST_OPERATIONS => return None,
+                _ if count == LARGEST_REORDERED_LOOP => return None,
                 Operation::Combine { .. } => continue,
                 Operation::Load { place, result } if place.primal.is_none() => (place, result.shape, Some(*result)),
                 Operation::Store { place, shape, .. } if place.primal.is_none() => (place, *shape, None),
@@ -199,7 +195,7 @@ impl Planner<'_> {
         };
         let pairs: IndexSet<_> =
             pairs.iter().map(|(a, b)| (leader(a), leader(b))).map(|(a, b)| (a.min(b), a.max(b))).collect();
-        if pairs.len() > MOST_CHECKS {
+        if pairs.len() > MOST_OVERLAP_TESTS {
             return None;
         }
         pairs.into_iter().map(|(a, b)| Some([stretch(a)?, stretch(b)?])).collect()

@@ -10,11 +10,10 @@ use crate::analysis::{ObjectId, Reach};
 use crate::ir::{Block, Op, Value};
 use crate::linear::{ActivePhi, Entry, Operation, Place, Shape, Slot, Term};
 use crate::model::Cause;
+use crate::model::limits::LONGEST_TAIL;
 use crate::plan::Planner;
 use crate::plan::values::cut::arithmetic_cost;
 use crate::prepare::{LoopId, ROOT};
-
-const LONGEST_TAIL: usize = 64;
 
 #[derive(Default)]
 pub struct Tail {

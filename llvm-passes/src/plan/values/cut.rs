@@ -12,6 +12,7 @@ use crate::analysis::action::inputs;
 use crate::analysis::bytes;
 use crate::ir::{Block, FastMath, Op, Value};
 use crate::known::math::{Rule, intrinsic_name};
+use crate::model::limits::{LONGEST_RECOMPUTED_CHAIN, SMALLEST_FRAME};
 use crate::plan::overwrites::WriteId;
 use crate::plan::{Fate, Planner};
 use crate::prepare::timeline::{Interval, Time};
@@ -20,12 +21,8 @@ use crate::prepare::{BodyId, ROOT};
 const LOAD_COST: u64 = 4;
 /// A callee that stores anything needs a frame, which its caller must reserve and remember.
 const FRAME_COST: u64 = 100;
-/// A frame of up to this many values is worth trying to do without.
-const SMALLEST_FRAME: usize = 3;
 /// The record of a fused loop stays in registers, or on the stack.
 const SPILL_COST: u64 = 6;
-/// Each block recomputes for itself, so long chains would take quadratic code.
-const LONGEST_CHAIN: u32 = 32;
 
 pub fn store_cost(bytes: u64) -> u64 {
     4 * bytes + 4
@@ -216,7 +213,7 @@ impl Search<'_, '_> {
         let (mut chains, mut fates) = (FxHashMap::default(), Vec::new());
         for (index, (&value, node)) in self.nodes.iter().enumerate() {
             let chain = node.operands.iter().filter_map(|operand| chains.get(operand)).max().unwrap_or(&0) + 1;
-            let is_stored = node.fate != Fate::Input && (!is_kept[3 + 2 * index] || chain > LONGEST_CHAIN);
+            let is_stored = node.fate != Fate::Input && (!is_kept[3 + 2 * index] || chain > LONGEST_RECOMPUTED_CHAIN);
             chains.extend((!is_stored).then_some((value, chain)));
             fates.push(if is_stored { Fate::Stored } else { node.fate });
         }

@@ -4,11 +4,10 @@ use indexmap::IndexMap;
 
 use crate::ir::{Module, Value};
 use crate::model::Schedule;
+use crate::model::limits::MOST_COLUMNS;
 use crate::plan::{Fate, Route};
 use crate::prepare::{Cfg, LoopId};
 
-/// More streams than this would run out of registers.
-const MOST_COLUMNS: usize = 6;
 /// A record of a loop that is not counted starts with the address of the one before.
 const LINK_BYTES: u64 = 8;
 

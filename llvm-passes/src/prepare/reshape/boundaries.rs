@@ -11,9 +11,7 @@ use super::narrow::{expose_extensions, is_narrow_index, widen_indices};
 use super::simple_loops::simple_loops;
 use crate::ir::cloning::Copy;
 use crate::ir::{Analyses, Block, Builder, Function, IntTest, Loop, Op, Optimiser, Value};
-
-/// In instructions.
-const LARGEST_FUNCTION: usize = 10_000;
+use crate::model::limits::LARGEST_PEELED_FUNCTION;
 
 /// The copy of a loop without its edges, which is not yet behind its test.
 struct Interior {
@@ -34,7 +32,7 @@ pub fn split_boundaries(function: Function, optimiser: &Optimiser) {
     let jumps_back = |(index, block): (usize, &Block)| {
         block.successors().iter().any(|next| blocks.get_index_of(next) <= Some(index))
     };
-    if !blocks.iter().enumerate().any(jumps_back) || function.instructions().len() > LARGEST_FUNCTION {
+    if !blocks.iter().enumerate().any(jumps_back) || function.instructions().len() > LARGEST_PEELED_FUNCTION {
         return;
     }
     optimiser.run(function, "loop-simplify,lcssa");
@@ -64,7 +62,6 @@ pub fn split_boundaries(function: Function, optimiser: &Optimiser) {
 /// A copy that is entered from the end of `from` with the given values for its header phis. Its latch has no end yet.
 fn copy_after(shape: &Loop, from: Block, starts: &[Value]) -> Copy {
     let copy = Copy::of(&shape.blocks, shape.header.function(), &|at| at == shape.latch.terminator());
-    copy.connect(|_, operand| operand);
     Builder::at_end(from).jump(copy.blocks[&shape.header]);
     shape.header.phis().iter().zip(starts).for_each(|(phi, &start)| copy.values[phi].add_incoming(start, from));
     shape.blocks.iter().filter(|&&block| block != shape.latch).for_each(|&block| copy.share_exits(block));

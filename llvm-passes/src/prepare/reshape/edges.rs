@@ -1,9 +1,7 @@
 //! Finds what a loop treats specially in its first and last iterations.
 
 use crate::ir::{Analyses, Builder, IntTest, Loop, Op, Value};
-
-/// In iterations.
-const WIDEST_EDGE: i64 = 3;
+use crate::model::limits::WIDEST_EDGE;
 
 /// In the interior, `value` moves evenly and compares with `bound` in this way.
 #[derive(Clone, Copy)]

@@ -4,8 +4,7 @@
 
 use super::simple_loops::simple_loops;
 use crate::ir::{Analyses, Builder, Function, Loop, Op, Optimiser, Value};
-
-const WIDEST_STENCIL: usize = 8;
+use crate::model::limits::MOST_CARRIED_LOADS;
 
 /// A cheap test that any function with such a loop passes.
 pub fn may_carry_loads(function: Function) -> bool {
@@ -18,7 +17,7 @@ pub fn may_carry_loads(function: Function) -> bool {
 }
 
 pub fn reload_carried(function: Function, optimiser: &Optimiser) {
-    for _ in (0..WIDEST_STENCIL).take_while(|_| may_carry_loads(function)) {
+    for _ in (0..MOST_CARRIED_LOADS).take_while(|_| may_carry_loads(function)) {
         optimiser.run(function, "loop-simplify");
         let analyses = Analyses::of(function);
         let reload = |shape: &Loop, phi| Some((phi, load_for(&analyses, shape, phi)?));

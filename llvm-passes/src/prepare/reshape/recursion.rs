@@ -4,10 +4,8 @@
 //! Only a loop that halves something is changed, so that the stack stays shallow.
 
 use crate::ir::{Analyses, Block, Builder, Function, Loop, Op, Value};
+use crate::model::limits::{LARGEST_RESTORED_RECURSION, LONGEST_HALVING};
 use crate::prepare::cfg::reaching;
-
-const LARGEST_FUNCTION: usize = 2000;
-const LONGEST_HALVING: u32 = 5;
 
 /// A function's loop over its parameters, which follows at most a test for the base case.
 struct TailLoop(Loop);
@@ -15,7 +13,7 @@ struct TailLoop(Loop);
 /// A function that does the same without the loop, if the function has that form.
 pub fn without_tail_loop(original: Function) -> Option<Function> {
     let calls_itself = original.calls().iter().any(|call| call.block().function() == original);
-    if !calls_itself || original.instructions().len() > LARGEST_FUNCTION {
+    if !calls_itself || original.instructions().len() > LARGEST_RESTORED_RECURSION {
         return None;
     }
     TailLoop::of(original)?;

@@ -1,8 +1,7 @@
 //! Replaces a phi of two cheap integers with a select, which the reverse sweep can compute again.
 
 use crate::ir::{Analyses, Block, Builder, Function, Op, Value};
-
-const LONGEST_CHAIN: u32 = 2;
+use crate::model::limits::LONGEST_SELECT_CHAIN;
 
 pub fn phis_to_selects(function: Function) {
     let joins_integers =
@@ -27,7 +26,7 @@ pub fn phis_to_selects(function: Function) {
                 let leads = |from: Block| analyses.arm_leads_to((fork, arm), (from, join));
                 phi.incoming()
                     .into_iter()
-                    .find(|&(value, from)| leads(from) && is_cheap(value, &is_known, LONGEST_CHAIN))
+                    .find(|&(value, from)| leads(from) && is_cheap(value, &is_known, LONGEST_SELECT_CHAIN))
             };
             let [Some(yes), Some(no)] = [0, 1].map(|arm| by_arm(fork.successors()[arm])) else { continue };
             if yes.1 != no.1 {

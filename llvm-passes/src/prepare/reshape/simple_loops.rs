@@ -2,11 +2,7 @@
 
 use crate::ir::{Analyses, Loop, Op, Value};
 use crate::known::math::Rule;
-
-/// In instructions.
-const LARGEST_LOOP: usize = 400;
-/// Shorter loops would spend their time on the tests.
-const FEWEST_TRIPS: u32 = 16;
+use crate::model::limits::{FEWEST_RESHAPED_TRIPS, LARGEST_RESHAPED_LOOP};
 
 /// Innermost loops of plain arithmetic that end at their latch.
 pub fn simple_loops(analyses: &Analyses) -> Vec<Loop> {
@@ -17,8 +13,8 @@ pub fn simple_loops(analyses: &Analyses) -> Vec<Loop> {
     let is_simple = |shape: &Loop| {
         shape.preheader.successors().len() == 1
             && shape.exits.iter().any(|&(from, _)| from == shape.latch)
-            && analyses.max_trip_count(shape.header).is_none_or(|trips| trips >= FEWEST_TRIPS)
-            && shape.instructions().count() <= LARGEST_LOOP
+            && analyses.max_trip_count(shape.header).is_none_or(|trips| trips >= FEWEST_RESHAPED_TRIPS)
+            && shape.instructions().count() <= LARGEST_RESHAPED_LOOP
             && shape.instructions().all(is_plain)
     };
     analyses.innermost_loops().filter(is_simple).collect()

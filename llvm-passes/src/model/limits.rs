@@ -1,0 +1,166 @@
+//! Every limit and threshold of the engine. Sizes that a format or a machine fixes stay beside their use.
+
+// Input past these is refused. `docs/limits.md` states them.
+
+/// Instructions in all that a request reaches.
+pub const LARGEST_PROGRAM: usize = 5_000_000;
+/// Functions in one chain of calls, recursion aside.
+pub const DEEPEST_CALL: usize = 10_000;
+/// Loops inside one another.
+pub const DEEPEST_LOOP: usize = 200;
+/// Instructions in device code, once all calls are inlined.
+pub const LARGEST_KERNEL: usize = 200_000;
+/// Bytes that a device loop carries from one iteration to the next.
+pub const LARGEST_DEVICE_SNAPSHOT: u64 = 16 << 10;
+/// Phases recurse along call chains and data flow. Only the part that is used becomes real memory.
+pub const ENGINE_STACK_BYTES: usize = 1 << 30;
+/// Functions that may hand a function on, before it reaches a request.
+pub const MOST_WRAPPERS: usize = 8;
+
+// Preparation. Past these, code is left as it is.
+
+/// Instructions in a callee that is inlined.
+pub const LARGEST_INLINED: usize = 250;
+/// Instructions in a caller that takes more callees.
+pub const LARGEST_INLINED_INTO: usize = 10_000;
+/// Instructions in a function that gets the slower passes.
+pub const LARGEST_SIMPLIFIED: usize = 30_000;
+/// Each turns some calls through pointers into direct ones.
+pub const INLINING_ROUNDS: usize = 4;
+/// Instructions in a library function that is inlined once the requests are served.
+pub const LARGEST_INLINED_SHORTCUT: usize = 200;
+/// Copies may add this many instructions, and as many again as the templates have. Then call sites share.
+pub const SPARE_INSTRUCTIONS: usize = 40_000;
+/// Instances of one target of calls through pointers.
+pub const MOST_GUARDED_COPIES: usize = 4;
+/// The most selects between a load and the addresses that it may read.
+pub const MOST_ADDRESS_CHOICES: usize = 8;
+/// Instructions in a loop that is split or peeled.
+pub const LARGEST_RESHAPED_LOOP: usize = 400;
+/// Shorter loops would spend their time on the tests.
+pub const FEWEST_RESHAPED_TRIPS: u32 = 16;
+/// Iterations that are peeled from one end of a loop.
+pub const WIDEST_EDGE: i64 = 3;
+/// Instructions in a function whose tail loop becomes a call again.
+pub const LARGEST_RESTORED_RECURSION: usize = 2000;
+/// Operations between a size and its half, in a function that divides its work.
+pub const LONGEST_HALVING: u32 = 5;
+/// Instructions in a function whose loops are peeled.
+pub const LARGEST_PEELED_FUNCTION: usize = 10_000;
+/// Iterations across which a carried load is turned into a load again.
+pub const MOST_CARRIED_LOADS: usize = 8;
+/// Operations in an arm of a branch that becomes a select.
+pub const LONGEST_SELECT_CHAIN: u32 = 2;
+
+// The analysis. Past these, its answer is coarser.
+
+/// Cells in one object. Past this, a new span is joined with its nearest neighbour.
+pub const MOST_CELLS: usize = 96;
+/// Bytes in a copy whose pointers are told apart.
+pub const LARGEST_ITEMISED_COPY: u64 = 256;
+/// Bytes after which the pattern of floats in an array must repeat.
+pub const LONGEST_PERIOD: u64 = 1 << 14;
+/// Bytes in a struct whose type is matched with a copy. A larger one is mostly arrays.
+pub const LARGEST_TYPED_STRUCT: u64 = 4096;
+/// Instructions in an inactive callee that is analysed. A larger one is watched, as unseen code is.
+pub const LARGEST_OPENED: usize = 20_000;
+
+// The linear form.
+
+/// Memory that a call is not handed is watched on at most this many of its floats, evenly spread.
+pub const MOST_SAMPLED: u64 = 1024;
+/// Past this many in a body, the accesses to an object share a site, since each costs time in every phase.
+pub const MOST_SITES: usize = 24;
+/// Bytes between the accesses that share a site.
+pub const WIDEST_SITE: u64 = 128;
+/// Instructions between a load and the store that shows its thread to own the address.
+pub const FURTHEST_OWNING_STORE: usize = 200;
+/// How many logical operations may lie between a comparison and what it decides.
+pub const DEEPEST_CONDITION: u32 = 4;
+/// Runs of pointers in a copy that are each repeated in the shadow by a copy of their own.
+pub const MOST_MIRRORED_RUNS: usize = 8;
+/// A block with at most this many floats is handled one float at a time.
+pub const MOST_ITEMISED_FLOATS: usize = 12;
+/// Larger shadows of variables go on the tape. Forward mode leaves its own to `tidy/large_variables.rs`.
+pub const LARGEST_SHADOW_ON_STACK: u64 = 1 << 16;
+
+// The plan. Past these, a derivative is slower or larger.
+
+/// Each adds two copies of its loop to the code.
+pub const MOST_CHECKPOINTED_LOOPS: usize = 12;
+/// In instructions, with those of its callees.
+pub const LARGEST_CHECKPOINTED_LOOP: usize = 20_000;
+/// Loops further in than this are left to those around them.
+pub const DEEPEST_CHECKPOINTED_LOOP: i32 = 2;
+/// The runtime marks noted objects in one word.
+pub const MOST_NOTED_OBJECTS: usize = 64;
+/// Blocks that may follow a fused loop.
+pub const LONGEST_TAIL: usize = 64;
+/// Linear operations in a loop whose order is reconsidered.
+pub const LARGEST_REORDERED_LOOP: usize = 500;
+/// Pairs of arrays that are tested before one loop.
+pub const MOST_OVERLAP_TESTS: usize = 24;
+/// Elements between the ends of a scatter that becomes a gather.
+pub const WIDEST_STENCIL: i64 = 8;
+/// Operations between an address and the load that makes it worth a prefetch.
+pub const LONGEST_PREFETCH_CHAIN: u32 = 8;
+/// In one iteration.
+pub const MOST_PREFETCHES: usize = 16;
+/// The undo log is chosen by planning again, with at most this many needs in all.
+pub const MOST_REPLANNED_NEEDS: usize = 400_000;
+/// A frame of up to this many values is worth trying to do without.
+pub const SMALLEST_FRAME: usize = 3;
+/// Each block recomputes for itself, so long chains would take quadratic code.
+pub const LONGEST_RECOMPUTED_CHAIN: u32 = 32;
+/// More streams than this would run out of registers.
+pub const MOST_COLUMNS: usize = 6;
+/// A load that more writes than this may follow is simply stored.
+pub const MOST_LATER_WRITES: usize = 1000;
+/// Steps from a pointer back to its allocation.
+pub const LONGEST_ADDRESS_CHAIN: usize = 32;
+
+// Emission and tidying.
+
+/// In bytes. Register allocation takes quadratic time over thousands of values.
+pub const LARGEST_FRAME_IN_REGISTERS: u64 = 4096;
+/// Fewer partials are each guarded, and not tested together.
+pub const FEWEST_TESTED_PARTIALS: usize = 3;
+/// Operations whose partials are tested together. All their values are live at once.
+pub const LONGEST_TESTED_RUN: usize = 96;
+/// Values that are followed back from one that is tested to be finite.
+pub const MOST_IMPLIED_FINITE: usize = 2000;
+/// In instructions of the original, since the loop is written twice.
+pub const LARGEST_SPECULATED_LOOP: usize = 2000;
+/// Instructions in a derivative that gets the slower passes.
+pub const LARGEST_CLEANED: usize = 30_000;
+/// Linear operations in a block of a reverse sweep without loops. Past this, both sweeps are left unoptimised.
+pub const LONGEST_OPTIMISED_BLOCK: usize = 2000;
+/// Instructions in a block that is not cut.
+pub const LONGEST_BLOCK: usize = 4000;
+/// Instructions in each piece of one that is.
+pub const BLOCK_PIECE: usize = 500;
+/// Clearing a shadow of this size takes far longer than allocating it.
+pub const LARGEST_VARIABLE_ON_STACK: u64 = 1 << 16;
+/// Less is not worth a test. Inlining leaves such variables outside the entry block.
+pub const LARGEST_UNTESTED_VARIABLE: u64 = 256;
+/// A shorter loop is unrolled instead.
+pub const FEWEST_SEPARATED_TRIPS: u32 = 16;
+/// Each store is compared with each load.
+pub const MOST_SEPARATED_ACCESSES: usize = 128;
+
+// Device code.
+
+/// With this many snapshots, 8,385 iterations are each run twice more at most, and 366,145 three times.
+pub const MOST_DEVICE_SNAPSHOTS: u64 = 128;
+/// However large each is.
+pub const FEWEST_DEVICE_SNAPSHOTS: u64 = 8;
+/// What a loop's snapshots take, unless the fewest take more.
+pub const DEVICE_SNAPSHOT_BYTES: u64 = 4 << 10;
+/// The size of a thread's record where trip counts do not bound it.
+pub const DEVICE_RECORD_BYTES: u64 = 4 << 10;
+/// Its size where they do.
+pub const LARGEST_DEVICE_RECORD: u64 = 32 << 10;
+/// Iterations that are replayed together.
+pub const LARGEST_REPLAYED_GROUP: u64 = 4;
+/// What they may hand to their reverse.
+pub const REPLAYED_GROUP_BYTES: u64 = 384;
