@@ -69,6 +69,8 @@ fn main() {
     println!("cargo::rerun-if-changed=runtime");
     println!("cargo::rerun-if-env-changed={PREFIX_VARIABLE}");
     if let Err(message) = build() {
-        message.lines().for_each(|line| println!("cargo::error={line}"));
+        for line in message.lines() {
+            println!("cargo::error={line}");
+        }
     }
 }

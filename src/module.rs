@@ -247,7 +247,9 @@ impl Module {
                     &Request { name: request.function.clone(), ..inner.clone() },
                     Form::new(*width, true),
                 )?;
-                module.get_function(&request.function).into_iter().for_each(|twin| twin.set_linkage(Linkage::Internal));
+                if let Some(twin) = module.get_function(&request.function) {
+                    twin.set_linkage(Linkage::Internal);
+                }
             }
         }
         adjoin_passes::differentiate_as(module, &request, form).map_err(|why| Error::Refused(vec![why]))

@@ -84,7 +84,9 @@ fn bitcode_from(producer: &str) -> Vec<u8> {
         for (code, operands) in records {
             fixed(&mut body, 3, 2);
             let fields = [*code, operands.len()].into_iter().chain(operands.iter().map(|&operand| operand.into()));
-            fields.for_each(|field| variable(&mut body, field, 6));
+            for field in fields {
+                variable(&mut body, field, 6);
+            }
         }
         body.resize((body.len() + 2).next_multiple_of(32), false);
         fixed(bits, 1, 2);
@@ -98,7 +100,9 @@ fn bitcode_from(producer: &str) -> Vec<u8> {
     const MODULE_BLOCK: usize = 8;
 
     let mut bits = Vec::new();
-    b"BC\xC0\xDE".iter().for_each(|&byte| fixed(&mut bits, byte.into(), 8));
+    for &byte in b"BC\xC0\xDE".iter() {
+        fixed(&mut bits, byte.into(), 8);
+    }
     block(&mut bits, IDENTIFICATION_BLOCK, &[(1, producer.as_bytes()), (2, &[0])]);
     block(&mut bits, MODULE_BLOCK, &[(1, &[9])]);
     bits.chunks(8).map(|byte| byte.iter().rev().fold(0, |value, &bit| value << 1 | u8::from(bit))).collect()

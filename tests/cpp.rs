@@ -44,7 +44,9 @@ fn each_misuse_is_a_compile_error_that_says_what_to_do() {
     let scratch = Scratch::with(&[("misuse.cpp", &source)]);
     let errors =
         scratch.run(&format!("{CLANG} -ferror-limit=0 -fsyntax-only misuse.cpp 2>&1 | grep error:")).succeeds();
-    misuses.iter().for_each(|(_, message)| assert!(errors.contains(message), "no {message:?} in {errors}"));
+    for (_, message) in misuses.iter() {
+        assert!(errors.contains(message), "no {message:?} in {errors}");
+    }
 }
 
 #[test]

@@ -44,7 +44,9 @@ fn an_optional_part_is_named_with_its_fix_and_fails_nothing() {
         "ok      ptxas     12.9, cuda/bin/ptxas",
         "clang-9 (9.0.1)",
     ];
-    expected.iter().for_each(|line| assert!(text.contains(line), "no {line:?} in {text}"));
+    for line in expected.iter() {
+        assert!(text.contains(line), "no {line:?} in {text}");
+    }
 }
 
 #[test]

@@ -8,7 +8,9 @@ const PACKAGE: &str = "[package]\nname = \"user\"\nedition = \"2024\"\n";
 
 fn project(manifest: &str, config: Option<&str>) -> Scratch {
     let scratch = Scratch::with(&[("Cargo.toml", manifest), ("src/main.rs", "fn main() {}")]);
-    config.into_iter().for_each(|config| scratch.write(".cargo/config.toml", config));
+    if let Some(config) = config {
+        scratch.write(".cargo/config.toml", config);
+    }
     scratch
 }
 

@@ -12,5 +12,7 @@ fn each_command_prints_what_is_shown() {
     scratch.run(r#"ln -s "$ROOT/examples" examples"#).succeeds();
     let transcripts = blocks(README, "console");
     assert!(!transcripts.is_empty());
-    transcripts.into_iter().for_each(|transcript| scratch.replay(transcript));
+    for transcript in transcripts {
+        scratch.replay(transcript);
+    }
 }

@@ -20,7 +20,9 @@ fn project(name: &str, files: &[(&str, &str)]) -> Scratch {
 #[track_caller]
 fn assert_build_fails(outcome: Outcome, fragments: &[&str]) {
     assert!(outcome.status == Some(101) && outcome.stdout.is_empty(), "{outcome}");
-    fragments.iter().for_each(|fragment| assert!(outcome.stderr.contains(fragment), "no {fragment:?}: {outcome}"));
+    for fragment in fragments.iter() {
+        assert!(outcome.stderr.contains(fragment), "no {fragment:?}: {outcome}");
+    }
 }
 
 #[test]

@@ -77,7 +77,9 @@ pub fn split(module: &inkwell::module::Module, request: &Request, reverse_name: 
 
 /// Makes device code call libdevice's `__nv_*` functions for libm's, and for the intrinsics that stand for them.
 pub fn call_device_math(module: &inkwell::module::Module) {
-    ir::Module::of(module).functions().into_iter().for_each(device::call_device_math);
+    for function in ir::Module::of(module).functions() {
+        device::call_device_math(function);
+    }
 }
 
 /// Replaces each call of an `__adjoin_*` or `__enzyme_*` entry point with a call of its derivative.

@@ -92,7 +92,9 @@ pub fn stop(builder: &Builder, message: &str) -> Value {
 /// Defines the public functions that the module declares, and says whether there were any.
 pub fn define_public(module: Module) -> bool {
     let declared: Vec<_> = PUBLIC.iter().filter(|name| module.function(name).is_some_and(|f| !f.has_body())).collect();
-    declared.iter().for_each(|name| linked(module, name, RUNTIME).keep_exported());
+    for name in declared.iter() {
+        linked(module, name, RUNTIME).keep_exported();
+    }
     let modelled: Vec<_> = ONLY_MODELLED.iter().filter_map(|name| module.function(name)).collect();
     for declaration in modelled.iter().filter(|declaration| declaration.value().is_used()) {
         declaration.value().replace_uses_with(model(module, &declaration.name()).expect("it has a model").value());
@@ -103,7 +105,9 @@ pub fn define_public(module: Module) -> bool {
 /// Lets code that is not in the module yet, such as a JIT's host, manage the module's tapes.
 pub fn export_public(module: Module) {
     if ["__adjoin_begin", "__adjoin_call_on_new_stack"].iter().any(|name| module.function(name).is_some()) {
-        PUBLIC.iter().for_each(|name| linked(module, name, RUNTIME).keep_exported());
+        for name in PUBLIC.iter() {
+            linked(module, name, RUNTIME).keep_exported();
+        }
     }
     if module.function("__adjoin_profile_begin").is_some() {
         function(module, "profile").keep_exported();

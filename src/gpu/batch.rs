@@ -112,7 +112,9 @@ fn add_kernel<'context>(
     kernel.set_call_conventions(KERNEL_CONVENTION);
     let nounwind = context.create_enum_attribute(Attribute::get_named_enum_kind_id("nounwind"), 0);
     kernel.add_attribute(AttributeLoc::Function, nounwind);
-    kernel.get_param_iter().zip(&parameters).for_each(|(value, (name, _))| value.set_name(name));
+    for (value, (name, _)) in kernel.get_param_iter().zip(&parameters) {
+        value.set_name(name);
+    }
 
     let builder = context.create_builder();
     let [start, work, end] = ["start", "work", "end"].map(|name| context.append_basic_block(kernel, name));

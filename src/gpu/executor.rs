@@ -205,7 +205,11 @@ impl Executor {
         for variable in &self.shared {
             // SAFETY: these are the variable's bytes. As NaN, they show any read that comes before a write.
             unsafe { ptr::write_bytes(ptr::with_exposed_provenance_mut::<u8>(variable.start), 0xff, variable.len()) };
-            STATE.with_borrow_mut(|state| state.races.iter_mut().for_each(|races| races.forget(variable.clone())));
+            STATE.with_borrow_mut(|state| {
+                if let Some(races) = &mut state.races {
+                    races.forget(variable.clone());
+                }
+            });
         }
         let mut threads = Vec::new();
         let count = volume(self.launch.block) as usize;
@@ -225,7 +229,9 @@ impl Executor {
         let block = threads[0].0.event.block;
         let mut epoch = 0;
         while !ready.is_empty() {
-            self.random.iter().for_each(|random| random.borrow_mut().shuffle(&mut ready));
+            for random in self.random.iter() {
+                random.borrow_mut().shuffle(&mut ready);
+            }
             for (index, result) in ready.drain(..) {
                 let (thread, fibre) = &mut threads[index];
                 STATE.with_borrow_mut(|state| state.thread = Some(thread.clone()));

@@ -37,11 +37,15 @@ pub(crate) fn write_ptx(module: &Ir, gpu: Gpu) -> Result<Vec<u8>> {
     let machine = Machine::for_gpu(module, gpu)?;
     let defined = || module.get_functions().filter(|&function| llvm::is_defined(function));
     if defined().any(is_kernel) {
-        defined().filter(|&function| !is_kernel(function)).for_each(llvm::make_internal);
+        for symbol in defined().filter(|&function| !is_kernel(function)) {
+            llvm::make_internal(symbol);
+        }
     }
     // Optimisation comes first, since it turns some calls into instructions and some instructions into calls.
     machine.run_passes(module, "globaldce,function(lower-invoke),default<O1>")?;
-    defined().for_each(llvm::forget_personality);
+    for function in defined() {
+        llvm::forget_personality(function);
+    }
     adjoin_passes::call_device_math(module);
     if undefined(module).iter().any(|symbol| symbol.starts_with("__nv_")) {
         link_libdevice(module)?;
@@ -70,7 +74,9 @@ fn link_libdevice(module: &Ir) -> Result<()> {
     let bytes = fs::read(&path).map_err(|source| Error::Read { path: path.clone(), source })?;
     llvm::link_needed(module, &bytes, &path.display().to_string())?;
     let is_linked = |&function: &_| llvm::is_defined(function) && name_of(function).starts_with("__nv_");
-    module.get_functions().filter(is_linked).for_each(llvm::make_internal);
+    for symbol in module.get_functions().filter(is_linked) {
+        llvm::make_internal(symbol);
+    }
     Ok(())
 }
 

@@ -70,6 +70,8 @@ impl Races {
 
     /// For memory that the next block gets anew.
     pub fn forget(&mut self, bytes: std::ops::Range<usize>) {
-        bytes.for_each(|byte| _ = self.history.remove(&byte));
+        for byte in bytes {
+            self.history.remove(&byte);
+        }
     }
 }

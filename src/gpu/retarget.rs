@@ -65,12 +65,12 @@ pub(crate) fn retarget_to_host(module: &Ir, watches_accesses: bool) -> Result<Ve
     // A barrier lets other threads change memory, whatever the attributes say.
     for function in module.get_functions().filter(|&function| llvm::is_defined(function)) {
         let kind = Attribute::get_named_enum_kind_id;
-        ["memory", "nosync"]
-            .map(kind)
-            .into_iter()
-            .for_each(|id| function.remove_enum_attribute(AttributeLoc::Function, id));
-        (0..function.count_params())
-            .for_each(|at| function.remove_enum_attribute(AttributeLoc::Param(at), kind("noalias")));
+        for id in ["memory", "nosync"].map(kind) {
+            function.remove_enum_attribute(AttributeLoc::Function, id);
+        }
+        for at in 0..function.count_params() {
+            function.remove_enum_attribute(AttributeLoc::Param(at), kind("noalias"));
+        }
         if is_kernel(function) {
             function.set_call_conventions(0);
         }

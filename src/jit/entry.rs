@@ -83,7 +83,9 @@ fn build_entry<'context>(
         call.set_call_convention(callee.get_call_conventions());
         for index in 0..callee.count_params() {
             let copied = llvm::attribute(callee, AttributeLoc::Param(index), "byval");
-            copied.into_iter().for_each(|copied| call.add_attribute(AttributeLoc::Param(index), copied));
+            if let Some(copied) = copied {
+                call.add_attribute(AttributeLoc::Param(index), copied);
+            }
         }
         builder.position_at_end(returned);
         let Some(result) = call.try_as_basic_value().basic() else { continue };

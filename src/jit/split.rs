@@ -136,9 +136,13 @@ impl Tape<'_> {
         // SAFETY: each buffer is borrowed mutably, and was checked to be as long as its argument, as is the tape's own
         // shadow. There is a slot of the right kind for each parameter, and the code is trusted.
         unsafe {
-            copied.iter().for_each(|(buffer, own)| ptr::copy_nonoverlapping(buffer.start, *own, buffer.bytes));
+            for (buffer, own) in copied.iter() {
+                ptr::copy_nonoverlapping(buffer.start, *own, buffer.bytes);
+            }
             self.compiled.code[1](slots.as_mut_ptr()).then_some(()).ok_or(Error::Exception)?;
-            copied.iter().for_each(|(buffer, own)| ptr::copy_nonoverlapping(*own, buffer.start, buffer.bytes));
+            for (buffer, own) in copied.iter() {
+                ptr::copy_nonoverlapping(*own, buffer.start, buffer.bytes);
+            }
         }
         Ok(())
     }

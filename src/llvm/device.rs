@@ -82,7 +82,9 @@ pub(crate) fn link_needed(module: &Module, library: &[u8], name: &str) -> Result
     library.set_triple(&module.get_triple());
     library.set_data_layout(&module.get_data_layout());
     let is_exported = |function: &FunctionValue| is_defined(*function) && function.get_linkage() == Linkage::External;
-    library.get_functions().filter(is_exported).for_each(|function| function.set_linkage(Linkage::LinkOnceODR));
+    for function in library.get_functions().filter(is_exported) {
+        function.set_linkage(Linkage::LinkOnceODR);
+    }
     collecting_errors(module, || module.link_in_module(library))
         .0
         .map_err(|message| Error::Codegen(message.to_string()))

@@ -63,7 +63,9 @@ pub(crate) fn keep_only(module: &Module, roots: &[FunctionValue]) {
         // SAFETY: an alias is a global value.
         unsafe { GlobalValue::new(alias) }.set_linkage(Linkage::Internal);
     }
-    roots.iter().copied().for_each(export);
+    for symbol in roots.iter().copied() {
+        export(symbol);
+    }
 }
 
 /// Makes a definition visible, and final enough for LLVM to infer its attributes.

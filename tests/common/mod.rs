@@ -38,7 +38,9 @@ impl Scratch {
     /// Starts with the given files, as names and contents.
     pub fn with(files: &[(&str, &str)]) -> Self {
         let scratch = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, contents)| scratch.write(name, contents));
+        for (name, contents) in files.iter() {
+            scratch.write(name, contents);
+        }
         scratch
     }
 

@@ -42,7 +42,9 @@ fn launch(scratch: &Scratch, command: &str) -> serde_json::Value {
             entries.filter_map(|entry| serde_json::from_value(entry.clone()).ok()).collect()
         };
         assert_eq!(arrays(&found).len(), arrays(&expected).len());
-        arrays(&found).iter().zip(arrays(&expected)).for_each(|(found, expected)| assert_same_on_gpu(found, &expected));
+        for (found, expected) in arrays(&found).iter().zip(arrays(&expected)) {
+            assert_same_on_gpu(found, &expected);
+        }
     }
     expected
 }

@@ -196,7 +196,9 @@ fn the_gradient_of_a_tiled_kernel_fits_the_largest_block() {
         entries(&|at, x| seeds[at / 64 * 32 + x] * b[at % 64 * 32 + x]),
         entries(&|at, y| seeds[y * 32 + at % 32] * a[y * 64 + at / 32]),
     ];
-    (0..2).for_each(|index| assert_close(&floats(found[1 + index].as_ref().unwrap()), &expected[index]));
+    for index in 0..2 {
+        assert_close(&floats(found[1 + index].as_ref().unwrap()), &expected[index]);
+    }
 
     if has_toolkit() {
         let registers = |kernel: &Kernel| {

@@ -33,7 +33,9 @@ fn outputs(declarations: &str, body: &str) -> [Vec<f64>; 2] {
 
 #[track_caller]
 fn check(declarations: &str, body: &str, expected: &[f64]) {
-    outputs(declarations, body).iter().for_each(|shown| common::assert_close(shown, expected));
+    for shown in outputs(declarations, body).iter() {
+        common::assert_close(shown, expected);
+    }
 }
 
 #[track_caller]

@@ -13,7 +13,9 @@ fn the_manual_can_be_followed_word_for_word() {
     let scratch = Scratch::with(&[("model.c", sources[0]), ("main.c", &sources[1..].concat())]);
     let commands = blocks(PAGE, "console").concat();
     assert!(commands.starts_with("$ "));
-    commands.split("$ ").skip(1).for_each(|transcript| scratch.replay(&format!("$ {transcript}")));
+    for transcript in commands.split("$ ").skip(1) {
+        scratch.replay(&format!("$ {transcript}"));
+    }
 }
 
 const MODEL: (&str, &str) = (

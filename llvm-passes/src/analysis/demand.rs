@@ -10,7 +10,9 @@ impl Analysis {
     /// Finds the pointers whose shadows derivative code needs.
     pub(super) fn demand_shadows(&mut self, graph: &Graph, mode: Mode) {
         let mut demanded = std::mem::take(&mut self.demanded);
-        self.shadowed_for_rules().for_each(|value| _ = demanded.add(value, Channels::POINTER));
+        for value in self.shadowed_for_rules() {
+            demanded.add(value, Channels::POINTER);
+        }
         let admit =
             |value, channels: Channels| if self.points_to.of(value).is_some() { channels } else { Channels::empty() };
         loop {

@@ -75,7 +75,9 @@ impl Graph {
             by_source: Index::default(),
             by_target: Index::default(),
         };
-        steps.iter().for_each(|&step| graph.add_step(program, step, points_to));
+        for &step in steps.iter() {
+            graph.add_step(program, step, points_to);
+        }
         graph
     }
 
@@ -87,15 +89,21 @@ impl Graph {
                 to.places.retain(|place| !matches!(points_to.origin(place.0), Origin::World | Origin::Constant { .. }));
             }
         }
-        outline.inputs().for_each(|from| self.add(Edge::Compute { from, to: outline.hub }));
-        outline.outputs().for_each(|to| self.add(Edge::Compute { from: outline.hub, to }));
+        for from in outline.inputs() {
+            self.add(Edge::Compute { from, to: outline.hub });
+        }
+        for to in outline.outputs() {
+            self.add(Edge::Compute { from: outline.hub, to });
+        }
     }
 
     fn add(&mut self, edge: Edge) {
         let id = self.edges.len();
         let value = |index: &mut Index, value: &Value| index.values.entry(*value).or_default().push(id);
         let memory = |index: &mut Index, access: &Access| {
-            access.objects().for_each(|object| index.objects.entry(object).or_default().push(id))
+            for object in access.objects() {
+                index.objects.entry(object).or_default().push(id);
+            }
         };
         match &edge {
             Edge::Move { from, .. } | Edge::Compute { from, .. } | Edge::Store { from, .. } => {
@@ -139,7 +147,11 @@ impl Graph {
                 let allows = if program.bodies[step.body].is_inactive { Channels::POINTER } else { Channels::all() };
                 self.add(Edge::Copy { from, to, allows })
             }
-            (Action::Phi, _) => at.operands().for_each(|from| self.add_move(from, at, all, true)),
+            (Action::Phi, _) => {
+                for from in at.operands() {
+                    self.add_move(from, at, all, true);
+                }
+            }
             (Action::Rearrange, _) => {
                 for source in bytes::sources(self.module, at).into_iter().flatten() {
                     let (passes, splits) = (
@@ -159,13 +171,14 @@ impl Graph {
                 }
             }
             (Action::Math(rule), _) if rule.has_derivative() => {
-                rule.operands(at)
-                    .into_iter()
-                    .filter(|from| from.is_local())
-                    .for_each(|from| self.add(Edge::Compute { from, to: at }));
+                for from in rule.operands(at).into_iter().filter(|from| from.is_local()) {
+                    self.add(Edge::Compute { from, to: at });
+                }
             }
             (Action::Offset, _) if at.operand(0).is_zero() => {
-                at.operands().for_each(|from| self.add_move(from, at, all, true))
+                for from in at.operands() {
+                    self.add_move(from, at, all, true);
+                }
             }
             (Action::Offset | Action::Library(Effect::Derive), _) => {
                 self.add_move(at.operand(0), at, Channels::empty(), true)
@@ -173,11 +186,12 @@ impl Graph {
             (Action::Library(Effect::Identity), _) => self.add_move(at.operand(0), at, all, true),
             (Action::Call(callee), _) => {
                 let body = &program.bodies[callee];
-                at.arguments()
-                    .into_iter()
-                    .zip(body.function.parameters())
-                    .for_each(|(from, to)| self.add_move(from, to, all, true));
-                body.result().into_iter().for_each(|result| self.add_move(result, at, all, true));
+                for (from, to) in at.arguments().into_iter().zip(body.function.parameters()) {
+                    self.add_move(from, to, all, true);
+                }
+                if let Some(result) = body.result() {
+                    self.add_move(result, at, all, true);
+                }
             }
             _ => {}
         }

@@ -87,7 +87,9 @@ impl Footprint {
         let mut tracer = Tracer { points_to: &points_to, footprint: Self::default() };
         for object in points_to.objects.indices() {
             for (span, channel) in evidence.cells(object) {
-                channel.kinds().for_each(|kind| tracer.add(object, span, Use::Floats(kind)));
+                for kind in channel.kinds() {
+                    tracer.add(object, span, Use::Floats(kind));
+                }
                 if channel.contains(Channels::POINTER) {
                     tracer.add(object, span, Use::Pointer);
                 }

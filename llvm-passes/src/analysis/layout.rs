@@ -17,10 +17,9 @@ impl Pattern {
     fn of(sets: &[Offsets], size: u64, unit: u64) -> Self {
         if size <= LONGEST_PERIOD {
             let mut marks = vec![false; size as usize];
-            sets.iter()
-                .filter_map(|set| set.within(0, size as i64 - 1))
-                .flat_map(Offsets::iter)
-                .for_each(|at| marks[at as usize] = true);
+            for at in sets.iter().filter_map(|set| set.within(0, size as i64 - 1)).flat_map(Offsets::iter) {
+                marks[at as usize] = true;
+            }
             return Self(marks);
         }
         // Single fields repeat with the array that they are the first element of.

@@ -22,7 +22,7 @@ bitflags::bitflags! {
 /// How many loads lead from a value to the address. This many stands for any more.
 const DEEPEST: u8 = 2;
 
-struct Search<'a> {
+struct LeakSearch<'a> {
     /// The program's own functions, as opposed to the engine's copies of them.
     functions: &'a FxHashSet<Function>,
     /// Globals that may hold the address.
@@ -33,12 +33,12 @@ struct Search<'a> {
 }
 
 pub fn leaks_of(address: Value, functions: &FxHashSet<Function>) -> Leaks {
-    Search::run(vec![(address, 0)], &FxHashSet::default(), functions)
+    LeakSearch::run(vec![(address, 0)], &FxHashSet::default(), functions)
 }
 
 /// Whether addresses leak into nothing but some globals. Each comes with how many loads lead to it.
 pub fn stays_within(starts: Vec<(Value, u8)>, homes: &FxHashSet<Value>, functions: &FxHashSet<Function>) -> bool {
-    Search::run(starts, homes, functions).is_empty()
+    LeakSearch::run(starts, homes, functions).is_empty()
 }
 
 /// The same for whatever a pointer was made from.
@@ -66,10 +66,10 @@ pub fn leaks_behind(pointer: Value, functions: &FxHashSet<Function>) -> Leaks {
         }
     }
     origins.retain(|(value, _)| value.is_local() || value.is_global_variable());
-    Search::run(origins, &FxHashSet::default(), functions)
+    LeakSearch::run(origins, &FxHashSet::default(), functions)
 }
 
-impl<'a> Search<'a> {
+impl<'a> LeakSearch<'a> {
     fn run(pending: Vec<(Value, u8)>, homes: &'a FxHashSet<Value>, functions: &'a FxHashSet<Function>) -> Leaks {
         let mut search = Self { functions, homes, pending, seen: FxHashSet::default(), leaks: Leaks::empty() };
         while let Some((value, depth)) = search.pending.pop() {

@@ -236,7 +236,9 @@ impl Analysis {
         goal: &Goal,
     ) -> Result<(Self, Graph, Facts), Diagnostic> {
         let mut graph = Graph::of(&program, &steps, &points_to);
-        outlines.iter().for_each(|outline| graph.add_ruled_call(outline, &points_to));
+        for outline in outlines.iter() {
+            graph.add_ruled_call(outline, &points_to);
+        }
         let (root, all) = (&program.bodies[ROOT], points_to.objects.indices());
         let mut given =
             points_to.reachable_from(all.clone().filter(|&object| points_to.origin(object).is_shadowed_by_caller()));
@@ -261,7 +263,9 @@ impl Analysis {
             let mut facts = Facts::default();
             for &object in evidence.objects.keys() {
                 let cells = evidence.cells(object).filter(|&(_, channel)| channel.intersects(wanted));
-                cells.for_each(|(span, channel)| _ = facts.add_cell(object, span, channel));
+                for (span, channel) in cells {
+                    facts.add_cell(object, span, channel);
+                }
             }
             facts
         };
@@ -275,7 +279,9 @@ impl Analysis {
             varied.add(parameter, Channels::native(parameter));
         }
         let remote = || outlines.iter().filter(|outline| outline.rule.is_remote).map(|outline| outline.hub);
-        remote().for_each(|hub| _ = varied.add(hub, Channels::native(hub)));
+        for hub in remote() {
+            varied.add(hub, Channels::native(hub));
+        }
         let constants = inactive_values(&program);
         let unless_constant = |value, channels| if constants.contains(&value) { Channels::empty() } else { channels };
         graph.solve(Direction::Forward, &mut varied, &unless_constant);

@@ -26,7 +26,9 @@ fn contents_of(outline: &Outline) -> Option<Contents> {
 /// For a call that active data reaches, if it is of an MPI routine that was left as it is.
 pub fn unmodelled(call: Value, name: &str) -> Option<Diagnostic> {
     let lower_case = name.to_lowercase();
-    lower_case.trim_start_matches('p').starts_with("mpi_").then_some(())?;
+    if !lower_case.trim_start_matches('p').starts_with("mpi_") {
+        return None;
+    }
     let (what, fix) = match Routine::named(name) {
         None => (
             ", which has no derivative",

@@ -17,7 +17,7 @@ pub type Overlap = (Origin, Origin);
 bitflags::bitflags! {
     /// What the program does with an object.
     #[derive(Clone, Copy, Default)]
-    struct Usage: u8 {
+    struct ObjectUsage: u8 {
         /// A float that is read from it reaches an active output.
         const WANTED = 1;
         const WRITES_FLOATS = 2;
@@ -28,7 +28,7 @@ bitflags::bitflags! {
     }
 }
 
-impl Usage {
+impl ObjectUsage {
     /// Whether what is done under this name would be missed under the other.
     fn disturbs(self, other: Self) -> bool {
         (self.contains(Self::WRITES_DERIVATIVES) && other.intersects(Self::WANTED | Self::WRITES_FLOATS))
@@ -75,8 +75,8 @@ impl Analysis {
     }
 
     /// For the objects that were there before the request.
-    fn usages(&self) -> IndexMap<ObjectId, Usage> {
-        let mut usages = IndexMap::<_, Usage>::new();
+    fn usages(&self) -> IndexMap<ObjectId, ObjectUsage> {
+        let mut usages = IndexMap::<_, ObjectUsage>::new();
         let is_older = |&object: &ObjectId| {
             let origin = self.points_to.origin(object);
             !origin.is_own() && !origin.is_read_only() && !matches!(origin, Origin::Exception | Origin::Private)
@@ -90,8 +90,8 @@ impl Analysis {
                 };
                 for object in read.objects().filter(is_older) {
                     let usage = usages.entry(object).or_default();
-                    usage.set(Usage::WANTED, is_wanted || usage.contains(Usage::WANTED));
-                    usage.set(Usage::READS_POINTERS, has_pointers || usage.contains(Usage::READS_POINTERS));
+                    usage.set(ObjectUsage::WANTED, is_wanted || usage.contains(ObjectUsage::WANTED));
+                    usage.set(ObjectUsage::READS_POINTERS, has_pointers || usage.contains(ObjectUsage::READS_POINTERS));
                 }
             }
             let is_varied = match &read {
@@ -104,16 +104,16 @@ impl Analysis {
             };
             for object in written.iter().flat_map(|access| access.objects()).filter(is_older) {
                 let usage = usages.entry(object).or_default();
-                *usage |= if self.may_hold_floats(step) { Usage::WRITES_FLOATS } else { Usage::empty() };
+                *usage |= if self.may_hold_floats(step) { ObjectUsage::WRITES_FLOATS } else { ObjectUsage::empty() };
                 let is_kept = !self.varied.within(object, Span::EVERYTHING).is_empty();
-                *usage |= if is_varied && is_kept { Usage::WRITES_DERIVATIVES } else { Usage::empty() };
+                *usage |= if is_varied && is_kept { ObjectUsage::WRITES_DERIVATIVES } else { ObjectUsage::empty() };
             }
         }
         for (&object, usage) in &mut usages {
             let mut held = self.points_to.objects[object].cells.iter().flat_map(|cell| cell.fact.objects());
             let is_active = |held: ObjectId| held != WORLD && held != object && self.leads_to_derivatives(held);
             usage.set(
-                Usage::WRITES_POINTERS,
+                ObjectUsage::WRITES_POINTERS,
                 !self.points_to.origin(object).is_shadowed_by_caller() && held.any(is_active),
             );
         }
@@ -159,7 +159,7 @@ impl Analysis {
         }
         self.written_older = usages
             .iter()
-            .filter(|(_, usage)| usage.contains(Usage::WRITES_FLOATS))
+            .filter(|(_, usage)| usage.contains(ObjectUsage::WRITES_FLOATS))
             .map(|(&object, _)| object)
             .collect();
         found
@@ -182,10 +182,10 @@ impl Analysis {
 }
 
 /// Whether memory with a shadow would be used without it, under another name.
-fn misses_shadow(given: Origin, usage: Usage, name: Origin, under_name: Usage) -> bool {
-    let is_written = usage.contains(Usage::WRITES_FLOATS);
+fn misses_shadow(given: Origin, usage: ObjectUsage, name: Origin, under_name: ObjectUsage) -> bool {
+    let is_written = usage.contains(ObjectUsage::WRITES_FLOATS);
     // To pass an input again as a constant says what is meant.
     let is_implicit = given.parameter().is_some() && name.parameter().is_none();
-    (under_name.contains(Usage::WANTED) && (is_written || (is_implicit && usage.contains(Usage::WANTED))))
-        || (under_name.contains(Usage::WRITES_FLOATS) && (is_written || usage.contains(Usage::WANTED)))
+    (under_name.contains(ObjectUsage::WANTED) && (is_written || (is_implicit && usage.contains(ObjectUsage::WANTED))))
+        || (under_name.contains(ObjectUsage::WRITES_FLOATS) && (is_written || usage.contains(ObjectUsage::WANTED)))
 }

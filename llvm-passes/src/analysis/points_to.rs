@@ -118,9 +118,13 @@ impl PointsTo {
                 None => facts.world.absorb(&further),
             };
         }
-        steps.iter().for_each(|&step| facts.summarise(step));
+        for &step in steps.iter() {
+            facts.summarise(step);
+        }
         let mut facts = solver::solve(program, steps, outside, facts);
-        facts.targets.values_mut().for_each(Targets::drop_tokens);
+        for targets in facts.targets.values_mut() {
+            targets.drop_tokens();
+        }
         for object in &mut facts.objects {
             object.cells.retain(|cell| {
                 cell.fact.drop_tokens();
@@ -210,7 +214,9 @@ impl PointsTo {
         } else if constant.is_constant_expression() || constant.is_constant_aggregate() || constant.aliasee().is_some()
         {
             let mut all = Targets::default();
-            constant.operands().for_each(|operand| _ = all.absorb(&self.of_constant(operand)));
+            for operand in constant.operands() {
+                all.absorb(&self.of_constant(operand));
+            }
             if matches!(constant.op(), Op::Add | Op::Sub) { all.moved(Offsets::ANY) } else { all }
         } else {
             return Targets::default();

@@ -10,7 +10,7 @@ use super::leaks::stays_within;
 use crate::ir::{Function, Op, Value};
 use crate::known::library::{Effect, effect_of};
 
-struct Search<'a> {
+struct PrivacySearch<'a> {
     functions: &'a FxHashSet<Function>,
     /// The globals and variables that hold the pointers.
     holders: IndexSet<Value>,
@@ -19,7 +19,7 @@ struct Search<'a> {
 }
 
 pub fn holds_private_memory(global: Value, functions: &FxHashSet<Function>) -> bool {
-    let mut search = Search { functions, holders: IndexSet::new(), pointers: IndexSet::new() };
+    let mut search = PrivacySearch { functions, holders: IndexSet::new(), pointers: IndexSet::new() };
     if !search.add_holder(global) {
         return false;
     }
@@ -35,7 +35,7 @@ fn starts_without_pointers(constant: Value) -> bool {
     }
 }
 
-impl Search<'_> {
+impl PrivacySearch<'_> {
     fn add_holder(&mut self, holder: Value) -> bool {
         let is_static = holder.is_global_variable() && holder.is_internal();
         let is_plain =

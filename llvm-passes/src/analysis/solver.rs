@@ -169,9 +169,15 @@ impl Solver<'_> {
                 self.visit_hiding(at)
             }
             Action::Inert | Action::Math(_) | Action::Among(_) => {}
-            Action::Phi => at.operands().for_each(|value| self.pass(value, at, zero)),
+            Action::Phi => {
+                for value in at.operands() {
+                    self.pass(value, at, zero);
+                }
+            }
             Action::Rearrange => {
-                bytes::sources(module, at).into_iter().flatten().for_each(|source| self.pass(source.value, at, zero));
+                for source in bytes::sources(module, at).into_iter().flatten() {
+                    self.pass(source.value, at, zero);
+                }
             }
             Action::Bitwise | Action::Scramble => self.visit_arithmetic(step),
             Action::Offset if vtable_slot(at, module).is_some() => self.visit_virtual_offset(at),
@@ -181,7 +187,9 @@ impl Solver<'_> {
                 let by = terms.into_iter().fold(Offsets::exactly(constant), term);
                 self.pass(at.operand(0), at, by);
                 if at.operand(0).is_zero() {
-                    at.operands().for_each(|index| self.pass(index, at, zero));
+                    for index in at.operands() {
+                        self.pass(index, at, zero);
+                    }
                 }
             }
             Action::Stack => {
@@ -191,18 +199,25 @@ impl Solver<'_> {
             Action::Load | Action::Store => self.visit_access(step),
             Action::Call(callee) => {
                 let body = &self.program.bodies[callee];
-                at.arguments()
-                    .into_iter()
-                    .zip(body.function.parameters())
-                    .for_each(|(from, to)| self.pass(from, to, zero));
-                body.result().into_iter().for_each(|result| self.pass(result, at, zero));
+                for (from, to) in at.arguments().into_iter().zip(body.function.parameters()) {
+                    self.pass(from, to, zero);
+                }
+                if let Some(result) = body.result() {
+                    self.pass(result, at, zero);
+                }
             }
             Action::Library(effect) => self.visit_library(step, effect),
             Action::Atomic => {
                 self.expose(at.operand(0), module.stored_size(at.operand(1).ty()));
-                at.operands().skip(1).for_each(|value| self.expose(value, UNBOUNDED));
+                for value in at.operands().skip(1) {
+                    self.expose(value, UNBOUNDED);
+                }
             }
-            Action::Ruled => at.arguments().into_iter().for_each(|argument| _ = self.read(argument)),
+            Action::Ruled => {
+                for argument in at.arguments() {
+                    self.read(argument);
+                }
+            }
             Action::Unruled => self.return_anything(at),
             Action::Unknown => self.visit_opaque(at),
         }
@@ -213,9 +228,9 @@ impl Solver<'_> {
         match effect {
             Effect::Allocate { size } => {
                 let state = at.arguments().into_iter().filter(|argument| argument.ty().is_pointer());
-                state
-                    .filter(|_| crate::known::declared::is_custom_allocation(at))
-                    .for_each(|state| self.expose(state, UNBOUNDED));
+                for state in state.filter(|_| crate::known::declared::is_custom_allocation(at)) {
+                    self.expose(state, UNBOUNDED);
+                }
                 let factor =
                     |product: u64, &index: &usize| product.checked_mul(at.operand(index as u32).as_integer()? as u64);
                 self.allocate(at, Origin::Heap(at), size.iter().try_fold(1, factor).filter(|&size| size < UNBOUNDED));
@@ -298,7 +313,9 @@ impl Solver<'_> {
 
     fn visit_access(&mut self, step: Step) {
         let at = step.instruction;
-        at.operands().for_each(|operand| _ = self.read(operand));
+        for operand in at.operands() {
+            self.read(operand);
+        }
         let value = at.accessed_value();
         if !Declared::of(at).may_be_pointer() && !value.ty().scalar().is_pointer() {
             return;
@@ -317,7 +334,9 @@ impl Solver<'_> {
         let (Some(read), mut found) = (read, Targets::default()) else { return };
         for &(object, span) in &read.places {
             self.facts.objects[object].readers.insert(self.current);
-            self.facts.objects[object].cells.overlapping(span).for_each(|cell| _ = found.absorb(&cell.fact));
+            for cell in self.facts.objects[object].cells.overlapping(span) {
+                found.absorb(&cell.fact);
+            }
             for word in Offsets::steps(WORD, span.size).iter().filter(|_| has_words) {
                 found.absorb(&self.facts.initial_targets(
                     object,
@@ -331,7 +350,9 @@ impl Solver<'_> {
     }
 
     fn visit_copy(&mut self, step: Step) {
-        step.instruction.operands().take(2).for_each(|pointer| _ = self.read(pointer));
+        for pointer in step.instruction.operands().take(2) {
+            self.read(pointer);
+        }
         let (Some(source), Some(target)) = self.facts.accesses(step) else { return };
         let mut moved = Vec::new();
         for &(object, span) in &source.places {

@@ -98,7 +98,9 @@ impl Typing<'_> {
                 [] => continue,
                 [fields] => {
                     let places = source.places.iter().chain(&target.places).filter(|place| (self.is_given)(place.0));
-                    places.for_each(|&place| records::mark(evidence, place, fields));
+                    for &place in places {
+                        records::mark(evidence, place, fields);
+                    }
                 }
                 _ if layouts.iter().flatten().all(|field| is_covered(field) || field.1 == Channels::POINTER) => {}
                 _ => return Err(step.instruction),
@@ -115,7 +117,9 @@ impl Typing<'_> {
             let at = step.instruction;
             if matches!(step.action, Action::Math(_)) || matches!(at.op(), Op::FCmp | Op::FPToSI | Op::FPToUI) {
                 made.add(at, Channels::native(at));
-                at.operands().for_each(|operand| _ = taken.add(operand, Channels::native(operand)));
+                for operand in at.operands() {
+                    taken.add(operand, Channels::native(operand));
+                }
             }
         }
         self.graph.solve(Direction::Backward, &mut taken, &|_, channels| channels);
@@ -176,13 +180,17 @@ impl Typing<'_> {
             let mut changed = false;
             for (direction, facts) in &mut passes {
                 for &object in evidence.objects.keys() {
-                    evidence.cells(object).for_each(|(span, channel)| _ = facts.add_cell(object, span, channel));
+                    for (span, channel) in evidence.cells(object) {
+                        facts.add_cell(object, span, channel);
+                    }
                 }
                 self.graph.solve(*direction, facts, &admit);
                 for &object in facts.objects.keys().filter(|&&object| (self.is_given)(object)) {
                     let credible =
                         facts.cells(object).filter(|&(span, channel)| !direct.contradicts(object, span, channel));
-                    credible.for_each(|(span, channel)| changed |= evidence.add_cell(object, span, channel));
+                    for (span, channel) in credible {
+                        changed |= evidence.add_cell(object, span, channel);
+                    }
                 }
             }
             if !changed {

@@ -23,7 +23,9 @@ fn integers(module: Module, constant: Value, offset: u64, found: &mut Vec<(u64, 
     if constant.ty().is_aggregate() {
         for index in 0..constant.ty().member_count() {
             let at = offset + module.member_offset(constant.ty(), index);
-            constant.element(index).into_iter().for_each(|member| integers(module, member, at, found));
+            if let Some(member) = constant.element(index) {
+                integers(module, member, at, found);
+            }
         }
     } else {
         let bits = if constant.op() == Op::IntToPtr { constant.operand(0) } else { constant };
@@ -54,7 +56,9 @@ impl Solver<'_> {
                 words.retain(|&(offset, _)| within.plus(slot).covers(Offsets::exactly(offset as i64)));
                 moves.extend(words.into_iter().map(|(_, number)| Offsets::exactly(number)));
             }
-            moves.into_iter().for_each(|by| _ = found.absorb(&Targets::one(object, at.plus(by))));
+            for by in moves {
+                found.absorb(&Targets::one(object, at.plus(by)));
+            }
         }
         self.add(address, &found);
     }

@@ -62,8 +62,12 @@ fn refuse_recursion(
 fn inline_calls(function: Function) -> Result<bool, Diagnostic> {
     let (mut size, mut changed) = (function.instructions().len(), false);
     // A GPU has no exceptions.
-    function.instructions().into_iter().for_each(|call| _ = call.into_call());
-    function.instructions().into_iter().for_each(math::expose);
+    for call in function.instructions() {
+        call.into_call();
+    }
+    for function in function.instructions() {
+        math::expose(function);
+    }
     for call in function.instructions().into_iter().rev() {
         let Some(callee) = inlined_callee(call) else { continue };
         size += callee.instructions().len();
@@ -84,7 +88,9 @@ fn shared_variables(value: Value, found: &mut IndexSet<Value>) {
     if value.is_shared_variable() {
         found.insert(value);
     } else if value.is_constant_expression() {
-        value.operands().for_each(|operand| shared_variables(operand, found));
+        for operand in value.operands() {
+            shared_variables(operand, found);
+        }
     }
 }
 
@@ -112,13 +118,14 @@ pub fn flatten(original: Function) -> Result<Flat, Diagnostic> {
     loop {
         while inline_calls(copy)? {}
         let instructions = copy.instructions();
-        instructions
-            .iter()
-            .filter(|&&call| call.is_call() && Rule::of(call).is_some())
-            .for_each(|call| call.mark_pure());
+        for call in instructions.iter().filter(|&&call| call.is_call() && Rule::of(call).is_some()) {
+            call.mark_pure();
+        }
         // LLVM takes `noalias` to mean that no barrier changes the memory.
         if instructions.iter().any(|&call| is_barrier(call) || is_warp_barrier(call)) {
-            (0..copy.parameters().len()).for_each(|index| copy.remove_parameter_attribute(index, "noalias"));
+            for index in 0..copy.parameters().len() {
+                copy.remove_parameter_attribute(index, "noalias");
+            }
         }
         optimiser.run(copy, SIMPLIFY);
         if !inline_calls(copy)? {
@@ -128,7 +135,9 @@ pub fn flatten(original: Function) -> Result<Flat, Diagnostic> {
 
     let mut shared = IndexSet::new();
     for instruction in copy.instructions() {
-        instruction.operands().for_each(|operand| shared_variables(operand, &mut shared));
+        for operand in instruction.operands() {
+            shared_variables(operand, &mut shared);
+        }
         if shared.iter().any(|variable| variable.initializer().is_none()) {
             let cause = "`extern __shared__` memory has no size from which to make its shadow";
             return Err(Diagnostic::unsupported(cause, "give the array a constant size").through(instruction, &name));

@@ -101,7 +101,9 @@ pub fn sincos(builder: &Builder, angle: Value) -> [Value; 2] {
 pub fn call_device_math(function: Function) {
     // The code generator has nothing for an intrinsic with two results.
     for call in function.instructions() {
-        split_pair(&Builder::before(call), call).into_iter().for_each(|pair| call.replace_with(pair));
+        if let Some(pair) = split_pair(&Builder::before(call), call) {
+            call.replace_with(pair);
+        }
     }
     for call in function.instructions().into_iter().filter(|call| call.op() == Op::Call) {
         let Some(name) = libdevice_name(call) else { continue };

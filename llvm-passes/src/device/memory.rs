@@ -21,7 +21,7 @@ pub enum Space {
 }
 
 /// One read or one write.
-pub struct Touch {
+pub struct DeviceAccess {
     pub at: Value,
     /// `None` for code that cannot be seen.
     pub pointer: Option<Value>,
@@ -35,7 +35,7 @@ pub struct Touch {
 pub struct Memory<'a> {
     subject: &'a Subject<'a>,
     /// In order.
-    pub touches: Vec<Touch>,
+    pub touches: Vec<DeviceAccess>,
     reads: FxHashMap<Value, usize>,
 }
 
@@ -62,7 +62,14 @@ impl<'a> Memory<'a> {
                 };
                 objects.extend(objects.is_empty().then_some(WORLD));
                 memory.reads.extend((!writes).then_some((at, memory.touches.len())));
-                memory.touches.push(Touch { at, pointer, space: memory.space_of(&objects), objects, writes, order });
+                memory.touches.push(DeviceAccess {
+                    at,
+                    pointer,
+                    space: memory.space_of(&objects),
+                    objects,
+                    writes,
+                    order,
+                });
             }
         }
         memory
@@ -77,11 +84,11 @@ impl<'a> Memory<'a> {
         objects.iter().map(space).reduce(|a, b| if a == b { a } else { Space::Mixed }).unwrap_or(Space::Global)
     }
 
-    pub fn read_by(&self, at: Value) -> Option<&Touch> {
+    pub fn read_by(&self, at: Value) -> Option<&DeviceAccess> {
         self.reads.get(&at).map(|&index| &self.touches[index])
     }
 
-    pub fn writes(&self) -> impl Iterator<Item = &Touch> {
+    pub fn writes(&self) -> impl Iterator<Item = &DeviceAccess> {
         self.touches.iter().filter(|touch| touch.writes)
     }
 
@@ -96,7 +103,7 @@ impl<'a> Memory<'a> {
         analysis.may_alias(first, second) && !is_constant(first) && !is_constant(second)
     }
 
-    pub fn may_alias(&self, first: &Touch, second: &Touch) -> bool {
+    pub fn may_alias(&self, first: &DeviceAccess, second: &DeviceAccess) -> bool {
         let may_share_type = Declared::of(first.at).may_alias(Declared::of(second.at));
         let may_meet =
             |&x: &ObjectId| second.objects.iter().any(|&y| x == y || (may_share_type && self.may_be_one(x, y)));
@@ -110,13 +117,14 @@ impl<'a> Memory<'a> {
     }
 
     /// The writes, of this thread or of another, that may replace what was read.
-    pub fn overwrites<'b>(&'b self, read: &'b Touch) -> impl Iterator<Item = &'b Touch> {
-        let may_follow = |write: &&Touch| write.order >= read.order || self.common_loop(read.at, write.at).is_some();
+    pub fn overwrites<'b>(&'b self, read: &'b DeviceAccess) -> impl Iterator<Item = &'b DeviceAccess> {
+        let may_follow =
+            |write: &&DeviceAccess| write.order >= read.order || self.common_loop(read.at, write.at).is_some();
         self.writes().filter(may_follow).filter(|write| self.may_alias(read, write))
     }
 
     /// The variables whose writes a replay can repeat. `is_lasting` says whether a read gives the same again.
-    pub fn replayable_variables(&self, is_lasting: impl Fn(&Touch) -> bool) -> FxHashSet<ObjectId> {
+    pub fn replayable_variables(&self, is_lasting: impl Fn(&DeviceAccess) -> bool) -> FxHashSet<ObjectId> {
         let analysis = self.subject.analysis;
         let mut found: FxHashSet<_> = analysis
             .points_to
@@ -125,8 +133,8 @@ impl<'a> Memory<'a> {
             .filter(|&object| self.space_of(&[object]) == Space::Local && !analysis.escaped.contains(&object))
             .collect();
         loop {
-            let is_kept = |touch: &Touch| touch.objects.iter().all(|object| found.contains(object));
-            let can_be_repeated = |write: &Touch| {
+            let is_kept = |touch: &DeviceAccess| touch.objects.iter().all(|object| found.contains(object));
+            let can_be_repeated = |write: &DeviceAccess| {
                 let source = self.read_by(write.at).filter(|_| self.subject.cfg().scope_of(write.at).is_some());
                 is_kept(write)
                     && matches!(write.at.op(), Op::Store | Op::Call)

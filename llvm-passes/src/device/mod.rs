@@ -129,7 +129,7 @@ pub fn generate(
     let divergence = dependence::Divergence::of(&subject, &memory);
     refusals::check(&subject, &memory, &divergence)?;
     let ownership = ownership::Ownership::of(&subject, &memory, &divergence);
-    let plan = schedule::Plan::of(&subject, &memory, &divergence, &ownership)?;
+    let plan = schedule::DevicePlan::of(&subject, &memory, &divergence, &ownership)?;
     let report = report::report(&subject, &plan);
     observer(Phase::Plan, &report.listing());
     let function = emit::emit(&subject, &plan, &ownership, &divergence);

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::Subject;
 use super::dependence::Divergence;
-use super::memory::{Memory, Space, Touch};
+use super::memory::{DeviceAccess, Memory, Space};
 use super::stand_ins::nvvm_name;
 use crate::analysis::ObjectId;
 use crate::ir::{Block, IntTest, Op, Value};
@@ -16,7 +16,7 @@ use crate::linear::{Operation, Place};
 
 /// The order is shared with the runtime.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sharing {
+pub enum Contention {
     Private,
     Contended,
     /// Likely the same address in every lane of a warp.
@@ -45,7 +45,7 @@ pub enum Bound {
 
 /// The bytes from `parameter + scale * index + offset`.
 #[derive(Clone)]
-pub struct Pattern {
+pub struct AffineAddress {
     pub parameter: usize,
     /// Equal to the thread's place in the grid, modulo the grid's size. `None` for a constant address.
     pub index: Option<Value>,
@@ -57,7 +57,7 @@ pub struct Pattern {
 }
 
 /// The accesses of one kind to each object, where all have a pattern.
-pub type Patterns = IndexMap<ObjectId, Option<Vec<Pattern>>>;
+pub type Patterns = IndexMap<ObjectId, Option<Vec<AffineAddress>>>;
 
 pub struct Ownership<'a> {
     subject: &'a Subject<'a>,
@@ -92,7 +92,7 @@ fn is_thread_number(value: Value) -> bool {
     is_pair(value, Op::Add, |first| is_times_block(first, "ctaid.x"), |within| is_register(within, "tid.x"))
 }
 
-impl Pattern {
+impl AffineAddress {
     /// Whether threads whose accesses have these two patterns never meet.
     pub fn keeps_threads_apart(&self, other: &Self) -> bool {
         let fits = |one: &Self| one.index.is_some() && one.offset >= 0 && one.offset + one.size <= one.scale;
@@ -100,7 +100,7 @@ impl Pattern {
     }
 }
 
-pub fn is_owned(patterns: &[Pattern]) -> bool {
+pub fn is_owned(patterns: &[AffineAddress]) -> bool {
     patterns.iter().all(|pattern| pattern.keeps_threads_apart(&patterns[0]))
 }
 
@@ -130,27 +130,27 @@ impl<'a> Ownership<'a> {
     }
 
     /// What holds whatever the launch is.
-    pub fn sharing(&self, place: &Place) -> Sharing {
+    pub fn sharing(&self, place: &Place) -> Contention {
         match self.memory.space_of(&place.objects) {
-            Space::Local => Sharing::Private,
-            Space::Mixed => Sharing::Unknown,
-            Space::Global if !self.subject.is_kernel() => Sharing::Unknown,
-            _ if self.divergence.by_data.contains(&place.shadow) => Sharing::Contended,
-            _ => Sharing::Uniform,
+            Space::Local => Contention::Private,
+            Space::Mixed => Contention::Unknown,
+            Space::Global if !self.subject.is_kernel() => Contention::Unknown,
+            _ if self.divergence.by_data.contains(&place.shadow) => Contention::Contended,
+            _ => Contention::Uniform,
         }
     }
 
     /// A guess, which the gradient checks.
     pub fn peers(&self, place: &Place) -> Option<Peers> {
         match (self.sharing(place), &self.divergence.by_axis) {
-            (Sharing::Uniform, _) => Some(Peers::Warp),
-            (Sharing::Contended, Some([along_x, _])) if !along_x.contains(&place.shadow) => Some(Peers::Row),
-            (Sharing::Contended, Some([_, across])) if !across.contains(&place.shadow) => Some(Peers::Column),
+            (Contention::Uniform, _) => Some(Peers::Warp),
+            (Contention::Contended, Some([along_x, _])) if !along_x.contains(&place.shadow) => Some(Peers::Row),
+            (Contention::Contended, Some([_, across])) if !across.contains(&place.shadow) => Some(Peers::Column),
             _ => None,
         }
     }
 
-    pub fn pattern(&self, touch: &Touch) -> Option<Pattern> {
+    pub fn pattern(&self, touch: &DeviceAccess) -> Option<AffineAddress> {
         let (module, at) = (self.subject.analysis.program.module, touch.at);
         let size = match at.op() {
             _ if !self.subject.is_kernel() => return None,
@@ -159,7 +159,8 @@ impl<'a> Ownership<'a> {
             _ => return None,
         };
         let mut pointer = touch.pointer?;
-        let mut pattern = Pattern { parameter: 0, index: None, scale: 0, offset: 0, size: size as i64, bounds: None };
+        let mut pattern =
+            AffineAddress { parameter: 0, index: None, scale: 0, offset: 0, size: size as i64, bounds: None };
         while matches!(pointer.op(), Op::Gep | Op::AddrSpaceCast) {
             let (constant, terms) = if pointer.op() == Op::Gep { pointer.gep_offset(module)? } else { (0, Vec::new()) };
             pattern.offset = pattern.offset.checked_add(constant)?;
@@ -173,7 +174,7 @@ impl<'a> Ownership<'a> {
     }
 
     /// The check at the kernel's start keeps indices too small to wrap.
-    fn add_term(&self, pattern: &mut Pattern, term: Value, scale: i64) -> Option<()> {
+    fn add_term(&self, pattern: &mut AffineAddress, term: Value, scale: i64) -> Option<()> {
         let term = Some(narrow(term)).filter(|term| term.ty().integer_bits() >= Some(32))?;
         if is_thread_number(term) || self.grid_stride(term).is_some() {
             pattern.scale = pattern.scale.checked_add(scale)?;

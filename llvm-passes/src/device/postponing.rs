@@ -6,15 +6,15 @@
 use indexmap::IndexSet;
 
 use super::Subject;
-use super::memory::{Memory, Space, Touch};
-use super::ownership::{Ownership, Pattern};
+use super::memory::{DeviceAccess, Memory, Space};
+use super::ownership::{AffineAddress, Ownership};
 use super::stand_ins::{is_barrier, is_warp_barrier};
 use crate::ir::{Op, Value};
 
 /// Two accesses through different parameters that must not meet, which is checked when the kernel starts.
 pub struct Separation {
     pub store: Value,
-    pub patterns: [Pattern; 2],
+    pub patterns: [AffineAddress; 2],
     /// Whether it also does if the two parameters are the same array.
     pub allows_same: bool,
 }
@@ -34,7 +34,8 @@ impl Postponed {
         if !subject.is_active() || has(is_warp_barrier) || (has(is_barrier) && !subject.is_kernel()) {
             return chosen;
         }
-        let is_candidate = |write: &&Touch| write.writes && write.space == Space::Global && write.at.op() == Op::Store;
+        let is_candidate =
+            |write: &&DeviceAccess| write.writes && write.space == Space::Global && write.at.op() == Op::Store;
         for write in memory.touches.iter().rev().filter(is_candidate) {
             let rivals =
                 || memory.touches.iter().filter(|other| other.at != write.at && memory.may_alias(write, other));
@@ -58,8 +59,8 @@ impl Postponed {
         &self,
         subject: &Subject,
         ownership: &Ownership,
-        write: &Touch,
-        rivals: impl Iterator<Item = &'a Touch>,
+        write: &DeviceAccess,
+        rivals: impl Iterator<Item = &'a DeviceAccess>,
     ) -> Option<Vec<Separation>> {
         let cfg = subject.cfg();
         let id = cfg.scope_of(write.at).filter(|&id| cfg.parent(id).is_none())?;

@@ -16,13 +16,13 @@ const MOST_SHARED_BYTES: u64 = 48 << 10;
 const ORDERING: [&str; 6] = ["bar", "mbarrier", "membar", "fence", "cp.async", "griddepcontrol"];
 
 /// A cause and its fix.
-type Reason = (&'static str, &'static str);
+type CauseAndFix = (&'static str, &'static str);
 
-const HAND_OVER: Reason = (
+const HAND_OVER: CauseAndFix = (
     "threads hand data over through a fence, a lock or volatile memory, in an order that cannot be reversed",
     "use __syncthreads, __syncwarp or shuffles, or end the kernel here and start another",
 );
-const NEEDS_TABLE: Reason = (
+const NEEDS_TABLE: CauseAndFix = (
     "the derivative of this memory would need a table on the heap, which device code does not use",
     "keep active floats in arrays of one type: parameters, local arrays or __shared__ arrays",
 );
@@ -63,7 +63,7 @@ pub fn check(subject: &Subject, memory: &Memory, divergence: &Divergence) -> Res
     }
 }
 
-fn of_step(subject: &Subject, memory: &Memory, divergence: &Divergence, step: Step) -> Option<Reason> {
+fn of_step(subject: &Subject, memory: &Memory, divergence: &Divergence, step: Step) -> Option<CauseAndFix> {
     let at = step.instruction;
     let orders = nvvm_name(at).is_some_and(|name| ORDERING.iter().any(|prefix| name.starts_with(prefix)));
     let is_in_entry = at.block() == subject.function().entry();
@@ -102,7 +102,7 @@ fn may_signal(memory: &Memory, at: Value) -> bool {
     own.any(|touch| memory.writes().any(|write| write.objects.iter().any(|object| touch.objects.contains(object))))
 }
 
-fn of_entry(subject: &Subject, memory: &Memory, entry: &Entry) -> Option<Reason> {
+fn of_entry(subject: &Subject, memory: &Memory, entry: &Entry) -> Option<CauseAndFix> {
     let (kind, target, source) = match &entry.operation {
         Operation::Load { result, place } => (result.shape.kind, None, Some(place)),
         Operation::Store { shape, place, .. } => (shape.kind, Some(place), None),

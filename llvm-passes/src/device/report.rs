@@ -1,7 +1,7 @@
 //! The plan of device code, by source line.
 
 use super::Subject;
-use super::schedule::{Plan, Schedule};
+use super::schedule::{DevicePlan, LoopReplay};
 use crate::ir::Value;
 use crate::model::{
     Arrangement, LoopReport, Notes, Reason, Report, SourcePlace, {self},
@@ -13,7 +13,7 @@ fn place_of(subject: &Subject, at: Value) -> SourcePlace {
     frame.map_or((subject.analysis.program.bodies[ROOT].name.clone(), None), |frame| (frame.function, frame.location))
 }
 
-pub(super) fn report(subject: &Subject, plan: &Plan) -> Report {
+pub(super) fn report(subject: &Subject, plan: &DevicePlan) -> Report {
     let (cfg, request) = (subject.cfg(), subject.interface.request);
     let mut notes = Notes::default();
     for value in subject.linear().computed() {
@@ -23,7 +23,7 @@ pub(super) fn report(subject: &Subject, plan: &Plan) -> Report {
         notes.add(place_of(subject, value), Reason::Unrepeatable, plan.record.0);
     }
 
-    let describe = |(&id, schedule): (&LoopId, &Schedule)| {
+    let describe = |(&id, schedule): (&LoopId, &LoopReplay)| {
         let (function, location) = place_of(subject, cfg.loops[id].latch.terminator());
         let (kind, arrangement) = if plan.postponed.stores.iter().any(|&store| cfg.scope_of(store) == Some(id)) {
             (model::Schedule::Fused, Arrangement::DevicePostponed)

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Subject;
 use super::dependence::{Dependence, Divergence};
-use super::memory::{Memory, Space, Touch};
+use super::memory::{DeviceAccess, Memory, Space};
 use super::ownership::Ownership;
 use super::postponing::Postponed;
 use super::stand_ins::{is_barrier, is_warp_barrier};
@@ -26,7 +26,7 @@ use crate::prepare::LoopId;
 
 /// How one loop is reversed.
 #[derive(Default)]
-pub struct Schedule {
+pub struct LoopReplay {
     /// The instructions that a replay runs.
     pub needed: IndexSet<Value>,
     /// The header phis in a snapshot.
@@ -52,9 +52,9 @@ pub struct Schedule {
     pub sines: Vec<SinePair>,
 }
 
-pub struct Plan {
+pub struct DevicePlan {
     /// Only the loops that have something to reverse.
-    pub loops: IndexMap<LoopId, Schedule>,
+    pub loops: IndexMap<LoopId, LoopReplay>,
     pub recorded: IndexSet<Value>,
     /// The bytes of one recorded value, and how many there is room for.
     pub record: (u64, u64),
@@ -62,7 +62,7 @@ pub struct Plan {
     pub postponed: Postponed,
 }
 
-struct Planner<'a> {
+struct DevicePlanner<'a> {
     subject: &'a Subject<'a>,
     memory: &'a Memory<'a>,
     divergence: &'a Divergence,
@@ -86,11 +86,11 @@ pub fn is_pure(at: Value) -> bool {
     }
 }
 
-fn is_lasting(memory: &Memory, postponed: &Postponed, read: &Touch) -> bool {
+fn is_lasting(memory: &Memory, postponed: &Postponed, read: &DeviceAccess) -> bool {
     memory.overwrites(read).all(|write| postponed.stores.contains(&write.at))
 }
 
-impl Plan {
+impl DevicePlan {
     pub fn of(
         subject: &Subject,
         memory: &Memory,
@@ -99,7 +99,7 @@ impl Plan {
     ) -> Result<Self, Diagnostic> {
         let (cfg, module) = (subject.cfg(), subject.analysis.program.module);
         let postponed = Postponed::of(subject, memory, ownership);
-        let mut planner = Planner {
+        let mut planner = DevicePlanner {
             subject,
             memory,
             divergence,
@@ -113,7 +113,7 @@ impl Plan {
 
         let (mut loops, mut recorded) = (IndexMap::new(), IndexSet::new());
         for id in cfg.loops.indices().filter(|&id| subject.is_active() && planner.has_work(id)) {
-            loops.insert(id, Schedule { last: subject.lasts[id], ..planner.schedule(id, &mut recorded)? });
+            loops.insert(id, LoopReplay { last: subject.lasts[id], ..planner.schedule(id, &mut recorded)? });
         }
         let width = recorded.iter().map(|value: &Value| module.size(value.ty()).next_power_of_two()).max().unwrap_or(1);
         let runs = |value: &Value| {
@@ -127,7 +127,7 @@ impl Plan {
     }
 }
 
-impl Planner<'_> {
+impl DevicePlanner<'_> {
     fn has_work(&self, id: LoopId) -> bool {
         let linear = self.subject.linear();
         self.subject.cfg().instructions_in(id).any(|at| {
@@ -155,7 +155,7 @@ impl Planner<'_> {
     }
 
     /// Whether each iteration fills the same places of a shared array before this read, so that a replay can too.
-    fn is_refilled(&self, read: &Touch) -> bool {
+    fn is_refilled(&self, read: &DeviceAccess) -> bool {
         let mut loops = self.memory.overwrites(read).map(|write| self.memory.common_loop(read.at, write.at));
         let id =
             loops.next().flatten().filter(|&first| read.space == Space::Shared && loops.all(|id| id == Some(first)));
@@ -218,9 +218,9 @@ impl Planner<'_> {
         roots
     }
 
-    fn schedule(&self, id: LoopId, recorded: &mut IndexSet<Value>) -> Result<Schedule, Diagnostic> {
+    fn schedule(&self, id: LoopId, recorded: &mut IndexSet<Value>) -> Result<LoopReplay, Diagnostic> {
         let (cfg, module) = (self.subject.cfg(), self.subject.analysis.program.module);
-        let (mut schedule, mut pending) = (Schedule { group: 1, ..Schedule::default() }, self.roots(id));
+        let (mut schedule, mut pending) = (LoopReplay { group: 1, ..LoopReplay::default() }, self.roots(id));
         let mut read_variables = IndexSet::new();
         while let Some(at) = pending.pop() {
             if !at.is_instruction() || !cfg.contains(id, at.block()) || !schedule.needed.insert(at) {

@@ -74,7 +74,9 @@ impl StandIns {
                 all.shuffles.insert(copy, at);
             } else if at.update() == Some(Update::LLVMAtomicRMWBinOpFAdd) && !at.is_used() {
                 let store = Builder::before(at).store_aligned(at.operand(1), at.operand(0), at.alignment());
-                (0..2).for_each(|index| at.set_operand(index, at.operand(index).ty().zero()));
+                for index in 0..2 {
+                    at.set_operand(index, at.operand(index).ty().zero());
+                }
                 all.sums.insert(store, at);
             } else {
                 pin_rounding(at);

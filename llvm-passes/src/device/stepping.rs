@@ -7,7 +7,7 @@ use super::Subject;
 use super::dependence::Dependence;
 use super::math::is_scalar_call_of;
 use super::postponing::Postponed;
-use super::schedule::{Schedule, is_pure};
+use super::schedule::{LoopReplay, is_pure};
 use super::stand_ins::{is_barrier, is_warp_barrier};
 use crate::ir::{Op, Value};
 use crate::model::limits::{LARGEST_REPLAYED_GROUP, REPLAYED_GROUP_BYTES};
@@ -20,7 +20,7 @@ pub struct SinePair {
 }
 
 /// Whether a replay leaves nothing but values, and involves no other thread.
-pub fn is_in_registers(subject: &Subject, postponed: &Postponed, id: LoopId, schedule: &Schedule) -> bool {
+pub fn is_in_registers(subject: &Subject, postponed: &Postponed, id: LoopId, schedule: &LoopReplay) -> bool {
     let is_plain = |at: Value| {
         let is_collective = is_barrier(at) || is_warp_barrier(at) || subject.stand_ins.shuffles.contains_key(&at);
         let writes = schedule.needed.contains(&at) && at.op() != Op::Load && !is_pure(at);

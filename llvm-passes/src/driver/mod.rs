@@ -54,8 +54,12 @@ fn sweep(module: Module, old: &FxHashSet<String>, wanted: Option<&str>) {
             .filter_map(Value::as_function);
         pending.extend(named.filter(|&other| new.contains(&other) && kept.insert(other)));
     }
-    new.difference(&kept).for_each(|function| function.drop_body());
-    new.difference(&kept).for_each(|function| function.erase());
+    for function in new.difference(&kept) {
+        function.drop_body();
+    }
+    for function in new.difference(&kept) {
+        function.erase();
+    }
 }
 
 /// Writes each phase's result to the log.

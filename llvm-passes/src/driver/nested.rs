@@ -15,9 +15,13 @@ fn serve(call: Value, served: &mut Served) -> Result<(), Diagnostic> {
         return Err(Diagnostic::unsupported(cause, "give each order of derivative a function of its own"));
     }
     // Copies inherit attributes, so the mark says whose it is.
-    function.iter().for_each(|function| function.set_text_attribute(IN_PROGRESS, &function.name()));
+    for function in function.iter() {
+        function.set_text_attribute(IN_PROGRESS, &function.name());
+    }
     let outcome = served.generate(call);
-    function.iter().for_each(|function| function.remove_attribute(IN_PROGRESS));
+    for function in function.iter() {
+        function.remove_attribute(IN_PROGRESS);
+    }
     outcome.map(|_| served.replace(call))
 }
 

@@ -25,9 +25,9 @@ fn reveal_functions(module: Module) {
             let hidden = calls.into_iter().filter(|&call| named_function(call).is_none());
             hidden.map(|call| call.block().function()).collect::<indexmap::IndexSet<_>>()
         };
-        holders(pending_calls(module))
-            .into_iter()
-            .for_each(|holder| Optimiser::new(module).run(holder, "sroa<modify-cfg>,early-cse,instsimplify"));
+        for holder in holders(pending_calls(module)) {
+            Optimiser::new(module).run(holder, "sroa<modify-cfg>,early-cse,instsimplify");
+        }
         let mut changed = false;
         for wrapper in holders(pending_calls(module)) {
             let calls = wrapper.calls();
@@ -89,7 +89,9 @@ pub fn resolve(module: Module, options: Options, form: Form, link_follows: bool)
             Err(refusal) => outcome.refusals.push(refusal.through(call, &demangle(&call.block().function().name()))),
         }
     }
-    ready.into_iter().filter(|call| !kept.contains(call)).for_each(|call| served.replace(call));
+    for call in ready.into_iter().filter(|call| !kept.contains(call)) {
+        served.replace(call);
+    }
     markers::erase_loads(module);
     super::mpi_hooks::add_hooks(module);
     outcome

@@ -38,7 +38,9 @@ fn storing_result(function: Function) -> Function {
         storing.copy_target_from(function);
         let (builder, mut given) = (Builder::at_end(storing.add_block("")), storing.parameters());
         let place = given.pop().expect("it was declared");
-        (0..given.len()).for_each(|index| storing.value().copy_convention(Some(index), function, Some(index)));
+        for index in 0..given.len() {
+            storing.value().copy_convention(Some(index), function, Some(index));
+        }
         builder.store(call_as_declared(&builder, function, &given), place);
         builder.finish(None);
         storing

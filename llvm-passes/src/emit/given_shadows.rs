@@ -16,13 +16,13 @@ use crate::runtime;
 
 /// A use of the shadow of one of the root's parameters.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Use {
+pub struct ShadowUse {
     pub parameter: usize,
     /// Otherwise it is only of the pointers in that shadow.
     pub is_of_floats: bool,
 }
 
-fn uses_by(analysis: &Analysis, step: Step) -> Vec<Use> {
+fn uses_by(analysis: &Analysis, step: Step) -> Vec<ShadowUse> {
     let (at, (read, written)) = (step.instruction, analysis.points_to.accesses(step));
     let (has_floats, has_pointers) = match &written {
         Some(written) => (!analysis.active_at(written).is_empty(), analysis.is_mirrored(written)),
@@ -32,7 +32,7 @@ fn uses_by(analysis: &Analysis, step: Step) -> Vec<Use> {
     for access in read.iter().chain(&written) {
         let is_of_floats = has_floats && !analysis.varied_at(access).is_empty();
         if is_of_floats || has_pointers {
-            uses.extend(parameters_of(analysis, access).map(|parameter| Use { parameter, is_of_floats }));
+            uses.extend(parameters_of(analysis, access).map(|parameter| ShadowUse { parameter, is_of_floats }));
         }
     }
     uses
@@ -44,7 +44,7 @@ fn parameters_of(analysis: &Analysis, access: &Access) -> impl Iterator<Item = u
 }
 
 /// The uses that each block of the root makes or calls for. Those of a loop count as its preheader's.
-fn uses_in_root(analysis: &Analysis) -> IndexMap<Block, IndexSet<Use>> {
+fn uses_in_root(analysis: &Analysis) -> IndexMap<Block, IndexSet<ShadowUse>> {
     let bodies = &analysis.program.bodies;
     let (mut within, mut calls) = (IndexVec::<BodyId, _>::from_vec(vec![IndexSet::new(); bodies.len()]), Vec::new());
     for &step in analysis.steps.iter().filter(|step| step.body != ROOT) {
@@ -103,7 +103,7 @@ impl Interface<'_> {
         flags
     }
 
-    pub(super) fn require_shadow(&self, builder: &Builder, used: Use, primal: Value, shadow: Value) {
+    pub(super) fn require_shadow(&self, builder: &Builder, used: ShadowUse, primal: Value, shadow: Value) {
         let must_differ = used.is_of_floats && self.request.mode == Mode::Reverse;
         let message = format!(
             "the shadow of argument {} of `{}` is null{}; give it a shadow of its own, or mark it as constant",

@@ -20,7 +20,7 @@ pub struct Interface<'a> {
 }
 
 /// What the prepared root is given for one parameter: its value, and its shadow, tangent or adjoint's address.
-pub type Argument = (Value, Option<Value>);
+pub type RootArgument = (Value, Option<Value>);
 
 pub(super) fn type_for(purpose: Purpose, original: Function, request: &Request) -> Type {
     let (module, signature) = (original.module(), original.signature());
@@ -100,7 +100,7 @@ impl<'a> Interface<'a> {
     }
 
     /// One for each parameter of the prepared root, and then the seed or the address for the tangent.
-    pub fn arguments(&self, builder: &Builder, function: Function) -> (Vec<Argument>, Option<Value>) {
+    pub fn arguments(&self, builder: &Builder, function: Function) -> (Vec<RootArgument>, Option<Value>) {
         self.arguments_along(0, builder, function)
     }
 
@@ -109,7 +109,7 @@ impl<'a> Interface<'a> {
         direction: u32,
         builder: &Builder,
         function: Function,
-    ) -> (Vec<Argument>, Option<Value>) {
+    ) -> (Vec<RootArgument>, Option<Value>) {
         let in_memory = |value: Value| if passed_in_memory(value.ty()) { builder.spill(value) } else { value };
         let (purposes, given) = (self.layout(), function.parameters());
         let pick = |purpose| layout::find(&purposes, &given, purpose).map(in_memory);

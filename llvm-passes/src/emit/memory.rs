@@ -18,14 +18,14 @@ const ABSENT: u64 = 32;
 const LOST_DATA: &str =
     "active data is stored through a pointer whose shadow is null or the pointer itself; give it a shadow of its own";
 
-pub struct Memory<'a> {
+pub struct MemoryEmitter<'a> {
     pub analysis: &'a Analysis,
     pub scopes: &'a Scopes<'a>,
 }
 
 /// Where code goes, and the tape there if a place needs it.
 #[derive(Clone, Copy)]
-pub struct Site {
+pub struct Insertion {
     pub before: Value,
     pub tape: Option<Value>,
 }
@@ -61,8 +61,8 @@ fn adder(module: Module, kind: FloatKind) -> Function {
 }
 
 /// The derivatives behind one address: all the lanes, or one.
-struct Cell<'a> {
-    memory: &'a Memory<'a>,
+struct Derivatives<'a> {
+    memory: &'a MemoryEmitter<'a>,
     builder: &'a Builder,
     place: &'a Place,
     address: Value,
@@ -70,7 +70,7 @@ struct Cell<'a> {
     lane: Option<u32>,
 }
 
-impl Cell<'_> {
+impl Derivatives<'_> {
     fn tag(&self, access: Value) -> Value {
         if self.lane.is_none() {
             access.set_alignment(self.place.alignment.min(self.shape.kind.width()).min(8));
@@ -96,10 +96,11 @@ impl Cell<'_> {
     }
 }
 
-impl Memory<'_> {
-    fn each_cell(&self, site: Site, place: &Place, shape: Shape, mut act: impl FnMut(&Cell)) {
+impl MemoryEmitter<'_> {
+    fn each_cell(&self, site: Insertion, place: &Place, shape: Shape, mut act: impl FnMut(&Derivatives)) {
         let builder = guarded(site.before, place.guard);
-        let mut cell = |address, lane| act(&Cell { memory: self, builder: &builder, place, address, shape, lane });
+        let mut cell =
+            |address, lane| act(&Derivatives { memory: self, builder: &builder, place, address, shape, lane });
         let (Some(primal), Some(tape)) = (place.primal, site.tape) else {
             return cell(builder.offset_by(place.shadow, place.offset), None);
         };
@@ -119,39 +120,43 @@ impl Memory<'_> {
     }
 
     /// With `consumes`, leaves zeros behind.
-    pub fn read(&self, site: Site, place: &Place, shape: Shape, consumes: bool) -> Value {
+    pub fn read(&self, site: Insertion, place: &Place, shape: Shape, consumes: bool) -> Value {
         let mut whole = shape.ty.zero();
         let merged = place.guard.map(|_| Builder::before(site.before).variable(shape.ty));
-        merged.into_iter().for_each(|slot| _ = Builder::before(site.before).store(whole, slot));
+        if let Some(slot) = merged {
+            Builder::before(site.before).store(whole, slot);
+        }
         self.each_cell(site, place, shape, |cell| {
             let part = cell.load();
             if consumes {
                 cell.store(part.ty().zero());
             }
             whole = cell.lane.map_or(part, |lane| cell.builder.with_lane(whole, lane, part));
-            merged.into_iter().for_each(|slot| _ = cell.builder.store(whole, slot));
+            if let Some(slot) = merged {
+                cell.builder.store(whole, slot);
+            }
         });
         merged.map_or(whole, |slot| Builder::before(site.before).load(shape.ty, slot))
     }
 
-    pub fn accumulate(&self, site: Site, place: &Place, shape: Shape, adjoint: Value) {
+    pub fn accumulate(&self, site: Insertion, place: &Place, shape: Shape, adjoint: Value) {
         let is_nonzero = (place.may_hold_pointer && !is_plain(site.before.block().function())).then(|| {
             let builder = Builder::before(site.before);
             let is_nonzero = builder.compare_floats(FloatTest::LLVMRealUNE, adjoint, shape.ty.zero());
             builder.any_lane(is_nonzero)
         });
-        let site = Site { before: is_nonzero.map_or(site.before, |guard| site.before.insert_if(guard)), ..site };
+        let site = Insertion { before: is_nonzero.map_or(site.before, |guard| site.before.insert_if(guard)), ..site };
         self.each_cell(site, place, shape, |cell| match place.site {
             Some(site) => parallel::add_later(cell.builder, site, cell.address, adjoint),
             None => cell.store(arithmetic::add(cell.builder, cell.load(), cell.part(adjoint))),
         });
     }
 
-    pub fn write(&self, site: Site, place: &Place, shape: Shape, tangent: Value) {
+    pub fn write(&self, site: Insertion, place: &Place, shape: Shape, tangent: Value) {
         self.each_cell(site, place, shape, |cell| cell.store(cell.part(tangent)));
     }
 
-    pub fn clear(&self, site: Site, place: &Place, shape: Shape) {
+    pub fn clear(&self, site: Insertion, place: &Place, shape: Shape) {
         if shape.in_pieces && place.primal.is_none() {
             let builder = guarded(site.before, place.guard);
             builder.clear(place.shadow, builder.module.word(shape.ty.lanes().into()));
@@ -161,7 +166,7 @@ impl Memory<'_> {
     }
 
     /// Active data that is stored where the caller gave no shadow would be lost.
-    pub fn require_shadow(&self, site: Site, place: &Place) {
+    pub fn require_shadow(&self, site: Insertion, place: &Place) {
         if let Some(is_missing) = self.lacks_given_shadow(&Builder::before(site.before), place) {
             runtime::stop(&guarded(site.before, Some(is_missing)), LOST_DATA);
         }
@@ -174,7 +179,7 @@ impl Memory<'_> {
     }
 
     /// The same for a copy, which loses nothing if it is empty or its source is constant too.
-    fn require_shadow_for_copy(&self, site: Site, target: &Place, source: &Place, bytes: Value) {
+    fn require_shadow_for_copy(&self, site: Insertion, target: &Place, source: &Place, bytes: Value) {
         let builder = Builder::before(site.before);
         let Some(is_missing) = self.lacks_given_shadow(&builder, target) else { return };
         let mut is_lost = builder.binary(Op::And, is_missing, builder.is_nonzero(bytes));
@@ -187,7 +192,7 @@ impl Memory<'_> {
     /// Copies tangents from `source` to `target`, or moves adjoints back.
     pub fn block(
         &self,
-        site: Site,
+        site: Insertion,
         mode: Mode,
         (kind, ends): (FloatKind, &Pattern),
         target: &Place,

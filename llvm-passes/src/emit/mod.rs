@@ -20,7 +20,7 @@ mod wrapper;
 use aliasing::Scopes;
 use index_vec::IndexVec;
 pub use interface::Interface;
-use memory::Memory;
+use memory::MemoryEmitter;
 use parallel::Sweeps;
 use signatures::Edits;
 pub use split::{add_reverse_half, call_reverse_half};
@@ -33,10 +33,12 @@ use crate::prepare::ROOT;
 
 /// The generated functions. The first is the derivative that the request asked for.
 pub fn emit(analysis: &Analysis, linearised: &Linearised, plan: Option<&Plan>, interface: &Interface) -> Vec<Function> {
-    analysis.program.bodies.iter().for_each(|body| body.function.strip_debug_info());
+    for body in analysis.program.bodies.iter() {
+        body.function.strip_debug_info();
+    }
     let scopes = Scopes::of(analysis, interface);
     scopes.tag_program(linearised);
-    let memory = Memory { analysis, scopes: &scopes };
+    let memory = MemoryEmitter { analysis, scopes: &scopes };
     match plan {
         None => emit_tangent(&memory, linearised, interface),
         Some(plan) => emit_gradient(&memory, linearised, plan, interface),
@@ -48,7 +50,7 @@ fn uses_tape(linearised: &Linearised) -> bool {
     linearised.bodies[ROOT].tape().is_used() || !linearised.bodies[ROOT].calls.is_empty()
 }
 
-fn emit_tangent(memory: &Memory, linearised: &Linearised, interface: &Interface) -> Vec<Function> {
+fn emit_tangent(memory: &MemoryEmitter, linearised: &Linearised, interface: &Interface) -> Vec<Function> {
     let (analysis, mut edits) = (memory.analysis, Edits::new(linearised));
     interface.test_given_shadows(analysis, &linearised.bodies[ROOT]);
     let repeatable = speculation::repeatable_loops(analysis);
@@ -64,7 +66,7 @@ fn emit_tangent(memory: &Memory, linearised: &Linearised, interface: &Interface)
     functions.into_iter().chain(tasks).collect()
 }
 
-fn emit_gradient(memory: &Memory, linearised: &Linearised, plan: &Plan, interface: &Interface) -> Vec<Function> {
+fn emit_gradient(memory: &MemoryEmitter, linearised: &Linearised, plan: &Plan, interface: &Interface) -> Vec<Function> {
     let (analysis, mut edits) = (memory.analysis, Edits::new(linearised));
     edits.parameters[ROOT].extend(interface.test_given_shadows(analysis, &linearised.bodies[ROOT]));
     let reverses = reverse::emit(memory, linearised, plan);

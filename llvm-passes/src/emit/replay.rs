@@ -96,7 +96,9 @@ impl<'a> Replays<'a> {
             self.hand_over(&replayed, checkpoint, *trips, [advance, record]);
             made.extend(callees.into_values().chain([advance, record]));
         }
-        self.touches.keys().for_each(|touch| touch.erase());
+        for touch in self.touches.keys() {
+            touch.erase();
+        }
         made
     }
 
@@ -167,7 +169,9 @@ impl<'a> Replays<'a> {
         }
 
         let phis: Vec<_> = replayed.state.iter().map(|phi| copy.values[phi]).collect();
-        phis.iter().zip(initial).for_each(|(phi, value)| phi.add_incoming(value, start.block()));
+        for (phi, value) in phis.iter().zip(initial) {
+            phi.add_incoming(value, start.block());
+        }
         let first = header.start();
         let builder = Builder::before(first);
         let is_full =
@@ -193,10 +197,9 @@ impl<'a> Replays<'a> {
         let (module, &Loop { header, preheader, .. }) = (self.module, &replayed.shape);
         let first_limit = runtime::call(&Builder::before(preheader.terminator()), "first_limit", &[replayed.tape]);
         let limit = Builder::phi(header, module.integer(64));
-        header
-            .predecessors()
-            .into_iter()
-            .for_each(|from| limit.add_incoming(if from == preheader { first_limit } else { limit }, from));
+        for from in header.predecessors() {
+            limit.add_incoming(if from == preheader { first_limit } else { limit }, from);
+        }
         let first = header.start();
         let builder = Builder::before(first);
         let end = first.insert_if(builder.compare(
@@ -229,12 +232,9 @@ impl<'a> Replays<'a> {
             &[replayed.tape, description, builder.spill_all(&inputs), state, first_limit, trips],
         );
         let resumed = builder.load_all(module.structure_for(&replayed.state), state).into_iter().chain([next_limit]);
-        replayed
-            .state
-            .iter()
-            .chain([&limit])
-            .zip(resumed)
-            .for_each(|(phi, value)| phi.add_incoming(value, end.block()));
+        for (phi, value) in replayed.state.iter().chain([&limit]).zip(resumed) {
+            phi.add_incoming(value, end.block());
+        }
         builder.jump(header);
         end.erase();
     }

@@ -9,7 +9,7 @@ use crate::plan::Plan;
 use crate::runtime;
 
 /// The arguments of a sweep that come from the call's own, and what must be done once it has run.
-pub struct Passed {
+pub struct SweepArguments {
     pub arguments: Vec<Value>,
     /// Each float with a derivative, and the variable that holds it. The result is last.
     pub variables: Vec<(Slot, Value)>,
@@ -17,7 +17,7 @@ pub struct Passed {
     loans: Vec<Vec<Value>>,
 }
 
-impl Passed {
+impl SweepArguments {
     /// `find` gives a value of the forward sweep where the builder is, and `initial` a variable's contents.
     pub fn of(
         (direction, call): (u32, &RuledCall),
@@ -57,7 +57,9 @@ impl Passed {
     }
 
     pub fn end_loans(&self, builder: &Builder) {
-        self.loans.iter().for_each(|loan| _ = runtime::call(builder, "take_back", loan));
+        for loan in self.loans.iter() {
+            runtime::call(builder, "take_back", loan);
+        }
     }
 
     /// What the sweeps of all the directions have left in the variables.
@@ -79,10 +81,14 @@ fn repeat(call: &RuledCall, arguments: Vec<Vec<Value>>) {
     let saved: Vec<_> =
         written.map(|(start, bytes)| [start, runtime::call(&before, "duplicate", &[start, bytes]), bytes]).collect();
     for arguments in arguments {
-        saved.iter().for_each(|&[start, copy, bytes]| _ = after.copy_bytes(start, copy, bytes));
+        for &[start, copy, bytes] in saved.iter() {
+            after.copy_bytes(start, copy, bytes);
+        }
         after.call(outline.rule.forward, &arguments);
     }
-    saved.iter().for_each(|&[_, copy, _]| _ = runtime::call(&after, "discard", &[copy]));
+    for &[_, copy, _] in saved.iter() {
+        runtime::call(&after, "discard", &[copy]);
+    }
 }
 
 /// The augmented function learns only which derivatives there are, so any address will do for most.

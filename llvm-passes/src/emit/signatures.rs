@@ -53,7 +53,9 @@ impl Edits {
         for (body, function) in program.bodies.iter().zip(&functions) {
             function.take_body_of(body.function);
             let is_spare = |at: &Value| at.op() == Op::Freeze && !at.is_used();
-            function.instructions().into_iter().filter(is_spare).for_each(Value::erase);
+            for instruction in function.instructions().into_iter().filter(is_spare) {
+                instruction.erase();
+            }
         }
         functions
     }

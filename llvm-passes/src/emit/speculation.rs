@@ -44,7 +44,9 @@ pub fn repeatable_loops(analysis: &Analysis) -> Vec<Block> {
     let mut steps_in = IndexMap::<_, Vec<Step>>::new();
     for &step in &analysis.steps {
         let cfg = &analysis.program.bodies[step.body].cfg;
-        cfg.nest(cfg.scope_of(step.instruction)).for_each(|id| steps_in.entry((step.body, id)).or_default().push(step));
+        for id in cfg.nest(cfg.scope_of(step.instruction)) {
+            steps_in.entry((step.body, id)).or_default().push(step);
+        }
     }
     steps_in.retain(|_, steps| can_repeat(analysis, steps));
     let outermost = steps_in.keys().filter_map(|&(body, id)| {
@@ -73,7 +75,9 @@ fn has_traps(function: Function) -> Option<Value> {
 pub fn speculate(headers: &[Block], guards: &[Value]) {
     let guards: FxHashSet<_> = guards.iter().copied().collect();
     let mut by_function = IndexMap::<_, Vec<Block>>::new();
-    headers.iter().for_each(|&header| by_function.entry(header.function()).or_default().push(header));
+    for &header in headers.iter() {
+        by_function.entry(header.function()).or_default().push(header);
+    }
     for (function, headers) in by_function {
         Optimiser::new(function.module()).run(function, "lcssa");
         let (loops, mut traps) = (Analyses::of(function).loops(), None);
@@ -125,5 +129,7 @@ fn speculate_in(shape: &Loop, guards: Vec<Value>, has_traps: Option<Value>) {
         Builder::before(trapping).jump(again);
         trapping.erase();
     }
-    guards.into_iter().for_each(|guard| guard.replace_with(guard.operand(2)));
+    for guard in guards {
+        guard.replace_with(guard.operand(2));
+    }
 }

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::Interface;
-use super::given_shadows::Use;
+use super::given_shadows::ShadowUse;
 use super::interface::type_for;
 use super::wrapper::{Root, release_on_unwind};
 use crate::ir::{Builder, Function, Op, Optimiser, Type, Value};
@@ -114,7 +114,9 @@ impl Interface<'_> {
         runtime::call(&builder, "record_peak", &[runtime::call(&builder, "used", &[tape])]);
         builder.finish((!forward.ty().is_void()).then_some(forward));
 
-        root.forward.personality().into_iter().for_each(|personality| function.set_personality(personality));
+        if let Some(personality) = root.forward.personality() {
+            function.set_personality(personality);
+        }
         if forward.may_unwind() {
             release_on_unwind(forward, "free_tape", handle);
         }
@@ -149,7 +151,7 @@ impl Interface<'_> {
             if inputs[parameter].ty().is_pointer() {
                 let flag = builder.load(module.integer(8), builder.offset_by(flags, parameter as u64));
                 let used = builder.select(builder.is_zero(flag), module.pointer().zero(), inputs[parameter]);
-                self.require_shadow(&builder, Use { parameter, is_of_floats: true }, used, shadow);
+                self.require_shadow(&builder, ShadowUse { parameter, is_of_floats: true }, used, shadow);
             }
         }
         if let Some((reverse, plan)) = root.reverse.zip(root.plan) {

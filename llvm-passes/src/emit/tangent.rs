@@ -2,15 +2,15 @@
 
 use rustc_hash::FxHashMap;
 
-use super::memory::{Memory, Site};
-use super::ruled::Passed;
+use super::memory::{Insertion, MemoryEmitter};
+use super::ruled::SweepArguments;
 use super::signatures::Edits;
 use crate::ir::{Builder, FastMath, IntTest, Op, Type, Value};
 use crate::linear::{Entry, Factor, Linear, Linearised, Operation, Slot, Term, arithmetic};
 use crate::model::Mode;
 
-struct Sweep<'a> {
-    memory: &'a Memory<'a>,
+struct TangentSweep<'a> {
+    memory: &'a MemoryEmitter<'a>,
     linearised: &'a Linearised,
     linear: &'a Linear,
     tangents: FxHashMap<Slot, Value>,
@@ -18,10 +18,11 @@ struct Sweep<'a> {
 }
 
 /// Returns the guards that a loop may try to do without.
-pub fn emit(memory: &Memory, linearised: &Linearised, edits: &mut Edits) -> Vec<Value> {
+pub fn emit(memory: &MemoryEmitter, linearised: &Linearised, edits: &mut Edits) -> Vec<Value> {
     let mut guards = Vec::new();
     for (index, (body, linear)) in memory.analysis.program.bodies.iter().zip(&linearised.bodies).enumerate() {
-        let mut sweep = Sweep { memory, linearised, linear, tangents: FxHashMap::default(), guards: &mut guards };
+        let mut sweep =
+            TangentSweep { memory, linearised, linear, tangents: FxHashMap::default(), guards: &mut guards };
         let prologue = Builder::before(linear.prologue_end);
         for &(_, slot) in &linear.parameter_slots {
             sweep.tangents.insert(slot, prologue.placeholder(slot.shape.ty));
@@ -34,13 +35,13 @@ pub fn emit(memory: &Memory, linearised: &Linearised, edits: &mut Edits) -> Vec<
         for phi in linear.phis.values().flatten() {
             sweep.tangents.insert(phi.result, Builder::phi(phi.result.value.block(), phi.result.shape.ty));
         }
-        body.cfg.blocks.iter().flat_map(|&block| linear.entries_in(block)).for_each(|entry| sweep.emit(entry, edits));
+        for entry in body.cfg.blocks.iter().flat_map(|&block| linear.entries_in(block)) {
+            sweep.emit(entry, edits);
+        }
         sweep.finish_phis();
-        linear
-            .result_slots
-            .iter()
-            .zip(outputs)
-            .for_each(|(&slot, output)| _ = Builder::before(exit).store(sweep.tangent(slot), output));
+        for (&slot, output) in linear.result_slots.iter().zip(outputs) {
+            Builder::before(exit).store(sweep.tangent(slot), output);
+        }
         for &(free, shadow) in &linear.shadow_frees {
             let is_apart = Builder::before(free).compare(IntTest::LLVMIntNE, shadow, free.operand(0));
             let arguments: Vec<_> = [shadow].into_iter().chain(free.arguments().into_iter().skip(1)).collect();
@@ -50,7 +51,7 @@ pub fn emit(memory: &Memory, linearised: &Linearised, edits: &mut Edits) -> Vec<
     guards
 }
 
-impl Sweep<'_> {
+impl TangentSweep<'_> {
     fn tangent(&self, slot: Slot) -> Value {
         self.tangents.get(&slot).copied().unwrap_or(slot.shape.ty.zero())
     }
@@ -87,7 +88,7 @@ impl Sweep<'_> {
 
     fn emit(&mut self, entry: &Entry, edits: &mut Edits) {
         let (builder, site) =
-            (Builder::before(entry.before), Site { before: entry.before, tape: Some(self.linear.tape()) });
+            (Builder::before(entry.before), Insertion { before: entry.before, tape: Some(self.linear.tape()) });
         match &entry.operation {
             Operation::Combine { result, terms } => {
                 let sum = self.combine(&builder, *result, terms);
@@ -121,11 +122,15 @@ impl Sweep<'_> {
             Operation::Ruled(call) => {
                 let (tape, at) = (self.linear.tape(), call.outline.call);
                 let place = (&Builder::before(at), Mode::Forward, tape);
-                let pass = |direction| Passed::of(direction, place, &mut |value| value, &|slot| self.tangent(slot));
+                let pass =
+                    |direction| SweepArguments::of(direction, place, &mut |value| value, &|slot| self.tangent(slot));
                 let passed: Vec<_> = call.directions().map(pass).collect();
-                passed.iter().for_each(|passed| passed.end_loans(&builder));
-                self.tangents
-                    .extend(Passed::derivatives(&passed, &builder).into_iter().filter(|(slot, _)| slot.value == at));
+                for passed in passed.iter() {
+                    passed.end_loans(&builder);
+                }
+                self.tangents.extend(
+                    SweepArguments::derivatives(&passed, &builder).into_iter().filter(|(slot, _)| slot.value == at),
+                );
                 edits.arguments.insert(at, passed.into_iter().flat_map(|passed| passed.arguments).collect());
             }
             Operation::Restore { .. } => unreachable!("only reverse mode logs"),

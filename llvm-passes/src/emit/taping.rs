@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::memory::Memory;
+use super::memory::MemoryEmitter;
 use super::signatures::Edits;
 use crate::analysis::Analysis;
 use crate::ir::{Block, Builder, Function, Module, Op, Value};
@@ -41,7 +41,7 @@ pub struct Written {
     pub links: FxHashMap<Block, Value>,
 }
 
-pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan, edits: &mut Edits) -> Written {
+pub fn emit(memory: &MemoryEmitter, linearised: &Linearised, plan: &Plan, edits: &mut Edits) -> Written {
     let mut written = Written::default();
     let program = &memory.analysis.program;
     for ((body, linear), function) in program.bodies.iter().zip(&linearised.bodies).zip(&plan.functions) {
@@ -58,7 +58,7 @@ pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan, edits: &mut E
     written
 }
 
-fn store_values(memory: &Memory, cfg: &Cfg, linear: &Linear, plan: &FunctionPlan, written: &mut Written) {
+fn store_values(memory: &MemoryEmitter, cfg: &Cfg, linear: &Linear, plan: &FunctionPlan, written: &mut Written) {
     for (scope, record) in &plan.records {
         let iterations = scope.map(|id| &plan.route.loops[&id]);
         let position = iterations.map_or(Position::At(linear.extras[FRAME]), |iterations| match iterations.last {
@@ -114,11 +114,9 @@ fn reserve_records(cfg: &Cfg, linear: &Linear, plan: &FunctionPlan, edits: &mut 
                 let (shape, reserved) =
                     (&cfg.loops[id], runtime::call(&builder, "reserve", &[linear.tape(), module.word(record.size)]));
                 let previous = Builder::phi(shape.header, module.pointer());
-                shape
-                    .header
-                    .predecessors()
-                    .into_iter()
-                    .for_each(|from| previous.add_incoming(if from == shape.latch { reserved } else { null }, from));
+                for from in shape.header.predecessors() {
+                    previous.add_incoming(if from == shape.latch { reserved } else { null }, from);
+                }
                 written.stores.insert(builder.store(previous, reserved));
                 written.links.insert(shape.header, previous);
                 reserved

@@ -94,7 +94,9 @@ impl Interface<'_> {
             ty => (!ty.is_void()).then_some(forward),
         });
 
-        root.forward.personality().into_iter().for_each(|personality| function.set_personality(personality));
+        if let Some(personality) = root.forward.personality() {
+            function.set_personality(personality);
+        }
         if let Some(tape) = tape.filter(|_| forward.may_unwind()) {
             release_on_unwind(forward, "end", tape);
         }

@@ -13,14 +13,17 @@ pub struct Analyses {
 
 impl Analyses {
     pub fn of(function: Function) -> Self {
+        // SAFETY: the function is live, and the bridge gives a new object.
         Self { raw: unsafe { ffi::adjoin_analyses_new(function.value().0) }, function }
     }
 
     pub fn is_irreducible(&self) -> bool {
+        // SAFETY: `raw` is live until the drop, and the handles are of its function.
         unsafe { ffi::adjoin_is_irreducible(self.raw, self.function.value().0) }
     }
 
     pub fn immediate_dominator(&self, block: Block) -> Option<Block> {
+        // SAFETY: `raw` is live until the drop, and the handles are of its function.
         Block::maybe(unsafe { ffi::adjoin_immediate_dominator(self.raw, block.0) })
     }
 
@@ -30,10 +33,12 @@ impl Analyses {
     }
 
     pub fn dominates(&self, first: Block, second: Block) -> bool {
+        // SAFETY: `raw` is live until the drop, and the handles are of its function.
         unsafe { ffi::adjoin_dominates(self.raw, first.0, second.0) }
     }
 
     pub fn edge_dominates(&self, from: Block, to: Block, block: Block) -> bool {
+        // SAFETY: `raw` is live until the drop, and the handles are of its function.
         unsafe { ffi::adjoin_edge_dominates(self.raw, from.0, to.0, block.0) }
     }
 
@@ -44,6 +49,7 @@ impl Analyses {
 
     /// The header of the innermost loop around a block, after skipping `outward` loops.
     pub fn loop_header(&self, block: Block, outward: u32) -> Option<Block> {
+        // SAFETY: `raw` is live until the drop, and the handles are of its function.
         Block::maybe(unsafe { ffi::adjoin_loop_header(self.raw, block.0, outward) })
     }
 
@@ -55,59 +61,72 @@ impl Analyses {
     /// Computes in the preheader what a pointer is in the first and last iterations, if it moves evenly.
     pub fn expand_range(&self, pointer: Value, header: Block) -> Option<[Value; 2]> {
         let mut ends = [pointer; 2];
+        // SAFETY: `ends` has room for two handles, which are transparent.
         unsafe { ffi::adjoin_expand_range(self.raw, pointer.0, header.0, ends.as_mut_ptr().cast()) }.then_some(ends)
     }
 
     /// Whether [`Self::expand_range`] would succeed.
     pub fn has_range(&self, pointer: Value, header: Block) -> bool {
+        // SAFETY: `raw` is live until the drop, and the handles are of its function.
         unsafe { ffi::adjoin_has_range(self.raw, pointer.0, header.0) }
     }
 
     /// Whether [`Self::expand_exit_count`] would succeed.
     pub fn has_exit_count(&self, header: Block, exiting: Block) -> bool {
+        // SAFETY: `raw` is live until the drop, and the handles are of its function.
         unsafe { ffi::adjoin_has_exit_count(self.raw, header.0, exiting.0) }
     }
 
     /// Whether an integer is always the product of some others, as unsigned words.
     pub fn is_product(&self, value: Value, factors: &[Value]) -> bool {
         assert!(factors.iter().chain([&value]).all(|integer| integer.ty().is_integer()));
+        // SAFETY: the slice has that many handles, which are transparent, and LLVM only reads it.
         unsafe { ffi::adjoin_is_product(self.raw, value.0, factors.as_ptr().cast(), factors.len()) }
     }
 
     pub fn max_trip_count(&self, header: Block) -> Option<u32> {
+        // SAFETY: `raw` is live until the drop, and the handles are of its function.
         Some(unsafe { ffi::adjoin_max_trip_count(self.raw, header.0) }).filter(|&count| count > 0)
     }
 
     /// Computes in the preheader the index of the iteration in which `exiting` leaves the loop.
     pub fn expand_exit_count(&self, header: Block, exiting: Block) -> Option<Value> {
+        // SAFETY: `raw` is live until the drop, and the handles are of its function.
         Value::maybe(unsafe { ffi::adjoin_expand_exit_count(self.raw, header.0, exiting.0) })
     }
 
     /// Computes in the preheader what a header phi grows by, and says whether it never wraps.
     pub fn expand_step(&self, phi: Value) -> Option<(Value, bool)> {
         let mut no_signed_wrap = false;
-        let step = Value::maybe(unsafe { ffi::adjoin_expand_step(self.raw, phi.0, &mut no_signed_wrap) })?;
+        // SAFETY: it is live, and its kind is checked.
+        let step = Value::maybe(unsafe {
+            ffi::adjoin_expand_step(self.raw, phi.raw_as(super::Op::Phi), &mut no_signed_wrap)
+        })?;
         Some((step, no_signed_wrap))
     }
 
     pub fn constant_step(&self, value: Value, header: Block) -> Option<i64> {
+        // SAFETY: `raw` is live until the drop, and the handles are of its function.
         Some(unsafe { ffi::adjoin_constant_step(self.raw, value.0, header.0) }).filter(|&step| step != 0)
     }
 
     /// The bytes from one pointer to another, if they are always the same.
     pub fn constant_distance(&self, from: Value, to: Value) -> Option<i64> {
         let mut bytes = 0;
+        // SAFETY: `raw` is live until the drop, and the handles are of its function.
         unsafe { ffi::adjoin_constant_distance(self.raw, from.0, to.0, &mut bytes) }.then_some(bytes)
     }
 
     /// Whether an instruction may change what a load has read in the same iteration.
     pub fn may_overwrite(&self, instruction: Value, load: Value) -> bool {
         assert!(instruction.is_instruction() && load.op() == super::Op::Load);
+        // SAFETY: `raw` is live until the drop, and the handles are of its function.
         unsafe { ffi::adjoin_may_overwrite(self.raw, instruction.0, load.0) }
     }
 
     pub fn integer_facts(&self, value: Value) -> IntegerFacts {
         let mut facts = IntegerFacts::default();
+        // SAFETY: `raw` is live until the drop, and the handles are of its function.
         unsafe { ffi::adjoin_integer_facts(self.raw, value.0, &mut facts) };
         facts
     }
@@ -115,6 +134,7 @@ impl Analyses {
 
 impl Drop for Analyses {
     fn drop(&mut self) {
+        // SAFETY: this is its only owner.
         unsafe { ffi::adjoin_analyses_free(self.raw) }
     }
 }

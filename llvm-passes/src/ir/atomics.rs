@@ -9,6 +9,7 @@ use super::{Builder, Op, Value};
 impl Value {
     pub fn is_atomic(self) -> bool {
         match self.op() {
+            // SAFETY: its kind is tested first.
             Op::Load | Op::Store => (unsafe { LLVMGetOrdering(self.0) }) != LLVMAtomicOrderingNotAtomic,
             op => matches!(op, Op::AtomicUpdate | Op::CompareExchange),
         }
@@ -16,6 +17,7 @@ impl Value {
 
     /// What a read-modify-write instruction does.
     pub fn update(self) -> Option<Update> {
+        // SAFETY: its kind is tested first.
         (self.op() == Op::AtomicUpdate).then(|| unsafe { LLVMGetAtomicRMWBinOp(self.0) })
     }
 
@@ -27,12 +29,14 @@ impl Value {
     pub fn is_blind_update(self) -> bool {
         self.update().is_some_and(|update| update != Update::LLVMAtomicRMWBinOpXchg)
             && !self.is_used()
+            // SAFETY: its kind is tested first.
             && unsafe { LLVMGetOrdering(self.0) } == LLVMAtomicOrderingMonotonic
     }
 
     /// For a load or a store.
     pub fn make_non_atomic(self) {
         assert!(matches!(self.op(), Op::Load | Op::Store), "{self} is always atomic");
+        // SAFETY: its kind is tested first.
         unsafe { LLVMSetOrdering(self.0, LLVMAtomicOrderingNotAtomic) }
     }
 }
@@ -40,6 +44,7 @@ impl Value {
 impl Builder {
     pub fn add_atomically(&self, address: Value, float: Value) -> Value {
         let add = Update::LLVMAtomicRMWBinOpFAdd;
+        // SAFETY: the builder and the operands are live.
         Value(unsafe { LLVMBuildAtomicRMW(self.raw, add, address.0, float.0, LLVMAtomicOrderingMonotonic, 0) })
     }
 }

@@ -35,11 +35,12 @@ impl Copy {
     /// A second version of a loop, which is to be entered from `entrance`, and leaves to the same places.
     pub fn of_loop(&Loop { ref blocks, header, preheader, .. }: &Loop, entrance: Block) -> Self {
         let copy = Self::of(blocks, header.function(), &|_| false);
-        header
-            .phis()
-            .into_iter()
-            .for_each(|phi| copy.values[&phi].add_incoming(phi.incoming_from(preheader), entrance));
-        blocks.iter().for_each(|&block| copy.share_exits(block));
+        for phi in header.phis() {
+            copy.values[&phi].add_incoming(phi.incoming_from(preheader), entrance);
+        }
+        for &block in blocks.iter() {
+            copy.share_exits(block);
+        }
         copy
     }
 
@@ -72,7 +73,9 @@ impl Copy {
 pub fn function_like(model: Function, suffix: &str, signature: Type) -> Function {
     let function = model.module().add_internal(&format!("{}.{suffix}", model.name()), signature);
     function.copy_target_from(model);
-    model.personality().into_iter().for_each(|personality| function.set_personality(personality));
+    if let Some(personality) = model.personality() {
+        function.set_personality(personality);
+    }
     if model.has_attribute("nounwind") {
         function.add_attribute("nounwind");
     }

@@ -15,6 +15,7 @@ impl Module {
 
     /// A variable of each block, whose contents start undefined.
     pub fn add_shared_variable(self, ty: Type, alignment: u64) -> Value {
+        // SAFETY: the module and its context are live.
         unsafe {
             let variable = LLVMAddGlobalInAddressSpace(self.0, ty.0, c"adjoin.shared".as_ptr(), SHARED_SPACE);
             LLVMSetInitializer(variable, LLVMGetUndef(ty.0));
@@ -27,16 +28,19 @@ impl Module {
 
 impl Function {
     pub fn is_kernel(self) -> bool {
+        // SAFETY: the handle is a live function.
         unsafe { LLVMGetFunctionCallConv(self.value().0) == LLVMCallConv::LLVMPTXKernelCallConv as u32 }
     }
 
     pub fn make_kernel(self) {
+        // SAFETY: the handle is a live function.
         unsafe { LLVMSetFunctionCallConv(self.value().0, LLVMCallConv::LLVMPTXKernelCallConv as u32) }
     }
 }
 
 impl Value {
     fn is_variable_in(self, space: u32) -> bool {
+        // SAFETY: its kind is tested first.
         self.is_global_variable() && unsafe { LLVMGetPointerAddressSpace(self.ty().0) } == space
     }
 

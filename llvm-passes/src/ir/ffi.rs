@@ -18,12 +18,14 @@ pub struct Text {
 impl Text {
     /// Valid during the callback that received it.
     pub fn owned(self) -> String {
+        // SAFETY: the bridge gave both, and the text lasts for the callback.
         unsafe { text_from(self.start, self.length) }
     }
 }
 
 /// A callback whose context is a `String`.
 pub extern "C" fn assign_text(target: Opaque, text: Text) {
+    // SAFETY: each caller passes a `String` that outlives the call.
     unsafe { *target.cast::<String>() = text.owned() };
 }
 

@@ -8,6 +8,7 @@ impl Builder {
     /// Takes bytes from the stack here, each time that this runs.
     pub fn array_variable(&self, bytes: Value, alignment: u64) -> Value {
         let variable =
+            // SAFETY: the builder and the operands are live.
             Value(unsafe { LLVMBuildArrayAlloca(self.raw, self.module.integer(8).0, bytes.0, c"".as_ptr()) });
         variable.set_alignment(alignment);
         variable
@@ -18,6 +19,7 @@ impl Value {
     /// Makes a landing pad run for exceptions that it does not catch, too.
     pub fn make_cleanup(self) {
         assert_eq!(self.op(), Op::LandingPad);
+        // SAFETY: its kind is tested first.
         unsafe { LLVMSetCleanup(self.0, 1) }
     }
 }

@@ -42,10 +42,12 @@ impl PluginInfo {
 impl Module {
     /// Makes the host's build fail.
     pub fn report_error(self, message: &str) {
+        // SAFETY: the module and its context are live.
         unsafe { ffi::adjoin_report_error(self.0, c_string(message).as_ptr()) }
     }
 
     pub fn wants_remarks(self) -> bool {
+        // SAFETY: the module and its context are live.
         unsafe { ffi::adjoin_wants_remarks(self.0) }
     }
 }
@@ -53,6 +55,7 @@ impl Module {
 impl Function {
     pub fn remark(self, location: Option<&Location>, text: &str) {
         let (file, line, column) = location.map_or(("", 0, 0), |at| (&at.file, at.line, at.column));
+        // SAFETY: the handle is a live function.
         unsafe { ffi::adjoin_remark(self.value().0, c_string(file).as_ptr(), line, column, c_string(text).as_ptr()) }
     }
 }

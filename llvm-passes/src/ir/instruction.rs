@@ -54,8 +54,10 @@ impl Value {
     /// The opcode of an instruction or a constant expression.
     pub fn op(self) -> Op {
         if self.is_instruction() {
+            // SAFETY: its kind is tested first.
             Op::from_llvm(unsafe { LLVMGetInstructionOpcode(self.0) })
         } else if self.is_constant_expression() {
+            // SAFETY: as above.
             Op::from_llvm(unsafe { LLVMGetConstOpcode(self.0) })
         } else {
             Op::None
@@ -64,20 +66,24 @@ impl Value {
 
     pub fn block(self) -> Block {
         assert!(self.is_instruction(), "{self} is in no block");
+        // SAFETY: its kind is tested first.
         Block(unsafe { LLVMGetInstructionParent(self.0) })
     }
 
     pub fn next(self) -> Option<Value> {
-        Value::maybe(unsafe { LLVMGetNextInstruction(self.0) })
+        // SAFETY: it is live, and its kind is checked.
+        Value::maybe(unsafe { LLVMGetNextInstruction(self.raw_instruction()) })
     }
 
     pub fn previous(self) -> Option<Value> {
-        Value::maybe(unsafe { LLVMGetPreviousInstruction(self.0) })
+        // SAFETY: it is live, and its kind is checked.
+        Value::maybe(unsafe { LLVMGetPreviousInstruction(self.raw_instruction()) })
     }
 
     pub fn erase(self) {
         assert!(!self.is_used(), "{self} is still used");
-        unsafe { LLVMInstructionEraseFromParent(self.0) }
+        // SAFETY: nothing uses it, and the caller gives up its handle.
+        unsafe { LLVMInstructionEraseFromParent(self.raw_instruction()) }
     }
 
     pub fn replace_with(self, other: Value) {
@@ -90,37 +96,43 @@ impl Value {
     }
 
     pub fn may_write_memory(self) -> bool {
-        unsafe { ffi::adjoin_may_write_memory(self.0) }
+        // SAFETY: it is live, and its kind is checked.
+        unsafe { ffi::adjoin_may_write_memory(self.raw_instruction()) }
     }
 
     /// Returns the terminator of a new block that runs before this instruction if the condition holds.
     pub fn insert_if(self, condition: Value) -> Value {
-        Value(unsafe { ffi::adjoin_insert_if(condition.0, self.0) })
+        // SAFETY: it is live, and its kind is checked.
+        Value(unsafe { ffi::adjoin_insert_if(condition.0, self.raw_instruction()) })
     }
 
     /// Like `insert_if` for a rare condition, with a second block that runs otherwise.
     pub fn insert_unlikely_if_else(self, condition: Value) -> [Value; 2] {
         let mut ends = [self; 2];
-        unsafe { ffi::adjoin_insert_unlikely_if_else(condition.0, self.0, ends.as_mut_ptr().cast()) };
+        // SAFETY: `ends` has room for two handles, which are transparent.
+        unsafe { ffi::adjoin_insert_unlikely_if_else(condition.0, self.raw_instruction(), ends.as_mut_ptr().cast()) };
         ends
     }
 
     pub fn scrub_metadata(self) {
-        unsafe { ffi::adjoin_scrub_metadata(self.0) }
+        // SAFETY: it is live, and its kind is checked.
+        unsafe { ffi::adjoin_scrub_metadata(self.raw_instruction()) }
     }
 
     pub fn drop_poison_flags(self) {
         if self.is_instruction() {
+            // SAFETY: its kind is tested first.
             unsafe { ffi::adjoin_drop_poison_flags(self.0) }
         }
     }
 
     pub fn set_metadata(self, kind: &str, node: Option<Metadata>) {
+        // SAFETY: it is live, and its kind is checked.
         unsafe {
             let context = LLVMGetTypeContext(self.ty().0);
             let kind = LLVMGetMDKindIDInContext(context, kind.as_ptr().cast(), kind.len() as u32);
             LLVMSetMetadata(
-                self.0,
+                self.raw_instruction(),
                 kind,
                 node.map_or(std::ptr::null_mut(), |node| LLVMMetadataAsValue(context, node.0)),
             );
@@ -129,13 +141,18 @@ impl Value {
 
     pub fn copy_location_from(self, other: Value) {
         if self.is_instruction() {
-            unsafe { LLVMInstructionSetDebugLoc(self.0, LLVMInstructionGetDebugLoc(other.0)) }
+            // SAFETY: it is live, and its kind is checked.
+            unsafe { LLVMInstructionSetDebugLoc(self.0, LLVMInstructionGetDebugLoc(other.raw_instruction())) }
         }
     }
 
     pub fn incoming(self) -> Vec<(Value, Block)> {
-        let pair = |i| unsafe { (Value(LLVMGetIncomingValue(self.0, i)), Block(LLVMGetIncomingBlock(self.0, i))) };
-        (0..unsafe { LLVMCountIncoming(self.0) }).map(pair).collect()
+        // SAFETY: it is live, and its kind is checked.
+        let pair = |i| unsafe {
+            (Value(LLVMGetIncomingValue(self.raw_as(Op::Phi), i)), Block(LLVMGetIncomingBlock(self.raw_as(Op::Phi), i)))
+        };
+        // SAFETY: as above.
+        (0..unsafe { LLVMCountIncoming(self.raw_as(Op::Phi)) }).map(pair).collect()
     }
 
     /// Which of a phi's operands comes from a block.
@@ -148,26 +165,31 @@ impl Value {
     }
 
     pub fn add_incoming(self, mut value: Value, mut block: Block) {
-        unsafe { LLVMAddIncoming(self.0, &mut value.0, &mut block.0, 1) }
+        // SAFETY: it is live, and its kind is checked.
+        unsafe { LLVMAddIncoming(self.raw_as(Op::Phi), &mut value.0, &mut block.0, 1) }
     }
 
     pub fn add_case(self, value: Value, target: Block) {
-        unsafe { LLVMAddCase(self.0, value.0, target.0) }
+        // SAFETY: it is live, and its kind is checked.
+        unsafe { LLVMAddCase(self.raw_as(Op::Switch), value.0, target.0) }
     }
 
     pub fn allocated_type(self) -> Type {
-        Type(unsafe { LLVMGetAllocatedType(self.0) })
+        // SAFETY: it is live, and its kind is checked.
+        Type(unsafe { LLVMGetAllocatedType(self.raw_as(Op::Alloca)) })
     }
 
-    /// Whether a load or a store is neither volatile nor atomic.
     /// The type through which an address computation steps.
     pub fn indexed_type(self) -> Type {
         assert_eq!(self.op(), Op::Gep);
+        // SAFETY: its kind is tested first.
         Type(unsafe { LLVMGetGEPSourceElementType(self.0) })
     }
 
+    /// Whether a load or a store is neither volatile nor atomic.
     pub fn is_plain_access(self) -> bool {
-        (unsafe { LLVMGetVolatile(self.0) }) == 0 && !self.is_atomic()
+        // SAFETY: it is live, and its kind is checked.
+        (unsafe { LLVMGetVolatile(self.raw_instruction()) }) == 0 && !self.is_atomic()
     }
 
     /// What a load reads or a store writes.
@@ -185,37 +207,52 @@ impl Value {
     }
 
     pub fn make_volatile(self) {
-        unsafe { LLVMSetVolatile(self.0, 1) }
+        // SAFETY: it is live, and its kind is checked.
+        unsafe { LLVMSetVolatile(self.raw_instruction(), 1) }
     }
 
     pub fn indices(self) -> Vec<u32> {
-        unsafe { std::slice::from_raw_parts(LLVMGetIndices(self.0), LLVMGetNumIndices(self.0) as usize) }.to_vec()
+        // SAFETY: it is live, and its kind is checked.
+        unsafe {
+            std::slice::from_raw_parts(
+                LLVMGetIndices(self.raw_instruction()),
+                LLVMGetNumIndices(self.raw_instruction()) as usize,
+            )
+        }
+        .to_vec()
     }
 
     /// What a comparison of integers asks.
     pub fn integer_test(self) -> Option<IntTest> {
+        // SAFETY: its kind is tested first.
         (self.is_instruction() && self.op() == Op::ICmp).then(|| unsafe { LLVMGetICmpPredicate(self.0) })
     }
 
     /// What a comparison of floats asks.
     pub fn float_test(self) -> Option<FloatTest> {
+        // SAFETY: its kind is tested first.
         (self.is_instruction() && self.op() == Op::FCmp).then(|| unsafe { LLVMGetFCmpPredicate(self.0) })
     }
 
     /// Sends one edge of a terminator elsewhere. Phis are left as they are.
     pub fn redirect_edge(self, index: usize, target: Block) {
         assert!(index < self.block().successors().len(), "no edge {index} in {self}");
+        // SAFETY: the index is below the count.
         unsafe { LLVMSetSuccessor(self.0, index as u32, target.0) }
     }
 
     pub fn shuffle_mask(self) -> Vec<Option<u32>> {
-        let lane = |index| u32::try_from(unsafe { LLVMGetMaskValue(self.0, index) }).ok();
-        (0..unsafe { LLVMGetNumMaskElements(self.0) }).map(lane).collect()
+        // SAFETY: it is live, and its kind is checked.
+        let lane = |index| u32::try_from(unsafe { LLVMGetMaskValue(self.raw_as(Op::Shuffle), index) }).ok();
+        // SAFETY: as above.
+        (0..unsafe { LLVMGetNumMaskElements(self.raw_as(Op::Shuffle)) }).map(lane).collect()
     }
 
     pub fn fast_math(self) -> FastMath {
+        // SAFETY: its kind is tested first.
         let has_flags = self.is_instruction() && unsafe { LLVMCanValueUseFastMathFlags(self.0) } != 0;
         if has_flags {
+            // SAFETY: as above.
             FastMath::from_bits_truncate(unsafe { LLVMGetFastMathFlags(self.0) })
         } else {
             FastMath::empty()
@@ -223,37 +260,45 @@ impl Value {
     }
 
     pub fn set_fast_math(self, flags: FastMath) {
+        // SAFETY: its kind is tested first.
         if self.is_instruction() && unsafe { LLVMCanValueUseFastMathFlags(self.0) } != 0 {
+            // SAFETY: as above.
             unsafe { LLVMSetFastMathFlags(self.0, flags.bits()) }
         }
     }
 
     pub fn set_no_signed_wrap(self) {
         if self.is_instruction() && matches!(self.op(), Op::Add | Op::Sub | Op::Mul) {
+            // SAFETY: its kind is tested first.
             unsafe { LLVMSetNSW(self.0, 1) }
         }
     }
 
     pub fn is_in_bounds(self) -> bool {
+        // SAFETY: its kind is tested first.
         self.op() == Op::Gep && unsafe { LLVMIsInBounds(self.0) } != 0
     }
 
     /// An address computation's constant offset, and each variable index with its scale, in bytes.
     pub fn gep_offset(self, module: Module) -> Option<(i64, Vec<(Value, i64)>)> {
         extern "C" fn term(terms: Opaque, index: LLVMValueRef, scale: i64) {
+            // SAFETY: the context is the variable beside it, which outlives the call and has the type that the callback takes.
             unsafe { &mut *terms.cast::<Vec<(Value, i64)>>() }.push((Value(index), scale));
         }
         let (mut constant, mut terms) = (0, Vec::<(Value, i64)>::new());
-        unsafe { ffi::adjoin_gep_offset(self.0, module.0, &mut constant, (&raw mut terms).cast(), term) }
+        // SAFETY: the context is the variable beside it, which outlives the call and has the type that the callback takes.
+        unsafe { ffi::adjoin_gep_offset(self.raw_as(Op::Gep), module.0, &mut constant, (&raw mut terms).cast(), term) }
             .then_some((constant, terms))
     }
 
     pub fn tbaa_fields(self) -> Vec<TbaaField> {
         extern "C" fn field(fields: Opaque, offset: u64, size: u64, name: Text) {
+            // SAFETY: the context is the variable beside it, which outlives the call and has the type that the callback takes.
             unsafe { &mut *fields.cast::<Vec<TbaaField>>() }.push(TbaaField { offset, size, name: name.owned() });
         }
         let mut fields = Vec::<TbaaField>::new();
-        unsafe { ffi::adjoin_tbaa_fields(self.0, (&raw mut fields).cast(), field) };
+        // SAFETY: the context is the variable beside it, which outlives the call and has the type that the callback takes.
+        unsafe { ffi::adjoin_tbaa_fields(self.raw_instruction(), (&raw mut fields).cast(), field) };
         fields
     }
 
@@ -261,10 +306,12 @@ impl Value {
     pub fn source_frames(self) -> Vec<Frame> {
         extern "C" fn frame(frames: Opaque, symbol: Text, file: Text, line: u32, column: u32) {
             let location = (line > 0).then(|| Location { file: file.owned(), line, column });
+            // SAFETY: the context is the variable beside it, which outlives the call and has the type that the callback takes.
             unsafe { &mut *frames.cast::<Vec<Frame>>() }.push(Frame { function: demangle(&symbol.owned()), location });
         }
         let mut frames = Vec::<Frame>::new();
-        unsafe { ffi::adjoin_source_frames(self.0, (&raw mut frames).cast(), frame) };
+        // SAFETY: the context is the variable beside it, which outlives the call and has the type that the callback takes.
+        unsafe { ffi::adjoin_source_frames(self.raw_instruction(), (&raw mut frames).cast(), frame) };
         frames
     }
 }

@@ -23,7 +23,9 @@ impl Analyses {
     pub fn loops(&self) -> IndexMap<Block, Loop> {
         let mut members = IndexMap::<_, IndexSet<_>>::new();
         for block in self.function.blocks() {
-            self.headers_around(block).for_each(|header| _ = members.entry(header).or_default().insert(block));
+            for header in self.headers_around(block) {
+                members.entry(header).or_default().insert(block);
+            }
         }
         let outer: FxHashSet<_> = members.keys().filter_map(|&header| self.loop_header(header, 1)).collect();
         let describe = |(header, blocks): (Block, IndexSet<Block>)| {

@@ -1,7 +1,9 @@
 //! A safe, typed view of LLVM, and the engine's only `unsafe`.
 //!
 //! Handles are plain copies of LLVM's pointers. They are sound under one rule, which the rest of
-//! the crate keeps: a handle is not used after what it names has been erased.
+//! the crate keeps: a handle is not used after what it names has been erased. That is what *live* means in the
+//! `SAFETY` comments. LLVM also casts a value to the kind that it expects, which `kinds.rs` checks first. Operands
+//! of the wrong type make invalid IR, which the verifier finds before any pass runs on it.
 #![allow(unsafe_code)]
 
 mod analyses;
@@ -16,6 +18,7 @@ mod function;
 mod host;
 mod idioms;
 mod instruction;
+mod kinds;
 mod library;
 mod listing;
 mod loops;
@@ -54,5 +57,6 @@ unsafe fn text_from(start: *const c_char, length: usize) -> String {
     if start.is_null() {
         return String::new();
     }
+    // SAFETY: the caller vouches for that many bytes.
     String::from_utf8_lossy(unsafe { std::slice::from_raw_parts(start.cast(), length) }).into_owned()
 }

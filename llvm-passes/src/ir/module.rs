@@ -29,6 +29,7 @@ pub fn demangle(symbol: &str) -> String {
         return format!("{name:#}");
     }
     let mut name = String::new();
+    // SAFETY: the context is the variable beside it, which outlives the call and has the type that the callback takes.
     unsafe { ffi::adjoin_demangle(c_string(symbol).as_ptr(), (&raw mut name).cast(), ffi::assign_text) };
     name
 }
@@ -39,27 +40,33 @@ impl Module {
     }
 
     pub(super) fn context(self) -> LLVMContextRef {
+        // SAFETY: the module and its context are live.
         unsafe { LLVMGetModuleContext(self.0) }
     }
 
     pub fn triple(self) -> String {
+        // SAFETY: LLVM gives the text with its length, and it is copied at once.
         unsafe { CStr::from_ptr(LLVMGetTarget(self.0)) }.to_string_lossy().into_owned()
     }
 
     pub fn void(self) -> Type {
+        // SAFETY: the module and its context are live.
         Type(unsafe { LLVMVoidTypeInContext(self.context()) })
     }
 
     pub fn pointer(self) -> Type {
+        // SAFETY: the module and its context are live.
         Type(unsafe { LLVMPointerTypeInContext(self.context(), 0) })
     }
 
     pub fn integer(self, bits: u32) -> Type {
+        // SAFETY: the module and its context are live.
         Type(unsafe { LLVMIntTypeInContext(self.context(), bits) })
     }
 
     pub fn structure(self, members: &[Type]) -> Type {
         let count = members.len() as u32;
+        // SAFETY: the slice has that many handles, which are transparent, and LLVM only reads it.
         Type(unsafe { LLVMStructTypeInContext(self.context(), members.as_ptr().cast_mut().cast(), count, 0) })
     }
 
@@ -75,20 +82,24 @@ impl Module {
 
     /// The bytes that a value occupies in an array.
     pub fn size(self, ty: Type) -> u64 {
+        // SAFETY: the module and its context are live.
         if ty.is_sized() { unsafe { LLVMABISizeOfType(LLVMGetModuleDataLayout(self.0), ty.0) } } else { 0 }
     }
 
     /// The bytes that a store writes.
     pub fn stored_size(self, ty: Type) -> u64 {
+        // SAFETY: the module and its context are live.
         if ty.is_sized() { unsafe { LLVMStoreSizeOfType(LLVMGetModuleDataLayout(self.0), ty.0) } } else { 0 }
     }
 
     pub fn alignment(self, ty: Type) -> u64 {
+        // SAFETY: callers ask only about a sized type.
         u64::from(unsafe { LLVMABIAlignmentOfType(LLVMGetModuleDataLayout(self.0), ty.0) })
     }
 
     pub fn member_offset(self, ty: Type, index: u32) -> u64 {
         if ty.is_struct() {
+            // SAFETY: callers ask only for a member that the aggregate has.
             unsafe { LLVMOffsetOfElement(LLVMGetModuleDataLayout(self.0), ty.0, index) }
         } else {
             u64::from(index) * self.size(ty.member(0))
@@ -117,21 +128,27 @@ impl Module {
     }
 
     pub fn function(self, name: &str) -> Option<Function> {
+        // SAFETY: the module and its context are live.
         Value::maybe(unsafe { LLVMGetNamedFunction(self.0, c_string(name).as_ptr()) }).map(Function)
     }
 
     pub fn functions(self) -> Vec<Function> {
+        // SAFETY: the list is not changed during the walk, which stops at null.
         let first = Value::maybe(unsafe { LLVMGetFirstFunction(self.0) });
+        // SAFETY: as above.
         std::iter::successors(first, |at| Value::maybe(unsafe { LLVMGetNextFunction(at.0) })).map(Function).collect()
     }
 
     pub fn globals(self) -> Vec<Value> {
+        // SAFETY: the list is not changed during the walk, which stops at null.
         let first = Value::maybe(unsafe { LLVMGetFirstGlobal(self.0) });
+        // SAFETY: as above.
         std::iter::successors(first, |at| Value::maybe(unsafe { LLVMGetNextGlobal(at.0) })).collect()
     }
 
     /// An external function. A name that is taken gets a suffix.
     pub fn add_function(self, name: &str, signature: Type) -> Function {
+        // SAFETY: the module and its context are live.
         Function(Value(unsafe { LLVMAddFunction(self.0, c_string(name).as_ptr(), signature.0) }))
     }
 
@@ -147,14 +164,17 @@ impl Module {
     }
 
     pub fn intrinsic(self, name: &str, overloads: &[Type]) -> Function {
+        // SAFETY: the name has that length, and the overloads are transparent handles.
         let id = unsafe { LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()) };
         assert_ne!(id, 0, "{name} is no intrinsic");
         let types = overloads.as_ptr().cast_mut().cast();
+        // SAFETY: as above.
         Function(Value(unsafe { LLVMGetIntrinsicDeclaration(self.0, id, types, overloads.len()) }))
     }
 
     /// A read-only global that holds the bytes and then a zero.
     pub fn add_bytes(self, bytes: &[u8]) -> Value {
+        // SAFETY: the text has that length, and LLVM copies it or is done with it on return.
         unsafe {
             let text = LLVMConstStringInContext2(self.context(), bytes.as_ptr().cast(), bytes.len(), 0);
             let global = LLVMAddGlobal(self.0, LLVMTypeOf(text), c"adjoin.bytes".as_ptr());
@@ -170,6 +190,7 @@ impl Module {
     /// Every module may hold a copy of them, and the final link keeps one.
     pub fn link_declared(self, bitcode: &'static [u8]) -> Result<(), String> {
         let mut library = Module(std::ptr::null_mut());
+        // SAFETY: the bitcode outlives the reader, and the linker takes the module that was read.
         unsafe {
             let buffer = LLVMCreateMemoryBufferWithMemoryRange(bitcode.as_ptr().cast(), bitcode.len(), c"".as_ptr(), 0);
             if LLVMGetBitcodeModuleInContext2(self.context(), buffer, &mut library.0) != 0 {
@@ -182,22 +203,30 @@ impl Module {
         let mut shared = Vec::new();
         for global in library.functions().into_iter().map(Function::value).chain(library.globals()) {
             if let Some(function) = global.as_function() {
-                ["target-cpu", "target-features", "tune-cpu"].iter().for_each(|key| function.remove_attribute(key));
+                for key in ["target-cpu", "target-features", "tune-cpu"].iter() {
+                    function.remove_attribute(key);
+                }
             }
+            // SAFETY: as above.
             if unsafe { LLVMIsDeclaration(global.0) } == 0 && !global.is_internal() {
+                // SAFETY: as above.
                 unsafe { LLVMSetLinkage(global.0, LLVMLinkage::LLVMLinkOnceODRLinkage) };
                 shared.push(c_string(&global.name()));
             }
         }
+        // SAFETY: as above.
         if unsafe { LLVMLinkModules2(self.0, library.0) } != 0 {
             return Err("the runtime cannot be linked into this module".to_owned());
         }
         if !self.triple().contains("apple") {
             for name in shared {
                 let found =
+                    // SAFETY: as above.
                     unsafe { [LLVMGetNamedFunction(self.0, name.as_ptr()), LLVMGetNamedGlobal(self.0, name.as_ptr())] };
                 for global in found.into_iter().filter(|&global| !global.is_null()) {
+                    // SAFETY: as above.
                     if unsafe { LLVMGetLinkage(global) } == LLVMLinkage::LLVMLinkOnceODRLinkage {
+                        // SAFETY: as above.
                         unsafe { LLVMSetComdat(global, LLVMGetOrInsertComdat(self.0, name.as_ptr())) };
                     }
                 }
@@ -207,15 +236,18 @@ impl Module {
     }
 
     pub fn global(self, name: &str) -> Option<Value> {
+        // SAFETY: the module and its context are live.
         Value::maybe(unsafe { LLVMGetNamedGlobal(self.0, c_string(name).as_ptr()) })
     }
 
     pub fn metadata_list(self, members: &[Metadata]) -> Metadata {
+        // SAFETY: the slice has that many handles, which are transparent, and LLVM only reads it.
         Metadata(unsafe { LLVMMDNodeInContext2(self.context(), members.as_ptr().cast_mut().cast(), members.len()) })
     }
 
     /// A TBAA tag that names a type, in a tree of its own so that it rules out no aliasing.
     pub fn type_label(self, name: &str) -> Metadata {
+        // SAFETY: the module and its context are live.
         let zero = Metadata(unsafe { LLVMValueAsMetadata(self.word(0).0) });
         let root = self.metadata_list(&[self.metadata_text(name)]);
         let ty = self.metadata_list(&[self.metadata_text(name), root, zero]);
@@ -223,6 +255,7 @@ impl Module {
     }
 
     pub fn metadata_text(self, text: &str) -> Metadata {
+        // SAFETY: the text has that length, and LLVM copies it or is done with it on return.
         Metadata(unsafe { LLVMMDStringInContext2(self.context(), text.as_ptr().cast(), text.len()) })
     }
 }

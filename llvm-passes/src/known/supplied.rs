@@ -54,6 +54,8 @@ pub fn as_root(function: Function, custom: Option<Mode>) -> Function {
 /// Passes each argument as the callee's attributes say.
 pub fn call_as_declared(builder: &Builder, callee: Function, arguments: &[Value]) -> Value {
     let call = builder.call(callee, arguments);
-    (0..arguments.len()).for_each(|index| call.copy_convention(Some(index), callee, Some(index)));
+    for index in 0..arguments.len() {
+        call.copy_convention(Some(index), callee, Some(index));
+    }
     call
 }

@@ -367,7 +367,9 @@ impl<'a> Tie<'a> {
 impl Lineariser<'_> {
     /// `None` unless the instruction is a kink.
     pub(super) fn kink_terms(&self, at: Value, result: Slot, builder: &Builder) -> Option<Vec<Term>> {
-        (at.ty().float_kind() == Some(result.shape.kind)).then_some(())?;
+        if at.ty().float_kind() != Some(result.shape.kind) {
+            return None;
+        }
         let r = Expression { builder, value: at };
         let tie_of =
             |(left, right)| Tie { left: r.with(left), right: r.with(right), side: self.kinks.side(at, left, right) };

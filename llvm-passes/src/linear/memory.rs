@@ -142,7 +142,9 @@ impl Lineariser<'_> {
                 place: Place { offset, alignment: 1, ..target.clone() },
             });
         }
-        stores.into_iter().for_each(|store| self.push(body, next, store));
+        for store in stores {
+            self.push(body, next, store);
+        }
     }
 
     /// The side table is keyed by address, so a new object must not share entries with an old one.

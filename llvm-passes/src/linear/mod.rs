@@ -196,16 +196,20 @@ pub fn linearise(analysis: &Analysis, mode: Mode) -> Linearised {
         _ => step.instruction.next(),
     };
     let successors: Vec<_> = analysis.steps.iter().map(successor).collect();
-    analysis.program.bodies.indices().for_each(|body| lineariser.begin(body));
-    analysis
-        .steps
-        .iter()
-        .filter(|step| matches!(step.action, Action::Call(_)))
-        .for_each(|&step| lineariser.prepare_call(step));
-    for (&step, next) in analysis.steps.iter().zip(successors) {
-        next.into_iter().for_each(|next| lineariser.add_step(step, next));
+    for body in analysis.program.bodies.indices() {
+        lineariser.begin(body);
     }
-    analysis.program.bodies.indices().for_each(|body| lineariser.end(body));
+    for &step in analysis.steps.iter().filter(|step| matches!(step.action, Action::Call(_))) {
+        lineariser.prepare_call(step);
+    }
+    for (&step, next) in analysis.steps.iter().zip(successors) {
+        if let Some(next) = next {
+            lineariser.add_step(step, next);
+        }
+    }
+    for body in analysis.program.bodies.indices() {
+        lineariser.end(body);
+    }
     // An outer derivative tests what a plain one assumes, and device code cannot stop.
     if !lineariser.module.is_device_code() && !crate::known::marks::is_plain(analysis.program.bodies[ROOT].function) {
         let timeline = Timeline::of(&analysis.program);

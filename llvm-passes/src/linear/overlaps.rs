@@ -17,7 +17,7 @@ const WITHOUT_SHADOW: &str = "the function also reaches an argument with a shado
                               give both the same shadow, or pass a copy";
 
 /// The contiguous bytes that an access covers, and a place before it where they are known.
-pub struct Stretch {
+pub struct CoveredBytes {
     pub builder: Builder,
     pub start: Value,
     pub bytes: Value,
@@ -126,13 +126,13 @@ impl Lineariser<'_> {
     }
 
     /// `None` if it would have to be computed in every iteration of an innermost loop, unless `is_worth_it`.
-    pub(super) fn stretch_of(&self, step: Step, access: &Access, is_worth_it: bool) -> Option<Stretch> {
+    pub(super) fn stretch_of(&self, step: Step, access: &Access, is_worth_it: bool) -> Option<CoveredBytes> {
         let (at, cfg) = (step.instruction, &self.analysis.program.bodies[step.body].cfg);
         if self.analysis.outlines.around(at).is_some() || !access.pointer.ty().is_pointer() {
             return None;
         }
         let size = if at.is_call() { at.operand(2) } else { self.module.word(access.size) };
-        let in_place = || Stretch { builder: Builder::before(at), start: access.pointer, bytes: size };
+        let in_place = || CoveredBytes { builder: Builder::before(at), start: access.pointer, bytes: size };
         let Some(shape) = cfg.scope_of(at).map(|id| &cfg.loops[id]).filter(|_| !at.is_call()) else {
             return (is_worth_it || at.is_call()).then(in_place);
         };
@@ -150,7 +150,7 @@ impl Lineariser<'_> {
         let (start, last) = if step < Some(0) { (last, first) } else { (first, last) };
         let [low, high] = [start, last].map(|end| builder.cast(Op::PtrToInt, end, word));
         let bytes = builder.binary(Op::Add, builder.binary(Op::Sub, high, low), size);
-        Some(Stretch { builder, start, bytes })
+        Some(CoveredBytes { builder, start, bytes })
     }
 
     /// A parameter of the root, in any body. The others find it beside the shadows of globals.

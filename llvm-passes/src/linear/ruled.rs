@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxBuildHasher;
 
 use super::{Lineariser, Operation, Slot};
-use crate::analysis::ruled::{Ghost, Outline, Region, Role};
+use crate::analysis::ruled::{Ghost, Outline, ParameterKind, Region};
 use crate::analysis::{Reach, Step};
 use crate::ir::{Builder, FloatKind, Value};
 use crate::prepare::BodyId;
@@ -105,10 +105,12 @@ impl Lineariser<'_> {
         for (parameter, role) in outline.rule.roles.iter().enumerate() {
             let argument = outline.argument(parameter);
             let derivative = match role {
-                Role::Plain => None,
-                Role::Float => of_float(self, argument),
-                Role::Shadowed if outline.rule.is_custom => Some(self.custom_shadow(step.body, &outline, parameter)),
-                Role::Shadowed => Some(self.shadow_argument(step.body, &outline, parameter)),
+                ParameterKind::Plain => None,
+                ParameterKind::Float => of_float(self, argument),
+                ParameterKind::Shadowed if outline.rule.is_custom => {
+                    Some(self.custom_shadow(step.body, &outline, parameter))
+                }
+                ParameterKind::Shadowed => Some(self.shadow_argument(step.body, &outline, parameter)),
             };
             arguments.push((argument, derivative));
         }

@@ -163,7 +163,9 @@ impl Lineariser<'_> {
                 self.shadows.insert((body, at), phi);
                 let incoming: Vec<_> =
                     at.incoming().into_iter().map(|(value, from)| (self.shadow(body, value), from)).collect();
-                incoming.into_iter().for_each(|(shadow, from)| phi.add_incoming(shadow, from));
+                for (shadow, from) in incoming {
+                    phi.add_incoming(shadow, from);
+                }
                 phi
             }
             Action::Offset if at.operand(0).is_zero() => self.parallel(step, &at.operands().collect::<Vec<_>>()),

@@ -81,7 +81,7 @@ fn is_in_stencil(cfg: &Cfg, entries: &[Entry], index: usize) -> bool {
 
 /// One use of shared derivatives.
 #[derive(Clone, Copy)]
-struct Use {
+struct SiteUse {
     usage: Usage,
     bytes: Value,
     before: Value,
@@ -107,7 +107,7 @@ impl Finder<'_> {
             let is_owned = is_also_stored(&self.cfg.analyses, entries, index);
             let lists_runs = self.has_chunks && !is_in_stencil(self.cfg, entries, index);
             let &mut Entry { before, ref mut operation } = &mut entries[index];
-            let of_shape = |usage, shape: Shape| Use {
+            let of_shape = |usage, shape: Shape| SiteUse {
                 usage,
                 bytes: module.word(module.stored_size(shape.ty)),
                 before,
@@ -126,10 +126,10 @@ impl Finder<'_> {
                 Operation::Store { place, shape, .. } => _ = self.add(place, of_shape(Usage::Takes, *shape)),
                 Operation::Block { kind, target, source, bytes, .. } => {
                     let bytes = Builder::before(before).resize_unsigned(*bytes, module.integer(64));
-                    self.add(target, Use { usage: Usage::Takes, bytes, before, lists_runs });
+                    self.add(target, SiteUse { usage: Usage::Takes, bytes, before, lists_runs });
                     if let Some(source) = source {
                         source.site =
-                            self.add(source, Use { usage: Usage::AddsLoosely(*kind), bytes, before, lists_runs });
+                            self.add(source, SiteUse { usage: Usage::AddsLoosely(*kind), bytes, before, lists_runs });
                     }
                 }
             }
@@ -145,7 +145,7 @@ impl Finder<'_> {
         self.sites.exclusive.extend(call.arguments.iter().any(is_shared).then_some(self.body));
     }
 
-    fn add(&mut self, place: &Place, found: Use) -> Option<usize> {
+    fn add(&mut self, place: &Place, found: SiteUse) -> Option<usize> {
         if self.analysis.teams.are_private(place.objects.iter().copied()) {
             return None;
         }
@@ -171,7 +171,7 @@ impl Finder<'_> {
         Some(site)
     }
 
-    fn site_for(&mut self, place: &Place, Use { usage, lists_runs, .. }: Use, scope: Option<LoopId>) -> usize {
+    fn site_for(&mut self, place: &Place, SiteUse { usage, lists_runs, .. }: SiteUse, scope: Option<LoopId>) -> usize {
         let list = &mut self.sites.list;
         let start = list.partition_point(|site| site.body < self.body);
         let is_crowded = list.len() - start >= MOST_SITES;
@@ -207,7 +207,9 @@ impl Sites {
                     calling_loops,
                     has_chunks: analysis.teams.has_chunks(body),
                 };
-                entries.values_mut().for_each(|entries| finder.visit(entries));
+                for entries in entries.values_mut() {
+                    finder.visit(entries);
+                }
             }
         }
     }

@@ -77,7 +77,9 @@ impl Lineariser<'_> {
     pub(super) fn terms(&self, step: Step, result: Slot, builder: &Builder) -> Option<Vec<Term>> {
         let mut terms = self.unchecked_terms(step, result, builder)?;
         if self.needs_check(step, result) {
-            terms.iter_mut().for_each(|term| term.is_checked = true);
+            for term in terms.iter_mut() {
+                term.is_checked = true;
+            }
         }
         Some(terms)
     }

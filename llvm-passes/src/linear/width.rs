@@ -145,11 +145,15 @@ impl Width {
             phi.result = self.of_slot(phi.result);
         }
         let parameters = first.parameter_slots.iter_mut().map(|(_, slot)| slot);
-        parameters.chain(&mut first.result_slots).for_each(|slot| *slot = self.of_slot(*slot));
+        for slot in parameters.chain(&mut first.result_slots) {
+            *slot = self.of_slot(*slot);
+        }
         for other in others {
             first.extras.extend(&other.extras[FRAME + 1..]);
             first.shadow_frees.extend(&other.shadow_frees);
-            first.calls.iter_mut().for_each(|(call, extras)| extras.extend(&other.calls[call][FRAME + 1..]));
+            for (call, extras) in first.calls.iter_mut() {
+                extras.extend(&other.calls[call][FRAME + 1..]);
+            }
         }
         Ok(())
     }

@@ -109,7 +109,9 @@ impl<'a> Overwrites<'a> {
         }
         all.writes.sort_by_key(|write| std::cmp::Reverse(write.last));
         for (id, write) in all.writes.iter_enumerated() {
-            write.access.objects().for_each(|object| all.by_object.entry(object).or_default().push(id));
+            for object in write.access.objects() {
+                all.by_object.entry(object).or_default().push(id);
+            }
             all.to_outside
                 .extend(write.access.objects().any(|object| analysis.escaped.contains(&object)).then_some(id));
         }

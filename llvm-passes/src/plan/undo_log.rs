@@ -27,14 +27,14 @@ pub struct LoggedWrite {
 
 /// Writes that must be logged together, and the functions whose plans they change.
 #[derive(Default)]
-struct Group {
+struct LoggedTogether {
     writes: IndexSet<WriteId>,
     bodies: IndexSet<BodyId>,
 }
 
 impl Planner<'_> {
-    fn groups(&self, blocked: &[(BodyId, Value)]) -> Vec<Group> {
-        let (mut groups, mut group_of) = (IndexMap::<usize, Group>::new(), FxHashMap::default());
+    fn groups(&self, blocked: &[(BodyId, Value)]) -> Vec<LoggedTogether> {
+        let (mut groups, mut group_of) = (IndexMap::<usize, LoggedTogether>::new(), FxHashMap::default());
         for (index, &(body, load)) in blocked.iter().enumerate() {
             let Some(writes) =
                 self.overwrites.after(load).filter(|writes| writes.iter().all(|&id| self.overwrites.can_be_undone(id)))
@@ -43,7 +43,7 @@ impl Planner<'_> {
             };
             let joined: IndexSet<usize> = writes.iter().filter_map(|write| group_of.get(write).copied()).collect();
             let keeper = joined.first().copied().unwrap_or(index);
-            let mut added = Group { writes: writes.iter().copied().collect(), bodies: IndexSet::from([body]) };
+            let mut added = LoggedTogether { writes: writes.iter().copied().collect(), bodies: IndexSet::from([body]) };
             for other in joined.into_iter().skip(1).filter_map(|other| groups.swap_remove(&other)) {
                 added.writes.extend(other.writes);
                 added.bodies.extend(other.bodies);
@@ -103,9 +103,13 @@ impl Planner<'_> {
             let cost = group.writes.iter().map(|&id| self.log_cost(id)).sum();
             log::trace!("logging {:?} would save {saved}, and cost {cost}", group.writes);
             if saved > cost {
-                trials.into_iter().for_each(|(body, cost, wanted)| (costs[body], needs[body]) = (cost, wanted));
+                for (body, cost, wanted) in trials {
+                    (costs[body], needs[body]) = (cost, wanted);
+                }
             } else {
-                group.writes.iter().for_each(|write| _ = logged.remove(write));
+                for write in group.writes.iter() {
+                    logged.remove(write);
+                }
             }
         }
         logged

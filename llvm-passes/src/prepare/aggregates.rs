@@ -14,7 +14,9 @@ fn extract_all(builder: &Builder, value: Value, leaves: &mut Vec<Value>) {
     if !value.ty().is_aggregate() {
         return leaves.push(value);
     }
-    (0..value.ty().member_count()).for_each(|index| extract_all(builder, builder.member(value, index), leaves));
+    for index in 0..value.ty().member_count() {
+        extract_all(builder, builder.member(value, index), leaves);
+    }
 }
 
 impl Splitter {
@@ -77,15 +79,16 @@ impl Splitter {
     }
 
     fn split_phi(&mut self, phi: Value) -> Vec<Value> {
-        phi.incoming().into_iter().for_each(|(value, _)| value.isolate_result());
+        for (value, _) in phi.incoming() {
+            value.isolate_result();
+        }
         let leaves: Vec<_> =
             self.module.leaves(phi.ty()).iter().map(|&(_, ty)| Builder::phi(phi.block(), ty)).collect();
         self.leaves.insert(phi, leaves.clone());
         for (value, from) in phi.incoming() {
-            leaves
-                .iter()
-                .zip(self.leaves_of(value, from.terminator()))
-                .for_each(|(leaf, part)| leaf.add_incoming(part, from));
+            for (leaf, part) in leaves.iter().zip(self.leaves_of(value, from.terminator())) {
+                leaf.add_incoming(part, from);
+            }
         }
         leaves
     }

@@ -57,7 +57,9 @@ fn catch_everything(function: Function) {
     let pad = function.add_block("unwind");
     let builder = Builder::at_end(pad);
     builder.resume(builder.cleanup_pad());
-    calls.into_iter().rev().for_each(|call| call.into_invoke(pad));
+    for call in calls.into_iter().rev() {
+        call.into_invoke(pad);
+    }
 }
 
 /// Afterwards each loop has a preheader and one latch, each exit from a loop and each result of an
@@ -67,11 +69,9 @@ pub fn simplify_loops(function: Function, exit: Block, optimiser: &Optimiser) {
         make_reducible(function, optimiser);
     }
     let live = reaching(vec![exit]);
-    function
-        .blocks()
-        .into_iter()
-        .filter(|block| live.contains(block))
-        .for_each(|block| block.terminator().isolate_result());
+    for block in function.blocks().into_iter().filter(|block| live.contains(block)) {
+        block.terminator().isolate_result();
+    }
     optimiser.run(function, "loop-simplify");
 
     let (live, analyses) = (reaching(vec![exit]), Analyses::of(function));

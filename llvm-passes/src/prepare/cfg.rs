@@ -108,7 +108,9 @@ impl Cfg {
             header.predecessors().into_iter().partition(|from| self.places.contains_key(from));
         assert!(outside.len() == 1 && inside.iter().all(|&latch| latch == inside[0]), "a loop could not be simplified");
         let parent = self.analyses.loop_header(header, 1).and_then(|outer| self.loop_of(outer));
-        parent.into_iter().for_each(|parent| self.loops[parent].is_innermost = false);
+        if let Some(parent) = parent {
+            self.loops[parent].is_innermost = false;
+        }
         let (preheader, latch) = (outside[0], inside[0]);
         self.parents.push(parent);
         self.loops.push(Loop {

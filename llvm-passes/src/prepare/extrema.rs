@@ -45,7 +45,9 @@ pub fn reveal(function: Function) {
 
 /// What a load has read, if it is still there at a later instruction of its block.
 fn address_holding(load: Value, until: Value) -> Option<Value> {
-    (load.op() == Op::Load && load.is_plain_access()).then_some(())?;
+    if !(load.op() == Op::Load && load.is_plain_access()) {
+        return None;
+    }
     let mut following = std::iter::successors(load.next(), |at| at.next());
     let is_for_temporary = |at: Value| {
         at.callee_name().starts_with("llvm.lifetime.")
@@ -146,7 +148,9 @@ fn select_joined(analyses: &Analyses, fork: Block, condition: Value, join: Block
 /// `if (x > *best) *best = x, ...`, with the store in the given arm. A tie now stores too, which changes no value.
 fn select_stored(fork: Block, condition: Value, arm: usize) -> Option<()> {
     let (branch, taken) = (fork.terminator(), fork.successors()[arm]);
-    (taken.predecessors().len() == 1).then_some(())?;
+    if taken.predecessors().len() != 1 {
+        return None;
+    }
     let (old, store) = taken.instructions().into_iter().filter(|at| at.op() == Op::Store).find_map(|store| {
         let new = condition.operands().position(|operand| operand == store.operand(0))?;
         let old = condition.operand(1 - new as u32);

@@ -16,7 +16,9 @@ fn arguments_of(call: Value, routine: &Routine) -> Option<Vec<Value>> {
         let sides = [source as usize, target as usize];
         let used: Vec<_> = sides.into_iter().filter(is_used).map(|at| arguments[at]).collect();
         let datatype = *used.first().filter(|&first| used.last() == Some(first))?;
-        sides.into_iter().for_each(|at| arguments[at] = datatype);
+        for at in sides {
+            arguments[at] = datatype;
+        }
     }
     Some(arguments)
 }
@@ -51,10 +53,10 @@ pub fn lower(call: Value, routine: &Routine) -> Option<()> {
     if model.signature() != call.ty().function(&types) {
         return None;
     }
-    model.instructions().into_iter().for_each(|instruction| {
+    for instruction in model.instructions() {
         instruction.scrub_metadata();
         instruction.forbid_tail_call();
-    });
+    }
     let call = call.into_call();
     let modelled = call.call_like(model, &arguments);
     call.replace_with(modelled);

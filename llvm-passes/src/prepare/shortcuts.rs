@@ -68,7 +68,9 @@ pub fn without_shortcuts(function: Function) -> Option<Function> {
     let (module, (name, suffix)) = (function.module(), model_for(function)?);
     let model = runtime::model(module, &format!("std_{name}{suffix}"))?;
     let applies = runtime::model(module, &format!("at_std_{name}{suffix}"))?;
-    (model.signature() == function.signature()).then_some(())?;
+    if model.signature() != function.signature() {
+        return None;
+    }
     let as_written = function.clone_as(function.signature(), &format!("{}{AS_WRITTEN}", function.name()));
     let smooth = module.add_internal("adjoin.smooth", function.signature());
     smooth.copy_target_from(function);
@@ -94,7 +96,9 @@ pub fn keep_apart(module: Module) -> bool {
             kept.remove_attribute("alwaysinline");
             kept.add_attribute("noinline");
             kept.value().keep_global();
-            function.calls().into_iter().for_each(|call| call.set_callee(kept));
+            for call in function.calls() {
+                call.set_callee(kept);
+            }
             changed = true;
         }
     }
@@ -120,7 +124,9 @@ pub fn release(module: Module) -> bool {
     }
     if !callers.is_empty() {
         let optimiser = Optimiser::new(module);
-        callers.into_iter().for_each(|caller| optimiser.run(caller, AFTER_INLINING));
+        for caller in callers {
+            optimiser.run(caller, AFTER_INLINING);
+        }
     }
     !kept.is_empty()
 }

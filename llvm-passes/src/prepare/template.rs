@@ -202,7 +202,9 @@ impl Templates {
             let features = function.text_attribute("target-features");
             function.remove_attribute("target-features");
             self.plain_optimiser.run(function, "scalarize-masked-mem-intrin");
-            features.into_iter().for_each(|features| function.set_text_attribute("target-features", &features));
+            if let Some(features) = features {
+                function.set_text_attribute("target-features", &features);
+            }
         }
         // The lanes of such a vector are packed, unlike long doubles in an array.
         let is_packed = |ty: Type| ty.is_vector() && ty.float_kind() == Some(FloatKind::Extended);

@@ -7,7 +7,9 @@ use crate::runtime;
 
 /// Makes finished code call the plain tape instead of the runtime.
 pub fn detach_from_runtime(function: Function) -> Result<(), Diagnostic> {
-    [PLAIN, "optnone", "noinline"].iter().for_each(|name| function.remove_attribute(name));
+    for name in [PLAIN, "optnone", "noinline"].iter() {
+        function.remove_attribute(name);
+    }
     for call in function.instructions() {
         let Some(routine) = call.callee().and_then(runtime::routine_of) else { continue };
         match runtime::model(function.module(), &format!("plain_{routine}")) {

@@ -67,7 +67,9 @@ impl Stream {
 
 impl Contested {
     fn of(analyses: &Analyses, Loop { header: body, preheader, .. }: Loop) -> Option<Self> {
-        analyses.max_trip_count(body).is_none_or(|trips| trips >= FEWEST_SEPARATED_TRIPS).then_some(())?;
+        if analyses.max_trip_count(body).is_some_and(|trips| trips < FEWEST_SEPARATED_TRIPS) {
+            return None;
+        }
         let counts_down = |outer: Block| outer.phis().iter().any(|&phi| analyses.constant_step(phi, outer) == Some(-1));
         let is_in_backward_loop = analyses.loop_header(body, 1).is_some_and(counts_down);
         let all = streams_of(analyses, body);
@@ -109,7 +111,9 @@ pub fn separate_streams(function: Function, optimiser: &Optimiser) {
     let bodies = analyses.innermost_loops().filter(|shape| is_storing_loop(shape.header));
     let loops: Vec<_> = bodies.filter_map(|shape| Contested::of(&analyses, shape)).collect();
     drop(analyses);
-    loops.into_iter().for_each(Contested::give_pointers);
+    for contested in loops {
+        contested.give_pointers();
+    }
     // The vectoriser would take two names for one address as an overlap.
     optimiser.run(function, "early-cse,adce");
 }

@@ -97,7 +97,9 @@ impl Explained {
         for (index, report) in self.report.loops.iter().enumerate() {
             line_of(&mut files, &report.location, &report.function).loops.push((report, self.taped_by(index)));
         }
-        self.report.notes.iter().for_each(|note| line_of(&mut files, &note.location, &note.function).notes.push(note));
+        for note in self.report.notes.iter() {
+            line_of(&mut files, &note.location, &note.function).notes.push(note);
+        }
         files
     }
 
@@ -119,7 +121,9 @@ impl Explained {
                     None => writeln!(text, "\n{file}, without a line:"),
                 };
                 let facts = line.loop_texts().into_iter().chain(line.notes.iter().map(ToString::to_string));
-                facts.for_each(|fact| _ = writeln!(text, "    {fact}"));
+                for fact in facts {
+                    _ = writeln!(text, "    {fact}");
+                }
             }
         }
         text

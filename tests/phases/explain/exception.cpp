@@ -1,9 +1,12 @@
 #include <cmath>
-static double step(double x) { return x > 2 ? throw 1 : std::sin(x); }
 double f(double x, int n) {
-  try {
-    for (int i = 0; i < n; i++) x = step(x);
-  } catch (int) {
+  for (int i = 0; i < n; i++) {
+    try {
+      if (x > 0.5) throw 1;
+      x = std::sin(x);
+    } catch (int) {
+      x = std::cos(x);
+    }
   }
   return x;
 }

@@ -1,6 +1,6 @@
 //! Checks the signatures of a user's sweeps, and gives them the engine's calling convention.
 
-use super::Role;
+use super::ParameterKind;
 use super::regions::Stands;
 use crate::ir::{Builder, FloatKind, Function, Module, Type, Value};
 use crate::known::supplied::call_as_declared;
@@ -8,21 +8,21 @@ use crate::model::Diagnostic;
 use crate::runtime::ADAPTER;
 
 /// A function with a rule.
-pub struct Subject {
+pub struct RuledFunction {
     pub function: Function,
-    pub roles: Vec<Role>,
+    pub roles: Vec<ParameterKind>,
     /// Whether it may be called for its result beside a sweep that returns none.
     pub may_run_beside: bool,
 }
 
 /// One of the user's sweeps, whatever way the ABI returns its result.
 #[derive(Clone, Copy)]
-pub struct Sweep(pub Function);
+pub struct UsersSweep(pub Function);
 
 /// A parameter or a part of a result, with its name in messages.
 type Named = (Type, String);
 
-impl Sweep {
+impl UsersSweep {
     fn result_in_memory(self) -> Option<Type> {
         (!self.0.parameters().is_empty()).then(|| self.0.parameter_type_attribute(0, "sret")).flatten()
     }
@@ -81,7 +81,7 @@ fn declaration(results: &[Named], name: &str, parameters: &[Named]) -> String {
     .replace("T *augmented", "void *augmented")
 }
 
-impl Subject {
+impl RuledFunction {
     pub fn name(&self) -> String {
         self.function.source_name()
     }
@@ -101,7 +101,7 @@ impl Subject {
         let mut all = Vec::new();
         for (at, (ty, role)) in self.function.signature().parameters().into_iter().zip(&self.roles).enumerate() {
             all.push(((ty, format!("x{}", at + 1)), Stands::Primal(at)));
-            if *role == Role::Shadowed || (*role == Role::Float && has_tangents) {
+            if *role == ParameterKind::Shadowed || (*role == ParameterKind::Float && has_tangents) {
                 all.push(((ty, format!("d_x{}", at + 1)), Stands::Shadow(at)));
             }
         }
@@ -109,7 +109,7 @@ impl Subject {
     }
 
     /// What each parameter of a sweep stands for, if it starts with the right ones.
-    pub fn meanings(&self, sweep: Sweep, has_tangents: bool) -> Vec<Stands> {
+    pub fn meanings(&self, sweep: UsersSweep, has_tangents: bool) -> Vec<Stands> {
         let start = sweep.result_in_memory().map(|_| Stands::Other);
         let mut all: Vec<_> =
             start.into_iter().chain(self.own_parameters(has_tangents).into_iter().map(|own| own.1)).collect();
@@ -120,7 +120,7 @@ impl Subject {
     /// Finds which of the `results` a sweep has. The first is the one that a refusal shows.
     fn check(
         &self,
-        sweep: Sweep,
+        sweep: UsersSweep,
         what: &str,
         parameters: &[Named],
         results: &[Vec<Named>],
@@ -141,13 +141,14 @@ impl Subject {
         let module = self.function.module();
         let mut types = leading.to_vec();
         for (ty, role) in self.function.signature().parameters().into_iter().zip(&self.roles) {
-            types.extend([ty].into_iter().chain((*role != Role::Plain).then(|| module.pointer())));
+            types.extend([ty].into_iter().chain((*role != ParameterKind::Plain).then(|| module.pointer())));
         }
         types.extend(self.result_derivative().iter().map(|_| module.pointer()));
         let function = module.add_internal(ADAPTER, result.function(&types));
         let mut given = function.parameters().into_iter().skip(leading.len());
         let mut next = || given.next().expect("it was declared");
-        let own = self.roles.iter().map(|&role| (role, next(), (role != Role::Plain).then(&mut next))).collect();
+        let own =
+            self.roles.iter().map(|&role| (role, next(), (role != ParameterKind::Plain).then(&mut next))).collect();
         Adapter { function, builder: Builder::at_end(function.add_block("")), own, result_derivative: given.next() }
     }
 
@@ -159,7 +160,7 @@ impl Subject {
         adapter.function
     }
 
-    pub fn tangent(&self, sweep: Sweep) -> Result<Function, Diagnostic> {
+    pub fn tangent(&self, sweep: UsersSweep) -> Result<Function, Diagnostic> {
         let parameters: Vec<_> = self.own_parameters(true).into_iter().map(|own| own.0).collect();
         let (result, tangent) = (self.result("result"), self.result_derivative());
         let mut results = vec![[&result[..], &tangent].concat()];
@@ -175,7 +176,7 @@ impl Subject {
     }
 
     /// The adapters of an augmented function and its reverse.
-    pub fn gradient(&self, augmented: Sweep, reverse: Sweep) -> Result<[Function; 2], Diagnostic> {
+    pub fn gradient(&self, augmented: UsersSweep, reverse: UsersSweep) -> Result<[Function; 2], Diagnostic> {
         let module = self.function.module();
         let parameters: Vec<_> = self.own_parameters(false).into_iter().map(|own| own.0).collect();
         let (result, seed) = (self.result("result"), self.result_derivative());
@@ -210,7 +211,7 @@ impl Subject {
             seed.iter().zip(back.result_derivative).map(|(seed, at)| builder.load(seed.0, back.or_zero(at, seed.0))),
         );
         arguments.extend(taken.map(|ty| builder.reinterpret(back.function.parameters()[1], ty)));
-        let addresses = back.own.iter().filter(|own| own.0 == Role::Float).filter_map(|own| own.2);
+        let addresses = back.own.iter().filter(|own| own.0 == ParameterKind::Float).filter_map(|own| own.2);
         for (adjoint, address) in reverse.call(builder, &arguments, &adjoints).into_iter().zip(addresses) {
             builder.store(adjoint, back.or_zero(address, adjoint.ty()));
         }
@@ -223,7 +224,7 @@ struct Adapter {
     function: Function,
     builder: Builder,
     /// Each of the subject's parameters, and the address of its derivative.
-    own: Vec<(Role, Value, Option<Value>)>,
+    own: Vec<(ParameterKind, Value, Option<Value>)>,
     result_derivative: Option<Value>,
 }
 
@@ -235,9 +236,10 @@ impl Adapter {
     }
 
     fn arguments(&self, has_tangents: bool) -> Vec<Value> {
-        let with_derivative = |&(role, value, address): &(Role, Value, Option<Value>)| {
+        let with_derivative = |&(role, value, address): &(ParameterKind, Value, Option<Value>)| {
             let tangent = |address| self.builder.load(value.ty(), self.or_zero(address, value.ty()));
-            let derivative = if role == Role::Float { address.filter(|_| has_tangents).map(tangent) } else { address };
+            let derivative =
+                if role == ParameterKind::Float { address.filter(|_| has_tangents).map(tangent) } else { address };
             [Some(value), derivative]
         };
         self.own.iter().flat_map(with_derivative).flatten().collect()

@@ -1,6 +1,6 @@
 //! The runtime's own rules, which are written in C.
 
-use super::{Region, Role, Rule};
+use super::{ParameterKind, Region, SuppliedRule};
 use crate::analysis::{Offsets, UNBOUNDED};
 use crate::ir::{FloatKind, Function, Module, Type};
 use crate::known::supplied::builtin_name;
@@ -17,7 +17,7 @@ fn element(module: Module, word: &str) -> Type {
     }
 }
 
-pub fn rule(function: Function, mode: Mode) -> Rule {
+pub fn rule(function: Function, mode: Mode) -> SuppliedRule {
     let (module, name) = (function.module(), builtin_name(function).expect("it has a rule"));
     let part = |part: &str| runtime::rule_part(module, &format!("{part}_{name}"));
     let description = part("roles").entry().terminator().operand(0).as_text().expect("roles are a string");
@@ -40,20 +40,20 @@ pub fn rule(function: Function, mode: Mode) -> Rule {
                     rereads: access == "rereads",
                     bytes: None,
                 });
-                if element.float_kind().is_some() { Role::Shadowed } else { Role::Plain }
+                if element.float_kind().is_some() { ParameterKind::Shadowed } else { ParameterKind::Plain }
             }
             None if word == "bytes" => {
                 regions.last_mut().expect("a length follows its pointer").bytes = Some(parameter);
-                Role::Plain
+                ParameterKind::Plain
             }
-            None if word == "active" => Role::Float,
-            None if word == "plain" => Role::Plain,
+            None if word == "active" => ParameterKind::Float,
+            None if word == "plain" => ParameterKind::Plain,
             None => panic!("`{name}` has the role `{word}`"),
         });
     }
     assert_eq!(roles.len(), function.parameters().len(), "`{name}` needs one role for each parameter");
     let has = |wanted| traits.split_whitespace().any(|word| word == wanted);
-    Rule {
+    SuppliedRule {
         roles,
         regions,
         is_custom: false,

@@ -1,23 +1,23 @@
 //! The rules that users register.
 
-use super::adapters::{Subject, Sweep};
+use super::adapters::{RuledFunction, UsersSweep};
 use super::regions::{Stands, Survey};
-use super::{Role, Rule};
+use super::{ParameterKind, SuppliedRule};
 use crate::analysis::Footprint;
 use crate::ir::{FloatKind, Function, Type};
 use crate::known::requests::starts_pair;
 use crate::model::{Diagnostic, Mode};
 use crate::prepare::ServeNested;
 
-fn role_of(ty: Type) -> Role {
+fn role_of(ty: Type) -> ParameterKind {
     match ty.float_kind() {
-        Some(_) => Role::Float,
-        None if ty.is_pointer() => Role::Shadowed,
-        None => Role::Plain,
+        Some(_) => ParameterKind::Float,
+        None if ty.is_pointer() => ParameterKind::Shadowed,
+        None => ParameterKind::Plain,
     }
 }
 
-fn refuse_unfit(subject: &Subject) -> Result<(), Diagnostic> {
+fn refuse_unfit(subject: &RuledFunction) -> Result<(), Diagnostic> {
     let (function, signature) = (subject.function, subject.function.signature());
     let is_struct =
         |(at, ty): (usize, Type)| ty.is_aggregate() || function.parameter_has(at, "byval") || starts_pair(function, at);
@@ -46,26 +46,26 @@ pub fn rule(
     mode: Mode,
     usual: FloatKind,
     serve_nested: ServeNested,
-) -> Result<Rule, Diagnostic> {
+) -> Result<SuppliedRule, Diagnostic> {
     let roles = function.signature().parameters().into_iter().map(role_of).collect();
-    let mut subject = Subject { function, roles, may_run_beside: false };
+    let mut subject = RuledFunction { function, roles, may_run_beside: false };
     refuse_unfit(&subject)?;
     let mut survey = Survey::default();
     survey
         .add(Footprint::of(function, serve_nested), &(0..subject.roles.len()).map(Stands::Primal).collect::<Vec<_>>());
     for &sweep in sweeps {
-        survey.add(Footprint::of(sweep, serve_nested), &subject.meanings(Sweep(sweep), mode == Mode::Forward));
+        survey.add(Footprint::of(sweep, serve_nested), &subject.meanings(UsersSweep(sweep), mode == Mode::Forward));
     }
     subject.may_run_beside = !survey.writes_arguments();
     let (forward, reverse) = match *sweeps {
         [augmented, reverse] => {
-            let [forward, reverse] = subject.gradient(Sweep(augmented), Sweep(reverse))?;
+            let [forward, reverse] = subject.gradient(UsersSweep(augmented), UsersSweep(reverse))?;
             (forward, Some(reverse))
         }
-        _ => (subject.tangent(Sweep(sweeps[0]))?, None),
+        _ => (subject.tangent(UsersSweep(sweeps[0]))?, None),
     };
-    let has_pointers = subject.roles.contains(&Role::Shadowed);
-    Ok(Rule {
+    let has_pointers = subject.roles.contains(&ParameterKind::Shadowed);
+    Ok(SuppliedRule {
         name: subject.name(),
         regions: survey.regions(function.module(), usual),
         roles: subject.roles,

@@ -13,7 +13,7 @@ use super::Offsets;
 use crate::ir::{Function, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum ParameterKind {
     Plain,
     /// A float, which the sweeps take with the address of its derivative.
     Float,
@@ -42,9 +42,9 @@ pub struct Region {
 }
 
 /// What the engine knows about a function with supplied sweeps. All its outputs depend on all its inputs.
-pub struct Rule {
+pub struct SuppliedRule {
     pub name: String,
-    pub roles: Vec<Role>,
+    pub roles: Vec<ParameterKind>,
     pub regions: Vec<Region>,
     /// A user wrote it, so it needs a shadow for every pointer, and memory as the call left it.
     pub is_custom: bool,

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Region, Role, Rule, builtin, custom};
+use super::{ParameterKind, Region, SuppliedRule, builtin, custom};
 use crate::analysis::{Action, Offsets};
 use crate::ir::{Builder, FloatKind, Function, Value};
 use crate::known::declared::sweeps_of;
@@ -26,7 +26,7 @@ pub struct Ghost {
 
 pub struct Outline {
     pub call: Value,
-    pub rule: Rc<Rule>,
+    pub rule: Rc<SuppliedRule>,
     /// A float that stands for everything inside: all inputs flow into it, and all outputs from it.
     pub hub: Value,
     /// One for each region of the rule.
@@ -41,7 +41,7 @@ pub struct Outlines {
     has_custom_rules: bool,
     /// Judged before there are any ghosts.
     usual_format: Option<FloatKind>,
-    rules: FxHashMap<Function, Rc<Rule>>,
+    rules: FxHashMap<Function, Rc<SuppliedRule>>,
     by_call: IndexMap<Value, Rc<Outline>>,
     by_ghost: FxHashMap<Value, Rc<Outline>>,
     /// The placeholders that ghosts use as offsets.
@@ -73,7 +73,8 @@ impl Outline {
     }
 
     pub fn inputs(&self) -> impl Iterator<Item = Value> {
-        let floats = self.call.arguments().into_iter().zip(&self.rule.roles).filter(|(_, role)| **role == Role::Float);
+        let floats =
+            self.call.arguments().into_iter().zip(&self.rule.roles).filter(|(_, role)| **role == ParameterKind::Float);
         floats.map(|(argument, _)| argument).chain(self.ghosts.iter().filter_map(|ghost| ghost.load))
     }
 
@@ -150,7 +151,7 @@ impl Outlines {
         Ok(())
     }
 
-    fn draw(&mut self, call: Value, rule: Rc<Rule>) -> Outline {
+    fn draw(&mut self, call: Value, rule: Rc<SuppliedRule>) -> Outline {
         let builder = Builder::before(call);
         let module = builder.module;
         let hub = builder.placeholder(FloatKind::Double.ty(module));

@@ -1,8 +1,8 @@
 //! The reverse of each linear operation, where other threads may use the same shadows.
 
-use super::{Emitter, Purpose};
+use super::{Emitter, Variable};
 use crate::analysis::bytes::last_byte;
-use crate::device::ownership::Sharing;
+use crate::device::ownership::Contention;
 use crate::device::stand_ins::shuffle_kind;
 use crate::ir::{FloatKind, Value};
 use crate::linear::{Entry, Operation, Place, Shape, Slot, Term, arithmetic};
@@ -14,14 +14,14 @@ pub(super) fn routine(name: &str, kind: FloatKind) -> String {
 
 impl Emitter<'_> {
     pub(super) fn add(&mut self, slot: Slot, adjoint: Value) {
-        let before = self.read(Purpose::Adjoint(slot), slot.shape.ty);
-        self.write(Purpose::Adjoint(slot), arithmetic::add(&self.builder, before, adjoint));
+        let before = self.read(Variable::Adjoint(slot), slot.shape.ty);
+        self.write(Variable::Adjoint(slot), arithmetic::add(&self.builder, before, adjoint));
     }
 
     /// A value's whole adjoint, which is then zero again.
     pub(super) fn take(&mut self, slot: Slot) -> Value {
-        let adjoint = self.read(Purpose::Adjoint(slot), slot.shape.ty);
-        self.write(Purpose::Adjoint(slot), slot.shape.ty.zero());
+        let adjoint = self.read(Variable::Adjoint(slot), slot.shape.ty);
+        self.write(Variable::Adjoint(slot), slot.shape.ty.zero());
         adjoint
     }
 
@@ -40,7 +40,9 @@ impl Emitter<'_> {
                 if let Some(&shuffle) = self.subject.stand_ins.shuffles.get(&result.value) {
                     adjoint = self.unshuffle(shuffle, result.shape, adjoint);
                 }
-                terms.iter().for_each(|term| self.send(term, adjoint));
+                for term in terms.iter() {
+                    self.send(term, adjoint);
+                }
             }
             Operation::Load { result, place } => {
                 let adjoint = self.take(*result);
@@ -96,8 +98,9 @@ impl Emitter<'_> {
     fn sharing(&self, place: &Place, takes: bool) -> Value {
         let otherwise = self.number(self.ownership.sharing(place) as usize);
         let is_owned = if let [object] = place.objects[..] { self.is_owned.get(&(object, takes)) } else { None };
-        is_owned
-            .map_or(otherwise, |&holds| self.builder.select(holds, self.number(Sharing::Private as usize), otherwise))
+        is_owned.map_or(otherwise, |&holds| {
+            self.builder.select(holds, self.number(Contention::Private as usize), otherwise)
+        })
     }
 
     fn lane_address(&self, address: Value, shape: Shape, lane: u32) -> Value {

@@ -1,8 +1,8 @@
 //! The start and the end of the gradient: its parameters and its variables.
 
 use super::forward::Pass;
-use super::{Emitter, Purpose};
-use crate::device::ownership::Sharing;
+use super::{Emitter, Variable};
+use crate::device::ownership::Contention;
 use crate::ir::{Builder, Op, Value};
 use crate::linear::Slot;
 use crate::prepare::{ROOT, passed_in_memory};
@@ -24,16 +24,20 @@ impl Emitter<'_> {
 
         self.forward(None, Pass::First);
         for &slot in &linear.result_slots {
-            seed.into_iter().for_each(|seed| self.add(slot, seed));
+            if let Some(seed) = seed {
+                self.add(slot, seed);
+            }
         }
         if subject.is_active() {
             self.reverse(None);
         }
         for &(at, slot) in &linear.parameter_slots {
-            arguments[at].1.into_iter().for_each(|output| self.return_adjoint(slot, output));
+            if let Some(output) = arguments[at].1 {
+                self.return_adjoint(slot, output);
+            }
         }
         if !self.plan.postponed.stores.is_empty() {
-            let has_met = self.read(Purpose::HasMetBarrier, self.module.integer(1));
+            let has_met = self.read(Variable::HasMetBarrier, self.module.integer(1));
             // Other threads of the block may still be reading what the stores replace.
             self.when(Some(has_met), |this| this.barrier());
             self.postponed_stores(None);
@@ -46,7 +50,7 @@ impl Emitter<'_> {
     }
 
     fn return_adjoint(&mut self, slot: Slot, output: Value) {
-        let sharing = if self.subject.is_kernel() { Sharing::Uniform } else { Sharing::Unknown };
+        let sharing = if self.subject.is_kernel() { Contention::Uniform } else { Contention::Unknown };
         let adjoint = self.take(slot);
         self.add_to_memory(output, slot.shape, adjoint, self.number(sharing as usize));
     }

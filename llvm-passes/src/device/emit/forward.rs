@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Emitter, Purpose};
+use super::{Emitter, Variable};
 use crate::device::math::sincos;
 use crate::device::schedule::is_pure;
 use crate::device::stand_ins::{is_barrier, is_warp_barrier};
@@ -37,11 +37,15 @@ impl Emitter<'_> {
         };
         let run =
             Run { scope, pass, blocks: blocks.iter().map(|&block| (block, self.block())).collect(), end: self.block() };
-        scope.into_iter().for_each(|id| self.begin_iteration(id));
+        if let Some(id) = scope {
+            self.begin_iteration(id);
+        }
         self.builder.jump(run.blocks[&blocks[0]]);
         for block in blocks {
             self.enter(run.blocks[&block]);
-            self.kept_loop(&run, block).into_iter().for_each(|id| self.keep_early_snapshot(id));
+            if let Some(id) = self.kept_loop(&run, block) {
+                self.keep_early_snapshot(id);
+            }
             let last = block.terminator();
             for at in block.instructions().into_iter().filter(|&at| at.op() != Op::Phi && at != last) {
                 self.instruction(&run, at);
@@ -62,7 +66,9 @@ impl Emitter<'_> {
         let (cfg, schedule) = (self.subject.cfg(), &self.plan.loops[&id]);
         // Otherwise the values of a branch that is not taken would stay alive from the iteration before.
         let is_stale = |at: &&Value| !at.ty().is_void() && (at.op() != Op::Phi || at.block() != cfg.loops[id].header);
-        schedule.needed.iter().filter(is_stale).for_each(|&at| self.write(Purpose::Value(at), at.ty().poison()));
+        for &at in schedule.needed.iter().filter(is_stale) {
+            self.write(Variable::Value(at), at.ty().poison());
+        }
         if schedule.cooperates {
             self.barrier();
         }
@@ -90,7 +96,7 @@ impl Emitter<'_> {
             return;
         } else if self.plan.postponed.stores.contains(&at) {
             if run.pass != Pass::Advance && cfg.scope_of(at) == run.scope {
-                self.write(Purpose::IsDue(at), self.flag(true));
+                self.write(Variable::IsDue(at), self.flag(true));
             }
             return;
         } else if cooperates && is_barrier(at) {
@@ -98,7 +104,7 @@ impl Emitter<'_> {
         } else if cooperates && is_warp_barrier(at) {
             self.copy(at);
         } else if is_barrier(at) && run.pass == Pass::First {
-            self.write(Purpose::HasMetBarrier, self.flag(true));
+            self.write(Variable::HasMetBarrier, self.flag(true));
         }
 
         let pairs = run.scope.filter(|_| run.pass == Pass::Replay).map_or(&[][..], |id| &self.plan.loops[&id].sines);
@@ -106,14 +112,18 @@ impl Emitter<'_> {
             if at == pair.first {
                 let angle = self.value(at.operand(0));
                 let results = pair.calls.into_iter().zip(sincos(&self.builder, angle));
-                results.for_each(|(call, result)| self.write(Purpose::Value(call), result));
+                for (call, result) in results {
+                    self.write(Variable::Value(call), result);
+                }
             }
             return;
         }
         let result = if self.plan.recorded.contains(&at) {
             let result = (run.pass == Pass::First).then(|| self.original(at));
             let entry = self.next_in_record(at, run.pass);
-            result.into_iter().for_each(|result| _ = self.builder.store(result, entry));
+            if let Some(result) = result {
+                self.builder.store(result, entry);
+            }
             result.unwrap_or_else(|| self.builder.load(at.ty(), entry))
         } else if self.is_wanted(run.scope, at) {
             self.original(at)
@@ -121,7 +131,7 @@ impl Emitter<'_> {
             return;
         };
         if !at.ty().is_void() {
-            self.write(Purpose::Value(at), result);
+            self.write(Variable::Value(at), result);
         }
     }
 
@@ -146,7 +156,7 @@ impl Emitter<'_> {
 
     fn next_in_record(&mut self, at: Value, pass: Pass) -> Value {
         let (width, capacity) = self.plan.record;
-        let cursor = self.read(Purpose::Cursor, self.module.integer(32));
+        let cursor = self.read(Variable::Cursor, self.module.integer(32));
         if pass == Pass::First && self.plan.may_overflow {
             let message = format!(
                 "{}a loop overwrites what it reads here, and a thread can keep only {capacity} such values; \
@@ -155,17 +165,17 @@ impl Emitter<'_> {
             );
             self.stop_unless(self.is_below(cursor, capacity), &message);
         }
-        self.write(Purpose::Cursor, self.plus(cursor, 1));
+        self.write(Variable::Cursor, self.plus(cursor, 1));
         let entry = self.module.integer(8).array(width);
-        let record = self.variable(Purpose::Record, entry.array(capacity));
+        let record = self.variable(Variable::Record, entry.array(capacity));
         self.builder.element_address(entry, record, cursor)
     }
 
     pub(super) fn postponed_stores(&mut self, scope: Option<LoopId>) {
         let cfg = self.subject.cfg();
         for &store in self.plan.postponed.stores.iter().filter(|&&store| cfg.scope_of(store) == scope) {
-            let is_due = self.read(Purpose::IsDue(store), self.module.integer(1));
-            self.write(Purpose::IsDue(store), self.flag(false));
+            let is_due = self.read(Variable::IsDue(store), self.module.integer(1));
+            self.write(Variable::IsDue(store), self.flag(false));
             self.when(Some(is_due), |this| _ = this.original(store));
         }
     }
@@ -176,7 +186,7 @@ impl Emitter<'_> {
         let repeats = run.scope.is_some_and(|id| cfg.loops[id].header == to);
         if let Some(id) = run.scope.filter(|_| repeats || !run.blocks.contains_key(&to)) {
             match run.pass {
-                Pass::Replay if cfg.is_live(to) => self.write(Purpose::EndedIn(id), self.number(cfg.index_of(from))),
+                Pass::Replay if cfg.is_live(to) => self.write(Variable::EndedIn(id), self.number(cfg.index_of(from))),
                 Pass::Advance if repeats => self.set_phis(run.scope, from, to),
                 // The first run did not come this way.
                 _ => return (self.builder.unreachable(), edge).1,
@@ -188,7 +198,7 @@ impl Emitter<'_> {
         if let Some(id) = self.kept_loop(run, to) {
             self.count_iteration(id, from == cfg.loops[id].preheader);
         } else if run.pass != Pass::Advance && cfg.is_live(to) && cfg.loop_of(to) == run.scope {
-            self.write(Purpose::CameFrom(to), self.number(cfg.index_of(from)));
+            self.write(Variable::CameFrom(to), self.number(cfg.index_of(from)));
         }
         self.builder.jump(run.blocks[&to]);
         edge
@@ -197,6 +207,8 @@ impl Emitter<'_> {
     pub(super) fn set_phis(&mut self, scope: Option<LoopId>, from: Block, to: Block) {
         let phis: Vec<_> = to.phis().into_iter().filter(|&phi| self.is_wanted(scope, phi)).collect();
         let values: Vec<_> = phis.iter().map(|phi| self.value(phi.incoming_from(from))).collect();
-        phis.into_iter().zip(values).for_each(|(phi, value)| self.write(Purpose::Value(phi), value));
+        for (phi, value) in phis.into_iter().zip(values) {
+            self.write(Variable::Value(phi), value);
+        }
     }
 }

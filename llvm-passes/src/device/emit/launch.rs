@@ -1,7 +1,7 @@
 //! The checks, at the start of a kernel, that its launch gives each thread addresses of its own.
 
 use super::Emitter;
-use crate::device::ownership::{Bound, Pattern, is_owned};
+use crate::device::ownership::{AffineAddress, Bound, is_owned};
 use crate::ir::{IntTest, Op, Value};
 
 /// An array of floats that is shorter than this has indices that cannot wrap in 32 bits.
@@ -43,7 +43,7 @@ impl Emitter<'_> {
     }
 
     /// How many values the index of a pattern may take.
-    fn count(&mut self, pattern: &Pattern) -> Option<Value> {
+    fn count(&mut self, pattern: &AffineAddress) -> Option<Value> {
         let word = self.module.integer(64);
         let mut count = self.module.word(1);
         for &bound in pattern.bounds.as_ref()? {
@@ -62,7 +62,7 @@ impl Emitter<'_> {
     }
 
     /// The first address that the patterns may use from `array`, and the one after the last.
-    fn extent(&mut self, patterns: &[Pattern], array: Value) -> Option<[Value; 2]> {
+    fn extent(&mut self, patterns: &[AffineAddress], array: Value) -> Option<[Value; 2]> {
         let start = self.builder.cast(Op::PtrToInt, array, self.module.integer(64));
         let mut ends = Vec::new();
         for pattern in patterns {
@@ -76,7 +76,7 @@ impl Emitter<'_> {
     }
 
     /// Whether two sets of accesses cannot meet, or with `allows_same` are to one array.
-    fn are_apart(&mut self, sides: [&[Pattern]; 2], arrays: &[Value], allows_same: bool) -> Option<Value> {
+    fn are_apart(&mut self, sides: [&[AffineAddress]; 2], arrays: &[Value], allows_same: bool) -> Option<Value> {
         let [first, second] = sides.map(|patterns| self.generic(arrays[patterns[0].parameter]));
         let (a, b) = (self.extent(sides[0], first)?, self.extent(sides[1], second)?);
         let [below, above] =
@@ -86,7 +86,7 @@ impl Emitter<'_> {
     }
 
     /// Whether this launch gives each thread its own indices, which do not wrap.
-    fn is_linear(&mut self, patterns: &[Pattern]) -> Option<Value> {
+    fn is_linear(&mut self, patterns: &[AffineAddress]) -> Option<Value> {
         let is_flat = self.both(self.is_below(self.threads('y'), 2), self.is_below(self.threads('z'), 2));
         let mut holds = self.both(is_flat, self.is_below(self.threads('x'), 1 << 31));
         for pattern in patterns {
@@ -97,7 +97,7 @@ impl Emitter<'_> {
     }
 
     /// Two parameters may be given overlapping shadows, even if the kernel only reads them as `restrict`.
-    fn owns_adds(&mut self, patterns: &[Pattern], shadows: &[Value]) -> Option<Value> {
+    fn owns_adds(&mut self, patterns: &[AffineAddress], shadows: &[Value]) -> Option<Value> {
         let mut holds = self.is_linear(patterns)?;
         for others in self.ownership.adds.values() {
             let others = others.as_ref()?;

@@ -1,24 +1,24 @@
 //! Takes a loop back through its iterations, with a stack of snapshots of fixed size.
 
 use super::forward::Pass;
-use super::{Emitter, Purpose};
+use super::{Emitter, Variable};
 use crate::device::schedule::variable_bytes;
 use crate::ir::{IntTest, Op, Value};
 use crate::prepare::LoopId;
 
 impl Emitter<'_> {
     fn iteration(&mut self, id: LoopId) -> Value {
-        self.read(Purpose::Iteration(id), self.module.integer(64))
+        self.read(Variable::Iteration(id), self.module.integer(64))
     }
 
     /// On an edge to the header, in the run that comes before the loop's reverse.
     pub(super) fn count_iteration(&mut self, id: LoopId, is_first: bool) {
         let before = if is_first { self.module.word(u64::MAX) } else { self.iteration(id) };
-        self.write(Purpose::Iteration(id), self.plus(before, 1));
+        self.write(Variable::Iteration(id), self.plus(before, 1));
         if is_first {
             self.exchange_entry_state(id, true);
-            self.write(Purpose::Top(id), self.module.word(u64::MAX));
-            self.write(Purpose::NextSnapshot(id), self.module.word(0));
+            self.write(Variable::Top(id), self.module.word(u64::MAX));
+            self.write(Variable::NextSnapshot(id), self.module.word(0));
         }
     }
 
@@ -48,11 +48,11 @@ impl Emitter<'_> {
         if schedule.snapshots == 0 {
             return;
         }
-        let (iteration, next) = (self.iteration(id), self.read(Purpose::NextSnapshot(id), word));
+        let (iteration, next) = (self.iteration(id), self.read(Variable::NextSnapshot(id), word));
         self.when(Some(self.builder.compare(IntTest::LLVMIntEQ, iteration, next)), |this| {
-            let (top, group) = (this.read(Purpose::Top(id), word), this.group_of(id, iteration));
+            let (top, group) = (this.read(Variable::Top(id), word), this.group_of(id, iteration));
             let slot = this.plus(top, 1);
-            this.write(Purpose::Top(id), slot);
+            this.write(Variable::Top(id), slot);
             this.exchange_snapshot(id, slot, true);
             let stop = schedule.last.map_or(this.plus(group, 1), |last| {
                 let last = this.value(last);
@@ -60,7 +60,7 @@ impl Emitter<'_> {
                 this.next_stop(id, slot, group, this.group_of(id, last))
             });
             let has_room = this.is_below(slot, schedule.snapshots - 1);
-            this.write(Purpose::NextSnapshot(id), this.builder.select(has_room, this.start_of(id, stop), iteration));
+            this.write(Variable::NextSnapshot(id), this.builder.select(has_room, this.start_of(id, stop), iteration));
         });
     }
 
@@ -73,18 +73,18 @@ impl Emitter<'_> {
     fn exchange_entry_state(&mut self, id: LoopId, saves: bool) {
         for &variable in &self.plan.loops[&id].restored {
             let copy =
-                self.variable(Purpose::AtEntry(id, variable), self.module.integer(8).array(variable_bytes(variable)));
+                self.variable(Variable::AtEntry(id, variable), self.module.integer(8).array(variable_bytes(variable)));
             self.copy_variable(variable, copy, saves);
         }
     }
 
     fn exchange_snapshot(&mut self, id: LoopId, slot: Value, saves: bool) {
         let schedule = &self.plan.loops[&id];
-        let cursor = schedule.reads_record.then_some((None, Purpose::Cursor, self.module.integer(32)));
+        let cursor = schedule.reads_record.then_some((None, Variable::Cursor, self.module.integer(32)));
         for (key, purpose, ty) in
-            schedule.phis.iter().map(|&phi| (Some(phi), Purpose::Value(phi), phi.ty())).chain(cursor)
+            schedule.phis.iter().map(|&phi| (Some(phi), Variable::Value(phi), phi.ty())).chain(cursor)
         {
-            let array = self.variable(Purpose::Snapshots(id, key), ty.array(schedule.snapshots));
+            let array = self.variable(Variable::Snapshots(id, key), ty.array(schedule.snapshots));
             let address = self.builder.element_address(ty, array, slot);
             if saves {
                 let value = self.read(purpose, ty);
@@ -95,7 +95,7 @@ impl Emitter<'_> {
         }
         for &variable in &schedule.carried {
             let ty = self.module.integer(64).array(variable_bytes(variable).div_ceil(8));
-            let array = self.variable(Purpose::Snapshots(id, Some(variable)), ty.array(schedule.snapshots));
+            let array = self.variable(Variable::Snapshots(id, Some(variable)), ty.array(schedule.snapshots));
             self.copy_variable(variable, self.builder.element_address(ty, array, slot), saves);
         }
     }
@@ -103,7 +103,7 @@ impl Emitter<'_> {
     /// Where the number of the group that a snapshot begins is kept.
     fn position(&mut self, id: LoopId, slot: Value) -> Value {
         let word = self.module.integer(64);
-        let positions = self.variable(Purpose::Positions(id), word.array(self.plan.loops[&id].snapshots));
+        let positions = self.variable(Variable::Positions(id), word.array(self.plan.loops[&id].snapshots));
         self.builder.element_address(word, positions, slot)
     }
 
@@ -116,18 +116,18 @@ impl Emitter<'_> {
         for &(phi, step) in &self.plan.loops[&id].inductions {
             let (first, step) =
                 (self.value(phi.incoming_from(self.subject.cfg().loops[id].preheader)), self.value(step));
-            self.write(Purpose::Value(phi), self.builder.stepped(first, step, iteration));
+            self.write(Variable::Value(phi), self.builder.stepped(first, step, iteration));
         }
     }
 
     /// Brings back the state in which group `wanted` began.
     fn seek(&mut self, id: LoopId, wanted: Value) {
         let word = self.module.integer(64);
-        let latest = self.read(Purpose::Top(id), word);
+        let latest = self.read(Variable::Top(id), word);
         let position = self.position(id, latest);
         let is_spent = self.builder.compare(IntTest::LLVMIntUGT, self.builder.load(word, position), wanted);
         let slot = self.builder.select(is_spent, self.plus(latest, -1), latest);
-        self.write(Purpose::Top(id), slot);
+        self.write(Variable::Top(id), slot);
         self.exchange_snapshot(id, slot, false);
         let (reached, position) = (self.builder.variable(word), self.position(id, slot));
         self.builder.store(self.start_of(id, self.builder.load(word, position)), reached);
@@ -137,7 +137,7 @@ impl Emitter<'_> {
         let from = self.group_of(id, self.builder.load(word, reached));
         self.builder.branch(self.builder.compare(IntTest::LLVMIntEQ, from, wanted), done, leg);
         self.enter(leg);
-        let slot = self.read(Purpose::Top(id), word);
+        let slot = self.read(Variable::Top(id), word);
         let target = self.next_stop(id, slot, from, wanted);
         self.fall_into(step);
         let now = self.builder.load(word, reached);
@@ -149,7 +149,7 @@ impl Emitter<'_> {
         self.enter(pause);
         self.when(Some(self.builder.compare(IntTest::LLVMIntNE, target, wanted)), |this| {
             let slot = this.plus(slot, 1);
-            this.write(Purpose::Top(id), slot);
+            this.write(Variable::Top(id), slot);
             this.set_position(id, slot, target);
             this.exchange_snapshot(id, slot, true);
         });
@@ -158,12 +158,12 @@ impl Emitter<'_> {
     }
 
     /// The variables through which a replay tells its reverse what happened, with their present values.
-    fn replayed(&mut self, id: LoopId) -> Vec<(Purpose, Value)> {
+    fn replayed(&mut self, id: LoopId) -> Vec<(Variable, Value)> {
         let (cfg, number) = (self.subject.cfg(), self.module.integer(32));
         let values = self.plan.loops[&id].needed.iter().filter(|at| !at.ty().is_void());
-        let path = cfg.blocks_in(id).iter().map(|&block| Purpose::CameFrom(block));
-        let path = path.chain([Purpose::EndedIn(id)]).map(|purpose| (purpose, number));
-        let all = values.map(|&at| (Purpose::Value(at), at.ty())).chain(path);
+        let path = cfg.blocks_in(id).iter().map(|&block| Variable::CameFrom(block));
+        let path = path.chain([Variable::EndedIn(id)]).map(|purpose| (purpose, number));
+        let all = values.map(|&at| (Variable::Value(at), at.ty())).chain(path);
         all.map(|(purpose, ty)| (purpose, self.read(purpose, ty))).collect()
     }
 
@@ -179,7 +179,9 @@ impl Emitter<'_> {
                 let replayed = this.replayed(id);
                 this.set_phis(Some(id), shape.latch, shape.header);
                 let adjoints = this.reverse_group(id, this.plus(iteration, 1), later - 1, last);
-                replayed.into_iter().for_each(|(purpose, value)| this.write(purpose, value));
+                for (purpose, value) in replayed {
+                    this.write(purpose, value);
+                }
                 this.undo_edge(shape.latch, shape.header, &adjoints);
             });
         }
@@ -196,7 +198,7 @@ impl Emitter<'_> {
         let last = self.iteration(id);
         let is_long = self.builder.not(self.is_short(id, last));
         if schedule.snapshots > 0 && schedule.last.is_none() {
-            self.write(Purpose::Top(id), zero);
+            self.write(Variable::Top(id), zero);
             self.when(Some(is_long), |this| this.set_position(id, zero, zero));
         }
 
@@ -219,7 +221,7 @@ impl Emitter<'_> {
         self.builder.branch(self.is_below(first, 1), done, earlier);
         self.enter(earlier);
         self.undo_edge(shape.latch, shape.header, &adjoints);
-        self.write(Purpose::Iteration(id), self.plus(first, -1));
+        self.write(Variable::Iteration(id), self.plus(first, -1));
         self.builder.jump(again);
         self.enter(done);
         self.undo_edge(shape.preheader, shape.header, &adjoints);

@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use super::Subject;
 use super::dependence::Divergence;
 use super::ownership::Ownership;
-use super::schedule::Plan;
+use super::schedule::DevicePlan;
 use super::stand_ins::is_barrier;
 use crate::analysis::ObjectId;
 use crate::ir::{Block, Builder, Function, IntTest, Module, Op, Type, Value};
@@ -30,7 +30,7 @@ const LAUNCH_BOUNDS: [&str; 2] = ["nvvm.maxntid", "nvvm.reqntid"];
 
 /// What a variable of the generated function is for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Purpose {
+enum Variable {
     Value(Value),
     Adjoint(Slot),
     /// The predecessor that a block was entered from.
@@ -58,7 +58,7 @@ enum Purpose {
 
 struct Emitter<'a> {
     subject: &'a Subject<'a>,
-    plan: &'a Plan,
+    plan: &'a DevicePlan,
     ownership: &'a Ownership<'a>,
     divergence: &'a Divergence,
     module: Module,
@@ -69,7 +69,7 @@ struct Emitter<'a> {
     start: Value,
     /// Values that are the same throughout: parameters and addresses of variables.
     fixed: FxHashMap<Value, Value>,
-    variables: FxHashMap<Purpose, Value>,
+    variables: FxHashMap<Variable, Value>,
     /// For the adds to an object, or with `true` the takes from it, whether this launch lets them be plain.
     is_owned: FxHashMap<(ObjectId, bool), Value>,
     /// For each parameter, its shadow or else itself.
@@ -79,14 +79,16 @@ struct Emitter<'a> {
     places: FxHashMap<Value, String>,
 }
 
-pub(super) fn emit(subject: &Subject, plan: &Plan, ownership: &Ownership, divergence: &Divergence) -> Function {
+pub(super) fn emit(subject: &Subject, plan: &DevicePlan, ownership: &Ownership, divergence: &Divergence) -> Function {
     let stops = plan.recorded.iter().chain(&plan.postponed.stores);
     let place = |at: Value| at.source_frames().into_iter().find_map(|frame| frame.location).map(|at| format!("{at}: "));
     let places = stops.map(|&at| (at, place(at).unwrap_or_default())).collect();
     subject.function().strip_debug_info();
 
     let function = subject.interface.declare();
-    ["convergent", "nounwind"].into_iter().for_each(|name| function.add_attribute(name));
+    for name in ["convergent", "nounwind"] {
+        function.add_attribute(name);
+    }
     if subject.is_kernel() {
         function.make_kernel();
         bound_launch(subject, plan, function);
@@ -116,7 +118,7 @@ pub(super) fn emit(subject: &Subject, plan: &Plan, ownership: &Ownership, diverg
 
 /// A gradient may need more registers than a large block can have. So ptxas must leave room for the largest where
 /// barriers keep the caller from choosing a smaller one, and where iterations are grouped, which fills registers.
-fn bound_launch(subject: &Subject, plan: &Plan, gradient: Function) {
+fn bound_launch(subject: &Subject, plan: &DevicePlan, gradient: Function) {
     let is_bounded = LAUNCH_BOUNDS.iter().any(|key| gradient.text_attribute(key).is_some());
     let has_groups = plan.loops.values().any(|schedule| schedule.group > 1);
     if !is_bounded && (has_groups || subject.cfg().instructions().into_iter().any(is_barrier)) {
@@ -151,23 +153,24 @@ impl Emitter<'_> {
     }
 
     /// Scalars start as zero, apart from those that are always written before they are read.
-    fn variable(&mut self, purpose: Purpose, ty: Type) -> Value {
+    fn variable(&mut self, purpose: Variable, ty: Type) -> Value {
         *self.variables.entry(purpose).or_insert_with(|| {
             let builder = Builder::before(self.start);
             let variable = builder.variable(ty);
-            if matches!(purpose, Purpose::Adjoint(_) | Purpose::IsDue(_) | Purpose::Cursor | Purpose::HasMetBarrier) {
+            if matches!(purpose, Variable::Adjoint(_) | Variable::IsDue(_) | Variable::Cursor | Variable::HasMetBarrier)
+            {
                 builder.store(ty.zero(), variable);
             }
             variable
         })
     }
 
-    fn read(&mut self, purpose: Purpose, ty: Type) -> Value {
+    fn read(&mut self, purpose: Variable, ty: Type) -> Value {
         let variable = self.variable(purpose, ty);
         self.builder.load(ty, variable)
     }
 
-    fn write(&mut self, purpose: Purpose, value: Value) {
+    fn write(&mut self, purpose: Variable, value: Value) {
         let variable = self.variable(purpose, value.ty());
         self.builder.store(value, variable);
     }
@@ -176,7 +179,7 @@ impl Emitter<'_> {
     fn value(&mut self, value: Value) -> Value {
         match self.fixed.get(&value) {
             Some(&fixed) => fixed,
-            None if value.is_local() => self.read(Purpose::Value(value), value.ty()),
+            None if value.is_local() => self.read(Variable::Value(value), value.ty()),
             None => value,
         }
     }

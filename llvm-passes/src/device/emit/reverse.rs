@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Emitter, Purpose};
+use super::{Emitter, Variable};
 use crate::device::stand_ins::{is_barrier, is_warp_barrier};
 use crate::ir::{Block, Value};
 use crate::prepare::LoopId;
@@ -26,7 +26,7 @@ impl Emitter<'_> {
                 let ends = |to: Block| to == cfg.loops[id].header || !cfg.contains(id, to);
                 let last: Vec<_> =
                     blocks.iter().copied().filter(|&at| cfg.successors(at).into_iter().any(ends)).collect();
-                self.choose(Purpose::EndedIn(id), &last, |this, from| _ = this.builder.jump(target(from)));
+                self.choose(Variable::EndedIn(id), &last, |this, from| _ = this.builder.jump(target(from)));
             }
         }
         for &part in parts.iter().rev() {
@@ -39,7 +39,7 @@ impl Emitter<'_> {
             self.undo_block(part);
             if part != parts[0] {
                 let adjoints = self.take_phis(part);
-                self.choose(Purpose::CameFrom(part), &cfg.predecessors(part), |this, from| {
+                self.choose(Variable::CameFrom(part), &cfg.predecessors(part), |this, from| {
                     this.undo_edge(from, part, &adjoints);
                     this.builder.jump(target(from));
                 });
@@ -48,7 +48,7 @@ impl Emitter<'_> {
     }
 
     /// Branches on a variable that holds the number of one of `blocks`. `arm` must end its block.
-    fn choose(&mut self, purpose: Purpose, blocks: &[Block], mut arm: impl FnMut(&mut Self, Block)) {
+    fn choose(&mut self, purpose: Variable, blocks: &[Block], mut arm: impl FnMut(&mut Self, Block)) {
         if let [only] = *blocks {
             return arm(self, only);
         }
@@ -89,7 +89,9 @@ impl Emitter<'_> {
     /// Sends the adjoints of a block's phis to the values that came along one edge.
     pub(super) fn undo_edge(&mut self, from: Block, to: Block, adjoints: &[Value]) {
         for (phi, &adjoint) in self.subject.linear().phis_in(to).iter().zip(adjoints) {
-            phi.term_from(from).into_iter().for_each(|term| self.send(term, adjoint));
+            if let Some(term) = phi.term_from(from) {
+                self.send(term, adjoint);
+            }
         }
     }
 }

@@ -26,7 +26,9 @@ const CANONICAL: &str = "sroa<modify-cfg>,early-cse,simplifycfg,instcombine<no-v
 fn mark(builder: &Builder, prefix: &str, site: usize, ty: Type, arguments: &[Value]) {
     let types = types_of(arguments);
     let marker = builder.module.declare(&format!("{prefix}{site}.{ty}"), builder.module.void().function(&types));
-    ["nounwind", "willreturn"].iter().for_each(|name| marker.add_attribute(name));
+    for name in ["nounwind", "willreturn"].iter() {
+        marker.add_attribute(name);
+    }
     builder.call(marker, arguments);
 }
 
@@ -51,7 +53,7 @@ fn additions(instructions: impl IntoIterator<Item = Value>) -> Vec<(Value, usize
     instructions.into_iter().filter_map(|at| Some((at, marked(at, ADD)?.0))).collect()
 }
 
-struct Router<'a> {
+struct AdditionLowering<'a> {
     tape: Value,
     /// The thread's state for all sites.
     table: Value,
@@ -75,9 +77,13 @@ pub fn route(reverse: Function, tape: Value, sites: &Sites, scopes: &Scopes) {
     cut_whole_shares(reverse);
     optimiser.run(reverse, "loop-simplify,lcssa");
     let table = runtime::call(&Builder::before(reverse.entry().start()), "team_sites", &[tape]);
-    let router = Router { tape, table, sites, scopes };
-    router.route_loops(reverse).into_iter().for_each(|routed| router.write_twice(&routed));
-    additions(reverse.instructions()).into_iter().for_each(|(marker, site)| router.add_anywhere(marker, site));
+    let router = AdditionLowering { tape, table, sites, scopes };
+    for routed in router.route_loops(reverse) {
+        router.write_twice(&routed);
+    }
+    for (marker, site) in additions(reverse.instructions()) {
+        router.add_anywhere(marker, site);
+    }
     for (marker, (site, ty)) in reverse.instructions().into_iter().filter_map(|at| Some((at, marked(at, MOVE)?))) {
         let arguments = [vec![tape, reverse.module().word(site as u64)], marker.arguments()].concat();
         runtime::call(&Builder::before(marker), &format!("team_move_{ty}"), &arguments);
@@ -106,7 +112,9 @@ fn cut_whole_shares(reverse: Function) {
     let counted: Vec<_> =
         loops.values().filter(is_whole_share).filter_map(|shape| Counted::of(&analyses, shape)).collect();
     drop(analyses);
-    counted.iter().for_each(Counted::cut);
+    for counted in counted.iter() {
+        counted.cut();
+    }
 }
 
 fn bytes_added(builder: &Builder, marker: Value) -> Value {
@@ -117,7 +125,7 @@ fn is_atomic(builder: &Builder, distance: Value) -> Value {
     builder.compare(IntTest::LLVMIntEQ, distance, builder.module.word(ATOMIC))
 }
 
-impl Router<'_> {
+impl AdditionLowering<'_> {
     fn ask(&self, builder: &Builder, site: usize, range: Option<[Value; 2]>) -> Value {
         let arguments: Vec<_> =
             [self.table, builder.module.word(site as u64)].into_iter().chain(range.into_iter().flatten()).collect();
@@ -169,7 +177,9 @@ impl Router<'_> {
         let known = &self.sites.list[site];
         let old = builder.load_aligned(adjoint.ty(), address, known.usage.alignment());
         let store = builder.store_aligned(arithmetic::add(builder, old, adjoint), address, known.usage.alignment());
-        [old, store].into_iter().for_each(|access| self.scopes.tag_shadow(access, &known.objects));
+        for access in [old, store] {
+            self.scopes.tag_shadow(access, &known.objects);
+        }
     }
 
     fn add_anywhere(&self, marker: Value, site: usize) {

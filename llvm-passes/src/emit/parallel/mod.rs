@@ -9,7 +9,7 @@ use forks::Fork;
 use index_vec::IndexVec;
 
 use super::aliasing::Scopes;
-use super::memory::Memory;
+use super::memory::MemoryEmitter;
 use crate::ir::{Builder, Function, Op, Value};
 use crate::known::openmp::{
     Role, {self},
@@ -31,7 +31,7 @@ pub struct Sweeps<'a> {
 
 /// Returns the functions that it adds.
 pub fn emit(
-    &Memory { analysis, scopes }: &Memory,
+    &MemoryEmitter { analysis, scopes }: &MemoryEmitter,
     linearised: &Linearised,
     plan: Option<&Plan>,
     sweeps: &Sweeps,
@@ -66,20 +66,30 @@ pub fn emit(
                 }
             }
             Some(Role::Sum) if !teams.keeps_order(index) => {
-                forwards.into_iter().for_each(add_atomically);
+                for function in forwards {
+                    add_atomically(function);
+                }
                 // What is added to keeps its adjoint, and other threads are reading that.
-                reverse.iter().flat_map(|(reverse, _)| float_accesses(*reverse, Op::Store)).for_each(Value::erase);
+                for instruction in reverse.iter().flat_map(|(reverse, _)| float_accesses(*reverse, Op::Store)) {
+                    instruction.erase();
+                }
             }
             _ => {}
         }
     }
     let all =
         || sweeps.forward.iter().chain(sweeps.reverse.iter().flatten()).chain(sweeps.copies).chain(&added).copied();
-    all().filter(|&function| openmp::is_in_region(function)).for_each(|function| adapt_runtime_calls(function, scopes));
-    for stand_in in all().filter(|&function| Role::of(function).is_some_and(|role| role != Role::Region)) {
-        stand_in.calls().into_iter().for_each(|call| _ = call.inline());
+    for function in all().filter(|&function| openmp::is_in_region(function)) {
+        adapt_runtime_calls(function, scopes);
     }
-    all().for_each(openmp::forget);
+    for stand_in in all().filter(|&function| Role::of(function).is_some_and(|role| role != Role::Region)) {
+        for call in stand_in.calls() {
+            call.inline();
+        }
+    }
+    for function in all() {
+        openmp::forget(function);
+    }
     added
 }
 
@@ -89,8 +99,14 @@ fn returns(function: Function) -> impl Iterator<Item = Value> {
 
 fn undo_events(reverse: Function, tape: Value, [first, last]: [Option<&str>; 2]) {
     let undo = |event, before| _ = runtime::call(&Builder::before(before), &format!("team_undo_{event}"), &[tape]);
-    last.into_iter().for_each(|event| undo(event, reverse.entry().terminator()));
-    first.into_iter().for_each(|event| returns(reverse).for_each(|end| undo(event, end)));
+    if let Some(event) = last {
+        undo(event, reverse.entry().terminator());
+    }
+    if let Some(event) = first {
+        for end in returns(reverse) {
+            undo(event, end);
+        }
+    }
 }
 
 /// The loads or the stores of floats outside the function's own variables.
@@ -103,7 +119,9 @@ fn float_accesses(function: Function, op: Op) -> Vec<Value> {
 
 /// With the old value taken as zero, what a sum or its tangent would store is the amount to add.
 fn add_atomically(sum: Function) {
-    float_accesses(sum, Op::Load).into_iter().for_each(|load| load.replace_with(load.ty().float(-0.0)));
+    for load in float_accesses(sum, Op::Load) {
+        load.replace_with(load.ty().float(-0.0));
+    }
     for store in float_accesses(sum, Op::Store) {
         Builder::before(store).add_atomically(store.operand(1), store.operand(0));
         store.erase();

@@ -19,7 +19,9 @@ impl Counted {
     pub fn of(analyses: &Analyses, shape: &Loop) -> Option<Self> {
         let Loop { header, preheader, latch, .. } = *shape;
         let [(exiting, exit)] = shape.exits[..] else { return None };
-        (exiting == latch && latch.condition().is_some()).then_some(())?;
+        if !(exiting == latch && latch.condition().is_some()) {
+            return None;
+        }
         Some(Self { header, preheader, latch, exit, last: analyses.expand_exit_count(header, latch)? })
     }
 

@@ -1,11 +1,11 @@
 //! The reverse of a fused loop: one iteration for the forward sweep to call, and the way round the loop.
 
-use super::{Point, Sweep};
+use super::{Point, ReverseSweep};
 use crate::ir::{Block, Builder, Value};
 use crate::linear::Place;
 use crate::plan::Fusion;
 
-impl Sweep<'_> {
+impl ReverseSweep<'_> {
     pub(super) fn run_iteration(mut self, fusion: &Fusion) {
         let (cursor, parameters) = (self.lookup.cursors[&fusion.id], self.function.parameters());
         let (builder, point) = (

@@ -6,7 +6,7 @@
 use crate::model::limits::LONGEST_OPTIMISED_BLOCK;
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Point, Sweep};
+use super::{Point, ReverseSweep};
 use crate::ir::{Builder, FloatTest, Op, Type, Value};
 use crate::known::math::{Rule, is_positive, root_behind_slope};
 use crate::linear::{Factor, Linear, Operation};
@@ -92,7 +92,7 @@ fn any_not_finite(builder: &Builder, sizes: &[Value]) -> Value {
     sums.into_iter().map(is_not_finite).reduce(|a, b| builder.binary(Op::Or, a, b)).expect("there are values")
 }
 
-impl Sweep<'_> {
+impl ReverseSweep<'_> {
     /// Takes the operations latest first.
     pub(super) fn undo_all(&mut self, operations: &[&Operation], point: Point) {
         let is_repeated =
@@ -117,16 +117,20 @@ impl Sweep<'_> {
             {
                 self.undo_both_ways(run, &factors, point);
             } else {
-                run.iter().for_each(|operation| self.undo(operation, point));
+                for operation in run.iter() {
+                    self.undo(operation, point);
+                }
             }
-            end.iter().for_each(|operation| self.undo(operation, point));
+            for operation in end.iter() {
+                self.undo(operation, point);
+            }
         }
     }
 
     fn undo_both_ways(&mut self, run: &[&Operation], factors: &IndexSet<Value>, point: Point) {
-        run.iter()
-            .flat_map(|operation| operation.reads(self.linear.tape()))
-            .for_each(|value| _ = self.lookup.value(value, point));
+        for value in run.iter().flat_map(|operation| operation.reads(self.linear.tape())) {
+            self.lookup.value(value, point);
+        }
         let (cfg, mut factors) = (self.lookup.cfg, worth_testing(factors));
         // The part of the test that a loop does not change can then be hoisted.
         factors.sort_by_key(|&factor| cfg.nest(cfg.scope_of(factor)).count());
@@ -141,7 +145,9 @@ impl Sweep<'_> {
             let known = self.lookup.known.get(&point.before).cloned().unwrap_or_default();
             self.lookup.known.insert(before, known);
             (self.pending, self.has_guards) = (pending.clone(), has_guards);
-            run.iter().for_each(|operation| self.undo(operation, Point { before, ..point }));
+            for operation in run.iter() {
+                self.undo(operation, Point { before, ..point });
+            }
             self.flush(before);
             self.lookup.known.remove(&before);
         }

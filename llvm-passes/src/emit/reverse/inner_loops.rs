@@ -1,12 +1,12 @@
 //! Innermost loops, in the order that the plan chose, with additions that wait in registers.
 
-use super::{Point, Sweep, arithmetic};
+use super::{Point, ReverseSweep, arithmetic};
 use crate::ir::{Block, Builder, FloatTest, Op, Value};
 use crate::linear::{Operation, Place, Slot};
 use crate::plan::{Gather, Reversal, Way};
 use crate::prepare::LoopId;
 
-impl<'a> Sweep<'a> {
+impl<'a> ReverseSweep<'a> {
     pub(super) fn reversal_at(&self, block: Block) -> Option<(LoopId, &'a Reversal)> {
         let id = self.lookup.cfg.loop_of(block)?;
         Some((id, self.lookup.plan.reversals.get(&id)?))

@@ -15,14 +15,14 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::lookup::{Cursor, Lookup, Point};
-use super::memory::{Memory, Site};
+use super::memory::{Insertion, MemoryEmitter};
 use crate::ir::{Block, Builder, Function, Value};
 use crate::linear::{FRAME, Linear, Linearised, Place, Slot, Term, arithmetic};
 use crate::plan::{Fusion, Plan, Way};
 use crate::prepare::{BodyId, LoopId, ROOT};
 
-struct Sweep<'a> {
-    memory: &'a Memory<'a>,
+struct ReverseSweep<'a> {
+    memory: &'a MemoryEmitter<'a>,
     linearised: &'a Linearised,
     plan: &'a Plan,
     fusion: Option<&'a Fusion>,
@@ -52,7 +52,7 @@ pub struct Reverses {
     pub fused: Option<Function>,
 }
 
-pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan) -> Reverses {
+pub fn emit(memory: &MemoryEmitter, linearised: &Linearised, plan: &Plan) -> Reverses {
     let program = &memory.analysis.program;
     let declare = |index: BodyId| {
         let (body, linear) = (&program.bodies[index], &linearised.bodies[index]);
@@ -77,7 +77,7 @@ pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan) -> Reverses {
     let reverses: IndexVec<BodyId, _> =
         program.bodies.indices().map(|index| plan.functions[index].is_reversed.then(|| declare(index))).collect();
     for (index, function) in reverses.iter_enumerated().filter_map(|(index, function)| Some((index, (*function)?))) {
-        Sweep::new(memory, linearised, plan, &reverses, index, function, None).run();
+        ReverseSweep::new(memory, linearised, plan, &reverses, index, function, None).run();
     }
     let fused = plan.fusion.as_ref().zip(reverses[ROOT]).map(|(fusion, root)| {
         let (module, inputs) = (program.module, &root.signature().parameters()[..plan.functions[ROOT].inputs.len()]);
@@ -87,15 +87,15 @@ pub fn emit(memory: &Memory, linearised: &Linearised, plan: &Plan) -> Reverses {
         );
         function.copy_target_from(root);
         function.add_attribute("nounwind");
-        Sweep::new(memory, linearised, plan, &reverses, ROOT, function, Some(fusion.id)).run_iteration(fusion);
+        ReverseSweep::new(memory, linearised, plan, &reverses, ROOT, function, Some(fusion.id)).run_iteration(fusion);
         function
     });
     Reverses { functions: reverses, fused }
 }
 
-impl<'a> Sweep<'a> {
+impl<'a> ReverseSweep<'a> {
     fn new(
-        memory: &'a Memory,
+        memory: &'a MemoryEmitter,
         linearised: &'a Linearised,
         plan: &'a Plan,
         reverses: &'a IndexVec<BodyId, Option<Function>>,
@@ -162,12 +162,9 @@ impl<'a> Sweep<'a> {
     fn undo_blocks(mut self) {
         let (linear, plan) = (self.linear, self.lookup.plan);
         // A loop's back edge adds to these after their own block has been written.
-        linear
-            .phis
-            .values()
-            .flatten()
-            .flat_map(|phi| phi.terms.iter().flatten())
-            .for_each(|term| _ = self.variable(term.source));
+        for term in linear.phis.values().flatten().flat_map(|phi| phi.terms.iter().flatten()) {
+            self.variable(term.source);
+        }
         for (&block, way) in &plan.route.ways {
             if self.blocks.contains_key(&block) {
                 self.undo_in_order(block, way);
@@ -223,8 +220,8 @@ impl<'a> Sweep<'a> {
         self.add(term.source, share, point.before);
     }
 
-    fn place(&mut self, place: &Place, point: Point) -> (Site, Place) {
+    fn place(&mut self, place: &Place, point: Point) -> (Insertion, Place) {
         let tape = place.primal.map(|_| self.lookup.value(self.linear.tape(), point));
-        (Site { before: point.before, tape }, place.map(|value| self.lookup.value(value, point)))
+        (Insertion { before: point.before, tape }, place.map(|value| self.lookup.value(value, point)))
     }
 }

@@ -1,13 +1,13 @@
 //! The transpose of each linear operation.
 
-use super::{Point, Sweep, arithmetic};
+use super::{Point, ReverseSweep, arithmetic};
 use crate::ir::{Builder, Value};
 use crate::linear::{Operation, Place, Slot, Term};
 use crate::model::Mode;
 use crate::prepare::BodyId;
 use crate::runtime;
 
-impl Sweep<'_> {
+impl ReverseSweep<'_> {
     pub(super) fn undo(&mut self, operation: &Operation, point: Point) {
         match operation {
             Operation::Combine { result, terms } => {
@@ -16,7 +16,9 @@ impl Sweep<'_> {
                 if let Some(term) = square {
                     self.send(term, arithmetic::add(&Builder::before(point.before), adjoint, adjoint), point);
                 }
-                rest.iter().for_each(|term| self.send(term, adjoint, point));
+                for term in rest.iter() {
+                    self.send(term, adjoint, point);
+                }
             }
             Operation::Load { result, .. } if self.waits(*result, point.block) => {}
             Operation::Load { result, place } if self.is_update(*result, point.block) => {

@@ -1,13 +1,13 @@
 //! The control flow of the reverse sweep.
 
-use super::{Point, Sweep};
+use super::{Point, ReverseSweep};
 use crate::ir::{Block, Builder, IntTest, Op, Value};
 use crate::model::Schedule;
 use crate::plan::Way;
 use crate::prepare::LoopId;
 use crate::runtime;
 
-impl Sweep<'_> {
+impl ReverseSweep<'_> {
     /// Ends the reverse of a block.
     pub(super) fn leave(&mut self, way: &Way, point: Point) {
         let (linear, cfg, plan) = (self.linear, self.lookup.cfg, self.lookup.plan);
@@ -34,9 +34,9 @@ impl Sweep<'_> {
             Way::Choose { cases, .. } => {
                 let switch =
                     builder.switch(selector.expect("it was looked up"), self.edge(point.block, cases[0].1, &adjoints));
-                cases[1..]
-                    .iter()
-                    .for_each(|&(case, from)| switch.add_case(case, self.edge(point.block, from, &adjoints)));
+                for &(case, from) in cases[1..].iter() {
+                    switch.add_case(case, self.edge(point.block, from, &adjoints));
+                }
             }
             Way::Header(id) => {
                 let [before, again] = [cfg.loops[*id].preheader, cfg.loops[*id].latch]

@@ -62,7 +62,9 @@ pub fn mark(module: Module) -> bool {
         keep_calls(function);
     }
     if !globals.is_empty() {
-        registrations(module, "inactive_global").iter().for_each(|(registration, _)| registration.keep_global());
+        for (registration, _) in registrations(module, "inactive_global").iter() {
+            registration.keep_global();
+        }
         stop_stores(module, &globals);
     }
     !functions.is_empty() || !globals.is_empty()
@@ -119,7 +121,9 @@ fn wrap(call: Value, target: Option<Function>) {
         let given = passed(call, parts).into_iter().zip(target.signature().parameters());
         let given: Vec<_> = given.map(|(value, ty)| converted(&builder, value, ty)).collect();
         let result = builder.call(target, &given);
-        (0..given.len()).for_each(|index| result.copy_convention(Some(index), target, Some(index)));
+        for index in 0..given.len() {
+            result.copy_convention(Some(index), target, Some(index));
+        }
         parts = Vec::from_iter((!result.ty().is_void()).then_some(result));
     } else if let (Some((_, ty)), &[to, from]) = (result_address(call), &parts[..]) {
         builder.move_bytes(to, from, module.word(module.size(ty)));

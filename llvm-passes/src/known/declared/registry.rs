@@ -62,7 +62,9 @@ impl Registered {
 /// Keeps the host from inlining a function, and from drawing conclusions about its calls from its body.
 pub fn keep_calls(function: Function) {
     function.remove_attribute("alwaysinline");
-    ["noinline", "nobuiltin"].iter().for_each(|name| function.add_attribute(name));
+    for name in ["noinline", "nobuiltin"].iter() {
+        function.add_attribute(name);
+    }
 }
 
 /// Whether a call is of the program's own allocator, whose state and whose reuse of memory cannot be seen.
@@ -103,7 +105,9 @@ fn registration_for(mode: Mode) -> (&'static str, usize) {
 
 /// The forward function that is registered for a function, or the augmented and the reverse one.
 pub fn sweeps_of(function: Function, mode: Mode) -> Option<Vec<Function>> {
-    (Registered::of(function)? == Registered::Sweeps).then_some(())?;
+    if Registered::of(function)? != Registered::Sweeps {
+        return None;
+    }
     let (word, count) = registration_for(mode);
     let (_, members) =
         registrations(function.module(), word).into_iter().find(|found| found.1[0] == function.value())?;
@@ -131,7 +135,9 @@ fn allocator(members: &[Value]) -> Option<Vec<(Function, Registered)>> {
         let (pointer, types) =
             (indices.split(',').position(|index| index.trim() == "-1")?, free.signature().parameters());
         let are_words = types.len() <= MOST_FREE_ARGUMENTS && types.iter().all(|ty| ty.is_pointer() || ty.is_integer());
-        (are_words && types.get(pointer)?.is_pointer()).then_some(())?;
+        if !(are_words && types.get(pointer)?.is_pointer()) {
+            return None;
+        }
         // libc's own is known already.
         found.extend((free.name() != "free").then_some((free, Registered::Frees(pointer))));
     }
@@ -146,7 +152,9 @@ fn call_by_name(function: Function) {
         if intrinsic_name(&intrinsic.name())
             .is_some_and(|stem| ["", "f", "l"].contains(&name.strip_prefix(stem).unwrap_or("?")))
         {
-            intrinsic.calls().into_iter().for_each(|call| call.set_callee(function));
+            for call in intrinsic.calls() {
+                call.set_callee(function);
+            }
         }
     }
 }

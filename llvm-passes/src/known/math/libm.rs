@@ -36,7 +36,7 @@ const SUFFIXES: [(&str, &[FloatKind]); 8] = [
     ("f128", &[FloatKind::Quad]),
 ];
 
-pub struct Routine<'a> {
+pub struct LibmRoutine<'a> {
     /// The name without what says its type.
     pub stem: &'a str,
     prototype: &'static str,
@@ -44,7 +44,7 @@ pub struct Routine<'a> {
     formats: &'static [FloatKind],
 }
 
-impl<'a> Routine<'a> {
+impl<'a> LibmRoutine<'a> {
     pub fn named(symbol: &'a str) -> Option<Self> {
         let reserved = symbol.strip_prefix("__").map(|name| name.trim_start_matches('_').trim_end_matches("_finite"));
         let rows = PROTOTYPES.iter().chain(RESERVED_PROTOTYPES.iter().filter(|_| reserved.is_some()));

@@ -318,7 +318,7 @@ impl Rule {
 
     /// By the name alone. A function of the program needs [`Self::of_declaration`].
     pub fn named(symbol: &str) -> Option<&'static Rule> {
-        find(intrinsic_name(symbol).or_else(|| Some(libm::Routine::named(symbol)?.stem))?)
+        find(intrinsic_name(symbol).or_else(|| Some(libm::LibmRoutine::named(symbol)?.stem))?)
     }
 
     /// For an intrinsic, or a function with no body that has the name and the prototype of one in libm.
@@ -330,7 +330,7 @@ impl Rule {
     fn declared(symbol: &str, parameters: &[Type], result: Type) -> Option<&'static Rule> {
         let name = match intrinsic_name(symbol) {
             Some(name) => name,
-            None => libm::Routine::named(symbol).filter(|routine| routine.fits(parameters, result))?.stem,
+            None => libm::LibmRoutine::named(symbol).filter(|routine| routine.fits(parameters, result))?.stem,
         };
         find(name).filter(|rule| rule.fits(parameters, result))
     }

@@ -82,7 +82,9 @@ pub fn calls_into_region(call: Value, callee: Function) -> bool {
 
 /// Makes a finished function an ordinary one.
 pub fn forget(function: Function) {
-    [IN_REGION, ROLE].into_iter().for_each(|key| function.remove_attribute(key));
+    for key in [IN_REGION, ROLE] {
+        function.remove_attribute(key);
+    }
 }
 
 pub fn call_team(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Value {

@@ -25,7 +25,7 @@ pub struct Argument {
 
 /// A marker, if there is one, and the values up to the next.
 #[derive(Clone, Default)]
-struct Group {
+struct MarkedValues {
     marker: Option<Activity>,
     stride: Option<Value>,
     /// Each says whether it may be a part of a struct.
@@ -80,7 +80,7 @@ impl Call {
             budget: None,
             width: 1,
         };
-        let mut groups = VecDeque::from([Group::default()]);
+        let mut groups = VecDeque::from([MarkedValues::default()]);
         let mut operands = operands.into_iter();
         while let Some((position, operand)) = operands.next() {
             let mut next = || operands.next().map(|(_, operand)| operand);
@@ -91,10 +91,14 @@ impl Call {
                 Some(Marker::Width) => read.width = width_of(next())?,
                 Some(Marker::Strided) => {
                     let stride = integer_after("dupv", next(), "give the bytes from one shadow to the next")?;
-                    groups.push_back(Group { marker: Some(Activity::Dup), stride: Some(stride), values: Vec::new() });
+                    groups.push_back(MarkedValues {
+                        marker: Some(Activity::Dup),
+                        stride: Some(stride),
+                        values: Vec::new(),
+                    });
                 }
                 Some(Marker::Activity(activity)) => {
-                    groups.push_back(Group { marker: Some(activity), ..Group::default() })
+                    groups.push_back(MarkedValues { marker: Some(activity), ..MarkedValues::default() })
                 }
                 Some(Marker::PrimalReturn) => read.returns_primal = true,
                 Some(Marker::ActiveResult(is_active)) => read.active_result = is_active,
@@ -104,10 +108,11 @@ impl Call {
                     let cause = "the markers `allocated`, `tape` and `nofree` are for split mode".to_owned();
                     return Err(Diagnostic::bad_request(cause, "call __adjoin_augmentfwd, and then __adjoin_reverse"));
                 }
-                None => groups
-                    .back_mut()
-                    .into_iter()
-                    .for_each(|group| group.values.push((operand, !call.argument_has(position, "noundef")))),
+                None => {
+                    if let Some(group) = groups.back_mut() {
+                        group.values.push((operand, !call.argument_has(position, "noundef")));
+                    }
+                }
             }
         }
         if function.parameter_has(0, "sret") && read.read_arguments(groups.clone(), 0).is_err() {
@@ -155,17 +160,17 @@ impl Call {
     }
 
     /// A struct in two registers is two parameters, and its shadow follows both. Only clang tells which those are.
-    fn read_split_structs(&mut self, groups: VecDeque<Group>) -> Option<()> {
+    fn read_split_structs(&mut self, groups: VecDeque<MarkedValues>) -> Option<()> {
         let splittable = groups.iter().filter(|group| self.may_be_split(group)).count();
         (1..1u32 << splittable.min(8)).find_map(|choice| self.read_arguments(groups.clone(), choice).ok())
     }
 
-    fn may_be_split(&self, group: &Group) -> bool {
+    fn may_be_split(&self, group: &MarkedValues) -> bool {
         let is_dup = group.marker == Some(Activity::Dup) && group.stride.is_none();
         is_dup && group.values.len() >= 2 * (1 + self.width as usize)
     }
 
-    fn read_arguments(&mut self, groups: VecDeque<Group>, mut split: u32) -> Result<(), Diagnostic> {
+    fn read_arguments(&mut self, groups: VecDeque<MarkedValues>, mut split: u32) -> Result<(), Diagnostic> {
         let (types, name) = (self.function.signature().parameters(), self.name());
         let is_fortran = self.call.block().function().name().starts_with("_Q");
         let count_fault = |how: &str| {

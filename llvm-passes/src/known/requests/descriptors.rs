@@ -18,7 +18,7 @@ const TBAA_NAME: &str = "descriptor member";
 
 /// Where a descriptor is, from an argument.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Place {
+enum Whereabouts {
     /// The argument is one.
     Itself,
     /// So many bytes into a derived type.
@@ -27,7 +27,7 @@ enum Place {
     ComponentBehind(i64),
 }
 
-impl Place {
+impl Whereabouts {
     fn moved(self, by: i64) -> Self {
         match self {
             Self::Itself => Self::Component(by),
@@ -64,7 +64,7 @@ impl Place {
     }
 }
 
-type Places = IndexSet<(usize, Place)>;
+type Places = IndexSet<(usize, Whereabouts)>;
 
 fn is_descriptor(module: Module, ty: Type) -> bool {
     let start = [64, 32, 8, 8, 8, 8].map(|bits| module.integer(bits));
@@ -80,17 +80,17 @@ fn noted(function: Function) -> Option<Places> {
     let text = function.text_attribute(ATTRIBUTE)?;
     let numbers: Vec<i64> = text.split(' ').filter_map(|word| word.parse().ok()).collect();
     let (&count, places) = numbers.split_first()?;
-    let places = places.chunks_exact(3).map(|at| (at[0] as usize, Place::from_numbers([at[1], at[2]])));
+    let places = places.chunks_exact(3).map(|at| (at[0] as usize, Whereabouts::from_numbers([at[1], at[2]])));
     (count as usize == function.parameters().len()).then(|| places.collect())
 }
 
 #[derive(Default)]
-struct Search {
+struct DescriptorSearch {
     known: FxHashMap<Function, Places>,
     depth: usize,
 }
 
-impl Search {
+impl DescriptorSearch {
     fn places_of(&mut self, function: Function) -> Places {
         const DEEPEST_CALL: usize = 100;
         if let Some(known) = self.known.get(&function) {
@@ -107,7 +107,9 @@ impl Search {
             let found =
                 if parameter.ty().is_pointer() { self.follow(function.module(), parameter) } else { Vec::new() };
             // Optimised code does not tell a first component from the argument itself.
-            let doubted = |place| if earlier.is_some() && place == Place::Itself { Place::Component(0) } else { place };
+            let doubted = |place| {
+                if earlier.is_some() && place == Whereabouts::Itself { Whereabouts::Component(0) } else { place }
+            };
             places.extend(found.into_iter().map(|place| (index, doubted(place))));
         }
         self.depth -= 1;
@@ -115,9 +117,9 @@ impl Search {
         places
     }
 
-    fn follow(&mut self, module: Module, parameter: Value) -> Vec<Place> {
+    fn follow(&mut self, module: Module, parameter: Value) -> Vec<Whereabouts> {
         let is_temporary = |value: Value| value.op() == Op::Alloca && is_descriptor(module, value.allocated_type());
-        let (mut pending, mut seen, mut found) = (vec![(parameter, Place::Itself)], IndexSet::new(), Vec::new());
+        let (mut pending, mut seen, mut found) = (vec![(parameter, Whereabouts::Itself)], IndexSet::new(), Vec::new());
         while let Some((pointer, place)) = pending.pop() {
             if !seen.insert(pointer) {
                 continue;
@@ -133,7 +135,7 @@ impl Search {
                     Op::Select | Op::Phi => pending.push((user, place)),
                     Op::Load if user.ty().is_pointer() => {
                         found.extend(user.tbaa_fields().iter().any(|field| field.name == TBAA_NAME).then_some(place));
-                        pending.extend(place.then(Place::ComponentBehind(0)).map(|behind| (user, behind)));
+                        pending.extend(place.then(Whereabouts::ComponentBehind(0)).map(|behind| (user, behind)));
                     }
                     Op::Load | Op::Store if is_descriptor(module, user.accessed_value().ty()) => found.push(place),
                     Op::Call if user.callee_name().starts_with("llvm.memcpy.") => {
@@ -164,7 +166,7 @@ pub fn mark(module: Module) -> bool {
     if !module.functions().iter().any(has_fortran_name) {
         return false;
     }
-    let mut search = Search::default();
+    let mut search = DescriptorSearch::default();
     let all: Vec<_> = module.functions().into_iter().filter(|function| function.has_body()).collect();
     let found: Vec<_> = all.into_iter().map(|function| (function, search.places_of(function))).collect();
     let mut is_changed = false;
@@ -182,15 +184,15 @@ pub fn mark(module: Module) -> bool {
 
 /// The first parameter that is known to be a descriptor.
 pub fn first_descriptor(function: Function) -> Option<usize> {
-    noted(function)?.into_iter().filter(|&(_, place)| place == Place::Itself).map(|(index, _)| index).min()
+    noted(function)?.into_iter().filter(|&(_, place)| place == Whereabouts::Itself).map(|(index, _)| index).min()
 }
 
 /// Tests the descriptors before a request. With `follows`, a shadow that the call moves takes its argument's new bounds.
 pub fn guard(call: &Call, follows: bool) {
     let (module, before) = (call.function.module(), Builder::before(call.call));
-    let mut places: Vec<_> = Search::default().places_of(call.function).into_iter().collect();
+    let mut places: Vec<_> = DescriptorSearch::default().places_of(call.function).into_iter().collect();
     // The others are found through these.
-    places.sort_by_key(|&(_, place)| place != Place::Itself);
+    places.sort_by_key(|&(_, place)| place != Whereabouts::Itself);
     for (index, place) in places {
         let argument = &call.arguments[index];
         if argument.stride.is_some() || !argument.shadows.iter().chain([&argument.value]).all(|at| at.ty().is_pointer())
@@ -198,7 +200,7 @@ pub fn guard(call: &Call, follows: bool) {
             continue;
         }
         let [kind, offset] = place.numbers().map(|number| module.word(number as u64));
-        let is_constant = argument.shadows.is_empty() && place == Place::Itself;
+        let is_constant = argument.shadows.is_empty() && place == Whereabouts::Itself;
         for &shadow in argument.shadows.iter().chain(is_constant.then_some(&argument.value)) {
             let pair = [argument.value, shadow, kind, offset];
             let old =

@@ -94,7 +94,9 @@ impl Marker {
 pub fn protect(module: Module) -> bool {
     let mut markers = module.globals();
     markers.retain(|global| global.initializer().is_some() && Marker::named(&global.name()).is_some());
-    markers.iter().for_each(|marker| marker.protect_global());
+    for marker in markers.iter() {
+        marker.protect_global();
+    }
     !markers.is_empty()
 }
 
@@ -104,15 +106,21 @@ pub fn erase_loads(module: Module) {
         if value.is_instruction() && matches!(value.op(), Op::Load | Op::SExt | Op::ZExt | Op::Phi | Op::PtrToInt) {
             let mut users = value.users();
             users.dedup();
-            users.into_iter().filter(|user| user.op() != Op::Phi || !user.is_used()).for_each(erase_if_dead);
+            for operand in users.into_iter().filter(|user| user.op() != Op::Phi || !user.is_used()) {
+                erase_if_dead(operand);
+            }
             if !value.is_used() {
                 value.erase();
             }
         } else if value.is_constant_expression() && value.op() == Op::AddrSpaceCast {
-            value.users().into_iter().for_each(erase_if_dead);
+            for operand in value.users() {
+                erase_if_dead(operand);
+            }
         }
     }
     for marker in module.globals().into_iter().filter(|global| Marker::named(&global.name()).is_some()) {
-        marker.users().into_iter().for_each(erase_if_dead);
+        for operand in marker.users() {
+            erase_if_dead(operand);
+        }
     }
 }

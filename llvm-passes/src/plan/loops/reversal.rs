@@ -55,7 +55,7 @@ pub struct Stretch {
 }
 
 #[derive(Clone, Copy)]
-struct Stream<'a> {
+struct StridedAccess<'a> {
     place: &'a Place,
     shape: Shape,
     /// `None` for a store.
@@ -79,7 +79,7 @@ impl Planner<'_> {
             };
             let is_fixed = cfg.scope_of(place.shadow) != Some(id)
                 && place.guard.is_none_or(|guard| cfg.scope_of(guard) != Some(id));
-            streams.push(Stream {
+            streams.push(StridedAccess {
                 place,
                 shape: of,
                 loaded,
@@ -88,8 +88,8 @@ impl Planner<'_> {
         }
         let has_restores = blocks.iter().any(|block| self.restores.contains_key(block));
         let stores: Vec<_> = streams.iter().filter(|stream| stream.loaded.is_none()).collect();
-        let size = |stream: &Stream| self.analysis.program.module.size(stream.shape.ty);
-        let is_undisturbed = |stream: &&Stream| {
+        let size = |stream: &StridedAccess| self.analysis.program.module.size(stream.shape.ty);
+        let is_undisturbed = |stream: &&StridedAccess| {
             stream.step == Some(0)
                 && !stream.shape.ty.is_vector()
                 && !stores.iter().any(|store| self.may_meet(store, stream))
@@ -114,11 +114,11 @@ impl Planner<'_> {
             return Some(ReversalRecipe { reversal, apart: Vec::new() });
         }
 
-        let is_same = |a: &Stream, b: &Stream| {
+        let is_same = |a: &StridedAccess, b: &StridedAccess| {
             (a.place.offset, a.shape) == (b.place.offset, b.shape) && distance(cfg, a, b) == Some(0)
         };
         // Fields of an array of structs.
-        let interleave = |a: &Stream, b: &Stream| {
+        let interleave = |a: &StridedAccess, b: &StridedAccess| {
             let (Some(step), Some(bytes)) = (a.step.filter(|_| a.step == b.step), distance(cfg, a, b)) else {
                 return false;
             };
@@ -170,7 +170,7 @@ impl Planner<'_> {
         })
     }
 
-    fn may_meet(&self, a: &Stream, b: &Stream) -> bool {
+    fn may_meet(&self, a: &StridedAccess, b: &StridedAccess) -> bool {
         a.place.direction == b.place.direction && self.analysis.may_share_shadow(&a.place.objects, &b.place.objects)
     }
 
@@ -179,10 +179,10 @@ impl Planner<'_> {
         &self,
         cfg: &Cfg,
         id: LoopId,
-        streams: &[Stream],
-        pairs: &[(&Stream, &Stream)],
+        streams: &[StridedAccess],
+        pairs: &[(&StridedAccess, &StridedAccess)],
     ) -> Option<Vec<[Stretch; 2]>> {
-        let leader = |stream: &Stream| streams.iter().position(|other| distance(cfg, other, stream).is_some());
+        let leader = |stream: &StridedAccess| streams.iter().position(|other| distance(cfg, other, stream).is_some());
         let stretch = |leader: Option<usize>| {
             let leader = &streams[leader?];
             let spans = streams.iter().filter_map(|stream| {
@@ -203,25 +203,29 @@ impl Planner<'_> {
 }
 
 /// Elements that are loaded once, and then stored once.
-fn updates(streams: &[Stream], is_same: impl Fn(&Stream, &Stream) -> bool) -> IndexMap<Slot, (Value, u64)> {
-    let update = |store: &Stream| match streams.iter().filter(|other| is_same(store, other)).collect::<Vec<_>>()[..] {
-        [load, last]
-            if last.loaded.is_none()
-                && [load, last].iter().all(|at| at.place.guard.is_none() && !at.shape.in_pieces) =>
-        {
-            Some((load.loaded?, (store.place.shadow, store.place.offset)))
-        }
-        _ => None,
-    };
+fn updates(
+    streams: &[StridedAccess],
+    is_same: impl Fn(&StridedAccess, &StridedAccess) -> bool,
+) -> IndexMap<Slot, (Value, u64)> {
+    let update =
+        |store: &StridedAccess| match streams.iter().filter(|other| is_same(store, other)).collect::<Vec<_>>()[..] {
+            [load, last]
+                if last.loaded.is_none()
+                    && [load, last].iter().all(|at| at.place.guard.is_none() && !at.shape.in_pieces) =>
+            {
+                Some((load.loaded?, (store.place.shadow, store.place.offset)))
+            }
+            _ => None,
+        };
     streams.iter().filter(|stream| stream.loaded.is_none()).filter_map(update).collect()
 }
 
-fn distance(cfg: &Cfg, from: &Stream, to: &Stream) -> Option<i64> {
+fn distance(cfg: &Cfg, from: &StridedAccess, to: &StridedAccess) -> Option<i64> {
     cfg.analyses.constant_distance(from.place.shadow, to.place.shadow)
 }
 
-fn gathers(cfg: &Cfg, streams: &[Stream], size: impl Fn(&Stream) -> u64) -> Vec<Gather> {
-    let is_plain = |stream: &&Stream| {
+fn gathers(cfg: &Cfg, streams: &[StridedAccess], size: impl Fn(&StridedAccess) -> u64) -> Vec<Gather> {
+    let is_plain = |stream: &&StridedAccess| {
         stream.loaded.is_some()
             && stream.place.offset == 0
             && stream.step.is_some_and(|step| step.unsigned_abs() == size(stream))

@@ -47,7 +47,7 @@ pub struct Cut {
     pub blocked_loads: Vec<Value>,
 }
 
-struct Search<'a, 'b> {
+struct CutGraph<'a, 'b> {
     planner: &'a Planner<'b>,
     body: BodyId,
     logged: &'a FxHashSet<WriteId>,
@@ -114,14 +114,16 @@ fn is_sensitive(planner: &Planner, instruction: Value) -> bool {
     !is_from_rule && takes_floats && (instruction.ty().float_kind().is_none() || has_steps)
 }
 
-impl Search<'_, '_> {
+impl CutGraph<'_, '_> {
     fn visit(&mut self, value: Value) {
         if !value.is_local() || self.nodes.contains_key(&value) {
             return;
         }
         let (mut fate, cost, mut operands) = self.recipe(value).unwrap_or((Fate::Stored, 0, Vec::new()));
         operands.retain(|operand| operand.is_local());
-        operands.iter().for_each(|&operand| self.visit(operand));
+        for &operand in operands.iter() {
+            self.visit(operand);
+        }
         let are_exact = operands.iter().all(|operand| self.nodes[operand].is_exact);
         if fate == Fate::Recomputed && !are_exact && is_sensitive(self.planner, value) {
             (fate, operands) = (Fate::Stored, Vec::new());
@@ -164,7 +166,9 @@ impl Search<'_, '_> {
                 node.horizon = node.horizon.max(timeline.extend(body, time, block, value.block()));
             }
         };
-        needs.iter().for_each(|need| reach(&mut self.nodes, need.value, need.time, need.block));
+        for need in needs.iter() {
+            reach(&mut self.nodes, need.value, need.time, need.block);
+        }
         for index in (0..self.nodes.len()).rev() {
             let (&value, node) = self.nodes.get_index_mut(index).expect("the index is in range");
             let overwrites = self.planner.overwrites;
@@ -178,7 +182,9 @@ impl Search<'_, '_> {
                 }
             }
             let (horizon, operands) = (node.horizon, node.operands.clone());
-            operands.into_iter().for_each(|operand| reach(&mut self.nodes, operand, horizon, value.block()));
+            for operand in operands {
+                reach(&mut self.nodes, operand, horizon, value.block());
+            }
         }
     }
 
@@ -199,15 +205,14 @@ impl Search<'_, '_> {
                 SINK,
                 if node.fate == Fate::Stored { UNLIMITED } else { frequency * node.cost },
             );
-            node.operands
-                .iter()
-                .filter_map(needed)
-                .for_each(|operand| network.connect(is_needed + 1, operand, UNLIMITED));
+            for operand in node.operands.iter().filter_map(needed) {
+                network.connect(is_needed + 1, operand, UNLIMITED);
+            }
         }
         let roots: FxHashSet<_> = needs.iter().filter_map(|need| needed(&need.value)).collect();
-        (2..2 + 2 * self.nodes.len())
-            .filter(|node| roots.contains(node))
-            .for_each(|root| network.connect(SOURCE, root, UNLIMITED));
+        for root in (2..2 + 2 * self.nodes.len()).filter(|node| roots.contains(node)) {
+            network.connect(SOURCE, root, UNLIMITED);
+        }
         let (cost, is_kept) = network.cut();
 
         let (mut chains, mut fates) = (FxHashMap::default(), Vec::new());
@@ -230,8 +235,10 @@ impl Search<'_, '_> {
 
 impl Planner<'_> {
     pub(in crate::plan) fn cut(&self, body: BodyId, needs: &[Need], logged: &FxHashSet<WriteId>) -> Cut {
-        let mut search = Search { planner: self, body, logged, nodes: IndexMap::new(), blocked_loads: Vec::new() };
-        needs.iter().for_each(|need| search.visit(need.value));
+        let mut search = CutGraph { planner: self, body, logged, nodes: IndexMap::new(), blocked_loads: Vec::new() };
+        for need in needs.iter() {
+            search.visit(need.value);
+        }
         search.rule_out_stale_loads(needs);
         let cut = search.cut(needs, 0);
         let cfg = &self.analysis.program.bodies[body].cfg;

@@ -50,7 +50,11 @@ pub fn lower_openmp(function: Function) {
                 call.replace_uses_with(number.integer(1));
             }
             "end_reduce_nowait" => Role::Leave.mark(&builder),
-            "end_reduce" => [Role::Leave, Role::Barrier].into_iter().for_each(|role| role.mark(&builder)),
+            "end_reduce" => {
+                for role in [Role::Leave, Role::Barrier] {
+                    role.mark(&builder);
+                }
+            }
             _ => {
                 surround(call, &name);
                 continue;
@@ -58,7 +62,9 @@ pub fn lower_openmp(function: Function) {
         }
         call.erase();
     }
-    closings.into_iter().for_each(Value::erase);
+    for instruction in closings {
+        instruction.erase();
+    }
 }
 
 /// For the calls that are kept.

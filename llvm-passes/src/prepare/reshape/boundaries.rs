@@ -6,7 +6,7 @@
 
 use indexmap::IndexSet;
 
-use super::edges::{Assumption, Edge, edge_at, is_unsigned, ordering};
+use super::edges::{Assumption, BoundaryCase, edge_at, is_unsigned, ordering};
 use super::narrow::{expose_extensions, is_narrow_index, widen_indices};
 use super::simple_loops::simple_loops;
 use crate::ir::cloning::Copy;
@@ -55,7 +55,9 @@ pub fn split_boundaries(function: Function, optimiser: &Optimiser) {
     let analyses = Analyses::of(function);
     let tests: Vec<_> = interiors.iter().map(|interior| interior.test(&analyses)).collect();
     drop(analyses);
-    interiors.iter().zip(tests).for_each(|(interior, test)| interior.put_behind(test));
+    for (interior, test) in interiors.iter().zip(tests) {
+        interior.put_behind(test);
+    }
     optimiser.run(function, "instsimplify,simplifycfg,early-cse,adce");
 }
 
@@ -63,13 +65,17 @@ pub fn split_boundaries(function: Function, optimiser: &Optimiser) {
 fn copy_after(shape: &Loop, from: Block, starts: &[Value]) -> Copy {
     let copy = Copy::of(&shape.blocks, shape.header.function(), &|at| at == shape.latch.terminator());
     Builder::at_end(from).jump(copy.blocks[&shape.header]);
-    shape.header.phis().iter().zip(starts).for_each(|(phi, &start)| copy.values[phi].add_incoming(start, from));
-    shape.blocks.iter().filter(|&&block| block != shape.latch).for_each(|&block| copy.share_exits(block));
+    for (phi, &start) in shape.header.phis().iter().zip(starts) {
+        copy.values[phi].add_incoming(start, from);
+    }
+    for &block in shape.blocks.iter().filter(|&&block| block != shape.latch) {
+        copy.share_exits(block);
+    }
     copy
 }
 
 /// `last` is the index of the last iteration.
-fn split(shape: &Loop, edges: &[Edge], last: Value) -> Interior {
+fn split(shape: &Loop, edges: &[BoundaryCase], last: Value) -> Interior {
     let (function, phis) = (shape.header.function(), shape.header.phis());
     let head = edges.iter().map(|edge| edge.head).fold(0, i64::max);
     let tail = edges.iter().map(|edge| edge.tail).fold(0, i64::max);
@@ -94,7 +100,9 @@ fn split(shape: &Loop, edges: &[Edge], last: Value) -> Interior {
     for _ in 0..head {
         let mut copy = copy_after(shape, block, &state);
         for (phi, &start) in phis.iter().zip(&state) {
-            copy.values.insert(*phi, start).into_iter().for_each(|twin| twin.replace_with(start));
+            if let Some(twin) = copy.values.insert(*phi, start) {
+                twin.replace_with(start);
+            }
         }
         (block, state) = (copy.blocks[&shape.latch], next_state(&copy));
     }
@@ -111,14 +119,20 @@ fn split(shape: &Loop, edges: &[Edge], last: Value) -> Interior {
     builder.branch(builder.compare(IntTest::LLVMIntEQ, next, trips), exit, header);
     if tail > 0 {
         Builder::at_end(exit).jump(rest);
-        merged.iter().zip(next_state(&copy)).for_each(|(phi, end)| phi.add_incoming(end, exit));
+        for (phi, end) in merged.iter().zip(next_state(&copy)) {
+            phi.add_incoming(end, exit);
+        }
     } else {
         // One iteration left over would turn a whole number of vectors into a scalar remainder.
         let (_, after) = *shape.exits.iter().find(|exit| exit.0 == shape.latch).expect("it ends at its latch");
         Builder::at_end(exit).jump(after);
-        after.phis().into_iter().for_each(|phi| phi.add_incoming(copy.twin(phi.incoming_from(shape.latch)), exit));
+        for phi in after.phis() {
+            phi.add_incoming(copy.twin(phi.incoming_from(shape.latch)), exit);
+        }
     }
-    edges.iter().for_each(|edge| copy.values[&edge.instruction].replace_uses_with(copy.twin(edge.inside)));
+    for edge in edges.iter() {
+        copy.values[&edge.instruction].replace_uses_with(copy.twin(edge.inside));
+    }
     let assumptions = edges.iter().flat_map(|edge| &edge.assumptions);
     let assumptions = assumptions.map(|&known| Assumption { value: copy.twin(known.value), ..known }).collect();
     let bypass = merged.into_iter().zip(state).collect();
@@ -154,6 +168,8 @@ impl Interior {
         let jump = self.preheader.terminator();
         Builder::before(jump).branch(test, self.header, self.rest);
         jump.erase();
-        self.bypass.iter().for_each(|&(phi, value)| phi.add_incoming(value, self.preheader));
+        for &(phi, value) in self.bypass.iter() {
+            phi.add_incoming(value, self.preheader);
+        }
     }
 }

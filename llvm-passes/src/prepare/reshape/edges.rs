@@ -12,7 +12,7 @@ pub struct Assumption {
 }
 
 /// An instruction that has a simpler value in all but a few iterations at the start and the end.
-pub struct Edge {
+pub struct BoundaryCase {
     pub instruction: Value,
     pub inside: Value,
     pub head: i64,
@@ -44,7 +44,7 @@ pub fn ordering(is_unsigned: bool, is_greater: bool, or_equal: bool) -> IntTest 
     [signed, unsigned][usize::from(is_unsigned)][usize::from(is_greater)][usize::from(or_equal)]
 }
 
-pub fn edge_at(shape: &Loop, analyses: &Analyses, at: Value) -> Option<Edge> {
+pub fn edge_at(shape: &Loop, analyses: &Analyses, at: Value) -> Option<BoundaryCase> {
     let is_index = || at.operand(0).ty().is_integer() && matches!(at.operand(0).ty().integer_bits(), Some(32 | 64));
     let edge = match at.op() {
         Op::ICmp if is_index() && at.users() != [shape.latch.terminator()] => comparison(shape, analyses, at),
@@ -55,7 +55,7 @@ pub fn edge_at(shape: &Loop, analyses: &Analyses, at: Value) -> Option<Edge> {
 }
 
 /// A counter against a bound that it passes just after the start, or meets just before the end.
-fn comparison(shape: &Loop, analyses: &Analyses, at: Value) -> Option<Edge> {
+fn comparison(shape: &Loop, analyses: &Analyses, at: Value) -> Option<BoundaryCase> {
     let test = at.integer_test()?;
     let (mut value, mut bound, mut outcomes) = (at.operand(0), at.operand(1), outcomes(test));
     if !shape.makes(value) {
@@ -71,7 +71,7 @@ fn comparison(shape: &Loop, analyses: &Analyses, at: Value) -> Option<Edge> {
     let or_equal = outcomes[1] == inside;
     let width = step * gap + i64::from(!or_equal);
     let test = ordering(is_unsigned(test), is_greater, or_equal);
-    Some(Edge {
+    Some(BoundaryCase {
         instruction: at,
         inside: at.ty().integer(inside.into()),
         head: if is_head { width } else { 0 },
@@ -81,7 +81,7 @@ fn comparison(shape: &Loop, analyses: &Analyses, at: Value) -> Option<Edge> {
 }
 
 /// An index that wraps round, as in `(i + n - 1) % n`.
-fn remainder(shape: &Loop, analyses: &Analyses, at: Value) -> Option<Edge> {
+fn remainder(shape: &Loop, analyses: &Analyses, at: Value) -> Option<BoundaryCase> {
     let (index, length, zero) = (at.operand(0), at.operand(1), at.ty().zero());
     analyses.constant_step(index, shape.header).filter(|&step| step == 1 && !shape.makes(length))?;
     [index, Builder::before(at).binary(Op::Sub, index, length)].into_iter().find_map(|inside| {
@@ -94,6 +94,6 @@ fn remainder(shape: &Loop, analyses: &Analyses, at: Value) -> Option<Edge> {
             (inside, IntTest::LLVMIntSLT, length),
         ];
         let assumptions = assumptions.map(|(value, test, bound)| Assumption { value, test, bound }).to_vec();
-        Some(Edge { instruction: at, inside, head, tail, assumptions })
+        Some(BoundaryCase { instruction: at, inside, head, tail, assumptions })
     })
 }

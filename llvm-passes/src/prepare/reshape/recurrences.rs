@@ -25,7 +25,9 @@ pub fn reload_carried(function: Function, optimiser: &Optimiser) {
             |shape: &Loop| shape.header.phis().into_iter().filter_map(|phi| reload(shape, phi)).collect::<Vec<_>>();
         let loads: Vec<_> = simple_loops(&analyses).iter().flat_map(in_loop).collect();
         drop(analyses);
-        loads.iter().for_each(|&(phi, load)| phi.replace_with(load));
+        for &(phi, load) in loads.iter() {
+            phi.replace_with(load);
+        }
         optimiser.run(function, "adce");
         if loads.is_empty() {
             break;
