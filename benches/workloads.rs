@@ -73,7 +73,8 @@ fn main() -> Result<()> {
     }
     if let Some(peer) = &arguments.peer {
         let peer = peer.canonicalize().with_context(|| format!("cannot find the peer {}", peer.display()))?;
-        contenders.push(Contender { name: "peer", folder: folder.into(), plugin: Some(peer), is_forward });
+        let name = if peer.to_string_lossy().contains("Enzyme") { "Enzyme" } else { "other" };
+        contenders.push(Contender { name, folder: folder.into(), plugin: Some(peer), is_forward });
     }
     let sources = sources(folder, &arguments.only)?;
 
@@ -101,7 +102,7 @@ fn main() -> Result<()> {
     let means: Vec<_> = costs.iter().map(mean).collect();
     print_row("geometric mean", means.iter().map(|mean| mean.map_or("-".to_owned(), |m| format!("{m:.2}x {:11}", ""))));
     if let ([Some(own), .., Some(peer)], Some(_)) = (&means[..], &arguments.peer) {
-        println!("\nThe peer's derivatives take {:.2} times as long as adjoin's.", peer / own);
+        println!("\nThe other plugin's derivatives take {:.2} times as long as adjoin's.", peer / own);
     }
     ensure!(means[0].is_some(), "adjoin failed on some workloads");
     if let Some(path) = &arguments.chart {

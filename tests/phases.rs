@@ -6,6 +6,8 @@
 //! The function is `f`, in reverse mode, with the usual activities. A comment line `request: WORDS` changes that.
 //! A word is an activity for the next parameter, `forward`, `width=N`, or a flag for the compiler.
 
+mod common;
+
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,6 +15,7 @@ use std::process::ExitCode;
 
 use adjoin::{Activity, Cause, Form, Mode, Module, Phase, Report};
 use adjoin_passes::{Arrangement, Reason};
+use common::blocks;
 use libtest_mimic::{Arguments, Failed, Trial};
 use strum::{VariantArray, VariantNames};
 
@@ -84,6 +87,22 @@ fn every_reason_has_a_file_test() -> Result<(), Failed> {
     if missing.is_empty() { Ok(()) } else { Err(format!("no file in tests/phases/explain shows {missing:#?}").into()) }
 }
 
+/// The page's first listing is a function, and each later one is an excerpt of a phase.
+fn the_architecture_page_shows_what_is_printed() -> Result<(), Failed> {
+    let page = include_str!("../docs/architecture.md");
+    let module = Module::from_ir(blocks(page, "llvm")[0], "example.ll")?;
+    let excerpts = blocks(page, "text");
+    assert_eq!(excerpts.len(), Phase::VARIANTS.len());
+    for (&phase, excerpt) in Phase::VARIANTS.iter().zip(excerpts) {
+        let text = module.print_phase(&module.function("f")?.request(), Form::default(), phase)?;
+        let mut lines = text.lines();
+        if let Some(missing) = excerpt.lines().find(|&wanted| !lines.any(|line| line == wanted)) {
+            return Err(format!("{phase} does not print `{missing}`, but:\n{text}").into());
+        }
+    }
+    Ok(())
+}
+
 fn main() -> ExitCode {
     let mut trials = Vec::new();
     let folders = Phase::VARIANTS.iter().map(|&phase| (phase.to_string(), Some(phase)));
@@ -94,5 +113,6 @@ fn main() -> ExitCode {
         trials.extend(inputs.into_iter().map(|path| file_test(path, &folder, phase)));
     }
     trials.push(Trial::test("every_reason_has_a_file_test", every_reason_has_a_file_test));
+    trials.push(Trial::test("the_architecture_page", the_architecture_page_shows_what_is_printed));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

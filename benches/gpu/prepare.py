@@ -23,7 +23,7 @@ def run(*command: object) -> subprocess.CompletedProcess:
 
 
 def prepare(adjoin: str, folder: Path, arch: str, name: str, case: Case) -> None:
-    source = HERE.parent.parent / "tests" / "kernels" / f"{name}.cu"
+    source = HERE.parent.parent / "examples" / "kernels" / f"{name}.cu"
     activities = source.read_text().splitlines()[1].removeprefix("// args: ")
     kernel = [source, "--fn", name, "--args"]
     written = run(adjoin, "grad", *kernel, activities, "--gpu", arch, "--resources", "-o", folder / f"{name}.ptx")

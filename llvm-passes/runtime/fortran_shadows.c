@@ -1,4 +1,4 @@
-// Tests that a Fortran array's shadow is laid out as the array is. `src/request/descriptors.rs` says where they are.
+// Tests that a Fortran array's shadow is laid out as the array is. `src/known/requests/descriptors.rs` says where they are.
 #include "models/fortran_descriptor.h"
 #include "tape.h"
 

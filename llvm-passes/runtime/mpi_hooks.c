@@ -1,5 +1,5 @@
 // What stands in for MPI_Init and for the routines that make communicators, in a program with an MPI derivative.
-// Each calls the routine that it hides, and then makes the communicator's twin. `src/mpi/hooks.rs` gives them MPI's names.
+// Each calls the routine that it hides, and then makes the communicator's twin. `src/driver/mpi_hooks.rs` gives them MPI's names.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -65,7 +65,7 @@ fn ir_from_clang_at_each_level() {
     let scratch = scratch();
     let at = "--at '[5, [1, 2, 3, 4, 5], [0, 0, 0, 0, 0]]' --grid 1 --block 256";
     for level in ["-O0", "-O2 -g", "-O3 -ffast-math"] {
-        scratch.run(&format!("{CLANG} {level} $ROOT/tests/kernels/stencil.cu -o k.ll")).succeeds();
+        scratch.run(&format!("{CLANG} {level} $ROOT/examples/kernels/stencil.cu -o k.ll")).succeeds();
         for device in ["cpu"].into_iter().chain(is_on_gpu().then_some("cuda")) {
             let report = scratch.run(&format!("adjoin check k.ll --fn stencil {at} --device {device}")).succeeds();
             assert!(report.contains("10 of 10 entries agree"));

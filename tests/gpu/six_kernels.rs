@@ -1,4 +1,4 @@
-//! The kernels of `tests/kernels`, with several blocks and, where the kernel allows it, a partial last one.
+//! The kernels of `examples/kernels`, with several blocks and, where the kernel allows it, a partial last one.
 
 use adjoin::{Activity, Gpu, Launch, Module, Value};
 
@@ -6,7 +6,7 @@ use crate::common::{ROOT, assert_within};
 use crate::{Kernel, floats, numbers, zeros};
 
 fn kernel(name: &str) -> Kernel {
-    let path = format!("{ROOT}/tests/kernels/{name}.cu");
+    let path = format!("{ROOT}/examples/kernels/{name}.cu");
     let text = std::fs::read_to_string(&path).unwrap();
     let words = text.lines().nth(1).unwrap().strip_prefix("// args: ").unwrap().split(',');
     let activities = words.map(|word| if word == "dup" { Activity::Dup } else { Activity::Const }).collect();

@@ -8,6 +8,15 @@ use crate::ir::{Builder, FloatKind, Op, Value};
 /// For each byte of a result, the label that it takes.
 pub type Picks = Vec<Option<u32>>;
 
+/// Whether a constant, of either sign, leaves a sum less than half of its digits.
+fn is_huge(value: Value, kind: FloatKind) -> bool {
+    match value.op() {
+        Op::Select => is_huge(value.operand(1), kind),
+        Op::Call => value.callee_name().starts_with("llvm.copysign") && is_huge(value.operand(0), kind),
+        _ => value.as_float().is_some_and(|number| number.abs().log2() > f64::from(kind.fraction_bits() / 2)),
+    }
+}
+
 impl Watcher<'_, '_> {
     /// The label of each float in a value.
     pub(super) fn last_bytes(&mut self, value: Value, kind: FloatKind) -> Vec<u32> {
@@ -59,6 +68,10 @@ impl Watcher<'_, '_> {
         let Some(kind) = result.ty().float_kind() else { return };
         let (labels, ends) = (self.labels(result), self.last_bytes(result, kind));
         self.clear(labels);
+        // Adding a huge constant is a way to round, so the sum may rightly be inactive.
+        if !matches!(result.op(), Op::FMul | Op::FDiv) && operands.iter().any(|&term| is_huge(term, kind)) {
+            return;
+        }
         for &operand in operands.iter().filter(|operand| operand.is_local()) {
             let Some(operand_kind) = operand.ty().float_kind() else { continue };
             for (&to, from) in ends.iter().zip(self.last_bytes(operand, operand_kind)) {

@@ -71,13 +71,13 @@ impl Value {
     }
 
     pub fn next(self) -> Option<Value> {
-        // SAFETY: it is live, and its kind is checked.
-        Value::maybe(unsafe { LLVMGetNextInstruction(self.raw_instruction()) })
+        // SAFETY: its kind is tested first.
+        self.is_instruction().then(|| unsafe { LLVMGetNextInstruction(self.0) }).and_then(Value::maybe)
     }
 
     pub fn previous(self) -> Option<Value> {
-        // SAFETY: it is live, and its kind is checked.
-        Value::maybe(unsafe { LLVMGetPreviousInstruction(self.raw_instruction()) })
+        // SAFETY: its kind is tested first.
+        self.is_instruction().then(|| unsafe { LLVMGetPreviousInstruction(self.0) }).and_then(Value::maybe)
     }
 
     pub fn erase(self) {

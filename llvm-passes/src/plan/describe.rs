@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{Denial, Fate, FunctionPlan, Plan};
 use crate::ir::{Location, Op, Value};
 use crate::linear::{Linearised, Operation};
-use crate::model::{Arrangement, LoopReport, Note, Notes, Obstacle, Reason, Schedule, SourcePlace};
+use crate::model::{Arrangement, Cause, LoopReport, Note, Notes, Obstacle, Reason, Schedule, SourcePlace};
 use crate::prepare::{Body, BodyId, LoopId, Program, ROOT};
 
 fn is_library(location: &Location) -> bool {
@@ -65,9 +65,10 @@ fn is_bounded(program: &Program, plan: &Plan, body: BodyId, id: LoopId) -> bool 
 }
 
 fn obstacles(program: &Program, plan: &Plan, denials: &[&Denial]) -> Vec<Obstacle> {
+    // A loop inside a bounded one needs no excuse, unless that one is the obstacle.
     let matters = |denial: &&&Denial| {
         plan.functions[denial.body].records.contains_key(&Some(denial.id))
-            && !is_bounded(program, plan, denial.body, denial.id)
+            && (denial.why.0 == Cause::SharesAllocations || !is_bounded(program, plan, denial.body, denial.id))
     };
     let describe = |denial: &&Denial| Obstacle {
         denied: denial.denied,

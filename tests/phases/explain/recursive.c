@@ -1,5 +1,7 @@
 #include <math.h>
-double f(double x, int depth) {
-  for (int i = 0; i < depth; i++) x = sin(f(x, i));
+static double walk(double x, int depth) {
+  for (int i = 0; i < depth; i++) x = sin(walk(x, i));
   return x;
 }
+volatile int depth;
+double f(double x) { return walk(x, depth); }
