@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use adjoin_passes::{Activity, Diagnostic, Element, Mode, Request};
 use inkwell::targets::FileType;
+use inkwell::values::GlobalValue;
 
 use crate::access::read_only_parameters;
 use crate::emit::link_shared;
@@ -18,11 +19,14 @@ const PRIMAL_ENTRY: &str = "adjoin_call_primal";
 const DERIVATIVE_ENTRIES: [(Mode, &str); 2] =
     [(Mode::Reverse, "adjoin_call_reverse"), (Mode::Forward, "adjoin_call_forward")];
 
+const KEEPS_STATE: &str = "adjoin_keeps_state";
+
 /// A function and its derivatives, behind entries that all have the type `bool (void **addresses)`.
 ///
 /// The entries are `adjoin_call_primal`, `adjoin_call_reverse` and `adjoin_call_forward`. Each takes the address of
 /// every argument that [`Request`] lists, whether that is a number or an array, and then the address for the result.
-/// It returns false if the function threw an exception or panicked.
+/// It returns false if the function threw an exception or panicked. The library defines `adjoin_keeps_state` if two
+/// calls at once might race, since it has a variable or links other libraries.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Binding {
@@ -102,9 +106,19 @@ impl Module {
                 offer_vector_forms(module);
             }
             machine.run_passes(module, "default<O3>")?;
+            if !linking.flags.is_empty() || module.get_globals().any(is_users_state) {
+                let byte = module.get_context().i8_type();
+                module.add_global(byte, None, KEEPS_STATE).set_initializer(&byte.const_zero());
+            }
             link_shared(&machine.generate(module, FileType::Object)?, module, &linking.flags)
         })
     }
+}
+
+fn is_users_state(global: GlobalValue) -> bool {
+    let name = global.get_name().to_string_lossy();
+    let is_own = ["__adjoin", "adjoin.", "llvm."].iter().any(|prefix| name.starts_with(prefix));
+    !global.is_constant() && !global.is_thread_local() && !is_own
 }
 
 /// The host language names the active parameters, and each gets the activity that its type takes.

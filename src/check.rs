@@ -14,6 +14,9 @@ const ROUNDING_ULPS: f64 = 8.0;
 /// Cancellation inside the function blurs entries that are this much smaller than the largest.
 const SMALL_ENTRY: f64 = 1e-3;
 
+/// A difference shows an entry to be right only if its rounding error is at most this part of the entry.
+const MOST_NOISE: f64 = 0.1;
+
 /// What can be asked of differences in one floating-point type.
 struct Precision {
     epsilon: f64,
@@ -32,12 +35,16 @@ pub struct Comparison {
     pub parameter: usize,
     /// The position in its array, if it is one.
     pub element: Option<usize>,
+    /// The number of the random direction through the whole array, if this compares the slope along one.
+    pub direction: Option<usize>,
     /// The entry that the gradient gave.
     pub adjoint: f64,
     /// The finite difference.
     pub difference: f64,
     /// Whether both are finite, and equal to within the tolerance and the difference's rounding error.
     pub agrees: bool,
+    /// Whether that rounding error is so large that a wrong entry would agree too. Then `agrees` is false.
+    pub cannot_tell: bool,
 }
 
 impl Comparison {
@@ -70,6 +77,7 @@ struct Objective<'a> {
     at: &'a [Value],
     weights: &'a [Option<Value>],
     precision: &'a Precision,
+    tolerance: f64,
 }
 
 /// A finite difference, and a bound on the rounding error in it.
@@ -127,6 +135,29 @@ impl Compiled {
     /// # Ok::<(), adjoin::Error>(())
     /// ```
     pub fn check(&self, at: &[Value], shadows: Option<&[Option<Value>]>, tolerance: Option<f64>) -> Result<Check> {
+        self.compare_slopes(at, shadows, tolerance, None)
+    }
+
+    /// Like [`check`](Self::check), but compares the slopes along `count` random directions through each array.
+    ///
+    /// The function runs a few times for each, however long the arrays are.
+    pub fn check_directions(
+        &self,
+        at: &[Value],
+        shadows: Option<&[Option<Value>]>,
+        tolerance: Option<f64>,
+        count: usize,
+    ) -> Result<Check> {
+        self.compare_slopes(at, shadows, tolerance, Some(count))
+    }
+
+    fn compare_slopes(
+        &self,
+        at: &[Value],
+        shadows: Option<&[Option<Value>]>,
+        tolerance: Option<f64>,
+        directions: Option<usize>,
+    ) -> Result<Check> {
         self.derivative.primal.expect_arguments("values", at.len())?;
         let weights = match shadows {
             None if !self.derivative.request.active_result => self.output_weights(at)?,
@@ -141,18 +172,30 @@ impl Compiled {
             || (0..at.len()).any(|index| self.derivative.element(index) == Element::Float { bits: 32 });
         let precision = if is_single { &SINGLE } else { &DOUBLE };
         let tolerance = tolerance.unwrap_or(precision.tolerance);
-        let objective = Objective { compiled: self, at, weights: &weights, precision };
+        let objective = Objective { compiled: self, at, weights: &weights, precision, tolerance };
         let largest = Largest::of(at, &adjoints);
 
         let mut comparisons = Vec::new();
+        let mut signs = fastrand::Rng::with_seed(0);
         for (parameter, adjoints) in adjoints.iter().enumerate() {
-            for (position, adjoint) in adjoints.iter().flat_map(Value::numbers).enumerate() {
-                let adjoint = adjoint.as_f64();
-                let floor = SMALL_ENTRY * largest.beside(at[parameter].numbers()[position]);
-                let allowance = tolerance * adjoint.abs().max(floor);
-                let (difference, agrees) = objective.compare(parameter, position, adjoint, allowance)?;
+            let Some(adjoints) = adjoints.as_ref().map(Value::numbers) else { continue };
+            let inputs = at[parameter].numbers();
+            if let Some(count) = directions.filter(|_| inputs.len() > 1) {
+                for direction in 0..count {
+                    let moves: Vec<_> =
+                        (0..inputs.len()).map(|at| (at, if signs.bool() { 1.0 } else { -1.0 })).collect();
+                    let adjoint = moves.iter().map(|&(at, sign)| sign * adjoints[at].as_f64()).sum();
+                    let norm = adjoints.iter().map(|entry| entry.as_f64().powi(2)).sum::<f64>().sqrt();
+                    let found = objective.compare(parameter, &moves, adjoint, [norm, largest.entry])?;
+                    comparisons.push(Comparison { direction: Some(direction), ..found });
+                }
+                continue;
+            }
+            for (position, adjoint) in adjoints.iter().map(|adjoint| adjoint.as_f64()).enumerate() {
+                let sizes = [adjoint.abs(), largest.beside(inputs[position])];
+                let found = objective.compare(parameter, &[(position, 1.0)], adjoint, sizes)?;
                 let element = matches!(at[parameter], Value::Array(_)).then_some(position);
-                comparisons.push(Comparison { parameter, element, adjoint, difference, agrees });
+                comparisons.push(Comparison { element, ..found });
             }
         }
         if comparisons.is_empty() {
@@ -185,34 +228,66 @@ impl Compiled {
 
 impl Objective<'_> {
     /// Tries steps until a difference agrees with `adjoint`. If none does, gives the first finite one.
-    fn compare(&self, parameter: usize, position: usize, adjoint: f64, allowance: f64) -> Result<(f64, bool)> {
-        let size = self.at[parameter].numbers()[position].as_f64().abs();
+    ///
+    /// `moves` are the positions that move, and which way. `own` is the size of the entry, and `others` that of the largest.
+    fn compare(
+        &self,
+        parameter: usize,
+        moves: &[(usize, f64)],
+        adjoint: f64,
+        [own, others]: [f64; 2],
+    ) -> Result<Comparison> {
+        let allowance = self.tolerance * own.max(SMALL_ENTRY * others);
+        // An entry that is next to nothing need only be shown to be small. A gradient of zeros has no scale of its own.
+        let most_noise = match others {
+            0.0 => self.tolerance,
+            _ if own <= SMALL_ENTRY * others => MOST_NOISE * others,
+            _ => MOST_NOISE * own,
+        };
+        let inputs = self.at[parameter].numbers();
+        let size = moves.iter().map(|&(at, _)| inputs[at].as_f64().abs()).fold(0.0, f64::max);
         let scales = [Some(size.max(1.0)), (0.0 < size && size < 1.0).then_some(size)];
-        let mut first: Option<Estimate> = None;
+        let mut outcome = Comparison {
+            parameter,
+            element: None,
+            direction: None,
+            adjoint,
+            difference: f64::NAN,
+            agrees: false,
+            cannot_tell: false,
+        };
+        let mut first_noise = None;
         for scale in scales.into_iter().flatten() {
             for step in self.precision.steps {
-                let estimate = self.estimate(parameter, position, step * scale)?;
-                if !estimate.slope.is_finite() {
+                let Estimate { slope, noise } = self.estimate(parameter, moves, step * scale)?;
+                if !slope.is_finite() {
                     continue;
                 }
-                // The bound comes from the first step, or a tiny step would be noisy enough to agree with anything.
-                let (slope, noise) = (estimate.slope, estimate.noise);
-                let bound = allowance + first.get_or_insert(estimate).noise;
-                if adjoint.is_finite() && noise <= bound && (slope - adjoint).abs() <= bound {
-                    return Ok((slope, true));
+                if first_noise.is_none() {
+                    outcome.difference = slope;
+                }
+                // No step gets more room than the first, or a tiny one would be noisy enough to agree with anything.
+                let bound = allowance + *first_noise.get_or_insert(noise);
+                let gap = (slope - adjoint).abs();
+                if adjoint.is_finite() && noise <= bound && gap <= bound {
+                    if noise.max(gap) <= allowance + most_noise {
+                        return Ok(Comparison { difference: slope, agrees: true, cannot_tell: false, ..outcome });
+                    }
+                    outcome.cannot_tell = true;
                 }
             }
         }
-        Ok((first.map_or(f64::NAN, |estimate| estimate.slope), false))
+        Ok(outcome)
     }
 
-    fn estimate(&self, parameter: usize, position: usize, step: f64) -> Result<Estimate> {
-        let mut point = self.at.to_vec();
-        let mut numbers = self.at[parameter].numbers().to_vec();
-        let centre = numbers[position].as_f64();
+    fn estimate(&self, parameter: usize, moves: &[(usize, f64)], step: f64) -> Result<Estimate> {
+        let (mut point, centre) = (self.at.to_vec(), self.at[parameter].numbers());
+        let mut numbers = centre.to_vec();
         let (mut sum, mut largest) = (0.0, 0.0_f64);
         for (offset, weight) in STENCIL {
-            numbers[position] = Number::Float(centre + offset * step);
+            for &(at, sign) in moves {
+                numbers[at] = Number::Float(centre[at].as_f64() + sign * offset * step);
+            }
             point[parameter] = self.at[parameter].refilled(numbers.iter().copied());
             let terms = self.terms(&point)?;
             sum += weight * terms.iter().sum::<f64>();

@@ -89,7 +89,18 @@ fn prototype(
     let unsupported =
         |what: String, ir: String| Error::UnsupportedType { what, ir, limit: "a C header cannot declare" };
     let spell = |kind: &Type, what: &str| scalar_name(kind).ok_or_else(|| unsupported(what.into(), kind.to_string()));
-    let result = function.result.as_ref().map_or(Ok("void".to_owned()), |kind| spell(kind, "the result"))?;
+    let as_declared = |parameter, kind: &Type| match kind {
+        Type::Integer { .. } => derivative.integer_type(parameter).unwrap_or(kind.clone()),
+        _ => kind.clone(),
+    };
+    let result =
+        function.result.as_ref().map_or(Ok("void".to_owned()), |kind| spell(&as_declared(None, kind), "the result"))?;
+    let element_name = |index: usize| match (report.elements[index], derivative.integer_type(Some(index))) {
+        (Element::Float { bits: 32 }, _) => "float".to_owned(),
+        (Element::Float { bits: 64 }, _) => "double".to_owned(),
+        (Element::Integer { bits: 16 | 32 | 64 }, Some(integer)) => scalar_name(&integer).expect("it has such a width"),
+        _ => "void".to_owned(),
+    };
     let added = module.get_function(&function.symbol).ok_or_else(|| derivative.missing())?;
     let read_only = read_only_parameters(module, derivative)?;
 
@@ -103,13 +114,12 @@ fn prototype(
         let kind = match (role, &parameter.kind) {
             (None, Type::Pointer) => tape.to_owned(),
             (Some(Role::Primal(index)), Type::Pointer) if read_only[index] => {
-                format!("const {} *", element_name(report.elements[index]))
+                format!("const {} *", element_name(index))
             }
-            (Some(Role::Primal(index) | Role::Shadow(index)), Type::Pointer) => {
-                element_name(report.elements[index]) + " *"
-            }
+            (Some(Role::Primal(index) | Role::Shadow(index)), Type::Pointer) => element_name(index) + " *",
             (Some(Role::Adjoint(index)), _) => spell(&primal.parameters[index].kind, &what)? + " *",
             (Some(Role::Result), Type::Pointer) => format!("{result} *"),
+            (Some(Role::Primal(index)), kind) => spell(&as_declared(Some(index), kind), &what)? + " ",
             (_, kind) => spell(kind, &what)? + " ",
         };
         let mut name = identifier(&parameter.name);
@@ -134,13 +144,4 @@ fn scalar_name(kind: &Type) -> Option<String> {
         Type::Other { ref ir, .. } if ir == "x86_fp80" => "long double".to_owned(),
         Type::Integer { .. } | Type::Other { .. } => return None,
     })
-}
-
-fn element_name(element: Element) -> String {
-    match element {
-        Element::Float { bits: 32 } => "float".to_owned(),
-        Element::Float { bits: 64 } => "double".to_owned(),
-        Element::Integer { bits: bits @ (16 | 32 | 64) } => format!("int{bits}_t"),
-        _ => "void".to_owned(),
-    }
 }

@@ -36,6 +36,8 @@
 mod access;
 mod binding;
 mod check;
+mod declared;
+mod dependencies;
 mod emit;
 mod error;
 mod evaluate;

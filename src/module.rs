@@ -3,17 +3,18 @@
 use std::cell::RefCell;
 use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use adjoin_passes::layout::{self, Purpose};
-use adjoin_passes::{Form, Options, Phase, Report, Request};
+use adjoin_passes::{Element, Form, Options, Phase, Report, Request};
 use inkwell::context::Context;
 use inkwell::module::{Linkage, Module as Ir};
 
+use crate::declared::Declared;
 use crate::error::{Error, Result};
 use crate::llvm::{self, OwnedModule};
 use crate::names;
-use crate::signature::Function;
+use crate::signature::{Function, Type};
 use crate::source::{self, Language};
 use crate::text::decode_text;
 
@@ -24,6 +25,7 @@ pub struct Module {
     pub(crate) is_from_source: bool,
     /// How each derivative was made, in case it is to be differentiated in turn.
     made: Vec<(Request, u32)>,
+    files_read: Vec<PathBuf>,
 }
 
 /// A derivative that has been added to a [`Module`].
@@ -34,6 +36,7 @@ pub struct Derivative {
     pub(crate) report: Report,
     pub(crate) primal: Function,
     pub(crate) function: Function,
+    pub(crate) declared: Declared,
 }
 
 /// What one parameter of a derivative is for. An index counts the original's parameters.
@@ -80,13 +83,20 @@ impl Module {
         let path = path.as_ref();
         let name = path.display().to_string();
         let unreadable = |source| Error::Read { path: path.to_owned(), source };
-        match Language::of(path) {
+        let (module, included) = match Language::of(path) {
             Some(language) => {
                 fs::File::open(path).map_err(unreadable)?;
-                Self::parse(&source::compile_file(path, language, flags)?, &name, true)
+                let (bitcode, included) = source::compile_file(path, language, flags)?;
+                (Self::parse(&bitcode, &name, true)?, included)
             }
-            None => Self::from_ir(fs::read(path).map_err(unreadable)?, &name),
-        }
+            None => (Self::from_ir(fs::read(path).map_err(unreadable)?, &name)?, Vec::new()),
+        };
+        Ok(Self { files_read: [vec![path.to_owned()], included].concat(), ..module })
+    }
+
+    /// The file that it was loaded from, and then those that this included.
+    pub fn files_read(&self) -> &[PathBuf] {
+        &self.files_read
     }
 
     /// Compiles source text.
@@ -110,7 +120,7 @@ impl Module {
 
     fn parse(bytes: &[u8], name: &str, is_from_source: bool) -> Result<Self> {
         let ir = OwnedModule::try_new(Context::create(), |context| llvm::parse(context, bytes, name))?;
-        Ok(Self { ir, is_from_source, made: Vec::new() })
+        Ok(Self { ir, is_from_source, made: Vec::new(), files_read: Vec::new() })
     }
 
     pub(crate) fn copy(&self) -> Result<Self> {
@@ -204,7 +214,7 @@ impl Module {
             let report = Report { function: primal.symbol.clone(), ..self.add(module, &request, form)? };
             let added = module.get_function(&report.name).expect("the engine adds the function that it reports");
             let function = Function::new(&report.name, added);
-            let mut derivative = Derivative { function, request, width, report, primal };
+            let mut derivative = Derivative::new(module, request, width, report, [primal, function]);
             derivative.name_parameters();
             Ok(derivative)
         })?;
@@ -262,6 +272,33 @@ impl Module {
 }
 
 impl Derivative {
+    pub(crate) fn new(
+        module: &Ir,
+        request: Request,
+        width: u32,
+        mut report: Report,
+        [primal, function]: [Function; 2],
+    ) -> Self {
+        let declared = module.get_function(&primal.symbol).map(|ir| Declared::of(&primal, ir)).unwrap_or_default();
+        declared.correct(&primal, &mut report.elements);
+        Self { request, width, report, primal, function, declared }
+    }
+
+    /// The type of the integers that a parameter is or points to, or with `None` that of the result.
+    ///
+    /// Without full debug information, only booleans and narrow integers are known to be unsigned.
+    pub fn integer_type(&self, parameter: Option<usize>) -> Option<Type> {
+        let in_ir = parameter.map_or(self.primal.result.as_ref(), |index| Some(&self.primal.parameters[index].kind))?;
+        let is_unsigned = |kind| matches!(kind, Some(&Type::Integer { unsigned: true, .. }));
+        let unsigned = is_unsigned(Some(in_ir)) || is_unsigned(self.declared.number(parameter));
+        match (in_ir, parameter.map(|index| self.element(index))) {
+            (&Type::Integer { bits, .. }, _) | (_, Some(Element::Integer { bits })) => {
+                Some(Type::Integer { bits, unsigned })
+            }
+            _ => None,
+        }
+    }
+
     /// What was asked for.
     pub fn request(&self) -> &Request {
         &self.request

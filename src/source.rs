@@ -1,8 +1,9 @@
 //! Compiles C, C++, CUDA and Fortran to bitcode.
 
+use crate::dependencies;
 use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::gpu::Gpu;
@@ -71,15 +72,23 @@ pub(crate) fn compile_text(text: &str, language: Language) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir().map_err(Error::Scratch)?;
     let path = scratch.path().join("source").with_extension(language.extension());
     fs::write(&path, text).map_err(Error::Scratch)?;
-    compile_file(&path, language, &[])
+    Ok(compile_file(&path, language, &[])?.0)
 }
 
-pub(crate) fn compile_file(path: &Path, language: Language, user_flags: &[OsString]) -> Result<Vec<u8>> {
+/// Gives the bitcode, and the files that the compiler read.
+pub(crate) fn compile_file(
+    path: &Path,
+    language: Language,
+    user_flags: &[OsString],
+) -> Result<(Vec<u8>, Vec<PathBuf>)> {
     let scratch = tempfile::tempdir().map_err(Error::Scratch)?;
-    let bitcode = scratch.path().join("module.bc");
+    let [bitcode, rule] = ["module.bc", "module.d"].map(|name| scratch.path().join(name));
     let command_line = |flags: &[&str], folder_flag: &str| {
         let mut arguments: Vec<OsString> = COMMON_FLAGS.iter().chain(flags).map(OsString::from).collect();
         arguments.extend_from_slice(user_flags);
+        if language != Language::Fortran {
+            arguments.extend(["-MD".into(), "-MF".into(), rule.clone().into()]);
+        }
         arguments.extend([folder_flag.into(), scratch.path().into(), "-o".into(), bitcode.clone().into()]);
         // A name that starts with a dash would be read as an option.
         let is_dashed = path.as_os_str().as_encoded_bytes().starts_with(b"-");
@@ -96,13 +105,18 @@ pub(crate) fn compile_file(path: &Path, language: Language, user_flags: &[OsStri
     } else if language == Language::Cuda {
         compile_cuda(scratch.path(), command_line(&[CLANG_FLAGS, CUDA_FLAGS].concat(), "-I"))?;
     } else {
-        let arguments = command_line(CLANG_FLAGS, "-I");
+        // Full debug information has the types of the parameters.
+        let arguments = command_line(&[CLANG_FLAGS, &["-g"]].concat(), "-I");
         // Static and inline functions that nothing calls must be there to be named. A header can hold
         // one that does not compile, though, and then the file has to do without them.
         let keep_unused = OsString::from("-femit-all-decls");
         CLANG.run(arguments.iter().chain([&keep_unused])).or_else(|_| CLANG.run(&arguments))?;
     }
-    fs::read(bitcode).map_err(Error::Scratch)
+    let read = match language {
+        Language::Fortran => dependencies::of_fortran(path, user_flags),
+        _ => dependencies::from_make_rule(&fs::read(rule).map_err(Error::Scratch)?),
+    };
+    Ok((fs::read(bitcode).map_err(Error::Scratch)?, read))
 }
 
 /// `folder` is on the include path.

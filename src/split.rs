@@ -35,10 +35,7 @@ impl Module {
                 adjoin_passes::split(module, &request, &reverse_name).map_err(|why| Error::Refused(vec![why]))?;
             let [function, reverse] = [&request.name, &reverse_name]
                 .map(|name| Function::new(name, module.get_function(name).expect("the engine adds both halves")));
-            Ok(Split {
-                derivative: Derivative { request: request.clone(), width: 1, report, primal, function },
-                reverse,
-            })
+            Ok(Split { derivative: Derivative::new(module, request.clone(), 1, report, [primal, function]), reverse })
         })?;
         split.name_parameters();
         Ok(split)

@@ -237,3 +237,31 @@ fn ir_for_another_machine_is_not_run() {
     let ir = "target triple = \"riscv64-unknown-linux-gnu\"\ndefine double @f(double %x) { ret double %x }";
     Scratch::with(&[("f.ll", ir)]).run("adjoin run f.ll --fn f --at '[1]'").fails_with(&["riscv64", "this machine"]);
 }
+
+#[test]
+fn no_output_replaces_a_file_that_was_read() {
+    let files = [
+        ("m.c", "#include \"a $b#.h\"\ndouble f(double x) { return K * x; }"),
+        ("a $b#.h", "#define K 2"),
+        ("m.f90", "real(8) function f(x)\ninclude 'outer.inc'\nf = k * x\nend"),
+        ("parts/outer.inc", "real(8) :: x\ninclude \"inner.inc\"\n"),
+        ("parts/inner.inc", "real(8), parameter :: k = 2\n"),
+        ("m.ll", "define double @f(double %x) { ret double %x }"),
+        ("at.json", "[1]"),
+    ];
+    let scratch = Scratch::with(&files);
+    scratch.run("ln m.c hard.o && ln -s m.c soft.html").succeeds();
+    for command in [
+        "grad m.c --fn f -o 'a $b#.h'",
+        "grad m.c --fn f -o hard.o",
+        "grad m.f90 --fn f -o g.o --header parts/inner.inc -- -Iparts",
+        "grad m.ll --fn f -o m.ll",
+        "explain m.c --fn f --html soft.html",
+        "explain m.c --fn f --at @at.json --html at.json",
+    ] {
+        scratch.run(&format!("adjoin {command}")).fails_with(&["choose another output"]);
+    }
+    for (name, text) in files {
+        assert_eq!(scratch.read(name), text);
+    }
+}

@@ -6,7 +6,7 @@
 //! | Line | Meaning |
 //! |---|---|
 //! | `run: COMMAND` | How to build and run it, in its folder. Each such line is one try. |
-//! | `levels: -O2` | The levels to try, instead of `-O0` and `-O2`. |
+//! | `levels: -O2` | The levels to try, instead of `-O0` and `-O2`, or `once`. |
 //! | `or: refused` | It may instead be refused, or stop, with a message of adjoin's. |
 //!
 //! In a command, `$F` is the file, `$O` the level, `$T` a scratch folder, `$AD` and `$LTO` the flags for clang and

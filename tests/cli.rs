@@ -296,3 +296,50 @@ fn a_request_inside_the_original_keeps_its_rule() {
         double f(double x) { return x * __adjoin_autodiff((void *)inner, 1.0); }";
     Scratch::with(&[("f.c", source)]).run("adjoin check f.c --fn f --at '[2]'").succeeds();
 }
+
+#[test]
+fn copied_arrays_and_unsigned_integers_keep_their_types() {
+    let source = "#include <stdint.h>
+        #include <string.h>
+        double f(const int *k, uint32_t *word, const uint64_t *seeds, double x) {
+          int own[2];
+          memcpy(own, k, sizeof own);
+          ++*word;
+          return (own[*word & 1] + seeds[0] % 1000) * x;
+        }";
+    let scratch = Scratch::with(&[("f.c", source)]);
+    let at = "[[3, 4], [4000000000], [12345678901234567891], 1]";
+    let report = scratch.run(&format!("adjoin run f.c --fn f --args const,const,const,out --at '{at}' --json")).json();
+    assert_eq!(report["args"], json!([[3, 4], [4000000001_u32], [12345678901234567891_u64], 1.0]));
+    assert_eq!(report["adjoints"][3], 895.0);
+    scratch.run("adjoin run f.c --fn f --at '[[3, 4], [1], [1.2345678901234567e19], 1]'").fails_with(&["exact"]);
+}
+
+#[test]
+fn check_says_when_rounding_hides_the_slope() {
+    let scratch = Scratch::with(&[("f.c", "double f(double x) { return 1e17 + x * x; }")]);
+    let outcome = scratch.run("adjoin check f.c --fn f --at '[1]'");
+    assert!(outcome.status == Some(1) && outcome.stdout.contains("cannot tell"), "{outcome}");
+    assert!(outcome.stdout.contains("0 of 1 entries agree") && !outcome.stdout.contains("MISMATCH"), "{outcome}");
+}
+
+#[test]
+fn check_along_directions_finds_one_wrong_entry_among_many() {
+    let source = "#include <adjoin.h>
+        double square(double x) { return x * x; }
+        double augmented(double x) { return square(x); }
+        double reverse(double x, double seed) { return FACTOR * x * seed; }
+        ADJOIN_GRADIENT(square, augmented, reverse);
+        double f(int n, const double *x) {
+          double sum = square(x[77]);
+          for (int i = 0; i < n; i++) sum += x[i] * x[i] * x[i];
+          return sum;
+        }";
+    let point = json!([20_000, (0..20_000).map(|i| 1.0 + f64::from(i) / 1e4).collect::<Vec<_>>()]).to_string();
+    let scratch = Scratch::with(&[("f.c", source), ("at.json", &point)]);
+    let check =
+        |factor| scratch.run(&format!("adjoin check f.c --fn f --at @at.json --directions 3 -- -DFACTOR={factor}"));
+    assert!(check(2).succeeds().contains("3 of 3 entries agree"));
+    let wrong = check(1);
+    assert!(wrong.status == Some(1) && wrong.stdout.contains("MISMATCH"), "{wrong}");
+}

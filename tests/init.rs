@@ -90,3 +90,20 @@ fn a_project_that_cannot_be_set_up_is_left_alone() {
         assert_eq!([scratch.read("Cargo.toml"), scratch.read(".cargo/config.toml")], [PACKAGE, config]);
     }
 }
+
+#[test]
+fn a_file_keeps_its_mode_and_its_line_ends() {
+    let scratch = project(&PACKAGE.replace('\n', "\r\n"), Some("[build]\njobs = 1\n"));
+    scratch.run("umask 022; chmod 600 .cargo/config.toml; adjoin init").succeeds();
+    assert_eq!(scratch.run("stat -c %a .cargo/config.toml").succeeds(), "600\n");
+    let manifest = scratch.read("Cargo.toml");
+    assert!(manifest.contains("lto") && manifest.split_inclusive('\n').all(|line| line.ends_with("\r\n")));
+    assert!(!scratch.read(".cargo/config.toml").contains('\r'));
+}
+
+#[test]
+fn a_profile_in_the_config_is_set_too() {
+    let scratch = project(PACKAGE, Some("[profile.release]\nlto = \"thin\"\n"));
+    scratch.run("adjoin init").succeeds();
+    assert!(scratch.read(".cargo/config.toml").contains("[profile.release]\nlto = \"fat\""));
+}

@@ -184,6 +184,9 @@ pub struct Check {
     /// The relative error to accept [default: 1e-6, or 1e-2 if the signature has a float]
     #[arg(long, value_name = "ERROR", value_parser = tolerance)]
     pub tolerance: Option<f64>,
+    /// Compare the slopes along N random directions through each array, and not each entry
+    #[arg(long, value_name = "N")]
+    pub directions: Option<std::num::NonZeroUsize>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

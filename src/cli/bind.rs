@@ -10,7 +10,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use crate::arguments::Input;
-use crate::output::PendingFile;
+use crate::output::{PendingFile, spare_inputs};
 
 #[derive(Args)]
 pub struct Bind {
@@ -29,6 +29,7 @@ pub struct Bind {
 
 pub fn bind(arguments: &Bind) -> Result<()> {
     let module = arguments.input.load()?;
+    spare_inputs(&arguments.output, module.files_read())?;
     let request = arguments.input.request(&module)?;
     let mut linking = Linking::default();
     (linking.flags, linking.vector_math) = (arguments.link.clone(), arguments.vector_math);

@@ -17,7 +17,10 @@ const MAX_ROWS: usize = 40;
 
 pub fn check(arguments: &arguments::Check) -> Result<ExitCode> {
     let Prepared { mut module, derivative, compiled, at, shadows, mut output } = prepare(&arguments.run)?;
-    let check = compiled.check(&at.values, shadows.as_deref(), arguments.tolerance)?;
+    let check = match arguments.directions {
+        Some(count) => compiled.check_directions(&at.values, shadows.as_deref(), arguments.tolerance, count.get())?,
+        None => compiled.check(&at.values, shadows.as_deref(), arguments.tolerance)?,
+    };
     if arguments.run.launch.grid.is_none() {
         check_analysis(&arguments.run, &mut module, &at.values)?;
     }
@@ -48,13 +51,18 @@ fn check_analysis(arguments: &arguments::Run, module: &mut Module, at: &[Value])
 
 fn to_json(check: &Check) -> Json {
     let entry = |row: &Comparison| {
-        json!({
+        let mut entry = json!({
             "parameter": row.parameter,
             "element": row.element,
             "adjoint": json::from_number(Number::Float(row.adjoint)),
             "difference": json::from_number(Number::Float(row.difference)),
             "agrees": row.agrees,
-        })
+            "cannot_tell": row.cannot_tell,
+        });
+        if let Some(direction) = row.direction {
+            entry["direction"] = direction.into();
+        }
+        entry
     };
     let entries: Vec<_> = check.comparisons.iter().map(entry).collect();
     json!({ "agrees": check.passed(), "tolerance": check.tolerance, "entries": entries })
@@ -62,17 +70,27 @@ fn to_json(check: &Check) -> Json {
 
 fn print_table(output: &mut impl Write, check: &Check, function: &Function) -> io::Result<()> {
     let mut rows = check.comparisons.clone();
-    rows.sort_by(|a, b| a.agrees.cmp(&b.agrees).then(b.relative_error().total_cmp(&a.relative_error())));
+    let rank = |row: &Comparison| (row.agrees, row.cannot_tell);
+    rows.sort_by(|a, b| rank(a).cmp(&rank(b)).then(b.relative_error().total_cmp(&a.relative_error())));
     rows.truncate(MAX_ROWS);
-    rows.sort_by_key(|row| (row.parameter, row.element));
+    rows.sort_by_key(|row| (row.parameter, row.element, row.direction));
 
     let label = |row: &Comparison| {
-        function.parameter_name(row.parameter) + &row.element.map(|index| format!("[{index}]")).unwrap_or_default()
+        let along = row.direction.map(|number| format!(" along {}", number + 1));
+        function.parameter_name(row.parameter)
+            + &row.element.map(|index| format!("[{index}]")).or(along).unwrap_or_default()
     };
     let width = rows.iter().map(|row| label(row).len()).fold("input".len(), usize::max);
     writeln!(output, "{:width$}  {:>18}  {:>18}  {:>10}", "input", "adjoint", "finite difference", "rel. error")?;
     for row in &rows {
-        let (label, error, verdict) = (label(row), row.relative_error(), if row.agrees { "ok" } else { "MISMATCH" });
+        let verdict = if row.agrees {
+            "ok"
+        } else if row.cannot_tell {
+            "cannot tell"
+        } else {
+            "MISMATCH"
+        };
+        let (label, error) = (label(row), row.relative_error());
         let Comparison { adjoint, difference, .. } = row;
         writeln!(output, "{label:width$}  {adjoint:>18.9e}  {difference:>18.9e}  {error:>10.1e}  {verdict}")?;
     }
@@ -83,9 +101,17 @@ fn print_table(output: &mut impl Write, check: &Check, function: &Function) -> i
     }
     let agreeing = check.comparisons.iter().filter(|row| row.agrees).count();
     writeln!(output, "{agreeing} of {total} entries agree with finite differences (tolerance {:e})", check.tolerance)?;
+    let undecided = check.comparisons.iter().filter(|row| row.cannot_tell).count();
+    if undecided > 0 {
+        writeln!(
+            output,
+            "For {undecided}, differences cannot tell: the value is so large beside the slope that rounding hides it."
+        )?;
+        writeln!(output, "Try fewer terms, doubles in place of floats, or --directions.")?;
+    }
     if check.comparisons.iter().any(|row| !row.difference.is_finite()) {
         writeln!(output, "The function is infinite or NaN at this point, or beside it.")?;
-    } else if !check.passed() {
+    } else if agreeing + undecided < total {
         writeln!(
             output,
             "Differences are unreliable at a kink or a jump, and for noisy functions: try a nearby point."

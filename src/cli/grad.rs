@@ -3,19 +3,15 @@
 use std::fs;
 use std::path::{self, Path};
 
-use adjoin::{Form, Format, Language, Request, Resources};
+use adjoin::{Form, Format, Request, Resources};
 use anyhow::{Result, ensure};
 
 use crate::arguments::{Emit, Grad};
-use crate::output::PendingFile;
+use crate::output::{PendingFile, spare_inputs};
 
 pub fn grad(arguments: &Grad) -> Result<()> {
     let Grad { input, output, header, .. } = arguments;
     let resolved = |path: &Path| fs::canonicalize(path).or_else(|_| path::absolute(path)).ok();
-    for path in header.iter().chain([output]) {
-        let overwrites_source = Language::of(&input.file).is_some() && resolved(path) == resolved(&input.file);
-        ensure!(!overwrites_source, "{} is the source itself: choose another output", path.display());
-    }
     ensure!(header.as_deref().map(resolved) != Some(resolved(output)), "--header and -o name the same file");
 
     let format = format(arguments);
@@ -24,6 +20,9 @@ pub fn grad(arguments: &Grad) -> Result<()> {
     ensure!(!is_ptx || header.is_none(), "a C header cannot declare a kernel: leave --header out");
 
     let mut module = input.load_for(arguments.gpu)?;
+    for path in header.iter().chain([output]) {
+        spare_inputs(path, module.files_read())?;
+    }
     let mut declared = None;
     let mut halves = None;
     if arguments.split {

@@ -22,6 +22,8 @@ pub fn init() -> Result<()> {
     set_wrapper(&mut config)?;
     set_doctest_flags(&mut config)?;
     set_profiles(&mut manifest)?;
+    // A profile in the config overrules the manifest's.
+    set_link_time_optimisation(&mut config, Vec::new())?;
 
     let changed: Vec<_> = [config, manifest].into_iter().filter(|file| !file.changes.is_empty()).collect();
     let pending: Vec<_> = changed.iter().map(|file| file.stage(root)).collect::<Result<_>>()?;
@@ -88,17 +90,21 @@ fn set_doctest_flags(config: &mut Settings) -> Result<()> {
     config.set(key, flags.into())
 }
 
-fn set_profiles(manifest: &mut Settings) -> Result<()> {
-    let mut profiles = vec!["dev".to_owned(), "release".to_owned()];
+fn set_link_time_optimisation(file: &mut Settings, mut profiles: Vec<String>) -> Result<()> {
     // The others inherit the setting, unless they have their own.
-    let written = manifest.get(&["profile"]).and_then(Item::as_table_like).into_iter().flat_map(TableLike::iter);
+    let written = file.get(&["profile"]).and_then(Item::as_table_like).into_iter().flat_map(TableLike::iter);
     profiles.extend(written.filter(|(_, profile)| profile.get("lto").is_some()).map(|(name, _)| name.to_owned()));
     for profile in &profiles {
         let key = ["profile", profile, "lto"];
-        if manifest.get(&key).and_then(Item::as_bool) != Some(true) {
-            manifest.set(&key, "fat".into())?;
+        if file.get(&key).and_then(Item::as_bool) != Some(true) {
+            file.set(&key, "fat".into())?;
         }
     }
+    Ok(())
+}
+
+fn set_profiles(manifest: &mut Settings) -> Result<()> {
+    set_link_time_optimisation(manifest, vec!["dev".to_owned(), "release".to_owned()])?;
     // A refusal needs these to name the user's line.
     let key = ["profile", "release", "debug"];
     if manifest.get(&key).is_none() {
@@ -111,6 +117,8 @@ fn set_profiles(manifest: &mut Settings) -> Result<()> {
 struct Settings {
     name: &'static str,
     document: DocumentMut,
+    /// The document itself prints without these.
+    has_crlf: bool,
     changes: Vec<String>,
 }
 
@@ -120,7 +128,8 @@ impl Settings {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             text => text.with_context(|| format!("cannot read {name}"))?,
         };
-        Ok(Self { name, document: text.parse().with_context(|| format!("cannot parse {name}"))?, changes: Vec::new() })
+        let document = text.parse().with_context(|| format!("cannot parse {name}"))?;
+        Ok(Self { name, document, has_crlf: text.contains("\r\n"), changes: Vec::new() })
     }
 
     fn get(&self, key: &[&str]) -> Option<&Item> {
@@ -159,6 +168,8 @@ impl Settings {
         let path = root.join(self.name);
         let folder = path.parent().unwrap_or(root);
         fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        PendingFile::new(&path, self.document.to_string().into())
+        let text = self.document.to_string();
+        let text = if self.has_crlf { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text };
+        PendingFile::new(&path, text.into())
     }
 }

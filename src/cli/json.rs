@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
-use adjoin::{Function, Number, Value, decode_text};
+use adjoin::{Derivative, Function, Number, Type, Value, decode_text};
 use anyhow::{Context, Result, bail};
 use serde_json::Value as Json;
 
@@ -16,13 +16,30 @@ pub struct Point {
     pub values: Vec<Value>,
     /// The entries as they were written, for their nesting.
     shapes: Vec<Json>,
+    integer_types: Vec<Option<Type>>,
 }
 
 impl Point {
     pub fn read(text: &str) -> Result<Self> {
         let shapes = read_list("--at", text)?;
         let values = shapes.iter().enumerate().map(|(index, entry)| read_entry("--at", index, entry));
-        Ok(Self { values: values.collect::<Result<_>>()?, shapes })
+        Ok(Self { values: values.collect::<Result<_>>()?, shapes, integer_types: Vec::new() })
+    }
+
+    /// Reads the integers again, now that it is known which they are. One above `i64::MAX` was read as a float.
+    pub fn fit(&mut self, derivative: &Derivative) -> Result<()> {
+        let count = derivative.primal().parameters.len();
+        self.fit_types((0..count).map(|index| derivative.integer_type(Some(index))).collect())
+    }
+
+    pub fn fit_types(&mut self, integer_types: Vec<Option<Type>>) -> Result<()> {
+        self.integer_types = integer_types;
+        for ((value, shape), integer) in self.values.iter_mut().zip(&self.shapes).zip(&self.integer_types) {
+            if matches!(integer, Some(Type::Integer { bits: 64, .. })) {
+                *value = to_value(shape, true)?;
+            }
+        }
+        Ok(())
     }
 
     /// A list with the nesting of this one.
@@ -30,7 +47,10 @@ impl Point {
     where
         &'a T: Into<Option<&'a Value>>,
     {
-        values.iter().zip(&self.shapes).map(|(value, shape)| Some(from_value(value.into()?, shape))).collect()
+        let shaped = |(index, (value, shape)): (usize, (&'a T, &Json))| {
+            Some(from_value(value.into()?, shape, self.integer_types.get(index).and_then(Option::as_ref)))
+        };
+        values.iter().zip(&self.shapes).enumerate().map(shaped).collect()
     }
 }
 
@@ -40,7 +60,7 @@ pub fn read_shadows(option: &str, text: &str) -> Result<Shadows> {
 }
 
 fn read_entry(option: &str, index: usize, entry: &Json) -> Result<Value> {
-    to_value(entry).with_context(|| format!("entry {} of {option}", index + 1))
+    to_value(entry, false).with_context(|| format!("entry {} of {option}", index + 1))
 }
 
 /// Prints `name = value` for each result, and then for each parameter in each list, with the list's prefix.
@@ -86,12 +106,15 @@ fn quote_non_finite(text: &str) -> String {
     text.split_inclusive(['[', ',', ']']).map(quote).collect()
 }
 
-/// Nested arrays are laid out one after another, as C does.
-fn to_value(entry: &Json) -> Result<Value> {
+/// Nested arrays are laid out one after another, as C does. With `wraps`, an unsigned integer keeps its 64 bits.
+fn to_value(entry: &Json, wraps: bool) -> Result<Value> {
+    if let Some(unsigned) = entry.as_u64().filter(|_| wraps) {
+        return Ok(Value::Scalar(Number::Integer(unsigned.cast_signed())));
+    }
     let Json::Array(items) = entry else { return to_number(entry).map(Value::Scalar) };
     let mut numbers = Vec::with_capacity(items.len());
     for item in items {
-        numbers.extend_from_slice(to_value(item)?.numbers());
+        numbers.extend_from_slice(to_value(item, wraps)?.numbers());
     }
     Ok(Value::Array(numbers))
 }
@@ -107,14 +130,27 @@ fn to_number(entry: &Json) -> Result<Number> {
 }
 
 /// Writes `value` with the nesting of `shape`, the entry that it was read from.
-fn from_value(value: &Value, shape: &Json) -> Json {
-    fn fill(shape: &Json, numbers: &mut dyn Iterator<Item = &Number>) -> Json {
+fn from_value(value: &Value, shape: &Json, kind: Option<&Type>) -> Json {
+    fn fill(shape: &Json, numbers: &mut dyn Iterator<Item = Json>) -> Json {
         match shape {
             Json::Array(items) => items.iter().map(|item| fill(item, numbers)).collect(),
-            _ => numbers.next().copied().map_or(Json::Null, from_number),
+            _ => numbers.next().unwrap_or(Json::Null),
         }
     }
-    fill(shape, &mut value.numbers().iter())
+    fill(shape, &mut value.numbers().iter().map(|&number| from_number_of(kind, number)))
+}
+
+fn from_number_of(kind: Option<&Type>, number: Number) -> Json {
+    match (kind, number) {
+        (Some(&Type::Integer { bits, unsigned: true }), Number::Integer(integer)) => {
+            (integer.cast_unsigned() & u64::MAX >> (64 - bits)).into()
+        }
+        _ => from_number(number),
+    }
+}
+
+pub fn from_result(derivative: &Derivative, result: Number) -> Json {
+    from_number_of(derivative.integer_type(None).as_ref(), result)
 }
 
 /// Non-finite floats become strings, since null means a constant.

@@ -57,9 +57,10 @@ pub struct Hvp {
 impl Subject {
     fn load(&self) -> Result<(Point, Module, Request, Function)> {
         ensure!(!self.input.batch, "--batch is for gradients alone");
-        let (point, module) = (Point::read(&self.at)?, self.input.load()?);
+        let (mut point, module) = (Point::read(&self.at)?, self.input.load()?);
         let request = self.input.request(&module)?;
         let function = module.function(&request.function)?;
+        point.fit_types(function.parameters.iter().map(|parameter| Some(parameter.kind.clone())).collect())?;
         Ok((point, module, request, function))
     }
 

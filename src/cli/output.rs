@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -21,6 +21,20 @@ enum Contents {
     Streamed(Vec<u8>),
 }
 
+/// Fails if `output` is one of the files that were read, by any name.
+pub fn spare_inputs(output: &Path, inputs: impl IntoIterator<Item: AsRef<Path>>) -> Result<()> {
+    let identity =
+        |path: &Path| fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|file| (file.dev(), file.ino()));
+    let Some(target) = identity(output).filter(|_| output != Path::new("-")) else { return Ok(()) };
+    let is_input = inputs.into_iter().any(|input| identity(input.as_ref()) == Some(target));
+    ensure!(
+        !is_input,
+        "{} is the source itself, or a file that is read with it: choose another output",
+        output.display()
+    );
+    Ok(())
+}
+
 impl PendingFile {
     pub fn new(path: &Path, bytes: Vec<u8>) -> Result<Self> {
         ensure!(!path.is_dir(), "cannot write {}: it is a directory", path.display());
@@ -34,6 +48,9 @@ impl PendingFile {
             // The umask narrows these, as for any new file.
             let permissions = Permissions::from_mode(0o666);
             let mut file = tempfile::Builder::new().prefix(".adjoin").permissions(permissions).tempfile_in(folder)?;
+            if let Ok(old) = fs::metadata(&target) {
+                file.as_file().set_permissions(old.permissions())?;
+            }
             file.write_all(&bytes).map(|()| file)
         };
         // The error's own text would name the temporary file.

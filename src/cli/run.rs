@@ -28,7 +28,7 @@ fn launch(given: &arguments::Launch) -> Option<Launch> {
 }
 
 pub fn prepare(arguments: &Run) -> Result<Prepared> {
-    let at = Point::read(&arguments.at)?;
+    let mut at = Point::read(&arguments.at)?;
     let shadows = arguments.shadows.as_deref().map(|text| json::read_shadows("--shadows", text)).transpose()?;
 
     let mut module = arguments.input.load()?;
@@ -39,6 +39,7 @@ pub fn prepare(arguments: &Run) -> Result<Prepared> {
         &mut module,
         Some("__adjoin_gradient_to_run"),
     )?;
+    at.fit(&derivative)?;
     let output = BufWriter::new(reserve_stdout()?);
     let compiled = match launch(&arguments.launch) {
         Some(launch) => module.compile_kernel(&derivative, launch)?,
@@ -54,7 +55,7 @@ pub fn run(arguments: &Run) -> Result<()> {
     }
     let Prepared { derivative, compiled, at, shadows, mut output, .. } = prepare(arguments)?;
     let evaluation = compiled.evaluate(&at.values, shadows.as_deref())?;
-    let value = evaluation.value.map(json::from_number);
+    let value = evaluation.value.map(|value| json::from_result(&derivative, value));
     let (after, adjoints) = (at.shaped(&evaluation.arguments), at.shaped(&evaluation.adjoints));
 
     if arguments.json {
@@ -76,7 +77,8 @@ pub fn run(arguments: &Run) -> Result<()> {
 fn run_forward(arguments: &Run) -> Result<()> {
     let Prepared { derivative, compiled, at, shadows, mut output, .. } = prepare(arguments)?;
     let jvp = compiled.jvp(&at.values, &shadows.context("forward mode needs a --direction, shaped like --at")?)?;
-    let [value, tangent] = [jvp.value, jvp.tangent.map(Into::into)].map(|number| number.map(json::from_number));
+    let [value, tangent] = [jvp.value, jvp.tangent.map(Into::into)]
+        .map(|number| number.map(|number| json::from_result(&derivative, number)));
     let (after, tangents) = (at.shaped(&jvp.arguments), at.shaped(&jvp.tangents));
     if arguments.json {
         writeln!(output, "{}", json!({ "value": value, "tangent": tangent, "args": after, "tangents": tangents }))?;

@@ -38,6 +38,9 @@ impl Number {
     pub(crate) fn as_integer(self, bits: u32) -> Result<i64, String> {
         let integer = match self {
             Self::Integer(integer) => i128::from(integer),
+            Self::Float(float) if float.is_finite() && float.abs() > 2_f64.powi(53) && bits > 53 => {
+                return Err(format!("takes integers, but {self} is too large to be an exact one"));
+            }
             Self::Float(float) if float.fract() == 0.0 => float as i128,
             Self::Float(_) => return Err(format!("takes integers, but got {self}")),
         };

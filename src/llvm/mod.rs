@@ -1,5 +1,6 @@
 //! The parts of LLVM's C interface that inkwell leaves out, behind safe functions.
 
+mod debug_types;
 mod device;
 mod parse;
 mod symbols;
@@ -18,6 +19,7 @@ use llvm_sys::core::{LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity};
 use llvm_sys::prelude::LLVMDiagnosticInfoRef;
 use llvm_sys::support::LLVMParseCommandLineOptions;
 
+pub(crate) use debug_types::{BasicType, source_types};
 pub(crate) use device::{
     element_address, forget_personality, inline_assembly, is_shared_memory, is_used, link_needed, make_internal,
     replace_uses, undefine,

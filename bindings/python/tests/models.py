@@ -20,6 +20,7 @@ SIGNATURES = {
     "locate": "in x[n], const address",
     "flip": "const negate, const count, in x",
     "meet": "in x",
+    "relaxed": "size n, in start[n]",
 }
 
 random = np.random.default_rng(0)

@@ -103,3 +103,11 @@ def test_a_gradient_does_not_need_forward_mode() -> None:
 def test_second_derivatives_are_refused() -> None:
     with pytest.raises(NotImplementedError, match="first derivatives only"):
         jax.hessian(c("cubes").jax)(X)
+
+
+def test_independent_calls_do_not_share_static_scratch() -> None:
+    relaxed = c("relaxed")
+    starts = [np.linspace(0, 1 + k, 2000) for k in range(24)]
+    energies = jax.jit(lambda starts: [relaxed.jax(start) for start in starts])
+    for _ in range(3):
+        assert_close(np.array(energies(starts)), np.array([relaxed(start) for start in starts]))

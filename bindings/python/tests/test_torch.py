@@ -63,6 +63,13 @@ def test_compiles_as_one_graph_for_every_size() -> None:
         torch.testing.assert_close(gradient, torch.autograd.grad(models.decay(3, 0.1, 0.7, u)[0].sum(), u))
 
 
+@pytest.mark.parametrize("jacobian", [torch.func.jacfwd, torch.func.jacrev])
+def test_compiled_jacobians(jacobian: Any) -> None:
+    cubes, x = c("cubes").torch, torch.tensor([1.0, 2.0, 3.0], dtype=torch.float64)
+    compiled = torch.compile(jacobian(lambda x: cubes(x) + x.sum()), backend="aot_eager")
+    torch.testing.assert_close(compiled(x), 3 * x * x + 1)
+
+
 def test_other_dtypes_and_layouts_are_converted() -> None:
     for dtype in (torch.float32, torch.bfloat16):
         x = torch.tensor([1, 2, 3, 4], dtype=dtype, requires_grad=True)

@@ -16,12 +16,19 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use indexmap::IndexSet;
 use pipeline::Job;
 use rustc_hash::FxHashSet;
+use rustix::process::{Resource, getrlimit};
 use validate::validate;
 
 use crate::ir::{Function, Module, Value};
 use crate::model::limits::ENGINE_STACK_BYTES;
 use crate::model::{Diagnostic, Form, Observer, Report, Request, internal};
 use crate::runtime;
+
+/// The host needs most of the address space, where that is capped.
+fn stack_bytes() -> usize {
+    let cap = getrlimit(Resource::As).current.map_or(usize::MAX, |bytes| bytes as usize);
+    ENGINE_STACK_BYTES.min(cap / 16)
+}
 
 /// Erases the functions that are new and that no older code uses, apart from `wanted`.
 ///
@@ -74,7 +81,7 @@ pub fn observe(module: Module, request: &Request, mut form: Form, observer: Obse
     let mut users_functions = module.functions();
     let old = users_functions.iter().map(|function| function.name()).collect();
     users_functions.retain(|function| function.has_body() && !function.name().starts_with("adjoin."));
-    stacker::grow(ENGINE_STACK_BYTES, || {
+    stacker::grow(stack_bytes(), || {
         let run = AssertUnwindSafe(|| {
             Job { original, request, form, users_functions: &users_functions, observer }.generate()
         });

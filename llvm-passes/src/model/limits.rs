@@ -1,4 +1,4 @@
-//! Every limit and threshold of the engine. Sizes that a format or a machine fixes stay beside their use.
+//! The engine's limits and thresholds. Costs, and sizes that a format or a machine fixes, stay beside their use.
 
 // Input past these is refused. `docs/limits.md` states them.
 
@@ -164,3 +164,18 @@ pub const LARGEST_DEVICE_RECORD: u64 = 32 << 10;
 pub const LARGEST_REPLAYED_GROUP: u64 = 4;
 /// What they may hand to their reverse.
 pub const REPLAYED_GROUP_BYTES: u64 = 384;
+
+// Estimates, and how far a pattern is followed.
+
+/// Long enough to hide the work between two strips.
+pub const STRIP_ITERATIONS: u64 = 512;
+/// Copies of a sum that are followed, to see whether it rounds.
+pub const MOST_COPIES_OF_SUM: u32 = 4;
+/// The longest chain of `<<` that is followed to its stream.
+pub const LONGEST_STREAM_CHAIN: usize = 1000;
+/// Calls through which a Fortran argument is followed, to find its descriptors.
+pub const DEEPEST_DESCRIPTOR_CALL: usize = 100;
+/// What a loop is assumed to multiply the work by.
+pub const ASSUMED_TRIPS: u64 = 16;
+/// Loops further in add nothing to that estimate.
+pub const DEEPEST_COUNTED_LOOP: usize = 8;

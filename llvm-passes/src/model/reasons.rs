@@ -42,7 +42,15 @@ impl Reason {
             Self::Logged => Treatment::Logged,
             Self::Reloaded => Treatment::Reloaded,
             Self::Recomputed => Treatment::Recomputed,
-            _ => Treatment::Stored,
+            Self::Overwritten
+            | Self::Selector
+            | Self::Replaced
+            | Self::Joined
+            | Self::RecordAddress
+            | Self::ObjectAddress
+            | Self::Comparison
+            | Self::Costly
+            | Self::Unrepeatable => Treatment::Stored,
         }
     }
 }

@@ -11,9 +11,8 @@ use super::values::needs::Need;
 use crate::analysis::{Step, UNBOUNDED};
 use crate::ir::Value;
 use crate::model::Options;
-use crate::model::limits::MOST_REPLANNED_NEEDS;
+use crate::model::limits::{ASSUMED_TRIPS, MOST_REPLANNED_NEEDS};
 use crate::prepare::BodyId;
-use crate::prepare::timeline::ASSUMED_TRIPS;
 
 /// What it costs to make a write again for the caller.
 const REDO_COST: u64 = 250;

@@ -8,11 +8,9 @@ use rustc_hash::FxHashMap;
 
 use super::{BodyId, LoopId, Program, ROOT};
 use crate::ir::{Block, Value};
+use crate::model::limits::{ASSUMED_TRIPS, DEEPEST_COUNTED_LOOP};
 
 pub type Time = u32;
-
-/// What a loop is assumed to multiply the work by.
-pub const ASSUMED_TRIPS: u64 = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Interval {
@@ -62,7 +60,7 @@ impl<'a> Timeline<'a> {
                 .filter(|site| site.0 < body)
                 .map(|&(caller, call)| timeline.frequency(caller, call.block()))
                 .sum();
-            let recursion = if sites.iter().any(|site| site.0 >= body) { ASSUMED_TRIPS as f64 } else { 1.0 };
+            let recursion = if timeline.is_recursive(body) { ASSUMED_TRIPS as f64 } else { 1.0 };
             timeline.bodies[body].frequency = (from_above * recursion).min(1e30);
         }
         timeline
@@ -155,15 +153,19 @@ impl<'a> Timeline<'a> {
             || crate::known::openmp::is_in_region(known.function)
     }
 
+    /// Whether it is called by itself, or by a body that it calls.
+    pub fn is_recursive(&self, body: BodyId) -> bool {
+        self.callers(body).any(|caller| caller >= body)
+    }
+
     pub fn callers(&self, body: BodyId) -> impl Iterator<Item = BodyId> {
         self.bodies[body].sites.iter().map(|site| site.0)
     }
 
     /// How often a block runs for each call of its function, roughly.
     pub fn local_frequency(&self, body: BodyId, block: Block) -> u64 {
-        const DEEPEST_COUNTED: usize = 8;
         let cfg = &self.program.bodies[body].cfg;
-        ASSUMED_TRIPS.pow(cfg.nest(cfg.loop_of(block)).take(DEEPEST_COUNTED).count() as u32)
+        ASSUMED_TRIPS.pow(cfg.nest(cfg.loop_of(block)).take(DEEPEST_COUNTED_LOOP).count() as u32)
     }
 
     pub fn body_frequency(&self, body: BodyId) -> f64 {

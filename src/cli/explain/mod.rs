@@ -13,7 +13,7 @@ use clap::Args;
 use serde_json::{Value as Json, json};
 
 use crate::arguments::Input;
-use crate::output::PendingFile;
+use crate::output::{PendingFile, spare_inputs};
 use crate::process::{Stage, enter, reserve_stdout};
 
 #[derive(Args)]
@@ -170,14 +170,18 @@ impl Explained {
 
 fn gather(arguments: &Explain) -> Result<(Vec<Explained>, Box<dyn Write>)> {
     let input = &arguments.input;
+    let mut module = input.load()?;
+    if let Some(page) = &arguments.html {
+        let point = arguments.at.as_ref().and_then(|at| at.strip_prefix('@')).map(PathBuf::from);
+        spare_inputs(page, module.files_read().iter().chain(&point))?;
+    }
     let Some(function) = &input.function else {
-        let reports = input.load()?.resolve_requests(input.options())?;
+        let reports = module.resolve_requests(input.options())?;
         ensure!(!reports.is_empty(), "{} asks for no derivative; name a function with --fn", input.file.display());
         let explained =
             |report: Report| Explained { title: adjoin::demangle(&report.function), report, measured: None };
         return Ok((reports.into_iter().map(explained).collect(), Box::new(io::stdout())));
     };
-    let mut module = input.load()?;
     let mut request = input.request(&module)?;
     request.name = "__adjoin_gradient_to_explain".to_owned();
     request.options.profile = arguments.at.is_some();
@@ -185,10 +189,11 @@ fn gather(arguments: &Explain) -> Result<(Vec<Explained>, Box<dyn Write>)> {
     let mut explained = Explained { title: function.clone(), report: derivative.report().clone(), measured: None };
     let stdout = reserve_stdout()?;
     if let Some(at) = &arguments.at {
-        let at = crate::json::Point::read(at)?.values;
+        let mut at = crate::json::Point::read(at)?;
+        at.fit(&derivative)?;
         let compiled = module.compile(&derivative)?;
         enter(Stage::Running);
-        compiled.evaluate(&at, None)?;
+        compiled.evaluate(&at.values, None)?;
         explained.measured = compiled.profile().map(|profile| Measured { peak: compiled.tape_peak() as u64, profile });
     }
     Ok((vec![explained], Box::new(stdout)))
@@ -198,6 +203,10 @@ pub fn explain(arguments: &Explain) -> Result<()> {
     let (gradients, mut stdout) = gather(arguments)?;
     let text = match &arguments.html {
         Some(path) if path.as_os_str() != "-" => {
+            // The page shows the sources that the IR names.
+            let shown =
+                gradients.iter().flat_map(|gradient| &gradient.report.notes).filter_map(|note| note.location.as_ref());
+            spare_inputs(path, shown.map(|at| &at.file))?;
             return PendingFile::new(path, html::page(&gradients).into_bytes())?.commit();
         }
         Some(_) => html::page(&gradients),

@@ -1,7 +1,7 @@
 #include <math.h>
-static double walk(double x, int depth) {
-  for (int i = 0; i < depth; i++) x = sin(walk(x, i));
+volatile int branches;
+static double walk(double x) {
+  for (int i = 0; i < branches; i++) x = sin(walk(x));
   return x;
 }
-volatile int depth;
-double f(double x) { return walk(x, depth); }
+double f(double x) { return walk(x); }

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import torch
+from torch.autograd import forward_ad
 
 from ._cache import digest_of
 from ._errors import ArgumentError
@@ -36,6 +37,7 @@ class Operator:
             if name not in _REGISTERED:
                 _REGISTERED[name] = _Family(name, kernel)
         self._apply = _REGISTERED[name].functions[Mode.PRIMAL].apply
+        self._apply_eagerly = _REGISTERED[name].apply_eagerly
         self._dtypes = [_dtype(argument) for argument in self._signature.arguments]
         self.op: Any = _REGISTERED[name].operators[Mode.PRIMAL]
         """The torch.library operator itself, which takes a tensor for each argument but the sizes."""
@@ -46,7 +48,10 @@ class Operator:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         values = self._signature.bind(args, kwargs)
         operands = [self._convert(*row) for row in zip(self._signature.arguments, self._dtypes, values)]
-        return self.op(*operands) if torch.compiler.is_compiling() else self._apply(*operands)
+        if not torch.compiler.is_compiling():
+            return self._apply(*operands)
+        # The bare operator would drop tangents, so forward mode leaves the compiled graph.
+        return self._apply_eagerly(*operands) if forward_ad._current_level >= 0 else self.op(*operands)
 
     def _convert(self, parameter: Parameter, dtype: torch.dtype, value: Any) -> Any:
         what = f"`{parameter.name}`"
@@ -75,6 +80,7 @@ class _Family:
         self.kernel, self.signature = kernel, kernel.signature
         self.operators = {mode: self._define(name if mode == Mode.PRIMAL else f"{name}_{mode}", mode) for mode in Mode}
         self.functions = {mode: self._differentiate(name, mode) for mode in Mode}
+        self.apply_eagerly: Any = torch.compiler.disable(self.functions[Mode.PRIMAL].apply)
 
     def _define(self, name: str, mode: Mode) -> Any:
         entry = self.kernel.entries[mode]

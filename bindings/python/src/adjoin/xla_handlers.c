@@ -1,4 +1,5 @@
 // XLA's handlers for the entries of one library. They are compiled against the header of the installed JAX.
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
@@ -9,6 +10,18 @@ typedef bool Entry(void **addresses);
 
 // A mode that was refused has no entry, and its handler is never called.
 __attribute__((weak)) Entry adjoin_call_primal, adjoin_call_reverse, adjoin_call_forward;
+
+// XLA runs independent calls at once, which the user has not asked for.
+__attribute__((weak)) extern char adjoin_keeps_state;
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+static bool call(Entry *entry, void **addresses) {
+  if (!&adjoin_keeps_state) return entry(addresses);
+  pthread_mutex_lock(&turn);
+  bool has_returned = entry(addresses);
+  pthread_mutex_unlock(&turn);
+  return has_returned;
+}
 
 // One row of the call's only attribute. A slot with neither an operand nor a result holds `number`, as a size.
 // A result starts as a copy of its operand or as zeros, and `number` is its length in bytes.
@@ -39,7 +52,7 @@ static XLA_FFI_Error *handle(Entry *entry, XLA_FFI_CallFrame *frame) {
     // An empty array may have no address, which Rust does not allow, so it gets this one too.
     addresses[i] = result ? result : operand ? operand : &slots[i].number;
   }
-  if (entry(addresses)) return NULL;
+  if (call(entry, addresses)) return NULL;
   XLA_FFI_Error_Create_Args error = {XLA_FFI_Error_Create_Args_STRUCT_SIZE, NULL,
                                      "adjoin: the function threw an exception or panicked", XLA_FFI_Error_Code_UNKNOWN};
   return frame->api->XLA_FFI_Error_Create(&error);

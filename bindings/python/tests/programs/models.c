@@ -82,3 +82,13 @@ double meet(double x) {
     if (atomic_load(&arrivals) / 2 > pair) return x * x;
   return 0;
 }
+
+double relaxed(int n, const double *start) {
+  static double u[4096];
+  double energy = 0;
+  for (int i = 0; i < n; i++) u[i] = start[i];
+  for (int step = 0; step < 100; step++)
+    for (int i = 1; i < n; i++) u[i] += 1e-3 * (sin(u[i - 1]) - u[i]);
+  for (int i = 0; i < n; i++) energy += u[i] * u[i];
+  return energy;
+}

@@ -1,9 +1,7 @@
 //! Cuts a loop into strips.
 
 use crate::ir::{Analyses, Block, Builder, IntTest, Loop, Op, Value};
-
-/// Long enough to hide the work between two strips.
-const ITERATIONS: u64 = 512;
+use crate::model::limits::STRIP_ITERATIONS;
 
 /// A counted loop that ends at its latch.
 pub struct Counted {
@@ -46,8 +44,8 @@ impl Counted {
             old.erase();
             counter
         };
-        let left = count_down(start, (self.last, self.preheader), end, ITERATIONS, self.exit);
-        let last = Builder::before(start.terminator()).apply("umin", &[left, module.word(ITERATIONS - 1)]);
+        let left = count_down(start, (self.last, self.preheader), end, STRIP_ITERATIONS, self.exit);
+        let last = Builder::before(start.terminator()).apply("umin", &[left, module.word(STRIP_ITERATIONS - 1)]);
         count_down(header, (last, start), self.latch, 1, end);
     }
 }

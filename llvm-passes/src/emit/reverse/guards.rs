@@ -3,14 +3,13 @@
 //! A guard on each product is cheap in vector code and slow in scalar code. There, one test of all the
 //! partials picks between a version without guards and a rarely taken one with them.
 
-use crate::model::limits::LONGEST_OPTIMISED_BLOCK;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Point, ReverseSweep};
 use crate::ir::{Builder, FloatTest, Op, Type, Value};
 use crate::known::math::{Rule, is_positive, root_behind_slope};
 use crate::linear::{Factor, Linear, Operation};
-use crate::model::limits::{FEWEST_TESTED_PARTIALS, LONGEST_TESTED_RUN, MOST_IMPLIED_FINITE};
+use crate::model::limits::{FEWEST_TESTED_PARTIALS, LONGEST_OPTIMISED_BLOCK, LONGEST_TESTED_RUN, MOST_IMPLIED_FINITE};
 use crate::prepare::ROOT;
 
 /// LLVM takes quadratic time over such a block, unless it is told not to optimise it. Cutting it into pieces, as

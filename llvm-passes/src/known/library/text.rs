@@ -2,6 +2,7 @@
 
 use super::{c, cxx};
 use crate::ir::{FloatKind, Op, Value, demangle};
+use crate::model::limits::LONGEST_STREAM_CHAIN;
 
 /// These write to a file or to a buffer. Those that can only print on the terminal are left out.
 const C_OUTPUT: &str = "fprintf vfprintf dprintf:iip. __fprintf_chk:ipip. fwrite write \
@@ -11,8 +12,6 @@ const C_INPUT: &str = "atof strtod strtof strtold fread read pread sscanf fscanf
 const TERMINALS: [&str; 5] = ["stdout", "stderr", "_ZSt4cout", "_ZSt4cerr", "_ZSt4clog"];
 /// Fortran's units for standard error and standard output.
 const TERMINAL_UNITS: [i64; 2] = [0, 6];
-/// The longest chain of `<<` that is followed to its stream.
-const LONGEST_CHAIN: usize = 1000;
 
 pub fn parses_rust_float(name: &str) -> bool {
     name.contains("core::") && name.ends_with("::from_str") && ["f32", "f64"].iter().any(|float| name.contains(float))
@@ -20,7 +19,7 @@ pub fn parses_rust_float(name: &str) -> bool {
 
 /// Whether a stream, a `FILE` or a Fortran statement is plainly for the terminal.
 fn is_terminal(mut stream: Value) -> bool {
-    for _ in 0..LONGEST_CHAIN {
+    for _ in 0..LONGEST_STREAM_CHAIN {
         match stream.op() {
             Op::Load => return TERMINALS.contains(&stream.operand(0).name().as_str()),
             Op::Phi if stream.operand_count() == 1 => stream = stream.operand(0),

@@ -27,6 +27,7 @@ pub enum Partial {
 }
 
 impl Partial {
+    /// A second factor, which is applied after the first, since their product could leave the range.
     pub fn then(self, factor: Expression) -> Self {
         let Self::Scaled { first, second: None, levels_off } = self else { panic!("a partial has two factors") };
         Self::Scaled { first, second: Some(Scale::Times(factor.value)), levels_off }
@@ -122,6 +123,7 @@ impl Expression<'_> {
         self.with(self.builder.call(callee, &arguments))
     }
 
+    /// LLVM's intrinsic of that name.
     pub fn apply(self, name: &str) -> Self {
         self.intrinsic(name, &[])
     }

@@ -5,9 +5,7 @@
 
 use super::intrinsic_name;
 use crate::ir::{Op, Value};
-
-/// How many copies of a sum are followed.
-const LONGEST_WAY: u32 = 4;
+use crate::model::limits::MOST_COPIES_OF_SUM;
 
 /// What is added to round, whatever its sign.
 #[derive(PartialEq)]
@@ -54,5 +52,5 @@ fn is_used_rounded(sum: Value, shift: &Shift, copies: u32) -> bool {
 
 /// Whether a sum rounds, by means of its operand number `term`.
 pub fn rounds(sum: Value, term: u32) -> bool {
-    shift_of(sum.operand(term)).is_some_and(|shift| is_used_rounded(sum, &shift, LONGEST_WAY))
+    shift_of(sum.operand(term)).is_some_and(|shift| is_used_rounded(sum, &shift, MOST_COPIES_OF_SUM))
 }

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::call::Call;
 use crate::ir::{Builder, Function, Module, Op, Type, Value};
+use crate::model::limits::DEEPEST_DESCRIPTOR_CALL;
 use crate::runtime;
 
 /// Has the number of parameters, and then the places that each leads to.
@@ -92,13 +93,12 @@ struct DescriptorSearch {
 
 impl DescriptorSearch {
     fn places_of(&mut self, function: Function) -> Places {
-        const DEEPEST_CALL: usize = 100;
         if let Some(known) = self.known.get(&function) {
             return known.clone();
         }
         let earlier = noted(function);
         let mut places = earlier.clone().unwrap_or_default();
-        if self.depth == DEEPEST_CALL {
+        if self.depth == DEEPEST_DESCRIPTOR_CALL {
             return places;
         }
         self.known.insert(function, places.clone());

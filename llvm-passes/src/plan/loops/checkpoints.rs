@@ -13,11 +13,10 @@ use crate::known::declared::is_custom_allocation;
 use crate::known::library::Effect;
 use crate::linear::Operation;
 use crate::model::limits::{
-    DEEPEST_CHECKPOINTED_LOOP, LARGEST_CHECKPOINTED_LOOP, MOST_CHECKPOINTED_LOOPS, MOST_NOTED_OBJECTS,
+    ASSUMED_TRIPS, DEEPEST_CHECKPOINTED_LOOP, LARGEST_CHECKPOINTED_LOOP, MOST_CHECKPOINTED_LOOPS, MOST_NOTED_OBJECTS,
 };
 use crate::model::{Cause, Schedule};
 use crate::plan::Planner;
-use crate::prepare::timeline::ASSUMED_TRIPS;
 use crate::prepare::{BodyId, LoopId, ROOT};
 
 type ReadAndWritten = (Option<Access>, Option<Access>);
@@ -72,7 +71,8 @@ impl Planner<'_> {
         let mut entries = self.entries(body).filter(|entry| cfg.contains(id, entry.before.block()));
         let has_calls = entries.any(|entry| matches!(entry.operation, Operation::Call { .. } | Operation::Ruled(_)));
         if frequency > (ASSUMED_TRIPS as f64).powi(DEEPEST_CHECKPOINTED_LOOP) {
-            Err(Cause::TooDeep)
+            let is_reentered = has_calls && self.timeline.is_recursive(body) && self.extent(body, id).is_none();
+            Err(if is_reentered { Cause::Recursive } else { Cause::TooDeep })
         } else if cfg.loops[id].is_innermost && !has_calls && !self.is_recurrence(body, id) {
             Err(Cause::Vectorises)
         } else {
