@@ -58,7 +58,9 @@ impl Declared {
                 Some(&Type::Integer { bits, .. }) => Element::Integer { bits },
                 _ => continue,
             };
-            if matches!(element, Element::Unknown | Element::Integer { .. }) {
+            // Characters may stand for bytes of any type.
+            let is_copied = matches!(element, Element::Integer { .. }) && declared != Element::Integer { bits: 8 };
+            if *element == Element::Unknown || is_copied {
                 *element = declared;
             }
         }

@@ -5,6 +5,13 @@ use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+/// Where the user's own flags ask clang to write its rule. It writes only one.
+pub(crate) fn users_rule(flags: &[OsString]) -> Option<PathBuf> {
+    let at = flags.iter().rposition(|flag| flag.as_encoded_bytes().starts_with(b"-MF"))?;
+    let joined = &flags[at].as_encoded_bytes()["-MF".len()..];
+    Some(if joined.is_empty() { flags.get(at + 1)?.clone() } else { OsString::from_vec(joined.to_vec()) }.into())
+}
+
 /// The prerequisites of the one rule that clang's `-MD` writes.
 pub(crate) fn from_make_rule(rule: &[u8]) -> Vec<PathBuf> {
     let (mut words, mut bytes) = (vec![Vec::new()], rule.iter().copied().peekable());

@@ -82,13 +82,14 @@ pub(crate) fn compile_file(
     user_flags: &[OsString],
 ) -> Result<(Vec<u8>, Vec<PathBuf>)> {
     let scratch = tempfile::tempdir().map_err(Error::Scratch)?;
-    let [bitcode, rule] = ["module.bc", "module.d"].map(|name| scratch.path().join(name));
+    let bitcode = scratch.path().join("module.bc");
+    let rule = dependencies::users_rule(user_flags).unwrap_or(scratch.path().join("module.d"));
     let command_line = |flags: &[&str], folder_flag: &str| {
         let mut arguments: Vec<OsString> = COMMON_FLAGS.iter().chain(flags).map(OsString::from).collect();
-        arguments.extend_from_slice(user_flags);
         if language != Language::Fortran {
             arguments.extend(["-MD".into(), "-MF".into(), rule.clone().into()]);
         }
+        arguments.extend_from_slice(user_flags);
         arguments.extend([folder_flag.into(), scratch.path().into(), "-o".into(), bitcode.clone().into()]);
         // A name that starts with a dash would be read as an option.
         let is_dashed = path.as_os_str().as_encoded_bytes().starts_with(b"-");

@@ -253,6 +253,7 @@ fn no_output_replaces_a_file_that_was_read() {
     scratch.run("ln m.c hard.o && ln -s m.c soft.html").succeeds();
     for command in [
         "grad m.c --fn f -o 'a $b#.h'",
+        "grad m.c --fn f -o 'a $b#.h' -- -MD -MF own.d -MT model",
         "grad m.c --fn f -o hard.o",
         "grad m.f90 --fn f -o g.o --header parts/inner.inc -- -Iparts",
         "grad m.ll --fn f -o m.ll",

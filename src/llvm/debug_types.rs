@@ -10,10 +10,10 @@ use llvm_sys::debuginfo::{LLVMDITypeGetName, LLVMDITypeGetSizeInBits, LLVMGetDIN
 use llvm_sys::debuginfo::{LLVMGetMetadataKind, LLVMGetSubprogram};
 use llvm_sys::prelude::{LLVMContextRef, LLVMMetadataRef};
 
-/// Operands of a subprogram, of its type, and of a derived type.
+/// Operands of a subprogram, of its type, and of a derived type. A type's size and offset come before the last two.
 const SIGNATURE: usize = 4;
-const TYPES: usize = 3;
-const BASE_TYPE: usize = 3;
+const TYPES: usize = 5;
+const BASE_TYPE: usize = 5;
 /// DWARF's tags for pointers and the two kinds of reference.
 const POINTER_TAGS: [u16; 3] = [0x0f, 0x10, 0x42];
 

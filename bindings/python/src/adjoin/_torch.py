@@ -50,8 +50,11 @@ class Operator:
         operands = [self._convert(*row) for row in zip(self._signature.arguments, self._dtypes, values)]
         if not torch.compiler.is_compiling():
             return self._apply(*operands)
-        # The bare operator would drop tangents, so forward mode leaves the compiled graph.
-        return self._apply_eagerly(*operands) if forward_ad._current_level >= 0 else self.op(*operands)
+        # The bare operator would drop tangents, and torch.func cannot use its backward rule. So both leave the graph.
+        is_tracked = any(isinstance(operand, torch.Tensor) and operand.requires_grad for operand in operands)
+        if forward_ad._current_level >= 0 or (is_tracked and torch._C._are_functorch_transforms_active()):
+            return self._apply_eagerly(*operands)
+        return self.op(*operands)
 
     def _convert(self, parameter: Parameter, dtype: torch.dtype, value: Any) -> Any:
         what = f"`{parameter.name}`"

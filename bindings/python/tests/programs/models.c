@@ -66,7 +66,7 @@ double locate(const double *x, intptr_t address) { return x == (const double *)a
 
 double flip(_Bool negate, unsigned char count, double x) { return (negate ? -x : x) * count; }
 
-double unused(const double *ignored, double x) { return x * x; }
+double unused(const void *ignored, double x) { return x * x; }
 
 struct Triple {
   double a, b, c;
