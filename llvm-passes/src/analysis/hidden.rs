@@ -88,10 +88,15 @@ impl Solver<'_> {
             self.hidden.extend(sides);
             self.hidden.extend(end.objects().filter(|&object| object == WORLD));
             self.add(at, &token(DIFFERENCE));
-        } else if is_named && let Some(measured) = &mut self.measured {
-            let [end, start] = [0, 1].map(|side| at.operand(side));
+        } else if let Some(measured) = &mut self.measured {
+            let mut sides = sides;
+            sides.extend([end, start].iter().filter(|side| side.get(WORLD).is_some()).map(|_| WORLD));
             let base = |address: Value| is_address(address).then(|| address.operand(0).underlying_object());
-            if base(end) != base(start) && sides.iter().any(|&object| object != sides[0]) {
+            let owner = |object: ObjectId| match self.facts.origin(object) {
+                Origin::Shadowed { parameter, depth: 1.. } => Ok(parameter),
+                _ => Err(object),
+            };
+            if base(at.operand(0)) != base(at.operand(1)) && sides.iter().any(|&side| owner(side) != owner(sides[0])) {
                 measured.extend(sides);
                 self.add(at, &token(SOME_DISTANCE));
             }
