@@ -7,6 +7,7 @@
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/ScopedNoAliasAA.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Analysis/TypeBasedAliasAnalysis.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Module.h"
@@ -49,6 +50,23 @@ struct Analyses {
     const SCEV *count = evolution.getExitCount(loop, loop->getLoopLatch());
     if (!recurrence || isa<SCEVCouldNotCompute>(count)) return {};
     return {recurrence->getStart(), recurrence->evaluateAtIteration(count, evolution)};
+  }
+
+  // Bounds on what an address is anywhere in a nest of loops. Nulls unless it moves evenly in each.
+  std::array<const SCEV *, 2> hullOf(const SCEV *address, Loop *nest) {
+    if (evolution.isLoopInvariant(address, nest)) return {address, address};
+    auto *recurrence = dyn_cast<SCEVAddRecExpr>(address);
+    if (!recurrence || !recurrence->isAffine()) return {};
+    const Loop *loop = recurrence->getLoop();
+    const SCEV *step = recurrence->getStepRecurrence(evolution), *count = evolution.getBackedgeTakenCount(loop);
+    if (isa<SCEVCouldNotCompute>(count) || !evolution.isLoopInvariant(count, nest) || !evolution.isLoopInvariant(step, nest))
+      return {};
+    auto [low, high] = hullOf(recurrence->getStart(), nest);
+    if (!low) return {};
+    const SCEV *travel = evolution.getMulExpr(step, evolution.getTruncateOrZeroExtend(count, step->getType()));
+    const SCEV *zero = evolution.getZero(step->getType());
+    return {evolution.getAddExpr(low, evolution.getSMinExpr(travel, zero)),
+            evolution.getAddExpr(high, evolution.getSMaxExpr(travel, zero))};
   }
 
   // How often the back edge is taken before `exiting` leaves, as an i64. Null if that is not known.
@@ -123,6 +141,30 @@ bool adjoin_has_range(Analyses *a, Value *pointer, BasicBlock *header) {
   return a->canExpandBefore(first, loop) && a->canExpandBefore(last, loop);
 }
 
+// Computes in the preheader the lowest and the highest that a pointer is anywhere in a loop. Without `ends`, only says
+// whether it can.
+bool adjoin_expand_hull(Analyses *a, Value *pointer, BasicBlock *header, Value **ends) {
+  Loop *loop = a->loops.getLoopFor(header);
+  auto [low, high] = a->hullOf(a->evolution.getSCEV(pointer), loop);
+  if (!a->canExpandBefore(low, loop) || !a->canExpandBefore(high, loop)) return false;
+  if (ends) ends[0] = a->expandBefore(low, loop), ends[1] = a->expandBefore(high, loop);
+  return true;
+}
+
+// For a pointer that has a range: computes in the preheader what it grows by.
+Value *adjoin_expand_stride(Analyses *a, Value *pointer, BasicBlock *header) {
+  Loop *loop = a->loops.getLoopFor(header);
+  const SCEVAddRecExpr *recurrence = a->affineIn(pointer, loop);
+  if (!recurrence) return ConstantInt::get(Type::getInt64Ty(pointer->getContext()), 0);
+  return a->expandBefore(recurrence->getStepRecurrence(a->evolution), loop);
+}
+
+// The same pointer grows by a multiple of this, which is zero if it stays.
+uint64_t adjoin_stride_multiple(Analyses *a, Value *pointer, BasicBlock *header) {
+  const SCEVAddRecExpr *recurrence = a->affineIn(pointer, a->loops.getLoopFor(header));
+  return recurrence ? a->multipleOf(recurrence->getStepRecurrence(a->evolution)) : 0;
+}
+
 bool adjoin_is_product(Analyses *a, Value *value, Value **factors, size_t count) {
   Type *word = Type::getInt64Ty(value->getContext());
   auto asWord = [&](Value *integer) { return a->evolution.getTruncateOrZeroExtend(a->evolution.getSCEV(integer), word); };
@@ -175,6 +217,19 @@ bool adjoin_may_overwrite(Analyses *a, Instruction *instruction, LoadInst *load)
   AAResults aliases(a->library);
   aliases.addAAResult(basic), aliases.addAAResult(scoped);
   return isModSet(aliases.getModRefInfo(instruction, MemoryLocation::get(load)));
+}
+
+// Whether two loads or stores may reach the same memory, in any iterations.
+bool adjoin_may_meet(Analyses *a, Instruction *first, Instruction *second) {
+  BasicAAResult basic(first->getDataLayout(), *first->getFunction(), a->library, a->assumptions, &a->dominators);
+  ScopedNoAliasAAResult scoped;
+  TypeBasedAAResult typed(false);
+  AAResults aliases(a->library);
+  aliases.addAAResult(basic), aliases.addAAResult(scoped), aliases.addAAResult(typed);
+  auto anywhere = [](Instruction *access) {
+    return MemoryLocation::getBeforeOrAfter(getLoadStorePointerOperand(access), access->getAAMetadata());
+  };
+  return !aliases.isNoAlias(anywhere(first), anywhere(second));
 }
 
 struct IntegerFacts {

@@ -1,5 +1,6 @@
 // Thin calls into LLVM's cloning, inlining and block utilities.
 #include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Module.h"
@@ -97,6 +98,38 @@ void adjoin_mark_pure(CallBase *call) {
   call->addFnAttr(Attribute::WillReturn);
 }
 
+// Keeps LLVM from vectorising or unrolling the loop that this branch closes.
+void adjoin_mark_fallback(Instruction *back) {
+  LLVMContext &context = back->getContext();
+  auto hint = [&](const char *name) { return MDNode::get(context, MDString::get(context, name)); };
+  MDNode *loop = MDNode::getDistinct(context, {nullptr, hint("llvm.loop.disable_nonforced")});
+  loop->replaceOperandWith(0, loop);
+  back->setMetadata(LLVMContext::MD_loop, loop);
+}
+
+bool adjoin_is_fallback(Instruction *back) { return back->hasMetadata(LLVMContext::MD_loop); }
+
+// From `start` on, until that is reached again, accesses of different groups are to different memory.
+void adjoin_declare_apart(Instruction *start, Instruction **accesses, const uint32_t *groups, size_t count) {
+  LLVMContext &context = start->getContext();
+  MDBuilder metadata(context);
+  MDNode *domain = metadata.createAnonymousAliasScopeDomain();
+  SmallVector<Metadata *> scopes;
+  while (scopes.size() <= *std::max_element(groups, groups + count)) {
+    scopes.push_back(metadata.createAnonymousAliasScope(domain));
+    IRBuilder<>(start).CreateNoAliasScopeDeclaration(MDNode::get(context, scopes.back()));
+  }
+  for (size_t i = 0; i < count; i++) {
+    SmallVector<Metadata *> others(scopes);
+    others.erase(others.begin() + groups[i]);
+    auto add = [&](unsigned kind, ArrayRef<Metadata *> list) {
+      accesses[i]->setMetadata(kind, MDNode::concatenate(accesses[i]->getMetadata(kind), MDNode::get(context, list)));
+    };
+    add(LLVMContext::MD_alias_scope, scopes[groups[i]]), add(LLVMContext::MD_noalias, others);
+  }
+}
+
+void adjoin_move_before(Instruction *instruction, Instruction *next) { instruction->moveBefore(next->getIterator()); }
 void adjoin_drop_poison_flags(Instruction *instruction) { instruction->dropPoisonGeneratingAnnotations(); }
 void adjoin_strip_debug_info(Function *function) { stripDebugInfo(*function); }
 void adjoin_keep_global(GlobalValue *global) { appendToCompilerUsed(*global->getParent(), {global}); }

@@ -116,6 +116,8 @@ NOINLINE size_t __adjoin_drive(Tape *tape, const Description *description, const
   size_t own = used_bytes(tape) - (first_limit - segment_bytes);
   double to_come = trips > state->iteration ? (double)own / (double)state->iteration * (double)(trips - state->iteration) : 0;
   if (trips ? (double)used + to_come <= (double)usable : used < usable / 2) return used_bytes(tape) + segment_bytes;
+  // The last iteration is taped in any case.
+  if (trips == state->iteration + 1) return SIZE_MAX;
 
   Loop *loop = __adjoin_grab(tape, sizeof *loop);
   *loop = (Loop){.outer = tape->unreversed, .advance = description->advance, .record = description->record};
@@ -132,12 +134,14 @@ NOINLINE size_t __adjoin_drive(Tape *tape, const Description *description, const
   tape->unreversed = tape->first_sweep = loop;
   for (size_t i = 0; i < tape->objects.count; i++) {
     Range object = ITEMS(Range, tape->objects)[i];
-    if (description->objects >> i & 1) __adjoin_touch(tape, object.start, object.start, (size_t)(object.end - object.start));
+    if (description->objects >> i & 1) __adjoin_add_pieces(tape, object.start, object.end, false);
   }
-  if (description->has_errno) __adjoin_touch(tape, (char *)&errno, (char *)&errno, sizeof errno);
+  if (description->has_errno) __adjoin_add_pieces(tape, (char *)&errno, (char *)(&errno + 1), false);
   __adjoin_mark(tape, &loop->mark);
   first_sweep(tape, loop, trips, segment_bytes);
   tape->first_sweep = NULL;
+  __adjoin_drop_plane(&caches_of(tape)->touched_bytes);
+  memset(caches_of(tape)->touched, 0, sizeof caches_of(tape)->touched);
   __adjoin_restore_snapshot(tape, loop);
   memcpy(state, loop->state, loop->state_bytes);
   state->last_record = NULL;
@@ -146,14 +150,17 @@ NOINLINE size_t __adjoin_drive(Tape *tape, const Description *description, const
 
 static void put_back_range(void *address, size_t saved, size_t bytes) { put_back(address, (const void *)saved, bytes); }
 
+static void keep_range(Tape *tape, char *start, size_t bytes) {
+  void *saved = memcpy(__adjoin_reserve_object(tape, bytes, 8), start, bytes);
+  __adjoin_defer_free(tape, put_back_range, start, (size_t)saved, bytes);
+}
+
 // Has the loop's memory put back as it is now when the tape is rewound: after a fused iteration, or at the end.
 static void keep_final_memory(Tape *tape, const Loop *loop) {
-  for (size_t i = 0; i < loop->ranges.count; i++) {
-    Range range = ITEMS(Range, loop->ranges)[i];
-    size_t bytes = (size_t)(range.end - range.start);
-    void *saved = memcpy(__adjoin_reserve_object(tape, bytes, 8), range.start, bytes);
-    __adjoin_defer_free(tape, put_back_range, range.start, (size_t)saved, bytes);
-  }
+  for (const Range *run = loop->runs.items, *past = run + loop->runs.count; run < past; run++)
+    keep_range(tape, run->start, (size_t)(run->end - run->start));
+  for (size_t i = loop->merged; i < loop->pieces.count; i++)
+    keep_range(tape, ITEMS(Piece, loop->pieces)[i].address, ITEMS(Piece, loop->pieces)[i].bytes);
 }
 
 // Calls that come next are new ones. If a loop around this one replays, it sets the position itself.
@@ -161,6 +168,7 @@ static void finish(Tape *tape, Loop *loop) {
   __adjoin_drop_snapshot(tape, loop, &loop->snapshots);
   tape->journal_position = tape->journal.count = loop->older_entries;
   tape->unreversed = loop->outer;
+  tape->replaying_loops--;
 }
 
 // Called when the reverse sweep runs out of a loop's records. Tapes the segment before, and returns its last.
@@ -173,6 +181,7 @@ NOINLINE void *__adjoin_earlier_segment(Tape *tape) {
     if (loop->is_seen_later) keep_final_memory(tape, loop);
     __adjoin_mark(tape, &loop->mark);
     loop->is_reversing = true;
+    tape->replaying_loops++;
   }
   size_t reversed = --loop->segments.count;
   while (loop->allocations.count > segments[reversed].first_allocation) {

@@ -1,4 +1,4 @@
-// What checkpoint.c and snapshot.c share.
+// What checkpoint.c, touch.c and snapshot.c share.
 #pragma once
 #include <stdbool.h>
 #include <string.h>
@@ -20,14 +20,11 @@ typedef struct Piece {
   size_t bytes;
 } Piece;
 
-typedef struct Range {
-  char *start, *end;
-} Range;
-
 // Heads an object that outlives its iteration. Its data follows, and then its shadow.
 typedef struct Carried {
   _Alignas(64) size_t capacity;
   struct Carried *next;
+  size_t pool;
   bool is_live;
 } Carried;
 
@@ -53,21 +50,32 @@ typedef struct Loop {
   // Latest first.
   Snapshot *snapshots;
   size_t snapshot_count, snapshot_bytes, room;
-  // The ranges are the pieces, merged and sorted.
-  List pieces, ranges;
-  size_t last_range;
+  // The runs are the first `merged` pieces, sorted and joined. A snapshot holds those, and then the later pieces.
+  List pieces, runs;
+  size_t merged, frozen;
   List slabs, carried, allocations;
   char *slab_next;
-  // Carried objects that were freed in this segment, and before it by the logarithm of their size.
-  Carried *dying, *free[64];
+  // Carried objects that were freed in this segment, and before it.
+  Carried *dying;
+  List pools;
 } Loop;
 
 #define ITEMS(type, list) ((type *)(list).items)
 #define PUSH(tape, type, list) (*(type *)__adjoin_push(tape, &(list), sizeof(type)))
 
+static inline Tape *store_of(Tape *tape) {
+  if (!tape->store) tape->store = __adjoin_zeros(sizeof(Tape));
+  return tape->store;
+}
+
 void *__adjoin_grab(Tape *tape, size_t bytes);
 void *__adjoin_push(Tape *tape, List *list, size_t size);
-void __adjoin_touch(Tape *tape, char *first, char *last, size_t bytes);
+// Says whether any byte was new.
+bool __adjoin_add_pieces(Tape *tape, char *start, char *end, bool is_shadow);
+void __adjoin_touch_elements(Tape *tape, size_t site, char *low, char *high, intptr_t step, size_t bytes, bool is_shadow);
+void __adjoin_touch_value(Tape *tape, size_t site, char *address, size_t bytes, bool is_shadow);
+void __adjoin_merge_pieces(Tape *tape, Loop *loop);
+bool __adjoin_is_carried_by(const Loop *loop, const char *address);
 void __adjoin_take_snapshot(Tape *tape, Loop *loop, size_t segment);
 void __adjoin_drop_snapshot(Tape *tape, Loop *loop, Snapshot **link);
 void __adjoin_restore_snapshot(Tape *tape, Loop *loop);

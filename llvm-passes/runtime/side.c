@@ -11,10 +11,13 @@
 enum { PAGE = 256, CELL = 16 };
 
 // A zero need not be moved, unless it has a derivative of its own.
-#ifdef MOVES_ZEROS
+// And what is differentiated again keeps to pages, which the analysis can follow.
+#ifdef IS_PLAIN
 #define MATTERS(derivative, width) true
+#define USES_PLANES(tape, kind) false
 #else
 #define MATTERS(derivative, width) memcmp(derivative, (const char[CELL]){0}, width)
+#define USES_PLANES(tape, kind) (((kind) == FLOAT || (kind) == DOUBLE) && !(tape)->has_threads && !(tape)->leader)
 #endif
 
 typedef struct {
@@ -67,6 +70,7 @@ NOINLINE static void *entry(Tape *tape, unsigned plane, const char *address, boo
 NOINLINE Tape *__adjoin_direction(Tape *tape, size_t direction) {
   _Static_assert(sizeof(Tape) <= PAGE * CELL, "a tape fits in a page");
   Tape *own = own_entry(tape, DIRECTIONS, (const char *)(direction * PAGE), true);
+  own->has_threads = tape->has_threads;
   if (tape->leader && !own->leader) own->leader = entry(tape, DIRECTIONS, (const char *)(direction * PAGE), true);
   return own;
 }
@@ -77,15 +81,22 @@ static void drop_pages(Tape *tape) {
 }
 
 NOINLINE void __adjoin_drop_side_pages(Tape *tape) {
-  for (size_t i = 0; i < tape->page_capacity; i++)
-    if (tape->pages[i].key % 8 == DIRECTIONS) drop_pages((Tape *)tape->pages[i].bytes);
+  for (size_t i = 0; i < tape->page_capacity; i++) {
+    if (tape->pages[i].key % 8 != DIRECTIONS) continue;
+    Tape *direction = (Tape *)tape->pages[i].bytes;
+    drop_pages(direction);
+    if (USES_PLANES(direction, DOUBLE)) __adjoin_drop_side_planes(direction);
+  }
   drop_pages(tape);
 }
 
 NOINLINE static char *find(Tape *tape, unsigned how, char *shadow, const char *primal, bool create) {
   size_t width = width_of(how & KIND), alignment = width > 8 ? 16 : width;
   if (how & ABSENT) return NULL;
-  if (shadow == primal && how & SIDE_IF_UNSHADOWED) return entry(tape, how & KIND, primal, create);
+  if (shadow == primal && how & SIDE_IF_UNSHADOWED) {
+    if (USES_PLANES(tape, how & KIND)) return __adjoin_plane_cells(tape, how & KIND, primal + 1 - width, width, create);
+    return entry(tape, how & KIND, primal, create);
+  }
   if (shadow == primal || (how & CHECK_ALIGNMENT && ((uintptr_t)primal + 1 - width) % alignment)) return NULL;
   return shadow + 1 - width;
 }
@@ -112,6 +123,40 @@ static void add(unsigned kind, char *to, const char *amount, void (*add_other)(c
   else add_other(to, amount);
 }
 
+// Moves adjoints back, where every element is a float of one kind and the derivatives of both sides are arrays.
+#define MOVE_ADJOINTS(name, type)                                                                                      \
+  typedef type __attribute__((aligned(1))) loose_##type;                                                               \
+  __attribute__((always_inline)) void name##_apart(loose_##type *restrict target, loose_##type *restrict source,       \
+                                                   size_t bytes) {                                                     \
+    for (size_t i = 0; i < bytes / sizeof(type); i++) source[i] += target[i], target[i] = 0;                           \
+  }                                                                                                                    \
+  __attribute__((always_inline)) void name(loose_##type *target, loose_##type *source, size_t bytes) {                 \
+    if ((uintptr_t)target - (uintptr_t)source >= bytes && (uintptr_t)source - (uintptr_t)target >= bytes)              \
+      return name##_apart(target, source, bytes);                                                                      \
+    size_t count = bytes / sizeof(type);                                                                               \
+    for (size_t step = 0; step < count; step++) {                                                                      \
+      size_t i = (uintptr_t)target > (uintptr_t)source ? step : count - 1 - step;                                      \
+      type held = target[i];                                                                                           \
+      target[i] = 0;                                                                                                   \
+      source[i] += held;                                                                                               \
+    }                                                                                                                  \
+  }
+MOVE_ADJOINTS(__adjoin_move_float, float)
+MOVE_ADJOINTS(__adjoin_move_double, double)
+
+// The derivatives of an array of floats, or null if it has none.
+static char *array_cells(Tape *tape, unsigned how, char *shadow, const char *primal, size_t bytes) {
+  if (how & ABSENT) return NULL;
+  if (shadow != primal) return shadow;
+  return how & SIDE_IF_UNSHADOWED ? __adjoin_plane_cells(tape, how & KIND, primal, bytes, true) : NULL;
+}
+
+static bool is_array(const char *ends, size_t period, size_t width) {
+  for (size_t i = 0; i < period; i++)
+    if (!ends[i] != (i % width != width - 1)) return false;
+  return period % width == 0;
+}
+
 // Does to derivatives of one kind what a copy from `source` to `target` calls for: copies tangents,
 // or moves adjoints back. `ends` marks the bytes, within each `period`, at which a float may end.
 NOINLINE void __adjoin_copy_derivatives(Tape *tape, int reverse, size_t bytes, const char *ends, size_t period,
@@ -119,6 +164,19 @@ NOINLINE void __adjoin_copy_derivatives(Tape *tape, int reverse, size_t bytes, c
                                         unsigned source_how, char *source_shadow, const char *source,
                                         void (*add_other)(char *, const char *)) {
   size_t width = width_of(target_how & KIND);
+  if (USES_PLANES(tape, target_how & KIND) && !(target_how & CHECK_ALIGNMENT) && is_array(ends, period, width)) {
+    if (!(bytes -= bytes % width)) return;
+    // Making room for one side may move the other.
+    array_cells(tape, source_how, source_shadow, source, bytes);
+    void *to = array_cells(tape, target_how, target_shadow, target, bytes);
+    void *from = array_cells(tape, source_how, source_shadow, source, bytes);
+    if (!to) return;
+    if (!from) memset(to, 0, bytes);
+    else if (!reverse) memmove(to, from, bytes);
+    else if (width == sizeof(float)) __adjoin_move_float(to, from, bytes);
+    else __adjoin_move_double(to, from, bytes);
+    return;
+  }
   bool ascending = ((uintptr_t)target < (uintptr_t)source) != reverse;
   for (size_t step = 0, phase = ascending ? 0 : (bytes + period - 1) % period; step < bytes; step++) {
     size_t i = ascending ? step : bytes - 1 - step;
@@ -140,27 +198,6 @@ NOINLINE void __adjoin_copy_derivatives(Tape *tape, int reverse, size_t bytes, c
     }
   }
 }
-
-// The common case of the above: every element is a float of one kind, and both sides have a shadow.
-#define MOVE_ADJOINTS(name, type)                                                                                      \
-  typedef type __attribute__((aligned(1))) loose_##type;                                                               \
-  __attribute__((always_inline)) void name##_apart(loose_##type *restrict target, loose_##type *restrict source,       \
-                                                   size_t bytes) {                                                     \
-    for (size_t i = 0; i < bytes / sizeof(type); i++) source[i] += target[i], target[i] = 0;                           \
-  }                                                                                                                    \
-  __attribute__((always_inline)) void name(loose_##type *target, loose_##type *source, size_t bytes) {                 \
-    if ((uintptr_t)target - (uintptr_t)source >= bytes && (uintptr_t)source - (uintptr_t)target >= bytes)              \
-      return name##_apart(target, source, bytes);                                                                      \
-    size_t count = bytes / sizeof(type);                                                                               \
-    for (size_t step = 0; step < count; step++) {                                                                      \
-      size_t i = (uintptr_t)target > (uintptr_t)source ? step : count - 1 - step;                                      \
-      type held = target[i];                                                                                           \
-      target[i] = 0;                                                                                                   \
-      source[i] += held;                                                                                               \
-    }                                                                                                                  \
-  }
-MOVE_ADJOINTS(__adjoin_move_float, float)
-MOVE_ADJOINTS(__adjoin_move_double, double)
 
 enum { WORD = sizeof(void *) };
 

@@ -7,3 +7,5 @@ enum { HALF, BFLOAT, FLOAT, DOUBLE, EXTENDED, QUAD, POINTERS, DIRECTIONS };
 enum { KIND = 7, SIDE_IF_UNSHADOWED = 8, CHECK_ALIGNMENT = 16, ABSENT = 32 };
 
 void *__adjoin_locate(Tape *tape, unsigned how, char *shadow, const char *primal);
+Tape *__adjoin_direction(Tape *tape, size_t direction);
+char *__adjoin_plane_cells(Tape *tape, unsigned kind, const char *start, size_t bytes, bool create);

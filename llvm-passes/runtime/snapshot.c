@@ -1,4 +1,4 @@
-// The state of a checkpointed loop: the memory that it reaches, the objects that it carries from one
+// The state of a checkpointed loop: the memory that it has touched, the objects that it carries from one
 // iteration to the next, and the results of calls that must not be made twice.
 #include "checkpoint.h"
 
@@ -7,11 +7,6 @@ typedef struct Spare {
   struct Spare *next;
   size_t bytes;
 } Spare;
-
-static Tape *store_of(Tape *tape) {
-  if (!tape->store) tape->store = __adjoin_zeros(sizeof(Tape));
-  return tape->store;
-}
 
 NOINLINE void *__adjoin_grab(Tape *tape, size_t bytes) {
   for (Spare **link = &tape->spares, *spare; (spare = *link); link = &spare->next)
@@ -36,45 +31,10 @@ NOINLINE void *__adjoin_push(Tape *tape, List *list, size_t size) {
   return (char *)list->items + list->count++ * size;
 }
 
-static bool is_carried_by(const Loop *loop, const char *address) {
+NOINLINE bool __adjoin_is_carried_by(const Loop *loop, const char *address) {
   for (size_t i = loop->slabs.count; i--;)
     if (address >= ITEMS(Range, loop->slabs)[i].start && address < ITEMS(Range, loop->slabs)[i].end) return true;
   return false;
-}
-
-static void add_piece(Tape *tape, Loop *loop, char *start, char *end) {
-  size_t bytes = (size_t)(end - start);
-  char *initial = memcpy(__adjoin_reserve_object(store_of(tape), bytes, 8), start, bytes);
-  PUSH(tape, Piece, loop->pieces) = (Piece){start, initial, bytes};
-}
-
-// Called before an access that runs from one address to the other, and `bytes` beyond.
-NOINLINE void __adjoin_touch(Tape *tape, char *first, char *last, size_t bytes) {
-  Loop *loop = tape->first_sweep;
-  if (!loop || !bytes || !first) return;
-  char *start = first < last ? first : last, *end = (first < last ? last : first) + bytes;
-  Range *ranges = loop->ranges.items;
-  if (ranges && start >= ranges[loop->last_range].start && end <= ranges[loop->last_range].end) return;
-  if (is_carried_by(loop, start)) return;
-
-  size_t low = 0, count = loop->ranges.count;
-  for (size_t high = count; low < high;) {
-    size_t middle = (low + high) / 2;
-    if (ranges[middle].end < start) low = middle + 1;
-    else high = middle;
-  }
-  size_t past = low;
-  char *covered = start;
-  for (; past < count && ranges[past].start <= end; past++) {
-    if (covered < ranges[past].start) add_piece(tape, loop, covered, ranges[past].start);
-    covered = ranges[past].end;
-  }
-  if (covered < end) add_piece(tape, loop, covered, end);
-  Range merged = {past > low && ranges[low].start < start ? ranges[low].start : start, covered > end ? covered : end};
-  if (past == low) __adjoin_push(tape, &loop->ranges, sizeof(Range)), ranges = loop->ranges.items;
-  if (past != low + 1) memmove(ranges + low + 1, ranges + past, (count - past) * sizeof(Range));
-  loop->ranges.count = count - (past - low) + 1;
-  ranges[loop->last_range = low] = merged;
 }
 
 // Notes an object that is allocated once, so that a loop can take it whole and track no access to it.
@@ -83,20 +43,33 @@ NOINLINE void __adjoin_note_object(Tape *tape, size_t number, char *start, size_
   if (start) ITEMS(Range, tape->objects)[number] = (Range){start, start + bytes};
 }
 
-static char *save(char *at, const void *from, size_t bytes) { return (char *)memcpy(at, from, bytes) + bytes; }
+static char *save(char *at, const void *from, size_t bytes) {
+  return (char *)(bytes == sizeof(double) ? memcpy(at, from, sizeof(double)) : memcpy(at, from, bytes)) + bytes;
+}
+
 static char *load(char *at, void *to, size_t bytes) { return memcpy(to, at, bytes), at + bytes; }
 
+static char *restore(char *at, void *to, size_t bytes) {
+  if (bytes == sizeof(double)) put_back(to, at, sizeof(double));
+  else put_back(to, at, bytes);
+  return at + bytes;
+}
+
 NOINLINE void __adjoin_take_snapshot(Tape *tape, Loop *loop, size_t segment) {
+  if (segment && !loop->merged) __adjoin_merge_pieces(tape, loop);
   // At the first segment, every piece is as it was found.
-  size_t pieces = segment ? loop->pieces.count : 0, bytes = sizeof(Snapshot) + loop->state_bytes, live = 0;
+  size_t pieces = segment ? loop->frozen = loop->pieces.count : 0, runs = pieces ? loop->runs.count : 0;
+  size_t bytes = sizeof(Snapshot) + loop->state_bytes, live = 0;
   Carried **carried = loop->carried.items;
-  for (size_t i = 0; i < pieces; i++) bytes += ITEMS(Piece, loop->pieces)[i].bytes;
+  for (size_t i = 0; i < runs; i++) bytes += (size_t)(ITEMS(Range, loop->runs)[i].end - ITEMS(Range, loop->runs)[i].start);
+  for (size_t i = loop->merged; i < pieces; i++) bytes += ITEMS(Piece, loop->pieces)[i].bytes;
   for (size_t i = 0; i < loop->carried.count; i++)
     if (carried[i]->is_live) live++, bytes += sizeof *carried + carried[i]->capacity;
   Snapshot *snapshot = __adjoin_grab(tape, bytes);
   *snapshot = (Snapshot){loop->snapshots, segment, tape->journal_position, pieces, live};
   char *at = save(snapshot->bytes, loop->state, loop->state_bytes);
-  for (Piece *piece = loop->pieces.items; pieces--; piece++) at = save(at, piece->address, piece->bytes);
+  for (Range *run = loop->runs.items; runs--; run++) at = save(at, run->start, (size_t)(run->end - run->start));
+  for (size_t i = loop->merged; i < pieces; i++) at = save(at, ITEMS(Piece, loop->pieces)[i].address, ITEMS(Piece, loop->pieces)[i].bytes);
   for (size_t i = 0; i < loop->carried.count; i++)
     if (carried[i]->is_live) at = save(save(at, &carried[i], sizeof *carried), carried[i] + 1, carried[i]->capacity);
   loop->snapshots = snapshot, loop->snapshot_count++;
@@ -113,10 +86,14 @@ NOINLINE void __adjoin_drop_snapshot(Tape *tape, Loop *loop, Snapshot **link) {
 NOINLINE void __adjoin_restore_snapshot(Tape *tape, Loop *loop) {
   Snapshot *snapshot = loop->snapshots;
   char *at = load(snapshot->bytes, loop->state, loop->state_bytes);
-  for (size_t i = 0; i < loop->pieces.count; i++) {
+  for (size_t i = 0; snapshot->pieces && i < loop->runs.count; i++) {
+    Range run = ITEMS(Range, loop->runs)[i];
+    at = restore(at, run.start, (size_t)(run.end - run.start));
+  }
+  for (size_t i = snapshot->pieces ? loop->merged : 0; i < loop->pieces.count; i++) {
     Piece piece = ITEMS(Piece, loop->pieces)[i];
-    put_back(piece.address, i < snapshot->pieces ? at : piece.initial, piece.bytes);
-    if (i < snapshot->pieces) at += piece.bytes;
+    if (i < snapshot->pieces) at = restore(at, piece.address, piece.bytes);
+    else restore(piece.initial, piece.address, piece.bytes);
   }
   for (size_t i = 0; i < loop->carried.count; i++) ITEMS(Carried *, loop->carried)[i]->is_live = false;
   for (size_t i = 0; i < snapshot->carried; i++) {
@@ -138,7 +115,20 @@ NOINLINE void __adjoin_remember(Tape *tape, uint64_t result) {
   if (tape->first_sweep) PUSH(tape, uint64_t, tape->journal) = result, tape->journal_position++;
 }
 
-static Carried *new_carried(Tape *tape, Loop *loop, size_t capacity) {
+// Free objects of one size and one layout.
+typedef struct Pool {
+  size_t capacity, layout;
+  Carried *first;
+} Pool;
+
+static size_t pool_for(Tape *tape, Loop *loop, size_t capacity, size_t layout) {
+  for (size_t i = 0; i < loop->pools.count; i++)
+    if (ITEMS(Pool, loop->pools)[i].capacity == capacity && ITEMS(Pool, loop->pools)[i].layout == layout) return i;
+  PUSH(tape, Pool, loop->pools) = (Pool){capacity, layout};
+  return loop->pools.count - 1;
+}
+
+static Carried *new_carried(Tape *tape, Loop *loop, size_t capacity, size_t pool) {
   size_t bytes = sizeof(Carried) + 2 * capacity;
   Range *slab = loop->slabs.count ? &ITEMS(Range, loop->slabs)[loop->slabs.count - 1] : NULL;
   if (!slab || (size_t)(slab->end - loop->slab_next) < bytes) {
@@ -148,14 +138,15 @@ static Carried *new_carried(Tape *tape, Loop *loop, size_t capacity) {
   }
   Carried *object = (Carried *)loop->slab_next;
   loop->slab_next += bytes;
-  *object = (Carried){.capacity = capacity};
+  *object = (Carried){.capacity = capacity, .pool = pool};
   memset((char *)(object + 1) + capacity, 0, capacity);
   return PUSH(tape, Carried *, loop->carried) = object;
 }
 
 // Allocates an object that may outlive its iteration. A replay gets the same address, and with it the
-// adjoints that later iterations have left in the shadow.
-NOINLINE void *__adjoin_carry(Tape *tape, size_t bytes, size_t alignment, void **shadow) {
+// adjoints that later iterations have left in the shadow. A snapshot puts back the pointers there, so an
+// address that has had some is used again only for the same `layout`.
+NOINLINE void *__adjoin_carry(Tape *tape, size_t bytes, size_t alignment, size_t layout, void **shadow) {
   Loop *loop = tape->first_sweep;
   uint64_t address;
   if (!__adjoin_recall(tape, &address)) {
@@ -165,9 +156,10 @@ NOINLINE void *__adjoin_carry(Tape *tape, size_t bytes, size_t alignment, void *
     }
     if (bytes > PTRDIFF_MAX / 8) __adjoin_stop("out of memory: cannot allocate an object on the tape");
     unsigned size = 64 - (unsigned)__builtin_clzll((bytes > 64 ? bytes : 64) - 1);
-    Carried *object = loop->free[size];
-    if (object) loop->free[size] = object->next;
-    else object = new_carried(tape, loop, (size_t)1 << size);
+    size_t pool = pool_for(tape, loop, (size_t)1 << size, layout);
+    Carried *object = ITEMS(Pool, loop->pools)[pool].first;
+    if (object) ITEMS(Pool, loop->pools)[pool].first = object->next;
+    else object = new_carried(tape, loop, (size_t)1 << size, pool);
     // It counts towards the length of the segment.
     tape->origin -= 2 * object->capacity;
     PUSH(tape, Carried *, loop->allocations) = object;
@@ -182,7 +174,7 @@ NOINLINE void *__adjoin_carry(Tape *tape, size_t bytes, size_t alignment, void *
 // An address is used again only in a later segment, since the reverse of this one may still read it.
 NOINLINE void __adjoin_recycle(Loop *loop) {
   for (Carried *object; (object = loop->dying);) {
-    Carried **list = &loop->free[__builtin_ctzll(object->capacity)];
+    Carried **list = &ITEMS(Pool, loop->pools)[object->pool].first;
     loop->dying = object->next, object->next = *list, *list = object;
   }
 }
@@ -195,7 +187,7 @@ NOINLINE void __adjoin_release(Tape *tape, void (*release)(void *, size_t, size_
     Carried *object = (Carried *)pointer - 1;
     Loop *loop = tape->first_sweep;
     object->is_live = false;
-    if (loop && is_carried_by(loop, pointer)) object->next = loop->dying, loop->dying = object;
+    if (loop && __adjoin_is_carried_by(loop, pointer)) object->next = loop->dying, loop->dying = object;
     return;
   }
   uint64_t nothing;

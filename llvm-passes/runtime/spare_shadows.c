@@ -14,7 +14,7 @@ typedef struct SpareRange {
   struct SpareRange *next;
   size_t key;
   char *start;
-} Range;
+} SpareRange;
 
 // A field that a rule reads from a shadow. A size of zero means a pointer.
 typedef struct {
@@ -22,17 +22,17 @@ typedef struct {
 } Field;
 
 static void release(void *tape, size_t range, size_t unused) {
-  munmap(((Range *)range)->start, 4 * QUARTER);
+  munmap(((SpareRange *)range)->start, 4 * QUARTER);
   ((Tape *)tape)->spare_shadows = NULL;
 }
 
 static char *range_for(Tape *tape, size_t key) {
-  for (Range *range = tape->spare_shadows; range; range = range->next)
+  for (SpareRange *range = tape->spare_shadows; range; range = range->next)
     if (range->key == key) return range->start + QUARTER;
   char *start = mmap(NULL, 4 * QUARTER, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED) __adjoin_stop("there is no address space for the shadow of a rule's constant argument: give it a shadow");
-  Range *range = __adjoin_reserve_object(tape, sizeof *range, 8);
-  *range = (Range){tape->spare_shadows, key, start};
+  SpareRange *range = __adjoin_reserve_object(tape, sizeof *range, 8);
+  *range = (SpareRange){tape->spare_shadows, key, start};
   tape->spare_shadows = range;
   __adjoin_defer_free(tape, release, tape, (size_t)range, 0);
   return start + QUARTER;

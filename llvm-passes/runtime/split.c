@@ -57,6 +57,8 @@ static void reverse_and_restore(Handle *handle, void **derivatives, Tape *tape) 
   free(copy);
   if (tape->pages) __adjoin_drop_side_pages(tape);
   tape->pages = NULL, tape->page_capacity = tape->page_count = 0;
+  __adjoin_drop_side_planes(tape);
+  __adjoin_drop_plane(&caches_of(tape)->redone_bytes);
 }
 
 NOINLINE void __adjoin_finish_split(Handle *handle, uint64_t signature, void **derivatives, int keeps_tape) {

@@ -94,14 +94,9 @@ __attribute__((always_inline)) void __adjoin_reserve_globals(Tape *tape, size_t 
   tape->globals = memset(__adjoin_reserve_object(tape, bytes, 16), 0, bytes);
 }
 
-__attribute__((always_inline)) char *__adjoin_globals(Tape *tape) { return tape->globals; }
+INLINE void __adjoin_expect_threads(Tape *tape) { tape->has_threads = true; }
 
-// Called before a write that the caller can see is undone, so that it is made again at the end.
-NOINLINE void __adjoin_redo_later(Tape *tape, void *address, size_t bytes) {
-  if (!bytes) return;
-  void *saved = memcpy(__adjoin_reserve_object(tape, bytes, 8), address, bytes);
-  __adjoin_defer_free(tape, NULL, address, (size_t)saved, bytes);
-}
+__attribute__((always_inline)) char *__adjoin_globals(Tape *tape) { return tape->globals; }
 
 // An entry without a function is a write to make again.
 NOINLINE void __adjoin_run_deferred(Tape *tape, const Deferred *until, int redoes) {
@@ -155,7 +150,7 @@ NOINLINE Tape *__adjoin_begin(void) {
     Tape *tape = atomic_exchange(&__adjoin_idle_tapes[i], NULL);
     if (tape) return tape;
   }
-  return __adjoin_zeros(sizeof(Tape));
+  return new_tape();
 }
 
 __attribute__((always_inline)) void __adjoin_record_peak(size_t bytes) {
@@ -165,6 +160,12 @@ __attribute__((always_inline)) void __adjoin_record_peak(size_t bytes) {
 static void empty(Tape *tape) {
   __adjoin_run_deferred(tape, NULL, 1);
   if (tape->pages) __adjoin_drop_side_pages(tape);
+  if (tape->planes) __adjoin_drop_side_planes(tape);
+  if (tape->has_caches) {
+    Caches *caches = caches_of(tape);
+    __adjoin_drop_plane(&caches->touched_bytes), __adjoin_drop_plane(&caches->redone_bytes);
+    memset(caches, 0, sizeof *caches);
+  }
   if (tape->store) empty(tape->store);
   if (tape->helper) empty(tape->helper);
   size_t kept = 0;

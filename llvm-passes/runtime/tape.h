@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "plane.h"
+
 #define NOINLINE __attribute__((noinline))
 #define INLINE __attribute__((always_inline))
 
@@ -29,6 +31,10 @@ typedef struct SidePage {
   char *bytes;
 } SidePage;
 
+typedef struct Range {
+  char *start, *end;
+} Range;
+
 // A growing array, in the tape's store.
 typedef struct List {
   void *items;
@@ -48,11 +54,18 @@ typedef struct Tape {
   // An open-addressed table of the pages that side.c keeps.
   SidePage *pages;
   size_t page_capacity, page_count;
+  // Where side.c keeps floats and doubles instead, unless threads share them, and so nothing may move.
+  struct SidePlane *planes;
+  bool has_threads;
+  // Whether the caches that follow the tape are in use.
+  bool has_caches;
+  // The latest entry of undo_log.c.
+  struct Saved *saved;
   // A second tape that is never rewound, and what checkpoint.c keeps there.
   struct Tape *store;
   struct Spare *spares;
   struct Loop *unreversed, *first_sweep;
-  int is_advancing;
+  int is_advancing, replaying_loops;
   List objects, journal;
   size_t journal_position;
   // What mpi_call.c has under way.
@@ -67,6 +80,26 @@ typedef struct Tape {
   // Stands in for the derivative of memory that has none.
   _Alignas(16) char nowhere[16];
 } Tape;
+
+enum { SITES = 256, MOST_PROTECTED = 128 };
+
+// Follows the tape of a request. Generated code names a *site* in each call, whose entry here holds what that site
+// found last. Sites may share entries.
+typedef struct Caches {
+  Window side[WINDOWS], marks[WINDOWS];
+  Range touched[WINDOWS];
+  // What a checkpointed loop has touched, and what will be written again for the caller.
+  Plane touched_bytes, redone_bytes;
+  // What the reverse sweep may load again: sorted, between two empty ranges. Each site knows the nearest below it.
+  Range protected[MOST_PROTECTED + 2];
+  size_t protected_count, closed_gap;
+  unsigned char nearest[SITES];
+} Caches;
+
+static inline Caches *caches_of(Tape *tape) { return (Caches *)(tape + 1); }
+
+// For code that fills them.
+static inline Caches *use_caches(Tape *tape) { return tape->has_caches = true, caches_of(tape); }
 
 typedef struct Mark {
   Chunk *current;
@@ -100,7 +133,6 @@ static inline void release_lock(atomic_bool *lock) { atomic_store_explicit(lock,
 
 void *__adjoin_reserve_object(Tape *tape, size_t bytes, size_t alignment);
 void __adjoin_defer_free(Tape *tape, void (*release)(void *, size_t, size_t), void *pointer, size_t first, size_t second);
-void __adjoin_redo_later(Tape *tape, void *address, size_t bytes);
 void __adjoin_run_deferred(Tape *tape, const Deferred *until, int redoes);
 void __adjoin_end(Tape *tape);
 void __adjoin_profile_records(const Tape *tape, size_t loop, size_t last, size_t size);
@@ -111,3 +143,6 @@ _Noreturn void __adjoin_stop(const char *message);
 void *__adjoin_zeros(size_t bytes);
 void __adjoin_release_stacks(void);
 void __adjoin_drop_side_pages(Tape *tape);
+void __adjoin_drop_side_planes(Tape *tape);
+
+static inline Tape *new_tape(void) { return __adjoin_zeros(sizeof(Tape) + sizeof(Caches)); }

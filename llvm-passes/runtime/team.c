@@ -78,12 +78,10 @@ static void rewind_threads(void *pointer, size_t first, size_t second) {
 }
 
 static Tape *helper(Tape *leader, size_t number) {
-  // The padding keeps the tapes of two threads out of one cache line.
-  enum { PADDING = 128 };
   List *helpers = &member_of(leader)->helpers;
   if (number == helpers->count) {
     Tape *previous = number ? ITEMS(Tape *, *helpers)[number - 1] : leader;
-    if (!previous->helper) previous->helper = __adjoin_zeros(sizeof(Tape) + PADDING);
+    if (!previous->helper) previous->helper = new_tape();
     previous->helper->leader = leader;
     PUSH(leader, Tape *, *helpers) = previous->helper;
   }

@@ -102,19 +102,23 @@ NOINLINE void __adjoin_team_remember(Tape *tape, uint64_t result) {
 }
 
 // The first thread to reach some bytes saves them, before it or any other changes them.
-NOINLINE void __adjoin_team_touch(Tape *tape, char *first, char *last, size_t bytes) {
-  if (tape->first_sweep) return __adjoin_touch(tape, first, last, bytes);
+NOINLINE void __adjoin_team_touch_elements(Tape *tape, size_t site, char *low, char *high, intptr_t step, size_t bytes,
+                                           bool is_shadow) {
+  if (tape->first_sweep) return __adjoin_touch_elements(tape, site, low, high, step, bytes, is_shadow);
   Tape *leader = tape->leader;
   Member *member = tape->member;
-  if (!leader->first_sweep || !bytes) return;
-  char *start = first < last ? first : last, *end = (first < last ? last : first) + bytes;
+  if (!leader->first_sweep || !low || low == high) return;
   for (Range *known = member->touched; known < member->touched + TOUCHED; known++)
-    if (start >= known->start && end <= known->end) return;
+    if (low >= known->start && high <= known->end) return;
   acquire_lock(&leader->lock);
-  __adjoin_touch(leader, first, last, bytes);
-  Loop *loop = leader->first_sweep;
-  if (loop->ranges.count) member->touched[member->next_touched++ % TOUCHED] = ITEMS(Range, loop->ranges)[loop->last_range];
+  if (!__adjoin_add_pieces(leader, low, high, is_shadow)) __adjoin_widen_marked(&caches_of(leader)->touched_bytes, &low, &high);
   release_lock(&leader->lock);
+  member->touched[member->next_touched++ % TOUCHED] = (Range){low, high};
+}
+
+NOINLINE void __adjoin_team_touch_value(Tape *tape, size_t site, char *address, size_t bytes, bool is_shadow) {
+  if (tape->first_sweep) return __adjoin_touch_value(tape, site, address, bytes, is_shadow);
+  __adjoin_team_touch_elements(tape, site, address, address + bytes, 0, bytes, is_shadow);
 }
 
 NOINLINE void __adjoin_team_profile_records(Tape *tape, size_t loop, size_t last, size_t size) {

@@ -13,6 +13,10 @@ const MODEL_PREFIX: &str = "__adjoin_model_";
 /// Starts the name of each function that fits a user's rule to the engine.
 pub const ADAPTER: &str = "adjoin.adapter";
 
+/// The sizes of the runtime's caches, which calls name an entry of.
+pub const WINDOWS: u64 = 64;
+pub const SITES: u64 = 256;
+
 /// What users' programs may call.
 const PUBLIC: [&str; 3] = ["__adjoin_tape_peak", "__adjoin_release_tapes", "__adjoin_free_tape"];
 /// The same, where the model is the only body.
@@ -115,9 +119,9 @@ pub fn export_public(module: Module) {
 }
 
 /// Inlines the runtime's fast paths, since the host's inliner has already run.
-pub fn inline_into(function: Function) {
+pub fn inline_into(function: Function, except: Option<&str>) {
     let is_fast_path = |callee: Function| {
-        (callee.has_attribute("alwaysinline") && callee.name().starts_with(PREFIX))
+        (callee.has_attribute("alwaysinline") && callee.name().starts_with(PREFIX) && except != Some(&callee.name()))
             || callee.name().starts_with(ADAPTER)
     };
     loop {

@@ -10,7 +10,7 @@
 #define PLAIN(name) __attribute__((always_inline)) MODEL(plain_##name)
 
 // The same side table, made to move zeros too.
-#define MOVES_ZEROS
+#define IS_PLAIN
 #undef NOINLINE
 #define NOINLINE INLINE
 #define __adjoin_zeros zeros

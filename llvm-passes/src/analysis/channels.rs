@@ -7,7 +7,7 @@ use super::offsets::Fact;
 use crate::ir::{FloatKind, Value};
 
 bitflags::bitflags! {
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Channels: u16 {
         const FLOATS = 0b11_1111;
         const POINTER = 1 << 6;

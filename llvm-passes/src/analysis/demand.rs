@@ -1,7 +1,7 @@
 //! Which pointers need shadows, and which writes must be repeated in a shadow to keep those.
 
 use super::flow::{Direction, Graph};
-use super::{Access, Action, Analysis, Channels, Facts, Origin};
+use super::{Access, Action, Analysis, Channels, Facts, ObjectId, Origin};
 use crate::ir::Value;
 use crate::known::library::Effect;
 use crate::model::Mode;
@@ -13,8 +13,14 @@ impl Analysis {
         for value in self.shadowed_for_rules() {
             demanded.add(value, Channels::POINTER);
         }
-        let admit =
-            |value, channels: Channels| if self.points_to.of(value).is_some() { channels } else { Channels::empty() };
+        // Memory that the caller calls constant is always its own shadow.
+        let may_have_shadow = |value| {
+            let is_constant = |object| {
+                matches!(self.points_to.origin(object), Origin::World | Origin::Private | Origin::Constant { .. })
+            };
+            !self.points_to.objects_of(value).all(is_constant)
+        };
+        let admit = |value, channels: Channels| if may_have_shadow(value) { channels } else { Channels::empty() };
         loop {
             graph.solve(Direction::Backward, &mut demanded, &admit);
             let mut needed = Vec::new();
@@ -35,6 +41,7 @@ impl Analysis {
                     needed.extend(self.points_to.objects_of(at.operand(0)).any(has_real_shadow).then(|| at.operand(0)));
                 }
             }
+            needed.retain(|&pointer| may_have_shadow(pointer));
             if needed.into_iter().filter(|&pointer| demanded.add(pointer, Channels::POINTER)).count() == 0 {
                 break;
             }
@@ -44,6 +51,10 @@ impl Analysis {
 
     pub fn needs_shadow(&self, value: Value) -> bool {
         !self.demanded.of(value).is_empty()
+    }
+
+    pub fn has_shadow_pointers(&self, object: ObjectId) -> bool {
+        self.demanded.cells(object).next().is_some()
     }
 
     /// Whether a write must be repeated in the shadow, for the pointers there.

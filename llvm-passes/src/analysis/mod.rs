@@ -1,8 +1,10 @@
 //! What points where, what carries a derivative, and where that derivative is kept.
 
 pub mod action;
+mod alike;
 pub mod bytes;
 mod channels;
+mod contested;
 mod demand;
 mod facts;
 mod flow;
@@ -34,6 +36,7 @@ mod unseen;
 mod vtables;
 
 use std::cell::OnceCell;
+use std::mem::take;
 use std::rc::Rc;
 
 pub use action::Action;
@@ -41,7 +44,7 @@ pub use channels::Channels;
 use facts::Facts;
 use flow::{Direction, Graph};
 pub use footprint::{Footprint, Trace, Use};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use indirect::callees;
 pub use objects::{Access, Declared, ObjectId, Origin, WORLD};
 pub use offsets::{Offsets, Span, UNBOUNDED};
@@ -57,7 +60,7 @@ use typing::Typing;
 use crate::ir::{Function, Op, Value};
 use crate::known::library::Effect;
 use crate::model::{Activity, Diagnostic, Element, Mode};
-use crate::prepare::{Instances, Program, ROOT};
+use crate::prepare::{BodyId, Instances, Program, ROOT};
 
 /// A request, in terms of the prepared root function.
 pub struct Goal {
@@ -69,6 +72,9 @@ pub struct Goal {
     pub activities: Vec<Activity>,
     pub active_result: bool,
     pub is_split: bool,
+    /// Whether instances that are alike become one, and whether loops get versions for arrays that are apart.
+    pub shares_instances: bool,
+    pub versions_loops: bool,
 }
 
 pub struct Analysis {
@@ -179,6 +185,7 @@ impl Analysis {
     pub fn of(instances: &mut Instances, goal: &Goal, users_functions: &[Function]) -> Result<Self, Diagnostic> {
         let mut outlines = Outlines::new(goal.mode, true);
         let (outside, mut joined) = (Rc::new(Outside::of(goal, users_functions)), IndexSet::new());
+        let (mut may_share, mut may_version) = (goal.shares_instances, goal.versions_loops);
         loop {
             let program = instances.program()?;
             outlines.add_all(&program)?;
@@ -217,7 +224,22 @@ impl Analysis {
                 analysis.refuse_unruled()?;
                 analysis.refuse_round_trips()?;
                 analysis.refuse_unseen_order()?;
-                return Ok(analysis);
+                let alike = if take(&mut may_share) { analysis.alike_bodies(instances) } else { Vec::new() };
+                if !alike.is_empty() {
+                    log::trace!("the bodies of each group are alike, and become one: {alike:?}");
+                    instances.share(&alike);
+                    continue;
+                }
+                let contested = if take(&mut may_version) { analysis.contested_loops() } else { IndexMap::new() };
+                if contested.is_empty() {
+                    return Ok(analysis);
+                }
+                drop(analysis);
+                for (body, loops) in contested {
+                    log::trace!("{} loops of {body} get a version for arrays that are apart", loops.len());
+                    instances.keep_apart(body, loops);
+                }
+                continue;
             }
             for step in covered {
                 log::trace!("a call through a pointer in {} stops the program if it has another target", step.body);
@@ -345,6 +367,12 @@ impl Analysis {
 
     pub fn varied_at(&self, access: &Access) -> Channels {
         self.varied.at(access) & Channels::FLOATS
+    }
+
+    /// A body's steps, in order.
+    pub fn steps_of(&self, body: BodyId) -> &[Step] {
+        let steps = &self.steps;
+        &steps[steps.partition_point(|step| step.body < body)..steps.partition_point(|step| step.body <= body)]
     }
 
     pub fn is_given(&self, object: ObjectId) -> bool {

@@ -18,6 +18,12 @@ pub fn vtable_slot(address: Value, module: Module) -> Option<i64> {
     (is_vtable && terms.is_empty() && offset < 0).then_some(offset)
 }
 
+impl super::Analysis {
+    pub fn finds_virtual_base(&self, address: Value) -> bool {
+        address.is_instruction() && vtable_slot(address, self.program.module).is_some()
+    }
+}
+
 /// The integers among the words of a constant, with their offsets.
 fn integers(module: Module, constant: Value, offset: u64, found: &mut Vec<(u64, i64)>) {
     if constant.ty().is_aggregate() {

@@ -3,13 +3,13 @@
 use std::fmt;
 
 use super::nested::serve_nested;
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Goal};
 use crate::emit::{Interface, emit};
 use crate::ir::Function;
 use crate::known::marks::PLAIN;
 use crate::known::supplied::Choice;
 use crate::linear::{Linear, Linearised, Width, connect_runtime, is_mostly_streams, linearise_wide};
-use crate::model::{Diagnostic, Form, Kind, Mode, Observer, Phase, Report, Request};
+use crate::model::{Diagnostic, Form, Kind, Mode, Observer, Options, Phase, Report, Request};
 use crate::plan::{Plan, describe_loops, describe_values, make_plain};
 use crate::prepare::{Instances, Settings};
 use crate::tidy::Tidying;
@@ -52,6 +52,11 @@ impl Job<'_> {
         Ok(report)
     }
 
+    fn options(&self) -> Options {
+        let options = self.request.options;
+        if self.form.is_plain || self.form.is_split { options.only_taping() } else { options }
+    }
+
     fn interface(&self) -> Interface<'_> {
         let (width, is_split) = (Width(self.form.width), self.form.is_split);
         Interface { width, is_split, ..Interface::new(self.original, self.request) }
@@ -60,9 +65,19 @@ impl Job<'_> {
     /// The two go together, since the analysis finds the targets of calls, which must then be prepared.
     fn prepare_and_analyse(&self, interface: &Interface) -> Result<Analysis, Diagnostic> {
         let rules = Choice { custom: Some(self.request.mode), is_plain: self.form.is_plain };
+        let options = self.options();
         let attempt = |inlines| {
-            let mut instances = Instances::of(self.original, Settings { inlines, rules, serve_nested })?;
-            Analysis::of(&mut instances, &interface.goal(), self.users_functions)
+            let settings = Settings { inlines, rules, serve_nested };
+            let versions_loops = self.request.mode == Mode::Reverse && options.saves_on_demand();
+            let goal = Goal { shares_instances: inlines, versions_loops, ..interface.goal() };
+            let mut instances = Instances::of(self.original, settings)?;
+            match Analysis::of(&mut instances, &goal, self.users_functions) {
+                Err(_) if instances.has_shared => {
+                    let goal = Goal { shares_instances: false, ..goal };
+                    Analysis::of(&mut Instances::of(self.original, settings)?, &goal, self.users_functions)
+                }
+                outcome => outcome,
+            }
         };
         // The store-everything oracle keeps its calls, so that it checks inlining too.
         let analysis = attempt(self.request.options.recompute).map_err(|refusal| {
@@ -92,13 +107,11 @@ impl Job<'_> {
 
     /// Forward mode needs none.
     fn plan(&self, analysis: &Analysis, linearised: &mut Linearised) -> Option<Plan> {
-        let (Form { is_plain, is_split, .. }, options) = (self.form, self.request.options);
         if self.request.mode == Mode::Forward {
             return None;
         }
-        let options = if is_plain || is_split { options.only_taping() } else { options };
-        let mut plan = materialise::plan(analysis, linearised, options);
-        if is_plain {
+        let mut plan = materialise::plan(analysis, linearised, self.options());
+        if self.form.is_plain {
             make_plain(&mut plan);
         }
         Some(plan)

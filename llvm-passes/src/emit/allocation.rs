@@ -36,7 +36,10 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, lifetimes: &Lifetimes,
                 );
                 let object = match lifetime {
                     Lifetime::Carried => {
-                        carry(&builder, linearised.object_shadows.get(&at), [tape, bytes, alignment], edits)
+                        let object =
+                            analysis.points_to.made_by(at).filter(|&object| analysis.has_shadow_pointers(object));
+                        let layout = module.word(object.map_or(0, |object| object.raw().into()));
+                        carry(&builder, linearised.object_shadows.get(&at), [tape, bytes, alignment, layout], edits)
                     }
                     _ => runtime::call(&builder, "reserve_object", &[tape, bytes, alignment]),
                 };
@@ -54,7 +57,7 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, lifetimes: &Lifetimes,
 }
 
 /// A carried object comes with its shadow, which a replay must not clear.
-fn carry(builder: &Builder, shadow: Option<&ObjectShadow>, request: [Value; 3], edits: &mut Edits) -> Value {
+fn carry(builder: &Builder, shadow: Option<&ObjectShadow>, request: [Value; 4], edits: &mut Edits) -> Value {
     let pointer = builder.module.pointer();
     let slot = shadow.map_or(pointer.zero(), |_| builder.variable(pointer));
     let object = runtime::call(builder, "carry", &[&request[..], &[slot]].concat());

@@ -68,6 +68,8 @@ impl<'a> Interface<'a> {
             root: self.original,
             restricted: self.restricted.clone(),
             mode: self.request.mode,
+            shares_instances: false,
+            versions_loops: false,
             activities,
             active_result: self.has_active_result(),
             is_split: self.is_split,

@@ -97,6 +97,11 @@ impl Derivatives<'_> {
 }
 
 impl MemoryEmitter<'_> {
+    /// Whether the side table has these derivatives side by side. `tidy/side_cells.rs` then looks up whole streams.
+    fn is_in_plane(&self, place: &Place, shape: Shape) -> bool {
+        place.is_like_array(shape) && self.analysis.teams.regions.is_empty()
+    }
+
     fn each_cell(&self, site: Insertion, place: &Place, shape: Shape, mut act: impl FnMut(&Derivatives)) {
         let builder = guarded(site.before, place.guard);
         let mut cell =
@@ -104,6 +109,16 @@ impl MemoryEmitter<'_> {
         let (Some(primal), Some(tape)) = (place.primal, site.tape) else {
             return cell(builder.offset_by(place.shadow, place.offset), None);
         };
+        if self.is_in_plane(place, shape) && !is_plain(site.before.block().function()) {
+            let module = builder.module;
+            let [shadow, primal] = [place.shadow, primal].map(|start| builder.offset_by(start, place.offset));
+            let (key, end) = (
+                shape.kind as u64 | u64::from(place.direction) << 8,
+                builder.offset_by(primal, module.size(shape.ty.scalar()) * u64::from(shape.ty.lanes())),
+            );
+            let arguments = [tape, module.word(0), module.word(key), shadow, primal, primal, end];
+            return cell(runtime::call(&builder, "side_cells", &arguments), None);
+        }
         let tape = side_table(&builder, tape, place.direction);
         for lane in 0..shape.ty.lanes() {
             let [shadow, primal] =

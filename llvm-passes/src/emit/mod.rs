@@ -61,8 +61,14 @@ fn emit_tangent(memory: &MemoryEmitter, linearised: &Linearised, interface: &Int
     speculation::speculate(&repeatable, &guards);
     let sweeps = Sweeps { forward: &functions, reverse: &IndexVec::new(), copies: &[] };
     let tasks = parallel::emit(memory, linearised, None, &sweeps);
-    functions[ROOT] =
-        interface.wrap(&wrapper::Root { forward: functions[ROOT], reverse: None, linearised, plan: None, uses_tape });
+    functions[ROOT] = interface.wrap(&wrapper::Root {
+        forward: functions[ROOT],
+        reverse: None,
+        linearised,
+        plan: None,
+        uses_tape,
+        has_threads: !analysis.teams.regions.is_empty(),
+    });
     functions.into_iter().chain(tasks).collect()
 }
 
@@ -80,7 +86,7 @@ fn emit_gradient(memory: &MemoryEmitter, linearised: &Linearised, plan: &Plan, i
         .zip(reverses.fused)
         .map(|(fusion, reverse)| taping::fuse(analysis, linearised, plan, fusion, reverse, &mut edits));
     allocation::emit(analysis, linearised, &plan.lifetimes, &mut edits);
-    let replays = replay::Replays::prepare(analysis, linearised, plan, written);
+    let replays = replay::Replays::prepare(analysis, plan, written);
     ruled::emit(analysis, linearised, Some(plan), &mut edits);
     let uses_tape = uses_tape(linearised);
     let mut functions = edits.apply(&analysis.program, linearised);
@@ -94,6 +100,7 @@ fn emit_gradient(memory: &MemoryEmitter, linearised: &Linearised, plan: &Plan, i
         linearised,
         plan: Some(plan),
         uses_tape,
+        has_threads: !analysis.teams.regions.is_empty(),
     };
     functions[ROOT] = interface.wrap(&root);
     for (forward, reverse) in functions.iter().zip(&reverses.functions) {

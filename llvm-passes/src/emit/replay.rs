@@ -11,7 +11,7 @@ use super::taping::Written;
 use crate::analysis::Analysis;
 use crate::ir::cloning::{Copy, function_like};
 use crate::ir::{Analyses, Builder, Function, IntTest, Loop, Module, Op, Value};
-use crate::linear::{Linearised, TAPE};
+use crate::linear::TAPE;
 use crate::plan::{Checkpoint, Plan, Replay};
 use crate::prepare::{BodyId, ROOT};
 use crate::runtime;
@@ -41,16 +41,13 @@ struct Replayed {
 }
 
 impl<'a> Replays<'a> {
-    /// Adds what must be added while the plan's values still exist.
-    pub fn prepare(analysis: &'a Analysis, linearised: &Linearised, plan: &'a Plan, written: Written) -> Self {
+    /// Looks at the bodies while they still exist.
+    pub fn prepare(analysis: &'a Analysis, plan: &'a Plan, mut written: Written) -> Self {
         let (module, bodies) = (analysis.program.module, &analysis.program.bodies);
-        let mut touches = IndexMap::new();
-        for (number, Replay { checkpoint, ranges, .. }) in plan.replays.iter().enumerate() {
-            for (touch, &[first, last]) in checkpoint.touches.iter().zip(ranges) {
-                let arguments = [linearised.bodies[touch.body].tape(), first, last, touch.bytes];
-                touches.insert(runtime::call(&Builder::before(touch.before), "touch", &arguments), number);
-            }
-        }
+        let numbered = plan.replays.iter().enumerate();
+        let touches =
+            numbered.flat_map(|(number, replay)| replay.touches.iter().map(move |&call| (call, number))).collect();
+        written.stores.extend(&plan.protecting_calls);
         let tapes = bodies.iter().map(|body| body.function.parameters().len() + TAPE).collect();
         let has_errno = module.function("__errno_location").is_some_and(|location| {
             let calls = location.calls();
@@ -64,8 +61,8 @@ impl<'a> Replays<'a> {
         let journaled = self.plan.replays.iter().flat_map(|replay| &replay.checkpoint.journaled);
         let journaled: IndexMap<_, _> = journaled.map(|step| (step.instruction, step.body)).collect();
         for (call, body) in journaled {
-            let (call, tape) = (call.into_call(), functions[body].parameters()[self.tapes[body]]);
-            if self.has_errno {
+            let tape = functions[body].parameters()[self.tapes[body]];
+            if self.has_errno && call.is_call() {
                 let builder = Builder::after(call);
                 let number = runtime::call(&builder, "errno", &[]);
                 runtime::call(&builder, "set_errno", &[number]);
@@ -81,9 +78,10 @@ impl<'a> Replays<'a> {
                 self.written.stores.contains(&at) || self.touches.get(&at).is_some_and(|&owner| owner != number)
             };
             let callees = checkpoint.extent.callees.iter().map(|&callee| functions[callee]);
-            let callees: IndexMap<_, _> =
+            let copies: IndexMap<_, _> =
                 callees.map(|callee| (callee.value(), function_like(callee, "advance", callee.signature()))).collect();
-            for (old, &new) in &callees {
+            let callees: IndexMap<_, _> = copies.clone().into_iter().chain(self.counting_routines()).collect();
+            for (old, &new) in &copies {
                 let old = old.as_function().expect("it is a callee");
                 let parameters: FxHashMap<_, _> = old.parameters().into_iter().zip(new.parameters()).collect();
                 Copy::of(&old.blocks(), new, &untaped).connect(|_, value| {
@@ -94,12 +92,21 @@ impl<'a> Replays<'a> {
             let record =
                 self.step_function(&replayed, "record", &|at| self.touches.contains_key(&at), &IndexMap::new());
             self.hand_over(&replayed, checkpoint, *trips, [advance, record]);
-            made.extend(callees.into_values().chain([advance, record]));
+            made.extend(copies.into_values().chain([advance, record]));
         }
         for touch in self.touches.keys() {
             touch.erase();
         }
         made
+    }
+
+    /// The routines that save on demand, each with the one that only counts what it might save.
+    fn counting_routines(&self) -> impl Iterator<Item = (Value, Function)> {
+        let twin = |what| {
+            let saving = self.module.function(&format!("__adjoin_save_{what}"))?;
+            Some((saving.value(), runtime::function(self.module, &format!("count_{what}"))))
+        };
+        ["value", "elements"].into_iter().filter_map(twin)
     }
 
     fn find_loop(&self, checkpoint: &Checkpoint, functions: &IndexVec<BodyId, Function>) -> Replayed {
@@ -240,17 +247,30 @@ impl<'a> Replays<'a> {
     }
 }
 
-/// Makes a call happen once, and gives a replay its result.
+/// Makes a call or an access happen once, and gives a replay its result.
 fn journal(call: Value, tape: Value) {
     let builder = Builder::before(call);
     let (module, slot) = (builder.module, builder.variable(builder.module.integer(64)));
     builder.store(module.word(0), slot);
     let is_known = runtime::call(&builder, "recall", &[tape, slot]);
-    let builder = Builder::before(call.insert_if(builder.is_zero(is_known)));
-    let made = builder.copy_with(call, &[]);
-    if !call.ty().is_void() {
-        builder.store(made, slot);
+    let remember = |builder: &Builder, made: Value| {
+        if !made.ty().is_void() {
+            builder.store(made, slot);
+        }
+        runtime::call(builder, "remember", &[tape, builder.load(module.integer(64), slot)]);
+    };
+    let result = |before| if call.ty().is_void() { call } else { Builder::before(before).load(call.ty(), slot) };
+    if call.op() == Op::Invoke {
+        let next = call.block().successors()[0];
+        let returned = call.block().isolate_edge_to(next).expect("it is no landing pad");
+        if !call.ty().is_void() {
+            call.replace_uses_with(result(next.start()));
+        }
+        remember(&Builder::before(returned.terminator()), call);
+        call.insert_if(builder.is_nonzero(is_known)).redirect_edge(0, next);
+    } else {
+        let builder = Builder::before(call.insert_if(builder.is_zero(is_known)));
+        remember(&builder, builder.copy_with(call, &[]));
+        call.replace_with(result(call));
     }
-    runtime::call(&builder, "remember", &[tape, builder.load(module.integer(64), slot)]);
-    call.replace_with(if call.ty().is_void() { call } else { Builder::before(call).load(call.ty(), slot) });
 }

@@ -100,7 +100,7 @@ impl Interface<'_> {
         ];
         let handle = runtime::call(&builder, "begin_split", &start);
         let [tape, saved] = ["tape_of", "saved_by"].map(|name| runtime::call(&builder, name, &[handle]));
-        root.reserve_globals(&builder, tape);
+        root.set_up(&builder, tape);
         let primals: Vec<_> = (0..count).filter_map(|index| given(Purpose::Primal(index))).collect();
         let shadow = |&index: &usize| given(Purpose::Shadow(index, 0)).unwrap_or(primals[index]);
         let mut inputs = primals.clone();

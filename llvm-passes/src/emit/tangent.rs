@@ -133,7 +133,7 @@ impl TangentSweep<'_> {
                 );
                 edits.arguments.insert(at, passed.into_iter().flat_map(|passed| passed.arguments).collect());
             }
-            Operation::Restore { .. } => unreachable!("only reverse mode logs"),
+            Operation::Restore { .. } | Operation::Undo { .. } => unreachable!("only reverse mode logs"),
         }
     }
 

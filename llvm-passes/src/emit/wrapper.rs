@@ -2,6 +2,7 @@
 
 use super::Interface;
 use crate::ir::{Builder, Function, Op, Value};
+use crate::known::marks::is_plain;
 use crate::linear::{Linearised, Width};
 use crate::model::layout::Purpose;
 use crate::model::limits::LARGEST_FRAME_IN_REGISTERS;
@@ -16,6 +17,7 @@ pub struct Root<'a> {
     pub linearised: &'a Linearised,
     pub plan: Option<&'a Plan>,
     pub uses_tape: bool,
+    pub has_threads: bool,
 }
 
 impl Root<'_> {
@@ -23,7 +25,10 @@ impl Root<'_> {
         self.plan?.functions[ROOT].frame_bytes()
     }
 
-    pub fn reserve_globals(&self, builder: &Builder, tape: Value) {
+    pub fn set_up(&self, builder: &Builder, tape: Value) {
+        if self.has_threads && !is_plain(self.forward) {
+            runtime::call(builder, "expect_threads", &[tape]);
+        }
         if self.linearised.global_bytes > 0 {
             runtime::call(builder, "reserve_globals", &[tape, builder.module.word(self.linearised.global_bytes)]);
         }
@@ -121,7 +126,7 @@ impl Interface<'_> {
             root.reverse.is_some() && root.plan.is_some_and(|plan| plan.functions[ROOT].inputs.contains(&position));
         let tape =
             (root.uses_tape || options.profile || is_reversed_with_it).then(|| runtime::call(builder, "begin", &[]))?;
-        root.reserve_globals(builder, tape);
+        root.set_up(builder, tape);
         if root.plan.is_some_and(|plan| !plan.replays.is_empty()) {
             let budget = match options.tape_budget {
                 Budget::Default => module.word(0),

@@ -71,6 +71,39 @@ impl Analyses {
         unsafe { ffi::adjoin_has_range(self.raw, pointer.0, header.0) }
     }
 
+    /// Computes in the preheader the lowest and the highest that a pointer is, in a loop and those inside it.
+    pub fn expand_hull(&self, pointer: Value, header: Block) -> Option<[Value; 2]> {
+        let mut ends = [pointer; 2];
+        // SAFETY: `ends` has room for two handles, which are transparent.
+        unsafe { ffi::adjoin_expand_hull(self.raw, pointer.0, header.0, ends.as_mut_ptr().cast()) }.then_some(ends)
+    }
+
+    /// Whether [`Self::expand_hull`] would succeed.
+    pub fn has_hull(&self, pointer: Value, header: Block) -> bool {
+        // SAFETY: `raw` is live until the drop, the handles are of its function, and the bridge takes null.
+        unsafe { ffi::adjoin_expand_hull(self.raw, pointer.0, header.0, std::ptr::null_mut()) }
+    }
+
+    /// Computes in the preheader what a pointer that has a range grows by.
+    pub fn expand_stride(&self, pointer: Value, header: Block) -> Value {
+        // SAFETY: `raw` is live until the drop, and the handles are of its function.
+        let stride = Value::maybe(unsafe { ffi::adjoin_expand_stride(self.raw, pointer.0, header.0) });
+        stride.expect("the range has it as a factor")
+    }
+
+    /// What that is a multiple of. Zero if the pointer stays.
+    pub fn stride_multiple(&self, pointer: Value, header: Block) -> u64 {
+        // SAFETY: `raw` is live until the drop, and the handles are of its function.
+        unsafe { ffi::adjoin_stride_multiple(self.raw, pointer.0, header.0) }
+    }
+
+    /// Whether two loads or stores may reach the same memory, in any iterations.
+    pub fn may_meet(&self, first: Value, second: Value) -> bool {
+        assert!([first, second].iter().all(|at| matches!(at.op(), super::Op::Load | super::Op::Store)));
+        // SAFETY: `raw` is live until the drop, and the handles are of its function.
+        unsafe { ffi::adjoin_may_meet(self.raw, first.0, second.0) }
+    }
+
     /// Whether [`Self::expand_exit_count`] would succeed.
     pub fn has_exit_count(&self, header: Block, exiting: Block) -> bool {
         // SAFETY: `raw` is live until the drop, and the handles are of its function.

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Block, Function, Loop, Type, Value, ffi};
+use super::{Block, Builder, Function, Loop, Type, Value, ffi};
 
 pub struct Copy {
     pub blocks: IndexMap<Block, Block>,
@@ -41,6 +41,19 @@ impl Copy {
         for &block in blocks.iter() {
             copy.share_exits(block);
         }
+        copy
+    }
+
+    /// Runs a loop only if the condition holds, and otherwise a copy of it. The loop must be in LCSSA form.
+    pub fn unless(shape: &Loop, condition: Value) -> Self {
+        let entrance = shape.header.function().add_block("");
+        let copy = Self::of_loop(shape, entrance);
+        Builder::at_end(entrance).jump(copy.blocks[&shape.header]);
+        let own = shape.preheader.isolate_edge_to(shape.header).expect("a plain jump can be split");
+        let jump = shape.preheader.terminator();
+        let builder = Builder::before(jump);
+        builder.branch(builder.freeze(condition), own, entrance);
+        jump.erase();
         copy
     }
 

@@ -57,6 +57,10 @@ unsafe extern "C" {
     pub fn adjoin_loop_header(analyses: Opaque, block: B, outward: u32) -> B;
     pub fn adjoin_expand_range(analyses: Opaque, pointer: V, header: B, ends: *mut V) -> bool;
     pub fn adjoin_has_range(analyses: Opaque, pointer: V, header: B) -> bool;
+    pub fn adjoin_expand_hull(analyses: Opaque, pointer: V, header: B, ends: *mut V) -> bool;
+    pub fn adjoin_expand_stride(analyses: Opaque, pointer: V, header: B) -> V;
+    pub fn adjoin_stride_multiple(analyses: Opaque, pointer: V, header: B) -> u64;
+    pub fn adjoin_may_meet(analyses: Opaque, first: V, second: V) -> bool;
     pub fn adjoin_is_product(analyses: Opaque, value: V, factors: *const V, count: usize) -> bool;
     pub fn adjoin_has_exit_count(analyses: Opaque, header: B, exiting: B) -> bool;
     pub fn adjoin_max_trip_count(analyses: Opaque, header: B) -> u32;
@@ -82,6 +86,10 @@ unsafe extern "C" {
     pub fn adjoin_scrub_metadata(instruction: V);
     pub fn adjoin_mark_pure(call: V);
     pub fn adjoin_forget_module_flags(module: M);
+    pub fn adjoin_mark_fallback(back: V);
+    pub fn adjoin_is_fallback(back: V) -> bool;
+    pub fn adjoin_declare_apart(start: V, accesses: *const V, groups: *const u32, count: usize);
+    pub fn adjoin_move_before(instruction: V, next: V);
     pub fn adjoin_drop_poison_flags(instruction: V);
     pub fn adjoin_strip_debug_info(function: V);
     pub fn adjoin_keep_global(global: V);

@@ -114,6 +114,32 @@ impl Value {
         ends
     }
 
+    pub fn move_before(self, next: Value) {
+        // SAFETY: both are live, and their kinds are checked.
+        unsafe { ffi::adjoin_move_before(self.raw_instruction(), next.raw_instruction()) }
+    }
+
+    /// For the branch that closes a loop: says that it seldom runs long, and is not worth vectorising or unrolling.
+    pub fn mark_fallback(self) {
+        // SAFETY: it is live, and its kind is checked.
+        unsafe { ffi::adjoin_mark_fallback(self.raw_instruction()) }
+    }
+
+    pub(super) fn closes_fallback(self) -> bool {
+        // SAFETY: it is live, and its kind is checked.
+        unsafe { ffi::adjoin_is_fallback(self.raw_instruction()) }
+    }
+
+    /// Tells LLVM that from here on, until this is reached again, the groups of accesses are to different memory.
+    pub fn declare_apart(self, groups: &[Vec<Value>]) {
+        let numbered =
+            (0..).zip(groups).flat_map(|(group, all)| all.iter().map(move |at| (at.raw_instruction(), group)));
+        let (accesses, numbers): (Vec<_>, Vec<u32>) = numbered.unzip();
+        assert!(!accesses.is_empty());
+        // SAFETY: both arrays have that length, and the kinds are checked.
+        unsafe { ffi::adjoin_declare_apart(self.raw_instruction(), accesses.as_ptr(), numbers.as_ptr(), numbers.len()) }
+    }
+
     pub fn scrub_metadata(self) {
         // SAFETY: it is live, and its kind is checked.
         unsafe { ffi::adjoin_scrub_metadata(self.raw_instruction()) }

@@ -54,4 +54,14 @@ impl Loop {
     pub fn makes(&self, value: Value) -> bool {
         value.is_instruction() && self.blocks.contains(&value.block())
     }
+
+    /// Whether it only runs what a faster version of it has left.
+    pub fn is_fallback(&self) -> bool {
+        self.latch.terminator().closes_fallback()
+    }
+
+    /// Whether its latch is its only way out.
+    pub fn ends_at_latch(&self) -> bool {
+        matches!(self.exits[..], [(from, _)] if from == self.latch)
+    }
 }

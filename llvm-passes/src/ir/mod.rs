@@ -26,6 +26,7 @@ mod module;
 mod optimiser;
 mod records;
 mod source;
+mod streams;
 mod types;
 mod value;
 
@@ -43,6 +44,7 @@ pub use loops::Loop;
 pub use module::{Metadata, Module, demangle};
 pub use optimiser::Optimiser;
 pub use source::{Frame, Location, scoped_fortran_name, shortened};
+pub use streams::{Member, Stream, ordered_range};
 pub use types::{FloatKind, Type};
 pub use value::{Value, types_of};
 

@@ -127,7 +127,9 @@ impl Entry {
         match &self.operation {
             Operation::Combine { result, .. } | Operation::Load { result, .. } => result.value,
             Operation::Store { .. } | Operation::Block { .. } => self.before.previous().unwrap_or(self.before),
-            Operation::Call { call, .. } | Operation::Restore { write: call, .. } => *call,
+            Operation::Call { call, .. }
+            | Operation::Restore { write: call, .. }
+            | Operation::Undo { write: call, .. } => *call,
             Operation::Ruled(call) => call.outline.call,
         }
     }

@@ -144,6 +144,15 @@ pub enum Operation {
         bytes: Option<Value>,
         is_seen_by_caller: bool,
     },
+    /// Puts back what a write, or a loop's writes, have saved on demand. `pushed` counts their entries.
+    Undo {
+        write: Value,
+        pushed: Value,
+        /// Of a single value.
+        bytes: Option<u64>,
+        objects: Vec<ObjectId>,
+        is_seen_by_caller: bool,
+    },
 }
 
 impl Term {
@@ -173,6 +182,12 @@ pub fn undefined(ty: Type) -> Value {
 impl Place {
     fn reads(&self, tape: Value) -> impl Iterator<Item = Value> {
         [Some(self.shadow), self.primal, self.primal.map(|_| tape), self.guard].into_iter().flatten()
+    }
+
+    /// Whether the derivatives are laid out as the data is, in a shadow or in the side table.
+    pub fn is_like_array(&self, shape: Shape) -> bool {
+        let is_common = matches!(shape.kind, FloatKind::Float | FloatKind::Double) && !shape.in_pieces;
+        self.primal.is_none() || (self.reach == Reach::Side && is_common)
     }
 
     /// The same place, in terms of other values.
@@ -208,6 +223,7 @@ impl Operation {
             }
             Self::Call { .. } => Vec::new(),
             Self::Ruled(call) => call.reads(tape),
+            Self::Undo { pushed, .. } => vec![*pushed, tape],
             Self::Restore { address, old, bytes, is_seen_by_caller, .. } => {
                 [*address, *old].into_iter().chain(*bytes).chain(is_seen_by_caller.then_some(tape)).collect()
             }

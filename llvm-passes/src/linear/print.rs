@@ -76,6 +76,7 @@ impl Display for Operation {
                 write!(f, "the rule for {}, on ({})", call.outline.rule.name, joined(call.slots(), ", "))
             }
             Self::Restore { address, old, .. } => write!(f, "restore {} from {}", address.label(), old.label()),
+            Self::Undo { pushed, .. } => write!(f, "undo {}", pushed.label()),
         }
     }
 }

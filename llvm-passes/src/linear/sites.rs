@@ -114,7 +114,10 @@ impl Finder<'_> {
                 lists_runs,
             };
             match operation {
-                Operation::Combine { .. } | Operation::Call { .. } | Operation::Restore { .. } => {}
+                Operation::Combine { .. }
+                | Operation::Call { .. }
+                | Operation::Restore { .. }
+                | Operation::Undo { .. } => {}
                 Operation::Ruled(call) => self.visit_ruled_call(call),
                 Operation::Load { .. } if is_owned => {}
                 Operation::Load { place, result } => {

@@ -2,20 +2,21 @@
 
 mod fusion;
 mod route;
+mod touches;
+mod undo_log;
 
 use index_vec::IndexVec;
 
 use crate::analysis::Analysis;
-use crate::ir::{Builder, IntTest, Op, Value};
+use crate::ir::{Builder, Op, Value};
 use crate::linear::{Entry, Linearised, Operation};
 use crate::model::Options;
 use crate::plan::{
-    Addresses, Checkpoint, FunctionPlan, InductionSteps, LoggedWrite, LoopPlans, Overwrites, Plan, Planner, Replay,
-    Reversal, ReversalRecipe, Scaffold, Stretch,
+    Checkpoint, FunctionPlan, InductionSteps, LoopPlans, Overwrites, Plan, Planner, Replay, Reversal, ReversalRecipe,
+    Scaffold, Stretch,
 };
 use crate::prepare::timeline::Timeline;
 use crate::prepare::{BodyId, Cfg, LoopId, Program, ROOT};
-use crate::runtime;
 
 /// Takes turns with the planner. Adds to the linear form the operations that undo logged writes.
 pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options) -> Plan {
@@ -24,19 +25,30 @@ pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options) 
     let mut planner = Planner::new(&overwrites, linearised, options);
     add_induction_steps(program, &mut planner.steps);
 
-    for write in planner.choose_undo_log() {
-        let entry = save_old_value(linearised, &write);
+    let mut log = undo_log::Log::new(program, linearised);
+    for entry in log.save(planner.choose_undo_log()) {
         planner.restores.entry(entry.before.block()).or_default().push(entry);
     }
-    let scaffold = scaffold(program, linearised, planner.schedule_loops());
+    let (schedules, undone) = planner.schedule_loops();
+    for entry in log.save(undone) {
+        planner.restores.entry(entry.before.block()).or_default().push(entry);
+    }
+    let scaffold = scaffold(program, linearised, planner.arrange_loops(schedules));
     add_induction_steps(program, &mut planner.steps);
-    let plan = planner.plan_values(scaffold);
+    let mut plan = planner.plan_values(scaffold);
+    plan.protecting_calls = log.protect(&plan.protections);
+    touches::add(program, linearised, &mut plan.replays);
 
     for (block, restores) in planner.restores {
         let entries = linearised.bodies[program.body_of(block.terminator())].entries.entry(block).or_default();
-        entries.extend(restores);
+        // What a loop has saved is put back last of all in the block that follows it.
+        let follows_loop =
+            |entry: &Entry| matches!(entry.operation, Operation::Undo { pushed, .. } if pushed.block() != block);
+        let (first, others): (Vec<_>, Vec<_>) = restores.into_iter().partition(follows_loop);
+        entries.extend(others);
         // Stable, so that what belongs to the instruction before a write stays before its log.
         entries.sort_by_cached_key(|entry| timeline.time_before(entry.before));
+        entries.splice(..0, first);
     }
     plan
 }
@@ -53,21 +65,6 @@ pub fn add_induction_steps(program: &Program, steps: &mut InductionSteps) {
             }
         }
     }
-}
-
-/// Returns the operation that puts it back.
-fn save_old_value(linearised: &Linearised, write: &LoggedWrite) -> Entry {
-    let (at, &LoggedWrite { address, is_seen_by_caller, .. }) = (write.step.instruction, write);
-    let builder = Builder::before(linearised.mirrors.get(&at).copied().unwrap_or(at));
-    let (old, bytes) = if at.op() == Op::Store {
-        (builder.load_aligned(at.operand(0).ty(), address, at.alignment()), None)
-    } else {
-        let tape = linearised.bodies[write.step.body].tape();
-        let saved = runtime::call(&builder, "reserve_object", &[tape, at.operand(2), builder.module.word(8)]);
-        builder.copy_bytes(saved, address, at.operand(2));
-        (saved, Some(at.operand(2)))
-    };
-    Entry { before: at, operation: Operation::Restore { write: at, address, old, bytes, is_seen_by_caller } }
 }
 
 fn scaffold(program: &Program, linearised: &Linearised, plans: LoopPlans) -> Scaffold {
@@ -90,19 +87,12 @@ fn range(cfg: &Cfg, id: LoopId, pointer: Value) -> [Value; 2] {
 }
 
 fn replay(program: &Program, checkpoint: Checkpoint) -> Replay {
-    let mut ranges = Vec::new();
-    for touch in &checkpoint.touches {
-        ranges.push(match touch.addresses {
-            Addresses::One(address) => [address; 2],
-            Addresses::Across(pointer, id) => range(&program.bodies[touch.body].cfg, id, pointer),
-        });
-    }
     let (cfg, id, module) = (&program.bodies[checkpoint.extent.body].cfg, checkpoint.extent.id, program.module);
     let trips = match cfg.expand_last(id) {
         Some(last) => Builder::before(cfg.loops[id].preheader.terminator()).binary(Op::Add, last, module.word(1)),
         None => module.word(0),
     };
-    Replay { checkpoint, trips, ranges }
+    Replay { checkpoint, trips, touches: Vec::new() }
 }
 
 /// Computes before the loop whether the stretches are apart.
@@ -111,14 +101,11 @@ fn reversal(cfg: &Cfg, id: LoopId, ReversalRecipe { mut reversal, apart }: Rever
     let bounds = |stretch: Stretch| {
         let [first, last] = range(cfg, id, stretch.pointer);
         let (low, high) = if stretch.is_descending { (last, first) } else { (first, last) };
-        (builder.offset_by(low, stretch.start as u64), builder.offset_by(high, stretch.end as u64))
+        [builder.offset_by(low, stretch.start as u64), builder.offset_by(high, stretch.end as u64)]
     };
-    for pair in apart {
-        let [a, b] = pair.map(bounds);
-        let [below, above] =
-            [(a.1, b.0), (b.1, a.0)].map(|(end, start)| builder.compare(IntTest::LLVMIntULE, end, start));
-        let are_apart = builder.binary(Op::Or, below, above);
-        reversal.condition = Some(reversal.condition.map_or(are_apart, |all| builder.binary(Op::And, are_apart, all)));
-    }
+    let hull =
+        |side: Vec<Stretch>| side.into_iter().map(bounds).reduce(|a, b| builder.hull(a, b)).expect("a side has one");
+    let tests: Vec<_> = apart.into_iter().map(|[a, b]| builder.are_apart(hull(a), hull(b))).collect();
+    reversal.condition = (!tests.is_empty()).then(|| builder.all(tests));
     reversal
 }

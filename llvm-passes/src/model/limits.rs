@@ -39,6 +39,12 @@ pub const MOST_ADDRESS_CHOICES: usize = 8;
 pub const LARGEST_RESHAPED_LOOP: usize = 400;
 /// Shorter loops would spend their time on the tests.
 pub const FEWEST_RESHAPED_TRIPS: u32 = 16;
+/// Conditions that a loop does not change, and that it gets a version for each value of.
+pub const MOST_UNSWITCHED_CONDITIONS: usize = 2;
+/// Instances of a function become one if that saves this many instructions.
+pub const LEAST_SHARED_INSTRUCTIONS: usize = 1500;
+/// Instructions in a program that is analysed again for the sake of its loops.
+pub const LARGEST_REFINED_PROGRAM: usize = 100_000;
 /// Iterations that are peeled from one end of a loop.
 pub const WIDEST_EDGE: i64 = 3;
 /// Instructions in a function whose tail loop becomes a call again.
@@ -86,12 +92,19 @@ pub const LARGEST_SHADOW_ON_STACK: u64 = 1 << 16;
 
 // The plan. Past these, a derivative is slower or larger.
 
-/// Each adds two copies of its loop to the code.
-pub const MOST_CHECKPOINTED_LOOPS: usize = 12;
-/// In instructions, with those of its callees.
-pub const LARGEST_CHECKPOINTED_LOOP: usize = 20_000;
-/// Loops further in than this are left to those around them.
+/// Each checkpointed loop is copied twice, with its callees. In all they may have this many instructions, and twice as
+/// many as the program has.
+pub const SPARE_CHECKPOINTED_INSTRUCTIONS: usize = 10_000;
+/// A loop further in than this is left to those around it, unless it steps a state forwards.
 pub const DEEPEST_CHECKPOINTED_LOOP: i32 = 2;
+/// The same for one that does.
+pub const DEEPEST_TIME_LOOP: i32 = 5;
+/// Such a loop is worth it if it may run this often.
+pub const FEWEST_TIME_STEPS: u32 = 32;
+/// A loop that fills arrays is checkpointed if its tape is this many times their size.
+pub const LEAST_TAPE_FOR_OUTPUT: f64 = 3.0;
+/// Loads and calls that are remembered for a replay may run this many times in each iteration, by the estimate.
+pub const MOST_JOURNALED_REPEATS: f64 = 16.0;
 /// The runtime marks noted objects in one word.
 pub const MOST_NOTED_OBJECTS: usize = 64;
 /// Blocks that may follow a fused loop.
@@ -145,6 +158,10 @@ pub const LARGEST_VARIABLE_ON_STACK: u64 = 1 << 16;
 pub const LARGEST_UNTESTED_VARIABLE: u64 = 256;
 /// A shorter loop is unrolled instead.
 pub const FEWEST_SEPARATED_TRIPS: u32 = 16;
+/// LLVM tests each pair of streams that may overlap. From this many on, one sort does that instead.
+pub const FEWEST_SORTED_PAIRS: usize = 17;
+/// Streams of one loop that are sorted.
+pub const MOST_SORTED_STREAMS: usize = 128;
 /// Each store is compared with each load.
 pub const MOST_SEPARATED_ACCESSES: usize = 128;
 

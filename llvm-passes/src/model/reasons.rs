@@ -11,6 +11,8 @@ pub enum Reason {
     Active,
     #[strum(serialize = "the old value is put back, so that loads need not be stored")]
     Logged,
+    #[strum(serialize = "the old value is put back if the way back loads it, which is tested at run time")]
+    LoggedOnDemand,
     #[strum(serialize = "the memory still holds it")]
     Reloaded,
     #[strum(serialize = "that costs less than storing it")]
@@ -39,7 +41,7 @@ impl Reason {
     pub fn treatment(self) -> Treatment {
         match self {
             Self::Active => Treatment::Active,
-            Self::Logged => Treatment::Logged,
+            Self::Logged | Self::LoggedOnDemand => Treatment::Logged,
             Self::Reloaded => Treatment::Reloaded,
             Self::Recomputed => Treatment::Recomputed,
             Self::Overwritten
@@ -104,10 +106,8 @@ pub enum Cause {
     NonlinearTail,
     #[error("it is nested too deeply, and is left to the loops around it")]
     TooDeep,
-    #[error("it has {instructions} instructions, and may have at most {most}")]
-    TooLarge { instructions: usize, most: usize },
-    #[error("{most} other loops are checkpointed already")]
-    TooMany { most: usize },
+    #[error("it has {instructions} instructions, and the copies of other loops leave room for {room}")]
+    TooLarge { instructions: usize, room: usize },
     #[error("it shares allocations with another checkpointed loop")]
     SharesAllocations,
     #[error("one thread could not run it again without the others")]
@@ -116,9 +116,9 @@ pub enum Cause {
     SideTable,
     #[error("it throws or catches an exception")]
     Exception,
-    #[error("an allocation outlives its iteration, and holds pointers, is seen from outside or has several shadows")]
+    #[error("an allocation outlives its iteration, and is seen from outside or has several shadows")]
     LastingAllocation,
-    #[error("it has a volatile or an atomic access")]
+    #[error("it has a volatile or an atomic access to active data, or in its inner loops")]
     Volatile,
     #[error("it calls `{function}`, which cannot be run again")]
     UnrepeatableCall { function: String },

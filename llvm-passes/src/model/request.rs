@@ -64,6 +64,11 @@ impl Options {
         profile: false,
     };
 
+    /// Whether writes may save their old values only where a load has asked for that.
+    pub(crate) fn saves_on_demand(self) -> bool {
+        self.log && self.reload && self.recompute && self.tune_loops
+    }
+
     /// For a plain or a split derivative. Undo logs and snapshots move bytes of every type through one place.
     pub(crate) fn only_taping(self) -> Self {
         Self { log: false, schedule_loops: false, profile: false, ..self }

@@ -125,6 +125,10 @@ pub fn describe_values(program: &Program, linearised: &Linearised, plan: &Plan) 
                     add(*write, Reason::Logged, program.module.size(old.ty()));
                     logs.push(*old);
                 }
+                Operation::Undo { write, pushed, .. } => {
+                    add(*write, Reason::LoggedOnDemand, 0);
+                    logs.push(*pushed);
+                }
                 _ => {}
             }
         }

@@ -6,16 +6,19 @@
 //! | The planner decides | Then `materialise` builds |
 //! |---|---|
 //! | [`Planner::choose_undo_log`]: which writes save their old values | The loads of those values |
-//! | [`Planner::schedule_loops`]: what is fused or checkpointed, and the way back | The [`Scaffold`] |
-//! | [`Planner::plan_values`]: what is stored, reloaded or recomputed | |
+//! | [`Planner::schedule_loops`]: what is fused or checkpointed | The same for writes that would upset a replay |
+//! | [`Planner::arrange_loops`]: the way back | The [`Scaffold`] |
+//! | [`Planner::plan_values`]: what is stored, reloaded or recomputed | The calls that protect what is reloaded |
 
 mod describe;
 mod loops;
+mod on_demand;
 mod overwrites;
 mod plain;
 mod print;
 mod scaffold;
 mod undo_log;
+mod unseen;
 mod values;
 
 pub use describe::{describe_loops, describe_values};
@@ -25,12 +28,13 @@ pub use loops::{
     Addresses, Checkpoint, Denial, FusionRecipe, Gather, LoopPlans, Prefetches, Reversal, ReversalRecipe, RouteRecipe,
     Stretch, Way, WayBack,
 };
+pub use on_demand::Protection;
 pub use overwrites::Overwrites;
-use overwrites::WriteId;
 pub use plain::make_plain;
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use scaffold::{Fusion, Iterations, Replay, Route, Scaffold, SumAdjoints};
-pub use undo_log::LoggedWrite;
+use undo_log::UndoLog;
+pub use undo_log::{LoggedWrite, Saving};
 pub use values::{Lifetime, Lifetimes, Record};
 
 use crate::analysis::Analysis;
@@ -78,6 +82,9 @@ pub struct Plan {
     pub fusion: Option<Fusion>,
     pub replays: Vec<Replay>,
     pub denials: Vec<Denial>,
+    pub protections: Vec<Protection>,
+    /// The calls that protect them, which code that writes no tape leaves out.
+    pub protecting_calls: Vec<Value>,
     /// For each ruled call, a bit for each parameter whose memory is unchanged when its reverse runs.
     pub lasting: FxHashMap<Value, u64>,
 }
@@ -101,7 +108,7 @@ pub struct Planner<'a> {
     pub steps: InductionSteps,
     /// The operations that undo the logged writes.
     pub restores: IndexMap<Block, Vec<Entry>>,
-    logged: FxHashSet<WriteId>,
+    logged: UndoLog,
     fused: Option<LoopId>,
     /// The bodies that have something to reverse.
     reversed: IndexSet<BodyId>,
@@ -122,7 +129,7 @@ impl<'a> Planner<'a> {
             overwrites,
             steps: InductionSteps::default(),
             restores: IndexMap::new(),
-            logged: FxHashSet::default(),
+            logged: UndoLog::default(),
             fused: None,
             reversed: IndexSet::new(),
             uses_spare_bytes: analysis.uses_spare_bytes(),

@@ -6,10 +6,9 @@ use std::rc::Rc;
 use index_vec::IndexVec;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Access, Action, Analysis, Declared, ObjectId, Origin, Step, WORLD};
-use crate::ir::{ModRef, Op, Value};
-use crate::known::declared::is_custom_allocation;
-use crate::known::library::Effect;
+use super::unseen::UnseenChanges;
+use crate::analysis::{Access, Action, Analysis, Declared, ObjectId, Step};
+use crate::ir::{Op, Value};
 use crate::model::limits::{LONGEST_ADDRESS_CHAIN, MOST_LATER_WRITES};
 use crate::prepare::timeline::{Interval, Time, Timeline};
 
@@ -37,14 +36,7 @@ pub struct Overwrites<'a> {
     /// Latest first.
     by_object: FxHashMap<ObjectId, Vec<WriteId>>,
     to_outside: Vec<WriteId>,
-    /// When library code may last change what it owns, and when unknown code may last change anything.
-    last_library_call: Time,
-    last_unknown_call: Time,
-    /// When an inactive call may last change what unseen code can reach.
-    last_inactive_call: Time,
-    /// When a custom rule may last change more than its regions, and what such rules are given.
-    last_custom_call: Time,
-    given_to_rules: FxHashSet<ObjectId>,
+    unseen: UnseenChanges<'a>,
     loads: FxHashMap<Value, Step>,
     known: RefCell<FxHashMap<Value, Option<Rc<[WriteId]>>>>,
 }
@@ -52,20 +44,8 @@ pub struct Overwrites<'a> {
 impl<'a> Overwrites<'a> {
     pub fn of(analysis: &'a Analysis, timeline: &'a Timeline<'a>) -> Self {
         let (writes, by_object, to_outside, loads, known) = Default::default();
-        let mut all = Self {
-            analysis,
-            timeline,
-            writes,
-            by_object,
-            to_outside,
-            last_library_call: 0,
-            last_unknown_call: 0,
-            last_inactive_call: 0,
-            last_custom_call: 0,
-            given_to_rules: FxHashSet::default(),
-            loads,
-            known,
-        };
+        let unseen = UnseenChanges::of(analysis, timeline);
+        let mut all = Self { analysis, timeline, writes, by_object, to_outside, unseen, loads, known };
         for &step in &analysis.steps {
             let last = timeline.interval(step.body, step.instruction).last;
             match (step.action, analysis.points_to.accesses(step).1) {
@@ -77,33 +57,6 @@ impl<'a> Overwrites<'a> {
                     all.writes.push(Write { step, access, declared, last, while_fresh, is_published });
                 }
                 (Action::Load, _) => _ = all.loads.insert(step.instruction, step),
-                (Action::Ruled, _)
-                    if let Some(outline) =
-                        analysis.outlines.of(step.instruction).filter(|outline| outline.rule.is_custom) =>
-                {
-                    let given = outline
-                        .call
-                        .arguments()
-                        .into_iter()
-                        .flat_map(|argument| analysis.points_to.objects_of(argument));
-                    if outline.rule.has_other_effects {
-                        all.last_custom_call = all.last_custom_call.max(last);
-                        all.given_to_rules.extend(analysis.points_to.reachable_from(given));
-                    }
-                }
-                _ if is_custom_allocation(step.instruction) => all.last_unknown_call = all.last_unknown_call.max(last),
-                (Action::Unknown, _) => all.last_unknown_call = all.last_unknown_call.max(last),
-                (Action::Atomic | Action::Library(Effect::Bookkeeping { .. }), _) => {
-                    all.last_library_call = all.last_library_call.max(last);
-                    let summary = analysis.points_to.summary_of(step.instruction);
-                    if summary.is_some_and(|summary| summary.outside.contains(ModRef::WRITE)) {
-                        all.last_inactive_call = all.last_inactive_call.max(last);
-                    }
-                }
-                // These change `errno`, and the state of streams.
-                (Action::Library(Effect::Inspect), _) if step.instruction.ty().is_pointer() => {
-                    all.last_library_call = Time::MAX
-                }
                 _ => {}
             }
         }
@@ -160,49 +113,20 @@ impl<'a> Overwrites<'a> {
     }
 
     fn may_hit(&self, write: &Write, load: Step, access: &Access) -> bool {
-        let may_share_type = Declared::of(load.instruction).may_alias(write.declared);
-        let overlaps = access.places.iter().any(|&(object, span)| {
-            let is_collapsed = self.analysis.points_to.origin(object).is_behind_pointer();
-            write.access.places.iter().any(|&(other, at)| match object == other {
-                true => span.overlaps(at) || (is_collapsed && may_share_type),
-                false => may_share_type && self.analysis.may_alias(object, other),
-            })
-        });
-        overlaps
+        self.analysis.may_overlap((access, Declared::of(load.instruction)), (&write.access, write.declared))
             && write
                 .while_fresh
                 .is_none_or(|window| self.timeline.may_run_within(load.body, load.instruction, write.step.body, window))
     }
 
-    /// Whether code that cannot be seen may change or free these bytes after `time`.
-    fn is_changed_unseen(&self, access: &Access, time: Time) -> bool {
-        access.places.iter().any(|&(object, span)| {
-            let objects = &self.analysis.points_to.objects;
-            let known = &objects[object];
-            let is_exposed = object == WORLD
-                || known.origin == Origin::Exception
-                || known.exposed.iter().any(|exposed| exposed.overlaps(span))
-                || self.analysis.points_to.ancestors(object).any(|above| !objects[above].exposed.is_empty());
-            let is_restricted = self.analysis.outside.is_restricted(known.origin);
-            let is_reachable =
-                self.analysis.escaped.contains(&object) && !is_restricted && !known.origin.is_read_only();
-            known.origin == Origin::Exception
-                || matches!(known.origin, Origin::Heap(site) if is_custom_allocation(site))
-                || (is_exposed && self.last_library_call > time)
-                || (self.last_inactive_call > time && !known.origin.is_read_only() && self.analysis.is_outside(object))
-                || ((is_exposed || is_reachable) && self.last_unknown_call > time)
-        })
+    /// Whether what an instruction reads or writes may change later, by any means but the writes that are listed.
+    pub fn is_changed_otherwise(&self, step: Step, access: &Access) -> bool {
+        self.unseen.may_change(step, access, self.timeline.interval(step.body, step.instruction).first)
     }
 
-    /// Whether these bytes may change after `time`, by any means but the writes that are listed.
-    fn is_changed_otherwise(&self, access: &Access, time: Time) -> bool {
-        let is_changed = |object: ObjectId| {
-            let is_outside = self.analysis.escaped.contains(&object);
-            (is_outside && self.analysis.is_split)
-                || (self.last_custom_call > time && (is_outside || self.given_to_rules.contains(&object)))
-        };
-        let mut changeable = access.objects().filter(|&object| !self.analysis.points_to.origin(object).is_read_only());
-        self.is_changed_unseen(access, time) || changeable.any(is_changed)
+    /// The same, by code that cannot be seen.
+    pub fn is_changed_unseen(&self, step: Step, access: &Access) -> bool {
+        self.unseen.may_change_unseen(step, access, self.timeline.interval(step.body, step.instruction).first)
     }
 
     /// The writes that may replace a load's value later. `None` if it can never be read again.
@@ -226,14 +150,13 @@ impl<'a> Overwrites<'a> {
         let mut between = self.writes.iter().take_while(|write| write.last >= time).filter(|write| is_before(write));
         let is_older = |object| !self.analysis.points_to.origin(object).is_own();
         access.objects().all(is_older)
-            && !self.is_changed_otherwise(&access, time - 1)
+            && !self.unseen.may_change(step, &access, time - 1)
             && !between.any(|write| self.may_hit(write, step, &access))
     }
 
     /// The writes that may later replace what an instruction reads. `None` if they cannot be listed.
     pub fn later_writes(&self, step: Step, access: &Access) -> Option<Vec<WriteId>> {
-        let first = self.timeline.interval(step.body, step.instruction).first;
-        (!self.is_changed_otherwise(access, first)).then(|| self.later_listed_writes(step, access))?
+        (!self.is_changed_otherwise(step, access)).then(|| self.later_listed_writes(step, access))?
     }
 
     /// The same, leaving out code that cannot be seen.
@@ -265,7 +188,11 @@ impl<'a> Overwrites<'a> {
         let is_plain = if at.op() == Op::Store { at.is_plain_access() } else { at.operand(3).is_zero() };
         is_plain
             && !write.is_published
-            && !self.is_changed_unseen(&write.access, self.timeline.interval(write.step.body, at).first)
+            && !self.unseen.may_change_unseen(
+                write.step,
+                &write.access,
+                self.timeline.interval(write.step.body, at).first,
+            )
     }
 
     pub fn is_seen_by_caller(&self, id: WriteId) -> bool {

@@ -71,6 +71,6 @@ pub struct Replay {
     pub checkpoint: Checkpoint,
     /// Zero if the count is not known before the loop.
     pub trips: Value,
-    /// For each of the checkpoint's touches, its first and its last address.
-    pub ranges: Vec<[Value; 2]>,
+    /// The calls that tell the runtime of the checkpoint's touches.
+    pub touches: Vec<Value>,
 }

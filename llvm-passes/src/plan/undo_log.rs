@@ -2,23 +2,39 @@
 
 use index_vec::IndexVec;
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::Planner;
 use super::overwrites::{Write, WriteId};
 use super::values::cut::store_cost;
 use super::values::needs::Need;
-use crate::analysis::{Step, UNBOUNDED};
+use crate::analysis::{ObjectId, Step, UNBOUNDED};
 use crate::ir::Value;
 use crate::model::Options;
 use crate::model::limits::{ASSUMED_TRIPS, MOST_REPLANNED_NEEDS};
-use crate::prepare::BodyId;
+use crate::prepare::{BodyId, LoopId};
 
 /// What it costs to make a write again for the caller.
-const REDO_COST: u64 = 250;
+const REDO_COST: u64 = 60;
+/// What it costs to ask whether some bytes are protected, and to note the answer.
+const QUESTION_COST: u64 = 30;
+
+/// When a write saves what it replaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Saving {
+    Always,
+    /// Only if a load has protected those bytes. See `on_demand.rs`.
+    OnDemand,
+    /// The same, for all the iterations of a loop at once.
+    BeforeLoop(LoopId),
+}
+
+pub type UndoLog = FxHashMap<WriteId, Saving>;
 
 pub struct LoggedWrite {
     pub step: Step,
+    pub saving: Saving,
+    pub objects: Vec<ObjectId>,
     pub address: Value,
     /// Then it is made again when the reverse sweep ends.
     pub is_seen_by_caller: bool,
@@ -29,6 +45,15 @@ pub struct LoggedWrite {
 struct LoggedTogether {
     writes: IndexSet<WriteId>,
     bodies: IndexSet<BodyId>,
+}
+
+/// For each body, what its reverse costs and what that needs.
+type Needs = IndexVec<BodyId, (u64, Vec<Need>)>;
+
+struct Trial {
+    savings: UndoLog,
+    gain: f64,
+    bodies: Vec<(BodyId, (u64, Vec<Need>))>,
 }
 
 impl Planner<'_> {
@@ -57,75 +82,95 @@ impl Planner<'_> {
         groups.into_values().collect()
     }
 
-    fn log_cost(&self, id: WriteId) -> f64 {
+    fn log_cost(&self, id: WriteId, saving: Saving) -> f64 {
         let write = &self.overwrites.writes[id];
         let bytes = if write.access.size == UNBOUNDED { 8 * ASSUMED_TRIPS } else { write.access.size };
         // On top of the tape's traffic, the old value is loaded and later stored.
-        let cost = store_cost(bytes) + bytes + if self.overwrites.is_seen_by_caller(id) { REDO_COST } else { 0 };
+        let always = store_cost(bytes) + bytes;
+        let cost = match saving {
+            Saving::Always if self.overwrites.is_seen_by_caller(id) => always + REDO_COST,
+            Saving::Always => always,
+            Saving::OnDemand => QUESTION_COST + always,
+            Saving::BeforeLoop(_) => QUESTION_COST / ASSUMED_TRIPS + store_cost(bytes) - bytes / 2,
+        };
         cost as f64 * self.timeline.frequency(write.step.body, write.step.instruction.block())
     }
 
-    fn writes_worth_logging(&self) -> FxHashSet<WriteId> {
-        let mut logged = FxHashSet::default();
-        let mut needs: IndexVec<BodyId, _> =
-            self.linearised.bodies.indices().map(|body| self.operation_needs(body)).collect();
-        let cuts: IndexVec<BodyId, _> =
-            needs.iter_enumerated().map(|(body, needs)| self.cut(body, needs, &logged)).collect();
-        let mut costs: IndexVec<BodyId, _> = cuts.iter().map(|cut| cut.cost).collect();
-        let blocked: Vec<_> = cuts
-            .into_iter_enumerated()
-            .flat_map(|(body, cut)| cut.blocked_loads.into_iter().map(move |load| (body, load)))
-            .collect();
-        let mut work = 0;
+    /// Plans a group's functions again, as if its writes were saved in these ways too.
+    fn trial(&self, group: &LoggedTogether, savings: UndoLog, log: &mut UndoLog, needs: &Needs) -> Trial {
+        let added: Vec<_> = savings.keys().copied().filter(|write| !log.contains_key(write)).collect();
+        log.extend(added.iter().map(|write| (*write, savings[write])));
+        let mut trial = Trial {
+            gain: -added.iter().map(|id| self.log_cost(*id, log[id])).sum::<f64>(),
+            savings,
+            bodies: Vec::new(),
+        };
+        for &body in &group.bodies {
+            let (cost_before, mut wanted) = needs[body].clone();
+            for write in
+                added.iter().filter(|write| log[write] == Saving::Always).map(|&id| &self.overwrites.writes[id])
+            {
+                let at = write.step.instruction;
+                let need = Need { value: write.access.pointer, block: at.block(), time: self.timeline.time(at) };
+                wanted.extend((write.step.body == body).then_some(need));
+            }
+            let cost = self.cut(body, &wanted, log).cost;
+            trial.gain += (cost_before as f64 - cost as f64) * self.timeline.body_frequency(body);
+            trial.bodies.push((body, (cost, wanted)));
+        }
+        for write in &added {
+            log.remove(write);
+        }
+        trial
+    }
+
+    fn add_writes_worth_logging(&self, log: &mut UndoLog) {
+        let (mut needs, mut blocked, mut work) = (Needs::new(), Vec::new(), 0);
+        for body in self.linearised.bodies.indices() {
+            let wanted = self.operation_needs(body);
+            let cut = self.cut(body, &wanted, log);
+            blocked.extend(cut.blocked_loads.into_iter().map(|load| (body, load)));
+            needs.push((cut.cost, wanted));
+        }
         for group in self.groups(&blocked) {
-            work += group.bodies.iter().map(|&body| needs[body].len()).sum::<usize>();
+            work += group.bodies.iter().map(|&body| needs[body].1.len()).sum::<usize>();
             if work > MOST_REPLANNED_NEEDS {
                 break;
             }
-            logged.extend(&group.writes);
-            let trial = |&body: &BodyId| {
-                let writes =
-                    group.writes.iter().map(|&id| &self.overwrites.writes[id]).filter(|write| write.step.body == body);
-                let address = |at: Value, value| Need { value, block: at.block(), time: self.timeline.time(at) };
-                let wanted = [
-                    needs[body].clone(),
-                    writes.map(|write| address(write.step.instruction, write.access.pointer)).collect(),
-                ]
-                .concat();
-                (body, self.cut(body, &wanted, &logged).cost, wanted)
-            };
-            let trials: Vec<_> = group.bodies.iter().map(trial).collect();
-            let saved: f64 = trials
-                .iter()
-                .map(|&(body, cost, _)| (costs[body] as f64 - cost as f64) * self.timeline.body_frequency(body))
-                .sum();
-            let cost = group.writes.iter().map(|&id| self.log_cost(id)).sum();
-            log::trace!("logging {:?} would save {saved}, and cost {cost}", group.writes);
-            if saved > cost {
-                for (body, cost, wanted) in trials {
-                    (costs[body], needs[body]) = (cost, wanted);
-                }
-            } else {
-                for write in group.writes.iter() {
-                    logged.remove(write);
+            let always = group.writes.iter().map(|&write| (write, Saving::Always)).collect();
+            let is_open = !group.writes.iter().any(|write| log.contains_key(write));
+            let on_demand = self.savings_on_demand(&group.writes).filter(|savings| is_open && *savings != always);
+            let trials =
+                [Some(always), on_demand].into_iter().flatten().map(|savings| self.trial(&group, savings, log, &needs));
+            let best = trials.reduce(|a, b| if b.gain > a.gain { b } else { a }).expect("there is a first");
+            log::trace!("logging {:?} would gain {}", group.writes, best.gain);
+            if best.gain > 0.0 {
+                log.extend(best.savings);
+                for (body, planned) in best.bodies {
+                    needs[body] = planned;
                 }
             }
         }
-        logged
+    }
+
+    pub(in crate::plan) fn logged_write(&self, id: WriteId) -> LoggedWrite {
+        let Write { step, ref access, .. } = self.overwrites.writes[id];
+        let (saving, is_seen_by_caller) = (self.logged[&id], self.overwrites.is_seen_by_caller(id));
+        LoggedWrite { step, saving, objects: access.objects().collect(), address: access.pointer, is_seen_by_caller }
     }
 
     pub fn choose_undo_log(&mut self) -> Vec<LoggedWrite> {
         let Options { log, reload, recompute, .. } = self.options;
+        let mut chosen = self.writes_to_undo_for_rules().into_iter().map(|write| (write, Saving::Always)).collect();
         if log && reload && recompute {
-            self.logged = self.writes_worth_logging();
+            self.add_writes_worth_logging(&mut chosen);
         }
-        self.logged.extend(self.writes_to_undo_for_rules());
-        let logged = self.overwrites.writes.iter_enumerated().filter(|(id, _)| self.logged.contains(id));
-        let describe = |(id, write): (WriteId, &Write)| LoggedWrite {
-            step: write.step,
-            address: write.access.pointer,
-            is_seen_by_caller: self.overwrites.is_seen_by_caller(id),
-        };
-        logged.map(describe).collect()
+        self.logged = chosen;
+        self.overwrites
+            .writes
+            .indices()
+            .filter(|id| self.logged.contains_key(id))
+            .map(|id| self.logged_write(id))
+            .collect()
     }
 }

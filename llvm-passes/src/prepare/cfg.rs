@@ -128,6 +128,24 @@ impl Cfg {
         self.parents[id]
     }
 
+    pub fn is_fallback(&self, id: LoopId) -> bool {
+        self.loops[id].is_fallback()
+    }
+
+    /// Whether an instruction runs once in each iteration of a loop that ends at its latch.
+    pub fn always_runs(&self, id: LoopId, instruction: Value) -> bool {
+        let shape = &self.loops[id];
+        self.scope_of(instruction) == Some(id)
+            && shape.ends_at_latch()
+            && self.analyses.dominates(instruction.block(), shape.latch)
+    }
+
+    /// Whether the first and the last address of a load or a store are known before the loop that it is directly in.
+    pub fn has_range(&self, access: Value) -> bool {
+        let shape = self.scope_of(access).map(|id| &self.loops[id]).filter(|shape| shape.ends_at_latch());
+        shape.is_some_and(|shape| self.analyses.has_range(access.accessed_address(), shape.header))
+    }
+
     pub fn is_live(&self, block: Block) -> bool {
         self.places.contains_key(&block)
     }

@@ -5,6 +5,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::{Cfg, reaching};
+use super::reshape::apart::{ContestedLoop, keep_apart};
 use super::reshape::{boundaries, recurrences, selects};
 use super::template::Templates;
 use super::{ServeNested, Settings, aggregates, canonical, extraction, extrema};
@@ -47,6 +48,11 @@ pub struct Instances {
     guarded_copies: FxHashMap<Function, usize>,
     /// For each inactive function that has been opened, the copy that is called instead.
     opened: FxHashMap<Function, Function>,
+    /// For each template that has had an instance. From the second on, there is a copy that is ready to be one.
+    ready: FxHashMap<Function, Option<Function>>,
+    apart: FxHashSet<(Value, Value)>,
+    /// Whether instances have been shared, which blurs what the analysis knows.
+    pub has_shared: bool,
 }
 
 /// One function of the prepared program.
@@ -64,7 +70,31 @@ pub struct Program {
     pub module: Module,
     pub bodies: IndexVec<BodyId, Body>,
     pub serve_nested: ServeNested,
+    /// Loads, each with a store of its loop whose values it never sees while that loop runs.
+    pub apart: FxHashSet<(Value, Value)>,
     index: FxHashMap<Function, BodyId>,
+}
+
+impl Instance {
+    /// Its live direct calls.
+    fn calls(&self) -> Vec<(Value, Function)> {
+        let live = reaching(vec![self.exit]);
+        let all = self.function.instructions().into_iter().filter(|call| live.contains(&call.block()));
+        all.filter_map(|call| Some((call, call.callee()?))).collect()
+    }
+}
+
+fn callees_first(
+    function: Function,
+    instances: &FxHashMap<Function, Instance>,
+    seen: &mut FxHashSet<Function>,
+    order: &mut IndexSet<Function>,
+) {
+    let Some(instance) = instances.get(&function).filter(|_| seen.insert(function)) else { return };
+    for (_, callee) in instance.calls().into_iter().rev() {
+        callees_first(callee, instances, seen, order);
+    }
+    order.insert(function);
 }
 
 impl Instances {
@@ -73,7 +103,7 @@ impl Instances {
         let mut templates = Templates::new(root.module(), settings);
         let template = templates.template_of(as_root(root, settings.rules.custom), false, false)?;
         let reshapes = settings.inlines && !root.module().is_device_code();
-        let (latest, guarded, guarded_copies, opened) = Default::default();
+        let (latest, guarded, guarded_copies, opened, ready, apart) = Default::default();
         let mut instances = Self {
             templates,
             reshapes,
@@ -84,6 +114,9 @@ impl Instances {
             guarded,
             guarded_copies,
             opened,
+            ready,
+            apart,
+            has_shared: false,
         };
         instances.add(template, None, false);
         instances.latest.clear();
@@ -91,7 +124,7 @@ impl Instances {
         Ok(instances)
     }
 
-    fn add(&mut self, template: Function, caller: Option<(BodyId, Value)>, is_inactive: bool) -> BodyId {
+    fn reshaped(&self, template: Function) -> Function {
         let function = template.clone_as(template.signature(), &template.name());
         extraction::read_into_variables(function);
         if self.reshapes {
@@ -100,6 +133,14 @@ impl Instances {
             selects::phis_to_selects(function);
         }
         extrema::reveal(function);
+        function
+    }
+
+    fn add(&mut self, template: Function, caller: Option<(BodyId, Value)>, is_inactive: bool) -> BodyId {
+        let ready = self.ready.get(&template).map(|ready| ready.unwrap_or_else(|| self.reshaped(template)));
+        self.ready.insert(template, ready);
+        let function =
+            ready.map_or_else(|| self.reshaped(template), |ready| ready.clone_as(ready.signature(), &template.name()));
         let exit = canonical::join_exits(function, self.templates.known[&template].is_caught);
         self.size += self.templates.known[&template].size;
         let id = self.list.push(Instance { function, template, exit, caller, is_inactive });
@@ -204,6 +245,41 @@ impl Instances {
         self.changed.insert(body);
     }
 
+    pub fn template_of(&self, body: BodyId) -> Function {
+        self.list[body].template
+    }
+
+    /// Makes the callers of each group's instances call its last, and drops what nothing calls any more.
+    pub fn share(&mut self, groups: &[Vec<BodyId>]) {
+        for (&kept, others) in groups.iter().filter_map(|group| group.split_last()) {
+            for call in others.iter().flat_map(|&other| self.list[other].function.calls()) {
+                call.set_callee(self.list[kept].function);
+            }
+        }
+        let mut old: FxHashMap<_, _> = self.list.drain(..).map(|instance| (instance.function, instance)).collect();
+        let root = old.values().find(|instance| instance.caller.is_none()).expect("there is a root").function;
+        let mut order = IndexSet::new();
+        callees_first(root, &old, &mut FxHashSet::default(), &mut order);
+        order.reverse();
+        let mut callers = FxHashMap::default();
+        for (id, function) in order.into_iter().enumerate() {
+            let instance = old.remove(&function).expect("each comes once");
+            let caller = callers.get(&function).copied();
+            for (call, callee) in instance.calls() {
+                callers.entry(callee).or_insert((BodyId::new(id), call));
+            }
+            self.list.push(Instance { caller, ..instance });
+        }
+        let keys = self.list.iter_enumerated().skip(1).map(|(id, known)| ((known.template, known.is_inactive), id));
+        self.latest = keys.collect();
+        self.has_shared = true;
+    }
+
+    pub fn keep_apart(&mut self, body: BodyId, loops: Vec<ContestedLoop>) {
+        self.apart.extend(keep_apart(self.list[body].function, loops));
+        self.changed.insert(body);
+    }
+
     pub fn program(&mut self) -> Result<Program, Diagnostic> {
         for index in std::mem::take(&mut self.changed) {
             let Instance { function, exit, .. } = self.list[index];
@@ -233,6 +309,7 @@ impl Instances {
             module: self.list[ROOT].function.module(),
             bodies,
             serve_nested: self.templates.settings.serve_nested,
+            apart: self.apart.clone(),
             index,
         })
     }

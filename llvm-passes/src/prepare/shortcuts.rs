@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 
 use super::template::may_hold;
 use crate::ir::{Builder, Function, Module, Optimiser, demangle};
+use crate::known::library::calls_facet;
 use crate::known::supplied::call_as_declared;
 use crate::model::limits::LARGEST_INLINED_SHORTCUT;
 use crate::runtime;
@@ -90,6 +91,10 @@ pub fn without_shortcuts(function: Function) -> Option<Function> {
 pub fn keep_apart(module: Module) -> bool {
     let mut changed = false;
     for function in module.functions() {
+        if calls_facet(function) && !function.has_attribute("alwaysinline") {
+            function.add_attribute("noinline");
+            changed = true;
+        }
         if !function.has_attribute("noinline") && model_for(function).is_some() {
             // A copy of the module's own, since a thin link drops the bodies of all but one of a shared function.
             let kept = function.clone_as(function.signature(), &format!("{}{KEPT}", function.name()));

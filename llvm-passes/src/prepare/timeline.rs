@@ -165,7 +165,8 @@ impl<'a> Timeline<'a> {
     /// How often a block runs for each call of its function, roughly.
     pub fn local_frequency(&self, body: BodyId, block: Block) -> u64 {
         let cfg = &self.program.bodies[body].cfg;
-        ASSUMED_TRIPS.pow(cfg.nest(cfg.loop_of(block)).take(DEEPEST_COUNTED_LOOP).count() as u32)
+        let loops = cfg.nest(cfg.loop_of(block)).filter(|&id| !cfg.is_fallback(id));
+        ASSUMED_TRIPS.pow(loops.take(DEEPEST_COUNTED_LOOP).count() as u32)
     }
 
     pub fn body_frequency(&self, body: BodyId) -> f64 {

@@ -47,7 +47,7 @@ pub fn move_large_variables(function: Function) {
     if !varying.is_empty() {
         move_if_large(function, &varying, &exits);
     }
-    runtime::inline_into(function);
+    runtime::inline_into(function, None);
 }
 
 fn move_if_large(function: Function, variables: &[Value], exits: &[Value]) {

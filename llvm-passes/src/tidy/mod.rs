@@ -3,13 +3,16 @@
 mod chopping;
 mod deep_recursion;
 mod large_variables;
+mod many_streams;
 mod passing;
 mod plain;
+mod side_cells;
 mod streams;
 
 use chopping::chop_huge_blocks;
 use deep_recursion::grow_stack_in_recursion;
 use large_variables::move_large_variables;
+use many_streams::version_many_streams;
 use passing::pass_through_memory;
 use streams::separate_streams;
 
@@ -51,6 +54,7 @@ impl Tidying {
         let optimiser = Optimiser::new(functions[0].module());
         for &function in &functions {
             if self.separates_streams && is_small(function) {
+                version_many_streams(function, &optimiser);
                 separate_streams(function, &optimiser);
             }
             move_large_variables(function);
@@ -69,9 +73,16 @@ impl Tidying {
         } else {
             functions[0].set_text_attribute(GENERATED, "");
         }
+        let mut sites = side_cells::Sites::default();
         for &function in functions {
             function.verify().map_err(|fault| internal(&fault))?;
-            runtime::inline_into(function);
+            if is_small(function) {
+                runtime::inline_into(function, Some(side_cells::LOOKUP));
+                sites.hoist_lookups(function, &optimiser);
+            } else {
+                side_cells::keep_out_of_line(function);
+            }
+            runtime::inline_into(function, None);
             let first = if self.scalarises { SCALARISE } else { "" };
             optimiser.run(function, &[first, if is_small(function) { CLEAN_UP } else { QUICK_CLEAN_UP }].concat());
         }

@@ -108,7 +108,7 @@ pub fn separate_streams(function: Function, optimiser: &Optimiser) {
     }
     optimiser.run(function, "loop-simplify");
     let analyses = Analyses::of(function);
-    let bodies = analyses.innermost_loops().filter(|shape| is_storing_loop(shape.header));
+    let bodies = analyses.innermost_loops().filter(|shape| is_storing_loop(shape.header) && !shape.is_fallback());
     let loops: Vec<_> = bodies.filter_map(|shape| Contested::of(&analyses, shape)).collect();
     drop(analyses);
     for contested in loops {

@@ -20,7 +20,7 @@ use crate::prepare::BodyId;
 use crate::runtime;
 
 /// The runtime's functions that work on the leader's tape, and so have a twin for threads.
-const SHARED_SERVICES: [&str; 4] = ["touch", "recall", "remember", "profile_records"];
+const SHARED_SERVICES: [&str; 5] = ["touch_elements", "touch_value", "recall", "remember", "profile_records"];
 
 /// The sweeps of each body, and the copies that replays run.
 pub struct Sweeps<'a> {

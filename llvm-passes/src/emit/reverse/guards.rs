@@ -101,7 +101,11 @@ impl ReverseSweep<'_> {
         let ends_run = |operation: &&Operation| {
             matches!(
                 operation,
-                Operation::Restore { .. } | Operation::Call { .. } | Operation::Block { .. } | Operation::Ruled(_)
+                Operation::Restore { .. }
+                    | Operation::Undo { .. }
+                    | Operation::Call { .. }
+                    | Operation::Block { .. }
+                    | Operation::Ruled(_)
             )
         };
         for run in operations.split_inclusive(ends_run).flat_map(|run| run.chunks(LONGEST_TESTED_RUN)) {

@@ -29,6 +29,12 @@ impl<'a> ReverseSweep<'a> {
         }
     }
 
+    /// Whether the loop that is being written is the one for arrays that overlap.
+    pub(super) fn is_second_version(&self, id: LoopId) -> bool {
+        self.lookup.ascending.is_none()
+            && self.lookup.plan.reversals.get(&id).is_some_and(|known| known.condition.is_some())
+    }
+
     fn ascending_reversal(&self, block: Block) -> Option<&'a Reversal> {
         self.reversal_at(block).filter(|(id, _)| self.lookup.ascending == Some(*id)).map(|(_, reversal)| reversal)
     }
@@ -86,10 +92,11 @@ impl<'a> ReverseSweep<'a> {
             for (&loaded, &lead) in &gather.leads {
                 for age in 0..lead {
                     let (variable, builder) = (self.delayed(loaded, age), Builder::before(point.before));
-                    let shadow = builder.offset_by(last.shadow, (gather.step * (lead - age) as i64) as u64);
+                    let moved = |address| builder.offset_by(address, (gather.step * (lead - age) as i64) as u64);
+                    let place = Place { shadow: moved(last.shadow), primal: last.primal.map(moved), ..last.clone() };
                     let adjoint = builder.load(ty, variable);
                     builder.store(ty.zero(), variable);
-                    self.memory.accumulate(site, &Place { shadow, ..last.clone() }, gather.shape, adjoint);
+                    self.memory.accumulate(site, &place, gather.shape, adjoint);
                 }
             }
         }

@@ -65,6 +65,17 @@ impl ReverseSweep<'_> {
                 self.undo_call(*call, *callee, arguments, results, point)
             }
             Operation::Ruled(call) => self.undo_ruled_call(call, point),
+            &Operation::Undo { pushed, bytes, is_seen_by_caller, .. } => {
+                let [tape, pushed] = [self.linear.tape(), pushed].map(|value| self.lookup.value(value, point));
+                let builder = Builder::before(point.before);
+                let is_seen = builder.module.word(is_seen_by_caller.into());
+                match bytes {
+                    Some(bytes) => {
+                        runtime::call(&builder, "undo_value", &[tape, pushed, builder.module.word(bytes), is_seen])
+                    }
+                    None => runtime::call(&builder, "undo_elements", &[tape, pushed, is_seen]),
+                };
+            }
             Operation::Restore { write, address, old, bytes, is_seen_by_caller } => {
                 let objects = self.memory.analysis.points_to.objects_of(*address);
                 let [address, old] = [*address, *old].map(|value| self.lookup.value(value, point));

@@ -56,6 +56,9 @@ impl ReverseSweep<'_> {
         let (cursor, module) = (self.lookup.cursors[&id], builder.module);
         let remaining = builder.load(module.integer(64), cursor.remaining);
         builder.branch(builder.compare(IntTest::LLVMIntEQ, remaining, module.word(0)), before, again);
+        if self.lookup.cfg.is_fallback(id) || self.is_second_version(id) {
+            again.terminator().mark_fallback();
+        }
         let builder = Builder::before(again.terminator());
         let earlier = builder.binary(Op::Sub, remaining, module.word(1));
         earlier.set_no_signed_wrap();

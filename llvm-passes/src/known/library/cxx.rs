@@ -49,6 +49,32 @@ const BOOKKEEPING: &[&str] = &[
     "St13basic_fstream",
 ];
 
+/// Those of the paths above that write to a stream, or open and close it. They change only the stream.
+const OUTPUT: &[&str] = &[
+    "So",
+    "Stls",
+    "St16__ostream_insert",
+    "St4endl",
+    "St5flush",
+    "St8ios_base",
+    "St9basic_ios",
+    "St6locale",
+    "St5ctype",
+    "St14basic_ofstream",
+    "St7__cxx1119basic_ostringstream",
+];
+
+pub fn is_stream_function(function: Function) -> bool {
+    path_of(&function.name()).is_some_and(|path| OUTPUT.iter().any(|prefix| path.starts_with(prefix)))
+}
+
+/// Whether a function that is known by its row would, once inlined, leave a virtual call that is not.
+pub fn calls_facet(function: Function) -> bool {
+    let is_one =
+        |path: &str| path.starts_with("St4endl") || (path.starts_with("St9basic_ios") && path.contains("5widen"));
+    function.has_body() && path_of(&function.name()).is_some_and(is_one)
+}
+
 /// A mangled name, from its outermost scope on.
 fn path_of(symbol: &str) -> Option<&str> {
     ["_ZNK", "_ZN", "_Z"].iter().find_map(|prefix| symbol.strip_prefix(prefix))

@@ -8,6 +8,7 @@ mod cxx;
 pub mod text;
 
 pub use c::lists;
+pub use cxx::{calls_facet, is_stream_function};
 
 use super::math::intrinsic_name;
 use crate::ir::{Function, Value, demangle};

@@ -22,16 +22,18 @@ pub struct Extent {
 }
 
 impl Planner<'_> {
-    fn steps_of(&self, body: BodyId) -> &[Step] {
-        let steps = &self.analysis.steps;
-        &steps[steps.partition_point(|step| step.body < body)..steps.partition_point(|step| step.body <= body)]
+    /// Those of the loop itself and of the loops inside it.
+    pub(in crate::plan) fn steps_in(&self, body: BodyId, id: LoopId) -> &[Step] {
+        let (steps, cfg) = (self.analysis.steps_of(body), &self.analysis.program.bodies[body].cfg);
+        let (first, count) = (cfg.index_of(cfg.loops[id].header), cfg.loops[id].blocks.len());
+        let before = |index| steps.partition_point(|step| cfg.index_of(step.instruction.block()) < index);
+        &steps[before(first)..before(first + count)]
     }
 
     /// `None` if the loop can run again inside itself.
     pub(in crate::plan) fn extent(&self, body: BodyId, id: LoopId) -> Option<Extent> {
         let (cfg, points_to) = (&self.analysis.program.bodies[body].cfg, &self.analysis.points_to);
-        let mut steps = self.steps_of(body).to_vec();
-        steps.retain(|step| cfg.contains(id, step.instruction.block()));
+        let mut steps = self.steps_in(body, id).to_vec();
         let is_outer =
             |value: &Value| !value.is_instruction() || !cfg.is_live(value.block()) || !cfg.contains(id, value.block());
         let given = steps.iter().flat_map(|step| step.instruction.operands()).filter(is_outer);
@@ -43,7 +45,7 @@ impl Planner<'_> {
             if let Action::Call(callee) = step.action
                 && callees.insert(callee)
             {
-                steps.extend(self.steps_of(callee));
+                steps.extend(self.analysis.steps_of(callee));
             }
             next += 1;
         }

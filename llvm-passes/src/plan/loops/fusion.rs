@@ -87,6 +87,7 @@ impl Planner<'_> {
                 }
                 Operation::Restore { address, .. }
                     if self.analysis.points_to.objects_of(*address).all(&mut is_private) => {}
+                Operation::Undo { objects, .. } if objects.iter().copied().all(&mut is_private) => {}
                 Operation::Combine { .. } | Operation::Call { .. } => {}
                 _ => return Err(No(Cause::WritesActiveMemory, Some(entry.source()))),
             }

@@ -1,5 +1,6 @@
 //! Decides when each loop is reversed, in which order, and how the reverse sweep finds its way back.
 
+mod admission;
 mod checkpoints;
 pub(super) mod extent;
 mod fusion;
@@ -23,11 +24,18 @@ use route::Router;
 pub use route::{RouteRecipe, Way, WayBack};
 use rustc_hash::FxHashSet;
 
-use super::Planner;
+use super::{LoggedWrite, Planner, Saving};
 use crate::ir::Value;
 use crate::linear::{Entry, Operation};
 use crate::model::{Cause, Schedule};
 use crate::prepare::{BodyId, LoopId, ROOT};
+
+#[derive(Default)]
+pub struct Schedules {
+    fusion: Option<FusionRecipe>,
+    checkpoints: Vec<Checkpoint>,
+    denials: Vec<Denial>,
+}
 
 pub struct LoopPlans {
     /// `None` for a body with nothing to reverse.
@@ -63,14 +71,23 @@ impl Denial {
 }
 
 impl Planner<'_> {
-    pub fn schedule_loops(&mut self) -> LoopPlans {
+    /// Also gives the writes that must be logged for the sake of replays.
+    pub fn schedule_loops(&mut self) -> (Schedules, Vec<LoggedWrite>) {
         self.reversed = self.reversed_bodies();
-        let (mut fusion, mut checkpoints, mut denials) = (None, Vec::new(), Vec::new());
+        let mut schedules = Schedules::default();
         if self.options.schedule_loops {
-            fusion = self.fusion(&mut denials);
-            self.fused = fusion.as_ref().map(|fusion| fusion.id);
-            checkpoints = self.checkpoints(&mut denials);
+            schedules.fusion = self.fusion(&mut schedules.denials);
+            self.fused = schedules.fusion.as_ref().map(|fusion| fusion.id);
+            schedules.checkpoints = self.checkpoints(&mut schedules.denials);
         }
+        let undone: IndexSet<_> =
+            schedules.checkpoints.iter().flat_map(|checkpoint| &checkpoint.undone).copied().collect();
+        self.logged.extend(undone.iter().map(|&write| (write, Saving::Always)));
+        (schedules, undone.into_iter().map(|write| self.logged_write(write)).collect())
+    }
+
+    pub fn arrange_loops(&mut self, Schedules { fusion, checkpoints, denials }: Schedules) -> LoopPlans {
+        self.reversed = self.reversed_bodies();
         let (mut routes, mut reversals) = (IndexVec::new(), IndexMap::new());
         for body in self.linearised.bodies.indices() {
             let route = self.reversed.contains(&body).then(|| self.route(body, &checkpoints));

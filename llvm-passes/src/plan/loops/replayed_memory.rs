@@ -6,7 +6,7 @@ use crate::analysis::{Access, Step};
 use crate::ir::{Op, Value};
 use crate::model::Cause;
 use crate::plan::overwrites::WriteId;
-use crate::plan::{Checkpoint, Planner};
+use crate::plan::{Checkpoint, Planner, Saving};
 use crate::prepare::{BodyId, LoopId};
 
 /// Bytes that a snapshot must hold: at some addresses, and `bytes` beyond.
@@ -15,40 +15,61 @@ pub struct Touch {
     pub before: Value,
     pub addresses: Addresses,
     pub bytes: Value,
+    pub is_shadow: bool,
 }
 
 #[derive(Clone, Copy)]
 pub enum Addresses {
     One(Value),
-    /// All that a pointer passes over in an inner loop.
-    Across(Value, LoopId),
+    /// All that the access passes over in an inner loop.
+    Across(LoopId),
 }
 
 impl Planner<'_> {
-    /// Whether code after the loop may overwrite what it reads, for good. `None` if unseen code may.
-    pub(in crate::plan) fn is_lost_later(&self, step: Step, access: &Access, extent: &Extent) -> Option<bool> {
+    /// The writes after a loop that may replace what it reads, for good. `None` if there are too many to list.
+    pub(in crate::plan) fn losing_writes(&self, step: Step, access: &Access, extent: &Extent) -> Option<Vec<WriteId>> {
         let cfg = &self.analysis.program.bodies[extent.body].cfg;
         let shape = &cfg.loops[extent.id];
         let repeats =
             cfg.parent(extent.id).is_some() || self.timeline.repeats(extent.body, shape.preheader.terminator());
         let end = self.timeline.of_loop(extent.body, extent.id).last;
-        let writes = self.overwrites.later_writes(step, access)?;
-        // Logged writes are undone before the reverse sweep gets back to the loop. Their shadows are not.
+        // Logged writes are undone before the reverse sweep gets back to the loop. Their shadows are not, nor is what
+        // only a replay will ask for.
         let is_undone = |write: &WriteId| {
-            self.logged.contains(write) && !self.analysis.is_mirrored(&self.overwrites.writes[*write].access)
+            self.logged.get(write) == Some(&Saving::Always)
+                && !self.analysis.is_mirrored(&self.overwrites.writes[*write].access)
         };
         let is_outside = |write: WriteId| {
             let step = self.overwrites.writes[write].step;
             repeats || self.timeline.interval(step.body, step.instruction).last > end
         };
-        Some(writes.iter().any(|write| is_outside(*write) && !is_undone(write)))
+        let mut writes = self.overwrites.later_listed_writes(step, access)?;
+        writes.retain(|write| is_outside(*write) && !is_undone(write));
+        Some(writes)
+    }
+
+    /// Such as the store of a result.
+    pub(in crate::plan) fn is_cheap_to_log(&self, id: WriteId) -> bool {
+        let write = &self.overwrites.writes[id];
+        self.options.log
+            && write.step.instruction.op() == Op::Store
+            && !self.timeline.repeats(write.step.body, write.step.instruction)
+            && !self.logged.contains_key(&id)
+            && !self.analysis.is_mirrored(&write.access)
+            && self.overwrites.can_be_undone(id)
     }
 
     /// Shadow pointers are state too, and are taken exactly, since adjoints lie between them.
     pub(in crate::plan) fn touch_shadow(&self, step: Step, checkpoint: &mut Checkpoint) -> Result<(), No> {
         let (at, module) = (step.instruction, self.analysis.program.module);
         let mut add = |before: Value, address, bytes| {
-            checkpoint.touches.push(Touch { body: step.body, before, addresses: Addresses::One(address), bytes })
+            checkpoint.touches.push(Touch {
+                body: step.body,
+                before,
+                addresses: Addresses::One(address),
+                bytes,
+                is_shadow: true,
+            })
         };
         let first = self.linearised.mirrors.get(&at).copied();
         for mirror in std::iter::successors(first, |mirror| mirror.next()).take_while(|&mirror| mirror != at) {
@@ -74,19 +95,17 @@ impl Planner<'_> {
         let (at, cfg) = (step.instruction, &self.analysis.program.bodies[step.body].cfg);
         if let Some(outline) = self.analysis.outlines.around(at) {
             let (start, bytes) = outline.extent_of(at);
-            return Touch { body: step.body, before: at, addresses: Addresses::One(start), bytes };
+            return Touch { body: step.body, before: at, addresses: Addresses::One(start), bytes, is_shadow: false };
         }
         let bytes = if at.is_call() { at.operand(2) } else { self.analysis.program.module.word(access.size) };
         if let Some(id) = cfg.scope_of(at).filter(|&id| (step.body, id) != (extent.body, extent.id) && !at.is_call())
-            && let shape = &cfg.loops[id]
-            && matches!(shape.exits[..], [(from, _)] if from == shape.latch)
-            && cfg.analyses.dominates(at.block(), shape.latch)
-            && cfg.analyses.has_range(access.pointer, shape.header)
+            && cfg.always_runs(id, at)
+            && cfg.has_range(at)
         {
-            let addresses = Addresses::Across(access.pointer, id);
-            return Touch { body: step.body, before: shape.preheader.terminator(), addresses, bytes };
+            let addresses = Addresses::Across(id);
+            return Touch { body: step.body, before: at, addresses, bytes, is_shadow: false };
         }
         let before = self.linearised.mirrors.get(&at).copied().unwrap_or(at);
-        Touch { body: step.body, before, addresses: Addresses::One(access.pointer), bytes }
+        Touch { body: step.body, before, addresses: Addresses::One(access.pointer), bytes, is_shadow: false }
     }
 }

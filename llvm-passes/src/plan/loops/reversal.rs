@@ -6,7 +6,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use crate::ir::{Op, Value};
-use crate::linear::{Operation, Place, Shape, Slot};
+use crate::linear::{Operation, Place, Shape, Slot, base_of};
 use crate::model::limits::{LARGEST_REORDERED_LOOP, MOST_OVERLAP_TESTS, WIDEST_STENCIL};
 use crate::plan::Planner;
 use crate::prepare::{BodyId, Cfg, LoopId};
@@ -41,8 +41,8 @@ pub struct Reversal {
 pub struct ReversalRecipe {
     /// Without its condition.
     pub reversal: Reversal,
-    /// The condition is that each pair covers separate bytes.
-    pub apart: Vec<[Stretch; 2]>,
+    /// The condition is that in each pair, the two sides cover separate bytes, with all that lies between them.
+    pub apart: Vec<[Vec<Stretch>; 2]>,
 }
 
 /// The bytes that a pointer passes over in a loop, from `start` beyond its lowest address to `end` beyond its highest.
@@ -66,19 +66,25 @@ struct StridedAccess<'a> {
 impl Planner<'_> {
     pub(super) fn reversal(&self, body: BodyId, id: LoopId, is_counted: bool) -> Option<ReversalRecipe> {
         let (cfg, linear) = (&self.analysis.program.bodies[body].cfg, &self.linearised.bodies[body]);
-        let shape = Some(&cfg.loops[id]).filter(|shape| shape.is_innermost && shape.exits.len() == 1)?;
+        let shape = Some(&cfg.loops[id])
+            .filter(|shape| shape.is_innermost && shape.exits.len() == 1 && !shape.is_fallback())?;
         let blocks = cfg.blocks_in(id);
         let mut streams = Vec::new();
+        let is_array = |place: &Place, shape| {
+            place.primal.is_none() || (place.is_like_array(shape) && self.analysis.teams.regions.is_empty())
+        };
         for (count, entry) in blocks.iter().flat_map(|&block| linear.entries_in(block)).enumerate() {
             let (place, of, loaded) = match &entry.operation {
                 _ if count == LARGEST_REORDERED_LOOP => return None,
                 Operation::Combine { .. } => continue,
-                Operation::Load { place, result } if place.primal.is_none() => (place, result.shape, Some(*result)),
-                Operation::Store { place, shape, .. } if place.primal.is_none() => (place, *shape, None),
+                Operation::Load { place, result } if is_array(place, result.shape) => {
+                    (place, result.shape, Some(*result))
+                }
+                Operation::Store { place, shape, .. } if is_array(place, *shape) => (place, *shape, None),
                 _ => return None,
             };
             let is_fixed = cfg.scope_of(place.shadow) != Some(id)
-                && place.guard.is_none_or(|guard| cfg.scope_of(guard) != Some(id));
+                && place.guard.into_iter().chain(place.primal).all(|value| cfg.scope_of(value) != Some(id));
             streams.push(StridedAccess {
                 place,
                 shape: of,
@@ -181,7 +187,7 @@ impl Planner<'_> {
         id: LoopId,
         streams: &[StridedAccess],
         pairs: &[(&StridedAccess, &StridedAccess)],
-    ) -> Option<Vec<[Stretch; 2]>> {
+    ) -> Option<Vec<[Vec<Stretch>; 2]>> {
         let leader = |stream: &StridedAccess| streams.iter().position(|other| distance(cfg, other, stream).is_some());
         let stretch = |leader: Option<usize>| {
             let leader = &streams[leader?];
@@ -195,10 +201,26 @@ impl Planner<'_> {
         };
         let pairs: IndexSet<_> =
             pairs.iter().map(|(a, b)| (leader(a), leader(b))).map(|(a, b)| (a.min(b), a.max(b))).collect();
-        if pairs.len() > MOST_OVERLAP_TESTS {
+        // If there are many, the rows of an array that is only loaded are tested together.
+        let array = |leader: Option<usize>| leader.map(|leader| base_of(streams[leader].place.shadow));
+        let is_stored = |leader| {
+            streams.iter().any(|other| other.loaded.is_none() && Some(base_of(other.place.shadow)) == array(leader))
+        };
+        let mut groups = IndexMap::<_, Vec<_>>::new();
+        for &(a, b) in &pairs {
+            let (store, other) = if is_stored(a) { (a, b) } else { (b, a) };
+            let key = if pairs.len() > MOST_OVERLAP_TESTS / 2 && !is_stored(other) {
+                (array(other), None)
+            } else {
+                (None, other)
+            };
+            groups.entry((store, key)).or_default().push(other);
+        }
+        if groups.len() > MOST_OVERLAP_TESTS {
             return None;
         }
-        pairs.into_iter().map(|(a, b)| Some([stretch(a)?, stretch(b)?])).collect()
+        let side = |leaders: Vec<Option<usize>>| leaders.into_iter().map(stretch).collect::<Option<Vec<_>>>();
+        groups.into_iter().map(|((store, _), others)| Some([side(vec![store])?, side(others)?])).collect()
     }
 }
 

@@ -40,7 +40,12 @@ impl Planner<'_> {
                 points_to.objects_of(step.instruction.operand(0)).all(|object| extent.local.contains(&object))
             }
             (_, (read, written)) if is_inside => {
-                let stays = |read| self.is_lost_later(step, &read, extent) == Some(false);
+                let stays = |read| {
+                    !self.overwrites.is_changed_otherwise(step, &read)
+                        && self
+                            .losing_writes(step, &read, extent)
+                            .is_some_and(|lost| lost.iter().all(|write| checkpoint.undone.contains(write)))
+                };
                 !written.as_ref().is_some_and(is_shared) && read.filter(is_shared).is_none_or(stays)
             }
             _ => true,

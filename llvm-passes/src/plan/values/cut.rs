@@ -13,12 +13,13 @@ use crate::analysis::bytes;
 use crate::ir::{Block, FastMath, Op, Value};
 use crate::known::math::{Rule, intrinsic_name};
 use crate::model::limits::{LONGEST_RECOMPUTED_CHAIN, SMALLEST_FRAME};
-use crate::plan::overwrites::WriteId;
+use crate::plan::undo_log::UndoLog;
 use crate::plan::{Fate, Planner};
 use crate::prepare::timeline::{Interval, Time};
 use crate::prepare::{BodyId, ROOT};
 
 const LOAD_COST: u64 = 4;
+const PROTECTION_COST: u64 = 8;
 /// A callee that stores anything needs a frame, which its caller must reserve and remember.
 const FRAME_COST: u64 = 100;
 /// The record of a fused loop stays in registers, or on the stack.
@@ -50,7 +51,7 @@ pub struct Cut {
 struct CutGraph<'a, 'b> {
     planner: &'a Planner<'b>,
     body: BodyId,
-    logged: &'a FxHashSet<WriteId>,
+    logged: &'a UndoLog,
     nodes: IndexMap<Value, Node>,
     blocked_loads: Vec<Value>,
 }
@@ -150,9 +151,15 @@ impl CutGraph<'_, '_> {
             Op::Load if planner.options.reload => {
                 let followed = planner.linearised.shadow_accesses.get(&value).map(|&(load, _)| load);
                 let writes = planner.overwrites.after(followed.unwrap_or(value))?;
-                let is_open = writes.iter().all(|write| followed.is_none() && self.logged.contains(write));
+                let is_undone =
+                    |write| self.logged.get(write).is_some_and(|&how| planner.is_undone_for(value, *write, how));
+                let is_open = writes.iter().all(|write| followed.is_none() && is_undone(write));
                 self.blocked_loads.extend((!is_open && followed.is_none()).then_some(value));
-                is_open.then(|| (Fate::Reloaded, LOAD_COST, vec![value.operand(0)]))
+                let asks_each_time = || {
+                    planner.needs_protection(value, self.logged) && planner.protected_before(self.body, value).is_none()
+                };
+                let cost = || LOAD_COST + if asks_each_time() { PROTECTION_COST } else { 0 };
+                is_open.then(|| (Fate::Reloaded, cost(), vec![value.operand(0)]))
             }
             _ => Some((Fate::Recomputed, arithmetic_cost(planner, value)?, inputs(value))),
         }
@@ -176,7 +183,7 @@ impl CutGraph<'_, '_> {
                 Some(value).filter(|_| node.fate == Fate::Reloaded).and_then(|load| overwrites.after(load))
             {
                 let window = Interval { first: timeline.time(value), last: node.horizon };
-                let steps = writes.iter().map(|&write| overwrites.writes[write].step);
+                let steps = writes.iter().map(|&write| self.planner.undone_at(write, self.logged));
                 if steps.into_iter().any(|step| timeline.may_run_within(step.body, step.instruction, body, window)) {
                     (node.fate, node.operands) = (Fate::Stored, Vec::new());
                 }
@@ -234,7 +241,7 @@ impl CutGraph<'_, '_> {
 }
 
 impl Planner<'_> {
-    pub(in crate::plan) fn cut(&self, body: BodyId, needs: &[Need], logged: &FxHashSet<WriteId>) -> Cut {
+    pub(in crate::plan) fn cut(&self, body: BodyId, needs: &[Need], logged: &UndoLog) -> Cut {
         let mut search = CutGraph { planner: self, body, logged, nodes: IndexMap::new(), blocked_loads: Vec::new() };
         for need in needs.iter() {
             search.visit(need.value);

@@ -32,19 +32,23 @@ impl Planner<'_> {
             }
         }
         replays.retain(|replay| {
-            let extent = &replay.checkpoint.extent;
-            functions[extent.body].records.contains_key(&Some(extent.id))
+            let (extent, pays) = (&replay.checkpoint.extent, self.saves_memory(&replay.checkpoint, &functions));
+            if let Some(iterations) = functions[extent.body].route.loops.get_mut(&extent.id).filter(|_| !pays) {
+                iterations.schedule = Schedule::Taped;
+            }
+            pays
         });
         let mut kept = self.objects_read_again(&functions);
         let lasting = self.lasting_inputs(&mut kept);
         let checkpoints: Vec<_> = replays.iter().map(|replay| &replay.checkpoint).collect();
-        Plan { lifetimes: self.lifetimes(kept, &checkpoints), functions, fusion, replays, denials, lasting }
+        let (lifetimes, protections) = (self.lifetimes(kept, &checkpoints), self.protections(&functions));
+        Plan { lifetimes, functions, fusion, replays, denials, protections, protecting_calls: Vec::new(), lasting }
     }
 
     /// What the reverse sweep loads from, or puts old values back in.
     fn objects_read_again(&self, functions: &IndexVec<BodyId, FunctionPlan>) -> FxHashSet<ObjectId> {
         let mut objects = FxHashSet::default();
-        for &id in &self.logged {
+        for &id in self.logged.keys() {
             objects.extend(self.overwrites.writes[id].access.objects());
         }
         for (&load, &fate) in functions.iter().flat_map(|function| &function.fates) {

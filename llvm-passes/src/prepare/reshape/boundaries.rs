@@ -9,6 +9,7 @@ use indexmap::IndexSet;
 use super::edges::{Assumption, BoundaryCase, edge_at, is_unsigned, ordering};
 use super::narrow::{expose_extensions, is_narrow_index, widen_indices};
 use super::simple_loops::simple_loops;
+use super::unswitch::unswitch;
 use crate::ir::cloning::Copy;
 use crate::ir::{Analyses, Block, Builder, Function, IntTest, Loop, Op, Optimiser, Value};
 use crate::model::limits::LARGEST_PEELED_FUNCTION;
@@ -36,6 +37,7 @@ pub fn split_boundaries(function: Function, optimiser: &Optimiser) {
         return;
     }
     optimiser.run(function, "loop-simplify,lcssa");
+    unswitch(function, optimiser);
     expose_extensions(function);
     let analyses = Analyses::of(function);
     let with_edges = |shape: Loop| {
@@ -130,6 +132,7 @@ fn split(shape: &Loop, edges: &[BoundaryCase], last: Value) -> Interior {
             phi.add_incoming(copy.twin(phi.incoming_from(shape.latch)), exit);
         }
     }
+    shape.latch.terminator().mark_fallback();
     for edge in edges.iter() {
         copy.values[&edge.instruction].replace_uses_with(copy.twin(edge.inside));
     }

@@ -1,5 +1,6 @@
 //! Rewrites of loops and branches that change no result, and make the reverse sweep faster.
 
+pub mod apart;
 pub mod boundaries;
 mod edges;
 mod narrow;
@@ -7,3 +8,4 @@ pub mod recurrences;
 pub mod recursion;
 pub mod selects;
 mod simple_loops;
+mod unswitch;

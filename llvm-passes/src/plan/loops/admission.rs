@@ -1,0 +1,266 @@
+//! What it takes to run a loop again: which memory a snapshot holds, and what is remembered instead of repeated.
+
+use rustc_hash::FxHashSet;
+
+use super::No;
+use super::checkpoints::Checkpoint;
+use super::extent::Extent;
+use crate::analysis::{Access, Action, Declared, ObjectId, Origin, Step};
+use crate::ir::{Op, Value};
+use crate::known::declared::is_custom_allocation;
+use crate::known::library::Effect;
+use crate::model::Cause;
+use crate::model::limits::MOST_JOURNALED_REPEATS;
+use crate::plan::Planner;
+
+type ReadAndWritten = (Option<Access>, Option<Access>);
+
+/// How a replay deals with an instruction.
+#[derive(PartialEq)]
+enum Replayed {
+    Repeated,
+    /// It is skipped, and has the result that it had the first time.
+    Journaled,
+}
+
+/// The journal's entries.
+const WORD_BYTES: u64 = 8;
+
+impl Planner<'_> {
+    pub(super) fn admit(&self, mut extent: Extent, most_whole: usize) -> Result<Checkpoint, No> {
+        let (cfg, points_to) = (&self.analysis.program.bodies[extent.body].cfg, &self.analysis.points_to);
+        if self.entries_in(&extent).is_empty() {
+            return Err(Cause::Vectorises.into());
+        }
+        for &(from, to) in &cfg.loops[extent.id].exits {
+            if from.terminator().op() == Op::Invoke && from.successors()[1] == to {
+                return Err(No(Cause::Exception, Some(from.terminator())));
+            }
+        }
+        let accesses: Vec<_> = extent.steps.iter().map(|&step| (step, points_to.accesses(step))).collect();
+        self.carry_what_is_mixed(&mut extent, &accesses);
+        // A replay may make such an object where an older one was, whose adjoints are still wanted.
+        let is_by_address = |object: &&ObjectId| !self.analysis.side_channels(**object).is_empty();
+        if let Some(&object) = extent.local.iter().filter(is_by_address).min() {
+            return Err(No(Cause::SideTable, points_to.origin(object).site()));
+        }
+        if let Some(&object) = extent.carried.iter().find(|&&object| !self.can_carry(object)) {
+            return Err(No(Cause::LastingAllocation, points_to.origin(object).site()));
+        }
+        let (touches, whole, journaled, reached, undone) = Default::default();
+        let mut checkpoint =
+            Checkpoint { extent, touches, whole, journaled, reached, undone, is_seen_by_caller: false };
+        let mut tracked = Vec::new();
+        for (step, (read, written)) in &accesses {
+            let blame = |cause| No(cause, Some(step.instruction));
+            if self.replayed(*step, read.as_ref().or(written.as_ref()), &mut checkpoint).map_err(blame)?
+                == Replayed::Journaled
+            {
+                checkpoint.journaled.push(*step);
+                continue;
+            }
+            for (access, is_write) in
+                read.iter().map(|access| (access, false)).chain(written.iter().map(|access| (access, true)))
+            {
+                if self.is_state(*step, access, is_write, &mut checkpoint).map_err(blame)? {
+                    tracked.push((*step, access));
+                }
+            }
+        }
+        self.require_unread(&checkpoint, &accesses)?;
+        for (step, access) in tracked {
+            checkpoint.is_seen_by_caller |= access.objects().any(|object| self.analysis.escaped.contains(&object));
+            self.touch_shadow(step, &mut checkpoint)?;
+            if checkpoint.whole.len() + access.places.len() <= most_whole
+                && access.objects().all(|object| self.is_allocated_once(object))
+            {
+                checkpoint.whole.extend(access.objects());
+            } else {
+                checkpoint.touches.push(self.touch(step, access, &checkpoint.extent));
+            }
+        }
+        Ok(checkpoint)
+    }
+
+    /// Whether a snapshot must hold the bytes of an access.
+    fn is_state(
+        &self,
+        step: Step,
+        access: &Access,
+        is_write: bool,
+        checkpoint: &mut Checkpoint,
+    ) -> Result<bool, Cause> {
+        let (analysis, at) = (self.analysis, step.instruction);
+        let is_lost = if is_write {
+            self.may_be_freed_unseen(step, access)
+        } else {
+            self.overwrites.is_changed_unseen(step, access)
+        };
+        if is_lost {
+            return Err(Cause::ChangedUnseen);
+        }
+        if access.objects().all(|object| checkpoint.extent.local.contains(&object)) {
+            return Ok(false);
+        }
+        let has_pointers = if is_write {
+            analysis.is_mirrored(access)
+        } else {
+            analysis.needs_shadow(at) && !analysis.is_own_shadow(at)
+        };
+        let is_read_only = access.objects().all(|object| analysis.points_to.origin(object).is_read_only());
+        if has_pointers && !analysis.has_plain_shadow(access) && !is_read_only {
+            return Err(Cause::UnshadowedPointers);
+        }
+        checkpoint.reached.extend(access.objects());
+        if is_write {
+            return Ok(true);
+        }
+        if self.overwrites.is_changed_otherwise(step, access) {
+            return Err(Cause::ChangedUnseen);
+        }
+        let Some(lost) = self.losing_writes(step, access, &checkpoint.extent) else { return Ok(true) };
+        let can_log = lost.iter().all(|&write| self.is_cheap_to_log(write));
+        checkpoint.undone.extend(lost.into_iter().filter(|_| can_log));
+        Ok(!can_log)
+    }
+
+    /// The runtime can tell a carried object from an older one, but not a local one.
+    fn carry_what_is_mixed(&self, extent: &mut Extent, accesses: &[(Step, ReadAndWritten)]) {
+        let mut pointers: Vec<_> = accesses
+            .iter()
+            .flat_map(|(_, (read, written))| read.iter().chain(written))
+            .map(|access| access.pointer)
+            .collect();
+        let frees = extent.steps.iter().filter(|step| matches!(step.action, Action::Library(Effect::Free)));
+        pointers.extend(frees.map(|step| step.instruction.operand(0)));
+        let points_to = &self.analysis.points_to;
+        let objects_of =
+            |pointer| points_to.objects_of(pointer).filter(|&object| !points_to.origin(object).is_read_only());
+        while let Some(&mixed) = pointers.iter().find(|&&pointer| {
+            objects_of(pointer).any(|object| extent.local.contains(&object))
+                && objects_of(pointer).any(|object| !extent.local.contains(&object))
+        }) {
+            extent.carried.extend(objects_of(mixed).filter(|object| extent.local.remove(object)));
+        }
+    }
+
+    /// A carried object has room for one shadow.
+    fn can_carry(&self, object: ObjectId) -> bool {
+        !self.linearised.is_wide && self.can_live_on_tape(object)
+    }
+
+    fn is_allocated_once(&self, object: ObjectId) -> bool {
+        let Some(site) = self.analysis.points_to.origin(object).site() else { return false };
+        let is_exposed = !self.analysis.points_to.objects[object].exposed.is_empty();
+        !is_exposed && !self.timeline.repeats(self.analysis.program.body_of(site), site)
+    }
+
+    /// Whether the journal can stand in for an instruction, and stay small beside the tape.
+    fn fits_journal(&self, step: Step, extent: &Extent) -> bool {
+        let (analysis, at) = (self.analysis, step.instruction);
+        let value = if at.op() == Op::Store { at.operand(0) } else { at };
+        let header = analysis.program.bodies[extent.body].cfg.loops[extent.id].header;
+        let is_inactive =
+            analysis.active(value).is_empty() && (!analysis.needs_shadow(value) || analysis.is_own_shadow(value));
+        let written = analysis.points_to.accesses(step).1;
+        is_inactive
+            && written.is_none_or(|written| !analysis.is_mirrored(&written))
+            && self.timeline.frequency(step.body, at.block())
+                <= MOST_JOURNALED_REPEATS * self.timeline.frequency(extent.body, header)
+    }
+
+    fn replayed(&self, step: Step, access: Option<&Access>, checkpoint: &mut Checkpoint) -> Result<Replayed, Cause> {
+        let (analysis, at, extent) = (self.analysis, step.instruction, &checkpoint.extent);
+        let unrepeatable = || {
+            let function = at.callee().map_or("a pointer".to_owned(), |callee| callee.source_name());
+            Err(Cause::UnrepeatableCall { function })
+        };
+        let has_small_result =
+            at.ty().is_void() || (!at.ty().is_aggregate() && analysis.program.module.size(at.ty()) <= WORD_BYTES);
+        // Only the program itself can change an object that it shows to nobody.
+        let is_private = |access: &Access| access.objects().all(|object| !analysis.escaped.contains(&object));
+        match (step.action, access) {
+            _ if is_custom_allocation(at) => unrepeatable(),
+            _ if analysis.outlines.around(at).is_some() => Ok(Replayed::Repeated),
+            (Action::Ruled, _) if analysis.outlines.of(at).is_some_and(|outline| outline.rule.is_repeatable) => {
+                Ok(Replayed::Repeated)
+            }
+            (Action::Load | Action::Store, Some(access)) if !at.is_plain_access() && is_private(access) => {
+                Ok(Replayed::Repeated)
+            }
+            (Action::Load | Action::Store | Action::Atomic, _)
+                if matches!(step.action, Action::Atomic) || !at.is_plain_access() =>
+            {
+                let fits =
+                    has_small_result && self.fits_journal(step, extent) && !analysis.teams.is_parallel(step.body);
+                if fits { Ok(Replayed::Journaled) } else { Err(Cause::Volatile) }
+            }
+            // What unseen code may change or free is left to the first run, with the calls of that code.
+            (Action::Load, Some(access)) if self.overwrites.is_changed_unseen(step, access) => {
+                if has_small_result && self.fits_journal(step, extent) {
+                    Ok(Replayed::Journaled)
+                } else {
+                    Err(Cause::ChangedUnseen)
+                }
+            }
+            (Action::Store, Some(access))
+                if self.may_be_freed_unseen(step, access) && self.fits_journal(step, extent) =>
+            {
+                Ok(Replayed::Journaled)
+            }
+            (Action::Library(Effect::Inspect), _) if is_intrinsic(at) => Ok(Replayed::Repeated),
+            (Action::Library(Effect::Inspect | Effect::Bookkeeping { .. }) | Action::Unknown, _) => {
+                if has_small_result && at.is_call() && self.leaves_derivatives(step) {
+                    Ok(Replayed::Journaled)
+                } else {
+                    unrepeatable()
+                }
+            }
+            (Action::Library(Effect::Free), _) if !self.linearised.bodies[step.body].shadow_frees.is_empty() => {
+                Err(Cause::FreesOlderMemory)
+            }
+            (Action::Library(Effect::Free), _) => {
+                let freed = analysis.points_to.objects_of(at.operand(0));
+                checkpoint.reached.extend(freed.filter(|object| !checkpoint.extent.local.contains(object)));
+                Ok(Replayed::Repeated)
+            }
+            (Action::Library(Effect::Exception), _) => Err(Cause::Exception),
+            (Action::Ruled | Action::Library(Effect::Jump), _) => unrepeatable(),
+            _ => Ok(Replayed::Repeated),
+        }
+    }
+
+    /// Whether a call can be skipped. All that it may write is then unseen by a replay, which rules out derivatives.
+    fn leaves_derivatives(&self, step: Step) -> bool {
+        !self.analysis.is_inactive_call(step) || self.analysis.overwritten_by(step.instruction).is_empty()
+    }
+
+    /// A replay must not read what a store that it skips would have written.
+    fn require_unread(&self, checkpoint: &Checkpoint, accesses: &[(Step, ReadAndWritten)]) -> Result<(), No> {
+        let skipped: FxHashSet<_> = checkpoint.journaled.iter().map(|step| step.instruction).collect();
+        for &store in checkpoint.journaled.iter().filter(|step| matches!(step.action, Action::Store)) {
+            let (at, written) = (store.instruction, self.analysis.points_to.accesses(store).1.expect("a store writes"));
+            let reads_it = |(other, (read, _)): &(Step, ReadAndWritten)| {
+                let read = read.as_ref().filter(|_| !skipped.contains(&other.instruction));
+                read.is_some_and(|read| {
+                    self.analysis.may_overlap((read, Declared::of(other.instruction)), (&written, Declared::of(at)))
+                })
+            };
+            if accesses.iter().any(reads_it) {
+                return Err(No(if at.is_plain_access() { Cause::ChangedUnseen } else { Cause::Volatile }, Some(at)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether unseen code may free what a write reaches, so that a snapshot could not be put back.
+    fn may_be_freed_unseen(&self, step: Step, written: &Access) -> bool {
+        let is_on_heap = |object| matches!(self.analysis.points_to.origin(object), Origin::World | Origin::Heap(_));
+        written.objects().any(is_on_heap) && self.overwrites.is_changed_unseen(step, written)
+    }
+}
+
+fn is_intrinsic(call: Value) -> bool {
+    call.callee()
+        .is_some_and(|callee| callee.name().starts_with("llvm.") || callee.name().contains("__rust_no_alloc_shim"))
+}
