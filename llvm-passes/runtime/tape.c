@@ -76,6 +76,10 @@ __attribute__((always_inline)) void *__adjoin_reserve_records(Tape *tape, size_t
   return __adjoin_reserve(tape, (((last < most ? last : most) + 1) * size + 7) & ~(size_t)7);
 }
 
+// Code that writes no tape only counts its records.
+INLINE void *__adjoin_count(Tape *tape, size_t bytes) { return tape->origin -= bytes, NULL; }
+INLINE void *__adjoin_count_records(Tape *tape, size_t last, size_t size) { return __adjoin_count(tape, (last + 1) * size); }
+
 // A variable or a shadow that must outlive the forward sweep. No two share an address.
 __attribute__((always_inline)) void *__adjoin_reserve_object(Tape *tape, size_t bytes, size_t alignment) {
   size_t padded = bytes <= PTRDIFF_MAX ? (bytes + alignment) & ~(size_t)7 : PTRDIFF_MAX;

@@ -64,23 +64,38 @@ impl Analysis {
             steps.iter().filter_map(|&step| Some((step.instruction, self.points_to.accesses(step).1?))).collect();
         let (wanted, mut pays) = (self.read_by_partials(steps), false);
         let mut contested = ContestedLoop { header: shape.header, pairs: IndexSet::new(), fixed: Vec::new() };
-        for &step in steps.iter().filter(|step| matches!(step.action, Action::Load)) {
-            let (load, read) = (step.instruction, self.points_to.accesses(step).0?);
-            let is_fixed = cfg.always_runs(id, load)
-                && cfg.has_range(load)
-                && analyses.stride_multiple(read.pointer, shape.header) == 0;
+        // A load may not run before a test that would have stopped the program.
+        let can_hoist = shape
+            .blocks
+            .iter()
+            .all(|block| *block == shape.latch || block.successors().iter().all(|next| shape.blocks.contains(next)));
+        let (mut is_before_stores, mut steady) = (true, FxHashSet::default());
+        for &step in steps {
+            let at = step.instruction;
+            let is_fixed = can_hoist
+                && cfg.always_runs(id, at)
+                && at.operands().all(|operand| !shape.makes(operand) || steady.contains(&operand));
+            is_before_stores &= at.op() != Op::Store;
+            // Other addresses may be computed from it only if its first value is that from before the loop.
+            let leads_on = matches!(at.op(), Op::Gep | Op::Select | Op::Add | Op::Mul | Op::SExt | Op::ZExt)
+                || (at.op() == Op::Load && is_before_stores);
+            let Some(read) = self.points_to.accesses(step).0 else {
+                steady.extend((is_fixed && leads_on).then_some(at));
+                continue;
+            };
             let may_hit = |(store, written): &&(Value, Access)| {
-                self.may_overlap((&read, Declared::of(load)), (written, Declared::of(*store)))
+                self.may_overlap((&read, Declared::of(at)), (written, Declared::of(*store)))
             };
             let rivals: Vec<_> = stores.iter().filter(may_hit).map(|(store, _)| *store).collect();
             let is_updated =
                 rivals.iter().any(|store| analyses.constant_distance(read.pointer, store.operand(1)).is_some());
             let can_test =
-                cfg.has_range(load) && rivals.iter().all(|&store| cfg.always_runs(id, store) && cfg.has_range(store));
-            if (is_fixed || wanted.contains(&load)) && can_test && !is_updated && !rivals.is_empty() {
-                contested.pairs.extend(rivals.into_iter().map(|store| (load, store)));
-                contested.fixed.extend(is_fixed.then_some(load));
-                pays |= wanted.contains(&load);
+                !is_updated && rivals.iter().all(|&store| cfg.always_runs(id, store) && cfg.has_range(store));
+            if can_test && (is_fixed || (wanted.contains(&at) && cfg.has_range(at))) {
+                pays |= wanted.contains(&at) && !rivals.is_empty();
+                contested.pairs.extend(rivals.into_iter().map(|store| (at, store)));
+                contested.fixed.extend(is_fixed.then_some(at));
+                steady.extend((is_fixed && leads_on).then_some(at));
             }
         }
         pays.then_some(contested)

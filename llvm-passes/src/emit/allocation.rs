@@ -1,5 +1,7 @@
 //! Moves allocations to the tape, and holds frees back, as the plan says.
 
+use rustc_hash::FxHashSet;
+
 use super::signatures::Edits;
 use crate::analysis::Analysis;
 use crate::ir::{Builder, Value};
@@ -8,7 +10,8 @@ use crate::linear::{Linearised, ObjectShadow};
 use crate::plan::{Lifetime, Lifetimes};
 use crate::runtime;
 
-pub fn emit(analysis: &Analysis, linearised: &Linearised, lifetimes: &Lifetimes, edits: &mut Edits) {
+/// Returns the instructions that clear adjoints, which code that writes no tape has no use for.
+pub fn emit(analysis: &Analysis, linearised: &Linearised, lifetimes: &Lifetimes, edits: &mut Edits) -> Vec<Value> {
     let module = analysis.program.module;
     for linear in &linearised.bodies {
         for &(free, shadow) in &linear.shadow_frees {
@@ -54,6 +57,18 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, lifetimes: &Lifetimes,
         };
         edits.replacements.push((at, replacement));
     }
+    let carried = lifetimes.changed.iter().filter(|(_, lifetime)| matches!(lifetime, Lifetime::Carried));
+    let carried: FxHashSet<_> = carried.map(|(step, _)| step.instruction).collect();
+    let has_only_adjoints = |site| {
+        !carried.contains(&site)
+            && analysis.points_to.made_by(site).is_some_and(|object| !analysis.has_shadow_pointers(object))
+    };
+    linearised
+        .object_shadows
+        .iter()
+        .filter(|(site, _)| has_only_adjoints(**site))
+        .map(|(_, shadow)| shadow.clear)
+        .collect()
 }
 
 /// A carried object comes with its shadow, which a replay must not clear.

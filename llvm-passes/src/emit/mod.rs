@@ -85,7 +85,7 @@ fn emit_gradient(memory: &MemoryEmitter, linearised: &Linearised, plan: &Plan, i
         .as_ref()
         .zip(reverses.fused)
         .map(|(fusion, reverse)| taping::fuse(analysis, linearised, plan, fusion, reverse, &mut edits));
-    allocation::emit(analysis, linearised, &plan.lifetimes, &mut edits);
+    written.stores.extend(allocation::emit(analysis, linearised, &plan.lifetimes, &mut edits));
     let replays = replay::Replays::prepare(analysis, plan, written);
     ruled::emit(analysis, linearised, Some(plan), &mut edits);
     let uses_tape = uses_tape(linearised);

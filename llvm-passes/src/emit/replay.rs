@@ -100,13 +100,21 @@ impl<'a> Replays<'a> {
         made
     }
 
-    /// The routines that save on demand, each with the one that only counts what it might save.
+    /// The routines that fill the tape, each with the one that only counts. A region writes to its frame in any case.
     fn counting_routines(&self) -> impl Iterator<Item = (Value, Function)> {
-        let twin = |what| {
-            let saving = self.module.function(&format!("__adjoin_save_{what}"))?;
-            Some((saving.value(), runtime::function(self.module, &format!("count_{what}"))))
+        let twins = [
+            ("save_value", "count_value"),
+            ("save_elements", "count_elements"),
+            ("reserve", "count"),
+            ("reserve_records", "count_records"),
+        ];
+        let twin = |(filling, counting)| {
+            Some((
+                self.module.function(&format!("__adjoin_{filling}"))?.value(),
+                runtime::function(self.module, counting),
+            ))
         };
-        ["value", "elements"].into_iter().filter_map(twin)
+        twins.into_iter().filter(|_| self.analysis.teams.regions.is_empty()).filter_map(twin)
     }
 
     fn find_loop(&self, checkpoint: &Checkpoint, functions: &IndexVec<BodyId, Function>) -> Replayed {

@@ -44,9 +44,12 @@ pub struct Written {
 pub fn emit(memory: &MemoryEmitter, linearised: &Linearised, plan: &Plan, edits: &mut Edits) -> Written {
     let mut written = Written::default();
     let program = &memory.analysis.program;
+    for &call in &plan.protecting_calls {
+        memory.scopes.tag_tape(call);
+    }
     for ((body, linear), function) in program.bodies.iter().zip(&linearised.bodies).zip(&plan.functions) {
         store_values(memory, &body.cfg, linear, function, &mut written);
-        reserve_records(&body.cfg, linear, function, edits, &mut written);
+        reserve_records(memory, &body.cfg, linear, function, edits, &mut written);
         for (&call, extras) in &linear.calls {
             let frame = program.callee_of(call).and_then(|callee| plan.functions[callee].frame_bytes());
             let reserve = |bytes| {
@@ -98,7 +101,14 @@ pub fn alignment(module: Module, value: Value) -> u64 {
     1 << module.size(value.ty()).trailing_zeros().min(3)
 }
 
-fn reserve_records(cfg: &Cfg, linear: &Linear, plan: &FunctionPlan, edits: &mut Edits, written: &mut Written) {
+fn reserve_records(
+    memory: &MemoryEmitter,
+    cfg: &Cfg,
+    linear: &Linear,
+    plan: &FunctionPlan,
+    edits: &mut Edits,
+    written: &mut Written,
+) {
     for (&id, iterations) in &plan.route.loops {
         let builder = Builder::before(iterations.record);
         let (module, null) = (builder.module, builder.module.pointer().zero());
@@ -122,6 +132,9 @@ fn reserve_records(cfg: &Cfg, linear: &Linear, plan: &FunctionPlan, edits: &mut 
                 reserved
             }
         };
+        if reserved.op() == Op::Call {
+            memory.scopes.tag_tape(reserved);
+        }
         edits.replacements.push((iterations.record, reserved));
     }
 }

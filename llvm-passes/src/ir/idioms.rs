@@ -15,6 +15,11 @@ impl Builder {
         self.call(self.module.intrinsic(&format!("llvm.{name}"), &[arguments[0].ty()]), arguments)
     }
 
+    pub fn prefetch(&self, address: Value) {
+        let [for_reading, into_every_level, as_data] = [0, 3, 1].map(|flag| self.module.integer(32).integer(flag));
+        self.apply("prefetch", &[address, for_reading, into_every_level, as_data]);
+    }
+
     pub fn not(&self, bits: Value) -> Value {
         self.binary(Op::Xor, bits, bits.ty().integer(-1))
     }

@@ -133,7 +133,7 @@ impl Lineariser<'_> {
         }
         let size = if at.is_call() { at.operand(2) } else { self.module.word(access.size) };
         let in_place = || CoveredBytes { builder: Builder::before(at), start: access.pointer, bytes: size };
-        let Some(shape) = cfg.scope_of(at).map(|id| &cfg.loops[id]).filter(|_| !at.is_call()) else {
+        let Some(shape) = cfg.scope_of(at).map(|id| &cfg.loops[id]).filter(|_| size.is_constant()) else {
             return (is_worth_it || at.is_call()).then(in_place);
         };
         let always_runs = shape.exits.len() == 1

@@ -86,14 +86,9 @@ fn reverse_tail(linear: &Linear, FusionRecipe { sums, tail, .. }: &FusionRecipe,
 fn add_prefetches(prefetches: &Prefetches, top: &Builder) {
     let hoisted = copy_all(&prefetches.hoisted, top);
     for &address in &prefetches.at_top {
-        prefetch(top, hoisted(address));
+        top.prefetch(hoisted(address));
     }
     for &(address, before) in &prefetches.in_place {
-        prefetch(&Builder::before(before), address);
+        Builder::before(before).prefetch(address);
     }
-}
-
-fn prefetch(builder: &Builder, address: Value) {
-    let [for_reading, into_every_level, as_data] = [0, 3, 1].map(|flag| builder.module.integer(32).integer(flag));
-    builder.apply("prefetch", &[address, for_reading, into_every_level, as_data]);
 }

@@ -105,7 +105,11 @@ fn reversal(cfg: &Cfg, id: LoopId, ReversalRecipe { mut reversal, apart }: Rever
     };
     let hull =
         |side: Vec<Stretch>| side.into_iter().map(bounds).reduce(|a, b| builder.hull(a, b)).expect("a side has one");
-    let tests: Vec<_> = apart.into_iter().map(|[a, b]| builder.are_apart(hull(a), hull(b))).collect();
+    let tests: Vec<_> = apart
+        .into_iter()
+        .map(|[a, b]| builder.are_apart(hull(a), hull(b)))
+        .chain(reversal.guards.iter().copied())
+        .collect();
     reversal.condition = (!tests.is_empty()).then(|| builder.all(tests));
     reversal
 }

@@ -35,6 +35,8 @@ pub const SPARE_INSTRUCTIONS: usize = 40_000;
 pub const MOST_GUARDED_COPIES: usize = 4;
 /// The most selects between a load and the addresses that it may read.
 pub const MOST_ADDRESS_CHOICES: usize = 8;
+/// Bytes in an object that is cleared where a loop declares it.
+pub const LARGEST_CLEARED_OBJECT: u64 = 1024;
 /// Instructions in a loop that is split or peeled.
 pub const LARGEST_RESHAPED_LOOP: usize = 400;
 /// Shorter loops would spend their time on the tests.
@@ -42,7 +44,7 @@ pub const FEWEST_RESHAPED_TRIPS: u32 = 16;
 /// Conditions that a loop does not change, and that it gets a version for each value of.
 pub const MOST_UNSWITCHED_CONDITIONS: usize = 2;
 /// Instances of a function become one if that saves this many instructions.
-pub const LEAST_SHARED_INSTRUCTIONS: usize = 1500;
+pub const LEAST_SHARED_INSTRUCTIONS: usize = 600;
 /// Instructions in a program that is analysed again for the sake of its loops.
 pub const LARGEST_REFINED_PROGRAM: usize = 100_000;
 /// Iterations that are peeled from one end of a loop.
@@ -101,6 +103,8 @@ pub const DEEPEST_CHECKPOINTED_LOOP: i32 = 2;
 pub const DEEPEST_TIME_LOOP: i32 = 5;
 /// Such a loop is worth it if it may run this often.
 pub const FEWEST_TIME_STEPS: u32 = 32;
+/// And if it has a call, or this many instructions.
+pub const SHORTEST_TIME_STEP: usize = 24;
 /// A loop that fills arrays is checkpointed if its tape is this many times their size.
 pub const LEAST_TAPE_FOR_OUTPUT: f64 = 3.0;
 /// Loads and calls that are remembered for a replay may run this many times in each iteration, by the estimate.
@@ -113,6 +117,8 @@ pub const LONGEST_TAIL: usize = 64;
 pub const LARGEST_REORDERED_LOOP: usize = 500;
 /// Pairs of arrays that are tested before one loop.
 pub const MOST_OVERLAP_TESTS: usize = 24;
+/// A loop with this many accesses that may have no shadow gets a version in which all have one.
+pub const FEWEST_VERSIONED_GUARDS: usize = 5;
 /// Elements between the ends of a scatter that becomes a gather.
 pub const WIDEST_STENCIL: i64 = 8;
 /// Operations between an address and the load that makes it worth a prefetch.

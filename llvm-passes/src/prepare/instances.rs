@@ -276,7 +276,8 @@ impl Instances {
     }
 
     pub fn keep_apart(&mut self, body: BodyId, loops: Vec<ContestedLoop>) {
-        self.apart.extend(keep_apart(self.list[body].function, loops));
+        let function = self.list[body].function;
+        self.apart.extend(keep_apart(function, loops));
         self.changed.insert(body);
     }
 

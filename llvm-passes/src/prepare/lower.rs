@@ -2,16 +2,37 @@
 
 use super::memory_routines::{lower_free, lower_library};
 use super::x86;
-use crate::ir::{Builder, Function, Op, Value};
+use crate::ir::{Analyses, Builder, Function, Op, Value};
 use crate::known::declared::{Registered, is_inactive};
 use crate::known::math::{Rule, intrinsic_name};
 use crate::known::mpi;
+use crate::model::limits::LARGEST_CLEARED_OBJECT;
 
 /// Markers that moving memory to the tape, or reading it again later, would falsify.
 const DROPPED: [&str; 6] =
     ["lifetime.start", "lifetime.end", "experimental.noalias.scope.decl", "invariant.start", "invariant.end", "va_end"];
 
 const ARGUMENT_LIST_BYTES: u64 = 24;
+
+/// Clears an object with pointers where a loop declares it. That shows it to keep nothing from the iteration before.
+pub fn clear_declared_objects(function: Function) {
+    let module = function.module();
+    let is_object = |variable: Value| {
+        variable.op() == Op::Alloca && variable.operand(0).as_integer() == Some(1) && {
+            let ty = variable.allocated_type();
+            module.size(ty) <= LARGEST_CLEARED_OBJECT && module.leaves(ty).iter().any(|leaf| leaf.1.is_pointer())
+        }
+    };
+    let mut starts = function.instructions();
+    starts.retain(|at| at.callee_name().starts_with("llvm.lifetime.start") && is_object(at.operand(0)));
+    if starts.is_empty() || module.is_device_code() {
+        return;
+    }
+    let analyses = Analyses::of(function);
+    for start in starts.into_iter().filter(|start| analyses.loop_header(start.block(), 0).is_some()) {
+        Builder::before(start).clear(start.operand(0), module.word(module.size(start.operand(0).allocated_type())));
+    }
+}
 
 pub fn lower_calls(function: Function) {
     for instruction in function.instructions() {

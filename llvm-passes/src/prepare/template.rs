@@ -179,6 +179,7 @@ impl Templates {
                 instruction.set_metadata("tbaa", Some(function.module().type_label(float_label)));
             }
         }
+        lower::clear_declared_objects(function);
         lower_openmp(function);
         lower::lower_calls(function);
         signgam::add_stores(function);

@@ -4,6 +4,7 @@ mod chopping;
 mod deep_recursion;
 mod large_variables;
 mod many_streams;
+mod masks;
 mod passing;
 mod plain;
 mod side_cells;
@@ -13,6 +14,7 @@ use chopping::chop_huge_blocks;
 use deep_recursion::grow_stack_in_recursion;
 use large_variables::move_large_variables;
 use many_streams::version_many_streams;
+use masks::mask_fixed_guards;
 use passing::pass_through_memory;
 use streams::separate_streams;
 
@@ -56,6 +58,7 @@ impl Tidying {
             if self.separates_streams && is_small(function) {
                 version_many_streams(function, &optimiser);
                 separate_streams(function, &optimiser);
+                mask_fixed_guards(function);
             }
             move_large_variables(function);
             if self.chops {

@@ -35,7 +35,7 @@ impl<'a> ReverseSweep<'a> {
             && self.lookup.plan.reversals.get(&id).is_some_and(|known| known.condition.is_some())
     }
 
-    fn ascending_reversal(&self, block: Block) -> Option<&'a Reversal> {
+    pub(super) fn ascending_reversal(&self, block: Block) -> Option<&'a Reversal> {
         self.reversal_at(block).filter(|(id, _)| self.lookup.ascending == Some(*id)).map(|(_, reversal)| reversal)
     }
 

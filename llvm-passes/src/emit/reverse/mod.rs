@@ -222,6 +222,9 @@ impl<'a> ReverseSweep<'a> {
 
     fn place(&mut self, place: &Place, point: Point) -> (Insertion, Place) {
         let tape = place.primal.map(|_| self.lookup.value(self.linear.tape(), point));
+        let is_known =
+            |guard: &Value| self.ascending_reversal(point.block).is_some_and(|known| known.guards.contains(guard));
+        let place = Place { guard: place.guard.filter(|guard| !is_known(guard)), ..place.clone() };
         (Insertion { before: point.before, tape }, place.map(|value| self.lookup.value(value, point)))
     }
 }

@@ -7,6 +7,9 @@ use crate::plan::Way;
 use crate::prepare::LoopId;
 use crate::runtime;
 
+/// Records with others between them are not read in order, so the processor does not see what comes next.
+const PREFETCH_BYTES: u64 = 1024;
+
 impl ReverseSweep<'_> {
     /// Ends the reverse of a block.
     pub(super) fn leave(&mut self, way: &Way, point: Point) {
@@ -55,17 +58,22 @@ impl ReverseSweep<'_> {
     pub(super) fn step_back(&self, id: LoopId, builder: &Builder, before: Block, again: Block) {
         let (cursor, module) = (self.lookup.cursors[&id], builder.module);
         let remaining = builder.load(module.integer(64), cursor.remaining);
+        // The back edge stays empty. LLVM would sink sums into it, and then not vectorise the loop.
+        let earlier = builder.binary(Op::Sub, remaining, module.word(1));
+        earlier.set_no_signed_wrap();
+        builder.store(earlier, cursor.remaining);
         builder.branch(builder.compare(IntTest::LLVMIntEQ, remaining, module.word(0)), before, again);
+        Builder::before(before.instructions()[0]).store(module.word(0), cursor.remaining);
         if self.lookup.cfg.is_fallback(id) || self.is_second_version(id) {
             again.terminator().mark_fallback();
         }
         let builder = Builder::before(again.terminator());
-        let earlier = builder.binary(Op::Sub, remaining, module.word(1));
-        earlier.set_no_signed_wrap();
-        builder.store(earlier, cursor.remaining);
         if self.has_linked_records(id) {
             let earlier = builder.load(module.pointer(), builder.load(module.pointer(), cursor.record));
             builder.store(earlier, cursor.record);
+            if !self.lookup.cfg.loops[id].is_innermost || !self.linear.calls.is_empty() {
+                builder.prefetch(builder.offset_by(earlier, PREFETCH_BYTES.wrapping_neg()));
+            }
             if self.lookup.plan.route.loops[&id].schedule == Schedule::Checkpointed {
                 let is_used_up = builder.is_zero(earlier);
                 let builder = Builder::before(again.terminator().insert_if(is_used_up));

@@ -4,6 +4,7 @@
 
 use index_vec::IndexVec;
 use indexmap::IndexSet;
+use rustc_hash::FxHashSet;
 
 use super::extent::Extent;
 use super::replayed_memory::Touch;
@@ -14,11 +15,11 @@ use crate::known::math::LIBRARY;
 use crate::linear::Operation;
 use crate::model::limits::{
     ASSUMED_TRIPS, DEEPEST_CHECKPOINTED_LOOP, DEEPEST_TIME_LOOP, FEWEST_TIME_STEPS, LEAST_TAPE_FOR_OUTPUT,
-    MOST_NOTED_OBJECTS, SPARE_CHECKPOINTED_INSTRUCTIONS,
+    MOST_NOTED_OBJECTS, SHORTEST_TIME_STEP, SPARE_CHECKPOINTED_INSTRUCTIONS,
 };
 use crate::model::{Cause, Schedule};
 use crate::plan::overwrites::WriteId;
-use crate::plan::{FunctionPlan, Planner};
+use crate::plan::{FunctionPlan, Planner, Saving};
 use crate::prepare::{BodyId, LoopId, ROOT};
 
 pub struct Checkpoint {
@@ -84,7 +85,15 @@ impl Planner<'_> {
             steps.iter().any(|step| matches!(step.action, Action::Math(rule) if rule.cost >= LIBRARY))
                 && !steps.iter().any(|step| matches!(step.action, Action::Store))
         };
-        let is_time_loop = || !is_flat && !is_short && is_within(DEEPEST_TIME_LOOP) && self.steps_a_state(body, id);
+        let is_time_loop = || {
+            let has_long_body = steps.len() >= SHORTEST_TIME_STEP || has_calls;
+            !is_flat
+                && !is_short
+                && has_long_body
+                && is_within(DEEPEST_TIME_LOOP)
+                && !self.timeline.is_recursive(body)
+                && self.steps_a_state(body, id)
+        };
         if has_calls && self.timeline.is_recursive(body) && self.extent(body, id).is_none() {
             Err(Cause::Recursive)
         } else if !is_within(DEEPEST_CHECKPOINTED_LOOP) && !is_time_loop() {
@@ -147,13 +156,26 @@ impl Planner<'_> {
                 }
             }
         }
+        let saved: FxHashSet<_> = self
+            .logged
+            .iter()
+            .filter(|(_, saving)| **saving != Saving::Always)
+            .map(|(&write, _)| self.overwrites.writes[write].step.instruction)
+            .collect();
         for &step in extent.steps.iter().filter(|step| matches!(step.action, Action::Store)) {
             let access = self.analysis.points_to.accesses(step).1.expect("a store writes");
+            if saved.contains(&step.instruction) {
+                tape += access.size as f64 * self.timeline.frequency(step.body, step.instruction.block());
+            }
             if !access.objects().all(|object| extent.local.contains(&object)) {
                 written += access.size as f64 * self.timeline.frequency(step.body, step.instruction.block());
             }
         }
-        tape > LEAST_TAPE_FOR_OUTPUT * written || self.steps_a_state(extent.body, extent.id)
+        // Past the usual depth, a loop must have more than the addresses of other records.
+        let frequency = self.timeline.frequency(extent.body, bodies[extent.body].cfg.loops[extent.id].header);
+        let is_deep = frequency > (ASSUMED_TRIPS as f64).powi(DEEPEST_CHECKPOINTED_LOOP);
+        let is_small = is_deep && tape < frequency * (8 * ASSUMED_TRIPS) as f64;
+        !is_small && (tape > LEAST_TAPE_FOR_OUTPUT * written || self.steps_a_state(extent.body, extent.id))
     }
 
     /// A loop's checkpoint, if it goes with those that there are.

@@ -4,7 +4,8 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
 use crate::analysis::{Action, ObjectId, Step};
-use crate::ir::Value;
+use crate::ir::{Op, Value};
+use crate::known::library::Effect;
 use crate::linear::Entry;
 use crate::plan::Planner;
 use crate::prepare::{BodyId, LoopId};
@@ -19,6 +20,8 @@ pub struct Extent {
     pub local: FxHashSet<ObjectId>,
     /// Objects that it makes, and that may outlive their iteration.
     pub carried: IndexSet<ObjectId>,
+    /// Older variables that only the loop uses, and that each iteration starts by filling.
+    pub renewed: FxHashSet<ObjectId>,
 }
 
 impl Planner<'_> {
@@ -50,15 +53,54 @@ impl Planner<'_> {
             next += 1;
         }
         let made: IndexSet<_> = steps.iter().filter_map(|step| points_to.made_by(step.instruction)).collect();
-        let older = points_to
-            .objects
-            .indices()
-            .filter(|object| !made.contains(object) && !self.is_made_later(*object, body, id));
-        let seen =
-            points_to.reachable_from(older.chain(crossing.iter().flat_map(|&value| points_to.objects_of(value))));
+        let is_older = |object: &ObjectId| !made.contains(object) && !self.is_made_later(*object, body, id);
+        let mut renewed = self.filled_first(body, id);
+        let seen = loop {
+            let older = points_to.objects.indices().filter(|object| is_older(object) && !renewed.contains(object));
+            let is_renewed = |value: &&Value| {
+                value.op() != Op::Phi && points_to.objects_of(**value).all(|object| renewed.contains(&object))
+            };
+            let given =
+                crossing.iter().filter(|value| !is_renewed(value)).flat_map(|&value| points_to.objects_of(value));
+            let seen = points_to.reachable_from(older.chain(given));
+            if renewed.is_disjoint(&seen) {
+                break seen;
+            }
+            renewed.retain(|object| !seen.contains(object));
+        };
         let (carried, local): (Vec<_>, Vec<_>) = made.into_iter().partition(|object| seen.contains(object));
         let (local, carried) = (local.into_iter().collect(), carried.into_iter().collect());
-        (!callees.contains(&body)).then_some(Extent { body, id, callees, steps, local, carried })
+        (!callees.contains(&body)).then_some(Extent { body, id, callees, steps, local, carried, renewed })
+    }
+
+    /// The variables that a loop fills whole before any other use of their addresses, all of which are in it.
+    fn filled_first(&self, body: BodyId, id: LoopId) -> FxHashSet<ObjectId> {
+        let (cfg, points_to) = (&self.analysis.program.bodies[body].cfg, &self.analysis.points_to);
+        let filled = |step: &Step| {
+            let (fill, variable) = (step.instruction, step.instruction.operand(0));
+            let object = points_to.made_by(variable).filter(|_| variable.op() == Op::Alloca)?;
+            let (mut pending, size) = (variable.users(), points_to.objects[object].size?);
+            while let Some(user) = pending.pop() {
+                let follows = || {
+                    cfg.contains(id, user.block())
+                        && cfg.analyses.dominates(fill.block(), user.block())
+                        && self.timeline.time(user) >= self.timeline.time(fill)
+                };
+                match user.op() {
+                    _ if !cfg.is_live(user.block()) || !self.originals.contains(&user) => {}
+                    Op::Gep => pending.extend(user.users()),
+                    _ if follows() => {}
+                    _ => return None,
+                }
+            }
+            (fill.operand(2).as_integer() == Some(size as i64) && !self.analysis.escaped.contains(&object))
+                .then_some(object)
+        };
+        self.steps_in(body, id)
+            .iter()
+            .filter(|step| matches!(step.action, Action::Library(Effect::Fill)))
+            .filter_map(filled)
+            .collect()
     }
 
     /// What is allocated only after a loop can hold nothing from it that did not leave by another way.

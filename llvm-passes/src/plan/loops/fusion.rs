@@ -74,7 +74,9 @@ impl Planner<'_> {
     fn objects_read(&self, extent: &Extent) -> Result<FxHashSet<ObjectId>, No> {
         let mut known = FxHashMap::default();
         let mut is_private = |object: ObjectId| {
-            extent.local.contains(&object) || *known.entry(object).or_insert_with(|| self.is_scratch(object, extent.id))
+            extent.local.contains(&object)
+                || extent.renewed.contains(&object)
+                || *known.entry(object).or_insert_with(|| self.is_scratch(object, extent.id))
         };
         let mut read = FxHashSet::default();
         for entry in self.entries_in(extent) {

@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::ir::{Op, Value};
 use crate::linear::{Operation, Place, Shape, Slot, base_of};
-use crate::model::limits::{LARGEST_REORDERED_LOOP, MOST_OVERLAP_TESTS, WIDEST_STENCIL};
+use crate::model::limits::{FEWEST_VERSIONED_GUARDS, LARGEST_REORDERED_LOOP, MOST_OVERLAP_TESTS, WIDEST_STENCIL};
 use crate::plan::Planner;
 use crate::prepare::{BodyId, Cfg, LoopId};
 
@@ -26,6 +26,8 @@ pub struct Reversal {
     pub is_ascending: bool,
     /// Ascending is valid only where this holds.
     pub condition: Option<Value>,
+    /// The condition includes that these places have shadows.
+    pub guards: IndexSet<Value>,
     /// Only while ascending.
     pub gathers: Vec<Gather>,
     /// Only while ascending: loads whose adjoint replaces that of a later store, which has this shadow and offset.
@@ -139,12 +141,18 @@ impl Planner<'_> {
             reversal.gathers = gathers(cfg, &streams, size);
             reversal.updates = updates(&streams, is_same);
         }
+        // LLVM takes the tests for a shadow out of a small loop by itself.
+        let guards =
+            streams.iter().filter_map(|stream| stream.place.guard).filter(|&guard| cfg.scope_of(guard) != Some(id));
+        let has_many_guards =
+            blocks.len() == 1 && reversal.may_vectorise && guards.clone().count() >= FEWEST_VERSIONED_GUARDS;
         // A second version of the loop pays only if the first would be much slower.
-        let pays = !reversal.gathers.is_empty() || !reversal.updates.is_empty();
+        let pays = has_many_guards || !reversal.gathers.is_empty() || !reversal.updates.is_empty();
         let can_check = clashes.iter().all(|(store, other)| distance(cfg, store, other).is_none());
         let apart = if pays && can_check { self.stretches(cfg, id, &streams, &clashes) } else { None };
         let apart = apart.unwrap_or_default();
         reversal.is_ascending = clashes.is_empty() || !apart.is_empty();
+        reversal.guards.extend(guards.filter(|_| has_many_guards && reversal.is_ascending));
         reversal.gathers.retain(|_| reversal.is_ascending);
         reversal.updates.retain(|loaded, _| !reversal.gathers.iter().any(|gather| gather.leads.contains_key(loaded)));
         Some(ReversalRecipe { reversal, apart })

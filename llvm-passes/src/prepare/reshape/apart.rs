@@ -14,7 +14,8 @@ pub struct ContestedLoop {
     pub header: Block,
     /// Each load, with a store that may reach the same bytes.
     pub pairs: IndexSet<(Value, Value)>,
-    /// The loads that can go before the loop, once they are apart from those stores.
+    /// The loads that can go before the loop, once they are apart from those stores. Their addresses are computed
+    /// from earlier ones, and from what the loop does not change.
     pub fixed: Vec<Value>,
 }
 
@@ -29,9 +30,22 @@ fn suits_update(analyses: &Analyses, header: Block, reads: &Stream, writes: &Str
         && std::iter::successors(load.at.next(), |at| at.next()).any(|at| at == store.at)
 }
 
+type Copies = IndexMap<Value, Value>;
+
+/// Computes a value before its loop too.
+fn hoist(shape: &Loop, value: Value, copies: &mut Copies) -> Value {
+    if !shape.makes(value) || copies.contains_key(&value) {
+        return copies.get(&value).copied().unwrap_or(value);
+    }
+    let copy = Builder::before(shape.preheader.terminator()).copy(value, |_, operand| hoist(shape, operand, copies));
+    copies.insert(value, copy);
+    copy
+}
+
 /// `None` if that takes too many comparisons.
-fn test(analyses: &Analyses, shape: &Loop, pairs: &IndexSet<(Value, Value)>) -> Option<Value> {
-    let streams = |accesses: IndexSet<Value>| analyses.streams(accesses.into_iter().map(Member::of));
+fn test(analyses: &Analyses, shape: &Loop, pairs: &IndexSet<(Value, Value)>, hoisted: &Copies) -> Option<Value> {
+    let member = |at: Value| Member { at, ..Member::of(hoisted.get(&at).copied().unwrap_or(at)) };
+    let streams = |accesses: IndexSet<Value>| analyses.streams(accesses.into_iter().map(member));
     let reads = streams(pairs.iter().map(|pair| pair.0).collect());
     let writes = streams(pairs.iter().map(|pair| pair.1).collect());
     // The rows of one array are tested together, unless the store is to that array too.
@@ -69,22 +83,21 @@ pub fn keep_apart(function: Function, loops: Vec<ContestedLoop>) -> Vec<(Value, 
     let (shapes, mut tested) = (analyses.loops(), Vec::new());
     for contested in loops {
         let shape = &shapes[&contested.header];
-        let Some(condition) = test(&analyses, shape, &contested.pairs) else { continue };
-        let address = |load: &Value| Some(analyses.expand_range(load.operand(0), shape.header)?[0]);
-        let addresses: Vec<_> = contested.fixed.iter().map(address).collect();
-        tested.push((shape, condition, addresses, contested));
+        let mut hoisted = Copies::new();
+        for &load in &contested.fixed {
+            hoist(shape, load, &mut hoisted);
+        }
+        let condition = test(&analyses, shape, &contested.pairs, &hoisted);
+        tested.extend(condition.map(|condition| (shape, condition, hoisted, contested.pairs)));
     }
     drop(analyses);
     let mut apart = Vec::new();
-    for (shape, condition, addresses, ContestedLoop { pairs, fixed, .. }) in tested {
+    for (shape, condition, hoisted, pairs) in tested {
         Copy::unless(shape, condition).blocks[&shape.latch].terminator().mark_fallback();
-        let entrance = shape.header.predecessors().into_iter().find(|from| !shape.blocks.contains(from));
-        let start = entrance.expect("it has a preheader").terminator();
-        for (load, address) in fixed.into_iter().zip(addresses) {
-            load.set_operand(0, address.expect("it has a range"));
-            load.move_before(start);
+        apart.extend(pairs.into_iter().filter(|(load, _)| !hoisted.contains_key(load)));
+        for (value, copy) in hoisted {
+            value.replace_with(copy);
         }
-        apart.extend(pairs.into_iter().filter(|&(load, _)| shape.makes(load)));
     }
     apart
 }
