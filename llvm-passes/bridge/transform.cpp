@@ -1,4 +1,5 @@
 // Thin calls into LLVM's cloning, inlining and block utilities.
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
@@ -107,7 +108,18 @@ void adjoin_mark_fallback(Instruction *back) {
   back->setMetadata(LLVMContext::MD_loop, loop);
 }
 
-bool adjoin_is_fallback(Instruction *back) { return back->hasMetadata(LLVMContext::MD_loop); }
+bool adjoin_is_fallback(Instruction *back) {
+  return findOptionMDForLoopID(back->getMetadata(LLVMContext::MD_loop), "llvm.loop.disable_nonforced");
+}
+
+void adjoin_ask_for_jam(Instruction *back, uint32_t count) {
+  LLVMContext &context = back->getContext();
+  Metadata *hint[] = {MDString::get(context, "llvm.loop.unroll_and_jam.count"),
+                      ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(context), count))};
+  MDNode *loop = MDNode::getDistinct(context, {nullptr, MDNode::get(context, hint)});
+  loop->replaceOperandWith(0, loop);
+  back->setMetadata(LLVMContext::MD_loop, loop);
+}
 
 // From `start` on, until that is reached again, accesses of different groups are to different memory.
 void adjoin_declare_apart(Instruction *start, Instruction **accesses, const uint32_t *groups, size_t count) {

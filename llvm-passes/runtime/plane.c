@@ -90,6 +90,14 @@ NOINLINE const Window *__adjoin_make_span(Plane *plane, uintptr_t start, uintptr
   return window ? window : grow(plane, start, end);
 }
 
+NOINLINE void __adjoin_clear_span(Plane *plane, uintptr_t start, uintptr_t end) {
+  for (size_t at = first_reaching(plane, start); at < plane->count && plane->stretches[at].window.start < end; at++) {
+    const Window *window = &plane->stretches[at].window;
+    uintptr_t low = start > window->start ? start : window->start, high = end < window->end ? end : window->end;
+    memset((char *)(low + window->distance), 0, high - low);
+  }
+}
+
 NOINLINE void __adjoin_drop_plane(Plane *plane) {
   for (size_t i = 0; i < plane->count; i++) free(plane->stretches[i].block);
   free(plane->stretches);

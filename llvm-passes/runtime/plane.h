@@ -25,6 +25,7 @@ typedef struct Plane {
 const Window *__adjoin_find_span(Plane *plane, uintptr_t start, uintptr_t end);
 // May move what is there already.
 const Window *__adjoin_make_span(Plane *plane, uintptr_t start, uintptr_t end);
+void __adjoin_clear_span(Plane *plane, uintptr_t start, uintptr_t end);
 void __adjoin_drop_plane(Plane *plane);
 
 // A plane may also have a bit for each byte of memory. This passes the marked bytes from `*start` on, marks the next

@@ -10,13 +10,14 @@
 
 enum { PAGE = 256, CELL = 16 };
 
-// A zero need not be moved, unless it has a derivative of its own.
-// And what is differentiated again keeps to pages, which the analysis can follow.
+// What is differentiated again moves zeros too, since they have derivatives of their own. And it keeps to pages,
+// which the analysis can follow.
 #ifdef IS_PLAIN
 #define MATTERS(derivative, width) true
 #define USES_PLANES(tape, kind) false
 #else
-#define MATTERS(derivative, width) memcmp(derivative, (const char[CELL]){0}, width)
+#define MATTERS(derivative, width) \
+  ((width) == 8 ? memcmp(derivative, &(uint64_t){0}, 8) : memcmp(derivative, (const char[CELL]){0}, width))
 #define USES_PLANES(tape, kind) (((kind) == FLOAT || (kind) == DOUBLE) && !(tape)->has_threads && !(tape)->leader)
 #endif
 
@@ -157,6 +158,10 @@ static bool is_array(const char *ends, size_t period, size_t width) {
   return period % width == 0;
 }
 
+static bool is_in_table(unsigned how, const char *shadow, const char *primal) {
+  return shadow == primal && how & SIDE_IF_UNSHADOWED && !(how & ABSENT);
+}
+
 // Does to derivatives of one kind what a copy from `source` to `target` calls for: copies tangents,
 // or moves adjoints back. `ends` marks the bytes, within each `period`, at which a float may end.
 NOINLINE void __adjoin_copy_derivatives(Tape *tape, int reverse, size_t bytes, const char *ends, size_t period,
@@ -164,7 +169,12 @@ NOINLINE void __adjoin_copy_derivatives(Tape *tape, int reverse, size_t bytes, c
                                         unsigned source_how, char *source_shadow, const char *source,
                                         void (*add_other)(char *, const char *)) {
   size_t width = width_of(target_how & KIND);
-  if (USES_PLANES(tape, target_how & KIND) && !(target_how & CHECK_ALIGNMENT) && is_array(ends, period, width)) {
+  bool is_linear = USES_PLANES(tape, target_how & KIND), is_to_table = is_in_table(target_how, target_shadow, target);
+  if (is_linear && is_to_table && source_how & ABSENT) return __adjoin_clear_planes(tape, target_how & KIND, target, bytes);
+  // Where the data has no float, the table has zeros. So within it, any bytes may pass for an array.
+  bool is_within_table = is_linear && is_to_table && is_in_table(source_how, source_shadow, source) &&
+                         ((uintptr_t)target | (uintptr_t)source) % width == 0 && __adjoin_is_aligned(tape, target_how & KIND);
+  if (is_within_table || (is_linear && !(target_how & CHECK_ALIGNMENT) && is_array(ends, period, width))) {
     if (!(bytes -= bytes % width)) return;
     // Making room for one side may move the other.
     array_cells(tape, source_how, source_shadow, source, bytes);

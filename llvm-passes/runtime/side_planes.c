@@ -37,6 +37,27 @@ NOINLINE char *__adjoin_plane_cells(Tape *tape, unsigned kind, const char *start
   return window ? (char *)((uintptr_t)start + window->distance) : NULL;
 }
 
+// The floats of one phase whose last bytes are among these.
+static Range floats_ending_in(size_t key, const char *start, size_t bytes) {
+  size_t width = (key & KIND) == FLOAT ? 4 : 8, phase = key >> PHASE_SHIFT;
+  uintptr_t low = (uintptr_t)start + 1 - width, high = low + bytes;
+  return (Range){(char *)(low + (phase - low) % width), (char *)(high + (phase - high) % width)};
+}
+
+NOINLINE void __adjoin_clear_planes(Tape *tape, unsigned kind, const char *start, size_t bytes) {
+  for (SidePlane *known = tape->planes; known; known = known->next) {
+    Range floats = floats_ending_in(known->key, start, bytes);
+    if ((known->key & KIND) == kind) __adjoin_clear_span(&known->plane, (uintptr_t)floats.start, (uintptr_t)floats.end);
+  }
+}
+
+// Whether the table has floats of this kind only where they are aligned.
+NOINLINE bool __adjoin_is_aligned(const Tape *tape, unsigned kind) {
+  for (const SidePlane *known = tape->planes; known; known = known->next)
+    if ((known->key & KIND) == kind && known->key >> PHASE_SHIFT) return false;
+  return true;
+}
+
 NOINLINE void __adjoin_drop_side_planes(Tape *tape) {
   for (SidePlane *known; (known = tape->planes); free(known)) {
     tape->planes = known->next;

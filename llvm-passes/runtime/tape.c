@@ -148,6 +148,22 @@ NOINLINE void __adjoin_defer_shadow_free(Tape *tape, void (*release)(void *, siz
   if (shadow != primal && !__adjoin_holds(tape, shadow)) __adjoin_defer_free(tape, release, shadow, first, second);
 }
 
+// A path that throws frees the function's objects and knows nothing of their shadows. So the tape has a list of those.
+NOINLINE __attribute__((malloc)) void *__adjoin_allocate_shadow(Tape *tape, size_t bytes) {
+  Listed *head = bytes <= PTRDIFF_MAX ? malloc(sizeof *head + bytes) : NULL;
+  if (!head) return NULL;
+  *head = (Listed){tape->listed, &tape->listed};
+  if (head->next) head->next->link = &head->next;
+  return (tape->listed = head) + 1;
+}
+
+NOINLINE void __adjoin_free_shadow(void *shadow) {
+  if (!shadow) return;
+  Listed *head = (Listed *)shadow - 1;
+  if ((*head->link = head->next)) head->next->link = head->link;
+  free(head);
+}
+
 NOINLINE Tape *__adjoin_begin(void) {
   for (int i = 0; i < IDLE_TAPES; i++) {
     if (!atomic_load_explicit(&__adjoin_idle_tapes[i], memory_order_relaxed)) continue;
@@ -164,6 +180,7 @@ __attribute__((always_inline)) void __adjoin_record_peak(size_t bytes) {
 static void empty(Tape *tape) {
   __adjoin_run_deferred(tape, NULL, 1);
   if (tape->pages) __adjoin_drop_side_pages(tape);
+  while (tape->listed) __adjoin_free_shadow(tape->listed + 1);
   if (tape->planes) __adjoin_drop_side_planes(tape);
   if (tape->has_caches) {
     Caches *caches = caches_of(tape);

@@ -26,6 +26,12 @@ typedef struct Deferred {
   size_t first, second;
 } Deferred;
 
+// Heads a shadow.
+typedef struct Listed {
+  _Alignas(16) struct Listed *next;
+  struct Listed **link;
+} Listed;
+
 typedef struct SidePage {
   uintptr_t key;
   char *bytes;
@@ -75,6 +81,8 @@ typedef struct Tape {
   struct Member *member;
   // Guards what threads share of a leader, and the lists of chunks of its helpers.
   atomic_bool lock;
+  // The shadows that forward mode has allocated and not freed.
+  struct Listed *listed;
   // What spare_shadows.c has mapped.
   struct SpareRange *spare_shadows;
   // Stands in for the derivative of memory that has none.

@@ -102,19 +102,15 @@ impl Analysis {
     }
 
     pub(super) fn contested_loops(&self) -> IndexMap<BodyId, Vec<ContestedLoop>> {
-        let (mut steps_in, mut found) = (IndexMap::<_, Vec<Step>>::new(), IndexMap::<_, Vec<_>>::new());
+        let mut found = IndexMap::<_, Vec<_>>::new();
         if self.steps.len() > LARGEST_REFINED_PROGRAM || !self.teams.regions.is_empty() {
             return found;
         }
-        for &step in &self.steps {
-            let cfg = &self.program.bodies[step.body].cfg;
-            if let Some(id) = cfg.scope_of(step.instruction).filter(|&id| cfg.loops[id].is_innermost) {
-                steps_in.entry((step.body, id)).or_default().push(step);
-            }
-        }
-        for ((body, id), steps) in steps_in {
-            if let Some(contested) = self.contest_in(&self.program.bodies[body].cfg, id, &steps) {
-                found.entry(body).or_default().push(contested);
+        for (index, body) in self.program.bodies.iter_enumerated() {
+            for id in body.cfg.loops.indices().filter(|&id| body.cfg.loops[id].is_innermost) {
+                if let Some(contested) = self.contest_in(&body.cfg, id, self.steps_in(index, id)) {
+                    found.entry(index).or_default().push(contested);
+                }
             }
         }
         found

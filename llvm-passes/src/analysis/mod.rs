@@ -59,8 +59,9 @@ use typing::Typing;
 
 use crate::ir::{Function, Op, Value};
 use crate::known::library::Effect;
-use crate::model::{Activity, Diagnostic, Element, Mode};
-use crate::prepare::{BodyId, Instances, Program, ROOT};
+use crate::model::limits::MOST_GUARDED_TARGETS;
+use crate::model::{Activity, Diagnostic, Element, Mode, Progress};
+use crate::prepare::{BodyId, Instances, LoopId, Program, ROOT};
 
 /// A request, in terms of the prepared root function.
 pub struct Goal {
@@ -163,6 +164,10 @@ fn resolve_calls(
     let calls: Vec<_> = indirect.map(|step| (step, callees(step.instruction, points_to, users_functions))).collect();
     let mut has_new_guards = false;
     for (step, (targets, _)) in &calls {
+        if targets.len() > MOST_GUARDED_TARGETS && instances.dispatch(step.body, step.instruction, targets)? {
+            has_new_guards = true;
+            continue;
+        }
         for &target in targets {
             if instances.guard(step.body, step.instruction, target)? {
                 log::trace!("a call through a pointer in {} may be of {}", step.body, target.name());
@@ -186,8 +191,12 @@ impl Analysis {
         let mut outlines = Outlines::new(goal.mode, true);
         let (outside, mut joined) = (Rc::new(Outside::of(goal, users_functions)), IndexSet::new());
         let (mut may_share, mut may_version) = (goal.shares_instances, goal.versions_loops);
+        let mut progress = Progress::default();
         loop {
             let program = instances.program()?;
+            progress.check(|| {
+                format!("analysing the {} functions that `{}` reaches", program.bodies.len(), program.bodies[ROOT].name)
+            });
             outlines.add_all(&program)?;
             let steps = steps_of(&program, &outlines);
             distrust_types_if_disguised(&steps);
@@ -373,6 +382,14 @@ impl Analysis {
     pub fn steps_of(&self, body: BodyId) -> &[Step] {
         let steps = &self.steps;
         &steps[steps.partition_point(|step| step.body < body)..steps.partition_point(|step| step.body <= body)]
+    }
+
+    /// Those of a loop and of the loops inside it.
+    pub fn steps_in(&self, body: BodyId, id: LoopId) -> &[Step] {
+        let (steps, cfg) = (self.steps_of(body), &self.program.bodies[body].cfg);
+        let (first, count) = (cfg.index_of(cfg.loops[id].header), cfg.loops[id].blocks.len());
+        let before = |index| steps.partition_point(|step| cfg.index_of(step.instruction.block()) < index);
+        &steps[before(first)..before(first + count)]
     }
 
     pub fn is_given(&self, object: ObjectId) -> bool {

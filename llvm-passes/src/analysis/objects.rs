@@ -135,26 +135,43 @@ impl Fact for Targets {
     const BLENDS: bool = true;
 
     fn absorb(&mut self, other: &Self) -> bool {
-        let mut changed = false;
-        for (object, at) in other.iter() {
-            match self.0.binary_search_by_key(&object, |target| target.object) {
-                Ok(index) if self.0[index].at.covers(at) => continue,
-                Ok(index) => {
-                    let known = &mut self.0[index];
+        let (mut changed, known_count, mut index) = (false, self.0.len(), 0);
+        for &Target { object, at, .. } in &other.0 {
+            index = skip_to(&self.0[..known_count], index, object);
+            match self.0[..known_count].get_mut(index).filter(|known| known.object == object) {
+                Some(known) if known.at.covers(at) => continue,
+                Some(known) => {
                     known.moves = known.moves.saturating_add(1);
                     known.at =
                         if known.moves > Self::MOVES_BEFORE_WIDENING { known.at.widen(at) } else { known.at.join(at) };
                 }
-                Err(index) => self.0.insert(index, Target { object, at, moves: 0 }),
+                None => self.0.push(Target { object, at, moves: 0 }),
             }
             changed = true;
+        }
+        if self.0.len() > known_count {
+            // Two sorted runs, which this merges.
+            self.0.sort_by_key(|target| target.object);
         }
         changed
     }
 
     fn includes(&self, other: &Self) -> bool {
-        other.iter().all(|(object, at)| self.get(object).is_some_and(|known| known.covers(at)))
+        let mut index = 0;
+        other.0.len() <= self.0.len()
+            && other.0.iter().all(|wanted| {
+                index = skip_to(&self.0, index, wanted.object);
+                self.0.get(index).is_some_and(|known| known.object == wanted.object && known.at.covers(wanted.at))
+            })
     }
+}
+
+/// The first target from `index` on that is not below an object.
+fn skip_to(targets: &[Target], mut index: usize, object: ObjectId) -> usize {
+    while index < targets.len() && targets[index].object < object {
+        index += 1;
+    }
+    index
 }
 
 /// The bytes that one instruction may read or write through one pointer.

@@ -114,7 +114,7 @@ impl Offsets {
 }
 
 /// `size` bytes that start at one of some offsets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Span {
     pub at: Offsets,
     pub size: u64,

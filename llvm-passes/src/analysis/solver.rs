@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::action::Action;
@@ -15,6 +15,7 @@ use super::points_to::{PointsTo, Step};
 use super::vtables::vtable_slot;
 use crate::ir::{ModRef, Op, Value};
 use crate::known::library::{END_CATCH, Effect};
+use crate::model::Progress;
 use crate::model::limits::LARGEST_ITEMISED_COPY;
 use crate::prepare::{BodyId, IS_FLOAT, Program, WAS_FLOAT};
 
@@ -58,10 +59,12 @@ pub fn solve(program: &Program, steps: &[Step], outside: &Outside, facts: Points
         hidden,
         measured,
     };
+    let mut progress = Progress::default();
     loop {
         while let Some(next) = solver.queue.pop_front() {
             (solver.is_queued[next], solver.current) = (false, next);
             solver.visit(solver.steps[next]);
+            progress.tick(|| format!("finding what {} objects point to", solver.facts.objects.len()));
         }
         let count = |solver: &Solver| solver.hidden.len() + solver.measured.as_ref().map_or(0, IndexSet::len);
         let known = count(&solver);
@@ -327,9 +330,11 @@ impl Solver<'_> {
             return;
         }
         let has_words = value.ty().float_kind().is_none() && !is_labelled(WAS_FLOAT) && width >= WORD;
-        for (object, span) in written.into_iter().flat_map(|access| access.places) {
+        if let Some(written) = written {
             let targets = self.read(value);
-            self.put(object, span, &targets);
+            for (object, span) in written.places {
+                self.put(object, span, &targets);
+            }
         }
         let (Some(read), mut found) = (read, Targets::default()) else { return };
         for &(object, span) in &read.places {
@@ -354,19 +359,20 @@ impl Solver<'_> {
             self.read(pointer);
         }
         let (Some(source), Some(target)) = self.facts.accesses(step) else { return };
-        let mut moved = Vec::new();
+        let mut moved = IndexMap::<Span, Targets>::new();
         for &(object, span) in &source.places {
-            for (cell, targets) in self.cells(object, span) {
-                moved.extend(cell.relative_to(span).map(|at| (Span { at, size: cell.size }, targets)));
+            self.facts.objects[object].readers.insert(self.current);
+            for cell in self.facts.objects[object].cells.iter() {
+                if let Some(at) = cell.span.relative_to(span).filter(|_| span.size > 0) {
+                    moved.entry(Span { at, size: cell.span.size }).or_default().absorb(&cell.fact);
+                }
             }
             let words = Offsets::steps(WORD, span.size);
             let is_itemised = span.size <= LARGEST_ITEMISED_COPY && self.facts.origin(object).is_shadowed_by_caller();
             let groups = if is_itemised { words.iter().map(Offsets::exactly).collect() } else { vec![words] };
             for at in groups.into_iter().filter(|_| span.size >= WORD) {
-                moved.push((
-                    Span { at, size: WORD },
-                    self.facts.initial_targets(object, span.at.plus(at), &source, self.outside),
-                ));
+                let initial = self.facts.initial_targets(object, span.at.plus(at), &source, self.outside);
+                moved.entry(Span { at, size: WORD }).or_default().absorb(&initial);
             }
         }
         for (object, span) in target.places {

@@ -44,6 +44,7 @@ pub(super) fn report(subject: &Subject, plan: &DevicePlan) -> Report {
         }
     };
     Report {
+        warnings: Vec::new(),
         function: request.function.clone(),
         name: request.name.clone(),
         elements: subject.analysis.elements[..request.activities.len()].to_vec(),

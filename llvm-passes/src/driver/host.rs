@@ -34,6 +34,10 @@ extern "C" fn run(module: Module, stage: Stage) -> bool {
             function.forbid_optimisation();
         }
     }
+    // Not one of the host's warnings, which `-Werror` would make fail a build that works.
+    for warning in outcome.reports.iter().flat_map(|report| &report.warnings) {
+        eprintln!("adjoin: warning: {warning}");
+    }
     if module.wants_remarks() {
         for report in &outcome.reports {
             remark_on(module, report);

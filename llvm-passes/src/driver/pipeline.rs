@@ -10,7 +10,7 @@ use crate::known::marks::PLAIN;
 use crate::known::supplied::Choice;
 use crate::linear::{Linear, Linearised, Width, connect_runtime, is_mostly_streams, linearise_wide};
 use crate::model::{Diagnostic, Form, Kind, Mode, Observer, Options, Phase, Report, Request};
-use crate::plan::{Plan, describe_loops, describe_values, make_plain};
+use crate::plan::{Plan, describe_loops, describe_values, make_plain, warnings};
 use crate::prepare::{Instances, Settings};
 use crate::tidy::Tidying;
 use crate::{checker, device, materialise};
@@ -68,7 +68,8 @@ impl Job<'_> {
         let options = self.options();
         let attempt = |inlines| {
             let settings = Settings { inlines, rules, serve_nested };
-            let versions_loops = self.request.mode == Mode::Reverse && options.saves_on_demand();
+            let versions_loops =
+                options.saves_on_demand() && (self.request.mode == Mode::Reverse || self.form.width > 1);
             let goal = Goal { shares_instances: inlines, versions_loops, ..interface.goal() };
             let mut instances = Instances::of(self.original, settings)?;
             match Analysis::of(&mut instances, &goal, self.users_functions) {
@@ -129,6 +130,7 @@ impl Job<'_> {
             let records = plan.functions.iter().flat_map(|function| function.records.values());
             report.tape_slots = records.map(|record| record.offsets.len()).sum();
             report.notes = describe_values(&analysis.program, linearised, plan);
+            report.warnings = warnings(&analysis.program, plan);
             report.loops = describe_loops(&analysis.program, plan);
             (self.observer)(Phase::Plan, &format_args!("{}{}", plan.listing(&analysis.program), report.listing()));
         }

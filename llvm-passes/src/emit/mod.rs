@@ -2,6 +2,7 @@
 
 mod aliasing;
 mod allocation;
+mod fission;
 mod given_shadows;
 mod interface;
 mod lookup;
@@ -54,11 +55,13 @@ fn emit_tangent(memory: &MemoryEmitter, linearised: &Linearised, interface: &Int
     let (analysis, mut edits) = (memory.analysis, Edits::new(linearised));
     interface.test_given_shadows(analysis, &linearised.bodies[ROOT]);
     let repeatable = speculation::repeatable_loops(analysis);
-    let guards = tangent::emit(memory, linearised, &mut edits);
+    let splittable = fission::splittable_loops(analysis, linearised);
+    let emitted = tangent::emit(memory, linearised, &mut edits);
     ruled::emit(analysis, linearised, None, &mut edits);
     let uses_tape = uses_tape(linearised);
     let mut functions = edits.apply(&analysis.program, linearised);
-    speculation::speculate(&repeatable, &guards);
+    fission::split(&splittable, &emitted.directions, interface.width.0);
+    speculation::speculate(&repeatable, &emitted.guards);
     let sweeps = Sweeps { forward: &functions, reverse: &IndexVec::new(), copies: &[] };
     let tasks = parallel::emit(memory, linearised, None, &sweeps);
     functions[ROOT] = interface.wrap(&wrapper::Root {

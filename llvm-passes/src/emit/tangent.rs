@@ -5,24 +5,33 @@ use rustc_hash::FxHashMap;
 use super::memory::{Insertion, MemoryEmitter};
 use super::ruled::SweepArguments;
 use super::signatures::Edits;
+use crate::analysis::Reach;
 use crate::ir::{Builder, FastMath, IntTest, Op, Type, Value};
 use crate::linear::{Entry, Factor, Linear, Linearised, Operation, Slot, Term, arithmetic};
 use crate::model::Mode;
+use crate::runtime;
 
 struct TangentSweep<'a> {
     memory: &'a MemoryEmitter<'a>,
     linearised: &'a Linearised,
     linear: &'a Linear,
     tangents: FxHashMap<Slot, Value>,
-    guards: &'a mut Vec<Value>,
+    emitted: &'a mut Emitted,
 }
 
-/// Returns the guards that a loop may try to do without.
-pub fn emit(memory: &MemoryEmitter, linearised: &Linearised, edits: &mut Edits) -> Vec<Value> {
-    let mut guards = Vec::new();
+#[derive(Default)]
+pub struct Emitted {
+    /// The guards that a loop may try to do without.
+    pub guards: Vec<Value>,
+    /// For each plain store of tangents, its direction.
+    pub directions: FxHashMap<Value, u32>,
+}
+
+pub fn emit(memory: &MemoryEmitter, linearised: &Linearised, edits: &mut Edits) -> Emitted {
+    let mut emitted = Emitted::default();
     for (index, (body, linear)) in memory.analysis.program.bodies.iter().zip(&linearised.bodies).enumerate() {
         let mut sweep =
-            TangentSweep { memory, linearised, linear, tangents: FxHashMap::default(), guards: &mut guards };
+            TangentSweep { memory, linearised, linear, tangents: FxHashMap::default(), emitted: &mut emitted };
         let prologue = Builder::before(linear.prologue_end);
         for &(_, slot) in &linear.parameter_slots {
             sweep.tangents.insert(slot, prologue.placeholder(slot.shape.ty));
@@ -44,11 +53,16 @@ pub fn emit(memory: &MemoryEmitter, linearised: &Linearised, edits: &mut Edits) 
         }
         for &(free, shadow) in &linear.shadow_frees {
             let is_apart = Builder::before(free).compare(IntTest::LLVMIntNE, shadow, free.operand(0));
-            let arguments: Vec<_> = [shadow].into_iter().chain(free.arguments().into_iter().skip(1)).collect();
-            Builder::before(free.insert_if(is_apart)).call(free.callee().expect("a free is a direct call"), &arguments);
+            let builder = Builder::before(free.insert_if(is_apart));
+            if memory.analysis.points_to.objects_of(free.operand(0)).any(|object| linearised.listed.contains(&object)) {
+                runtime::call(&builder, "free_shadow", &[shadow]);
+            } else {
+                let arguments: Vec<_> = [shadow].into_iter().chain(free.arguments().into_iter().skip(1)).collect();
+                builder.call(free.callee().expect("a free is a direct call"), &arguments);
+            }
         }
     }
-    guards
+    emitted
 }
 
 impl TangentSweep<'_> {
@@ -65,7 +79,7 @@ impl TangentSweep<'_> {
         if result.value.ty().float_kind().is_none() {
             return self.apply(builder, Some(term), result.shape.ty);
         }
-        term.forward(builder, self.tangent(term.source), result.shape.ty, self.guards)
+        term.forward(builder, self.tangent(term.source), result.shape.ty, &mut self.emitted.guards)
     }
 
     fn combine(&mut self, builder: &Builder, result: Slot, terms: &[Term]) -> Option<Value> {
@@ -101,6 +115,8 @@ impl TangentSweep<'_> {
             Operation::Store { source: Some(source), shape, place } => {
                 self.memory.require_shadow(site, place);
                 self.memory.write(site, place, *shape, self.tangent(*source));
+                let store = entry.before.previous().filter(|_| place.reach == Reach::Direct && place.primal.is_none());
+                self.emitted.directions.extend(store.map(|store| (store, place.direction)));
             }
             Operation::Block { kind, target, source, bytes, ends } => {
                 self.memory.block(site, Mode::Forward, (*kind, ends), target, source.as_ref(), *bytes);

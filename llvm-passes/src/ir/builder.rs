@@ -280,6 +280,12 @@ impl Builder {
         call
     }
 
+    pub fn call_through(&self, pointer: Value, signature: Type, arguments: &[Value]) -> Value {
+        let (list, count) = (arguments.as_ptr().cast_mut().cast(), arguments.len() as u32);
+        // SAFETY: the slice has that many handles, which are transparent, and LLVM only reads it.
+        Value(unsafe { LLVMBuildCall2(self.raw, signature.0, pointer.0, list, count, UNNAMED) })
+    }
+
     /// A landing pad that catches nothing.
     pub fn cleanup_pad(&self) -> Value {
         let ty = self.module.structure(&[self.module.pointer(), self.module.integer(32)]);

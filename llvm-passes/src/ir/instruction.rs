@@ -125,7 +125,13 @@ impl Value {
         unsafe { ffi::adjoin_mark_fallback(self.raw_instruction()) }
     }
 
-    pub(super) fn closes_fallback(self) -> bool {
+    /// For the same branch: asks `loop-unroll-and-jam` to run so many iterations together.
+    pub fn ask_for_jam(self, count: u32) {
+        // SAFETY: it is live, and its kind is checked.
+        unsafe { ffi::adjoin_ask_for_jam(self.raw_instruction(), count) }
+    }
+
+    pub fn closes_fallback(self) -> bool {
         // SAFETY: it is live, and its kind is checked.
         unsafe { ffi::adjoin_is_fallback(self.raw_instruction()) }
     }

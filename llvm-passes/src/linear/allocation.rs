@@ -1,9 +1,14 @@
 //! Makes the shadows of the program's own variables and allocations.
 
+use rustc_hash::FxHashSet;
+
 use super::shadow::SHADOW_ALIGNMENT;
 use super::{Lineariser, ObjectShadow};
-use crate::analysis::Step;
+use crate::analysis::{Action, Analysis, ObjectId, Origin, Step};
 use crate::ir::{Builder, Function, Op, Value, types_of};
+use crate::known::declared::is_custom_allocation;
+use crate::known::library::Effect;
+use crate::known::marks::is_plain;
 use crate::model::Mode;
 use crate::model::limits::LARGEST_SHADOW_ON_STACK;
 use crate::prepare::ROOT;
@@ -25,6 +30,32 @@ fn allocate_again(builder: &Builder, allocator: Function, call: Value) -> Value 
     builder.call(quiet, &arguments)
 }
 
+/// The allocations whose shadows forward mode gets from the runtime, which frees those that are left. A free must know
+/// which kind it has, so none of them is freed where another may be.
+pub fn listed_objects(analysis: &Analysis, mode: Mode) -> FxHashSet<ObjectId> {
+    let (points_to, root) = (&analysis.points_to, analysis.program.bodies[ROOT].function);
+    if mode != Mode::Forward || !analysis.teams.regions.is_empty() || is_plain(root) || root.module().is_device_code() {
+        return FxHashSet::default();
+    }
+    let is_ours = |&object: &ObjectId| {
+        matches!(points_to.origin(object), Origin::Heap(site) if !is_custom_allocation(site))
+            && !analysis.is_given(object)
+    };
+    let mut listed: FxHashSet<_> = points_to.objects.indices().filter(is_ours).collect();
+    let frees = analysis.steps.iter().filter(|step| matches!(step.action, Action::Library(Effect::Free)));
+    let shadowed = |step: &Step| {
+        points_to.objects_of(step.instruction.operand(0)).filter(|&object| analysis.is_shadowed(object)).collect()
+    };
+    let freed: Vec<Vec<_>> = frees.map(shadowed).collect();
+    let is_mixed = |objects: &[ObjectId], listed: &FxHashSet<_>| {
+        objects.iter().any(|object| listed.contains(object)) && !objects.iter().all(|object| listed.contains(object))
+    };
+    while let Some(mixed) = freed.iter().find(|objects| is_mixed(objects, &listed)) {
+        listed.retain(|object| !mixed.contains(object));
+    }
+    listed
+}
+
 impl Lineariser<'_> {
     /// The bytes that an instruction allocates.
     pub(super) fn allocated_bytes(&self, builder: &Builder, step: Step) -> Value {
@@ -41,7 +72,7 @@ impl Lineariser<'_> {
 
     fn has_spare_bytes(&self, allocation: Value) -> bool {
         self.uses_spare_bytes
-            && !crate::known::declared::is_custom_allocation(allocation)
+            && !is_custom_allocation(allocation)
             && allocation.callee().is_some_and(|callee| !callee.name().starts_with('_'))
     }
 
@@ -53,6 +84,9 @@ impl Lineariser<'_> {
         let lasts = step.body == ROOT && at.block() == at.block().function().entry() && is_small;
         let shadow = match at.callee() {
             None if self.mode == Mode::Forward || lasts => builder.copy_with(at, &[]),
+            Some(_) if self.analysis.points_to.objects_of(at).any(|object| self.output.listed.contains(&object)) => {
+                runtime::call(&builder, "allocate_shadow", &[self.output.bodies[step.body].tape(), bytes])
+            }
             Some(_) if (self.mode == Mode::Forward || is_given) && self.has_spare_bytes(at) => {
                 builder.call(self.module.declare("malloc", at.ty().function(&[bytes.ty()])), &[bytes])
             }

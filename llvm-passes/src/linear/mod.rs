@@ -24,7 +24,7 @@ use index_vec::IndexVec;
 use indexmap::IndexMap;
 pub use operation::{Factor, Operation, Place, Shape, Slot, Term, undefined};
 pub use ruled::{Derivative, RuledCall};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 pub use shadow::base_of;
 pub use sites::{Sites, span};
 pub use teams::connect_runtime;
@@ -88,6 +88,8 @@ pub struct Linearised {
     pub mirrors: FxHashMap<Value, Value>,
     /// By allocation, for the first direction.
     pub object_shadows: FxHashMap<Value, ObjectShadow>,
+    /// The allocations whose shadows are the runtime's to free.
+    pub listed: FxHashSet<ObjectId>,
     /// The bytes of shadow that globals need.
     pub global_bytes: u64,
     /// Whether it has several directions.
@@ -183,7 +185,7 @@ pub fn linearise(analysis: &Analysis, mode: Mode) -> Linearised {
         analysis,
         module: analysis.program.module,
         mode,
-        output: Linearised::default(),
+        output: Linearised { listed: allocation::listed_objects(analysis, mode), ..Linearised::default() },
         shadows,
         guards,
         global_offsets,

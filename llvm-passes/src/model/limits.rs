@@ -31,6 +31,8 @@ pub const INLINING_ROUNDS: usize = 4;
 pub const LARGEST_INLINED_SHORTCUT: usize = 200;
 /// Copies may add this many instructions, and as many again as the templates have. Then call sites share.
 pub const SPARE_INSTRUCTIONS: usize = 40_000;
+/// Calls through pointers with more targets than this share one function that tests for them.
+pub const MOST_GUARDED_TARGETS: usize = 8;
 /// Instances of one target of calls through pointers.
 pub const MOST_GUARDED_COPIES: usize = 4;
 /// The most selects between a load and the addresses that it may read.
@@ -150,6 +152,14 @@ pub const LONGEST_TESTED_RUN: usize = 96;
 pub const MOST_IMPLIED_FINITE: usize = 2000;
 /// In instructions of the original, since the loop is written twice.
 pub const LARGEST_SPECULATED_LOOP: usize = 2000;
+/// Directions that a cheap loop takes at once.
+pub const DIRECTIONS_TOGETHER: u32 = 2;
+/// It takes more if its copies would have more instructions of the original than this.
+pub const LARGEST_SPLIT_LOOPS: usize = 1000;
+/// Rows of a product whose sums advance together.
+pub const JAMMED_ROWS: u32 = 8;
+/// Instructions in the loop over one such row.
+pub const LARGEST_JAMMED_LOOP: usize = 16;
 /// Instructions in a derivative that gets the slower passes.
 pub const LARGEST_CLEANED: usize = 30_000;
 /// Linear operations in a block of a reverse sweep without loops. Past this, both sweeps are left unoptimised.

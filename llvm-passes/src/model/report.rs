@@ -34,6 +34,8 @@ pub struct Report {
     pub active_operations: usize,
     /// How many places in the code store a value on the tape.
     pub tape_slots: usize,
+    /// The long loops whose tape cannot be kept to the budget, each with its line and the reason.
+    pub warnings: Vec<String>,
     /// What is active, stored, reloaded or recomputed, by source line. Reverse mode only.
     pub notes: Vec<Note>,
     /// The loops that are reversed, with their schedules.

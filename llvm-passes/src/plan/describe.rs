@@ -1,6 +1,7 @@
 //! The plan in the terms of the user's source.
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Denial, Fate, FunctionPlan, Plan};
 use crate::ir::{Location, Op, Value};
@@ -76,6 +77,31 @@ fn obstacles(program: &Program, plan: &Plan, denials: &[&Denial]) -> Vec<Obstacl
         location: denial.why.1.and_then(|at| place_of(&program.bodies[denial.body], at).1),
     };
     denials.iter().filter(matters).map(describe).collect()
+}
+
+/// One for each outermost loop that has a grave denial.
+pub fn warnings(program: &Program, plan: &Plan) -> Vec<String> {
+    let grave: FxHashSet<_> =
+        plan.denials.iter().filter(|denial| denial.is_grave).map(|denial| (denial.body, denial.id)).collect();
+    let is_within_another = |denial: &Denial| {
+        let start = (denial.body, program.bodies[denial.body].cfg.loops[denial.id].preheader.terminator());
+        let mut places = std::iter::successors(Some(start), |&(body, _)| program.bodies[body].caller);
+        places.any(|(body, at)| {
+            let cfg = &program.bodies[body].cfg;
+            cfg.is_live(at.block()) && cfg.nest(cfg.scope_of(at)).any(|id| grave.contains(&(body, id)))
+        })
+    };
+    let mut found = IndexSet::new();
+    for denial in plan.denials.iter().filter(|denial| denial.is_grave && !is_within_another(denial)) {
+        let body = &program.bodies[denial.body];
+        for obstacle in obstacles(program, plan, &[denial]) {
+            let (function, location) = place_of(body, body.cfg.loops[denial.id].latch.terminator());
+            let place =
+                location.map_or(format!("in `{function}`"), |location| format!("{}:{}", location.file, location.line));
+            found.insert(format!("{place}: the tape of this loop can pass the budget, since it is {obstacle}"));
+        }
+    }
+    found.into_iter().collect()
 }
 
 /// In the order of the bodies, and within each in that of `Route::loops`.

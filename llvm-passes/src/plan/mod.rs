@@ -21,7 +21,7 @@ mod undo_log;
 mod unseen;
 mod values;
 
-pub use describe::{describe_loops, describe_values};
+pub use describe::{describe_loops, describe_values, warnings};
 use index_vec::IndexVec;
 use indexmap::{IndexMap, IndexSet};
 pub use loops::{

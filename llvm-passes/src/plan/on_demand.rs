@@ -65,7 +65,9 @@ impl Planner<'_> {
         cfg.loops[id].is_innermost
             && writes.len() <= usize::from(u8::MAX)
             && writes.iter().all(is_stream)
-            && self.steps_in(body, id).iter().all(|step| step.action.is_simple())
+            // A replay starts in the middle of its loop.
+            && self.rank(body, id).is_err()
+            && self.analysis.steps_in(body, id).iter().all(|step| step.action.is_simple())
     }
 
     /// Whether a load finds its value again once a write has been undone.
@@ -99,7 +101,8 @@ impl Planner<'_> {
     pub(super) fn protected_before(&self, body: BodyId, load: Value) -> Option<LoopId> {
         let (cfg, pointer) = (&self.analysis.program.bodies[body].cfg, load.operand(0));
         let leaves_it = |id| {
-            let mut stores = self.steps_in(body, id).iter().filter(|step| matches!(step.action, Action::Store));
+            let mut stores =
+                self.analysis.steps_in(body, id).iter().filter(|step| matches!(step.action, Action::Store));
             stores.all(|step| base_of(step.instruction.operand(1)) != base_of(pointer))
         };
         let own =

@@ -66,6 +66,7 @@ impl<'a> UnseenChanges<'a> {
             Action::Unknown | Action::Atomic | Action::Library(Effect::Bookkeeping { .. }) => {
                 raise(&mut self.library_call);
                 if self.may_be_handed_world(step) {
+                    log::trace!("memory with no name may be changed by {}", at.line());
                     raise(&mut self.call_with_world);
                 }
                 let summary = analysis.points_to.summary_of(at);

@@ -5,6 +5,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::{Cfg, reaching};
+use super::dispatch::Dispatchers;
 use super::reshape::apart::{ContestedLoop, keep_apart};
 use super::reshape::{boundaries, recurrences, selects};
 use super::template::Templates;
@@ -48,6 +49,7 @@ pub struct Instances {
     guarded_copies: FxHashMap<Function, usize>,
     /// For each inactive function that has been opened, the copy that is called instead.
     opened: FxHashMap<Function, Function>,
+    dispatchers: Dispatchers,
     /// For each template that has had an instance. From the second on, there is a copy that is ready to be one.
     ready: FxHashMap<Function, Option<Function>>,
     apart: FxHashSet<(Value, Value)>,
@@ -103,7 +105,7 @@ impl Instances {
         let mut templates = Templates::new(root.module(), settings);
         let template = templates.template_of(as_root(root, settings.rules.custom), false, false)?;
         let reshapes = settings.inlines && !root.module().is_device_code();
-        let (latest, guarded, guarded_copies, opened, ready, apart) = Default::default();
+        let (latest, guarded, guarded_copies, opened, dispatchers, ready, apart) = Default::default();
         let mut instances = Self {
             templates,
             reshapes,
@@ -114,6 +116,7 @@ impl Instances {
             guarded,
             guarded_copies,
             opened,
+            dispatchers,
             ready,
             apart,
             has_shared: false,
@@ -193,6 +196,29 @@ impl Instances {
             self.specialise_from(first_new);
         }
         self.split_structs(body, call.call_signature());
+        Ok(true)
+    }
+
+    /// Makes a call through a pointer one of the function that all calls with these targets share. False if it is the
+    /// call in that function, or cannot be moved there.
+    pub fn dispatch(&mut self, body: BodyId, call: Value, targets: &[Function]) -> Result<bool, Diagnostic> {
+        let Instance { template, is_inactive, .. } = self.list[body];
+        let is_own = self.dispatchers.templates.contains(&template) || self.guarded.contains_key(&call);
+        let Some(dispatcher) = (!is_own).then(|| self.dispatchers.for_call(call, targets)).flatten() else {
+            return Ok(false);
+        };
+        let (is_caught, first_new) = (self.is_caught(body, call), self.list.next_idx());
+        let direct = call.call_like(dispatcher, &[vec![call.called()], call.arguments()].concat());
+        call.replace_with(direct);
+        self.changed.insert(body);
+        let direct = self.templates.call_template(direct, is_caught)?.expect("it has a body");
+        let template = direct.callee().expect("it is direct");
+        self.dispatchers.templates.insert(template);
+        match self.latest.get(&(template, is_inactive)) {
+            Some(&shared) => direct.set_callee(self.list[shared].function),
+            None => self.specialise(body, direct, is_inactive),
+        }
+        self.specialise_from(first_new);
         Ok(true)
     }
 

@@ -7,6 +7,7 @@
 mod aggregates;
 mod canonical;
 mod cfg;
+mod dispatch;
 mod extraction;
 mod extrema;
 mod instances;

@@ -2,6 +2,7 @@
 
 mod chopping;
 mod deep_recursion;
+mod jamming;
 mod large_variables;
 mod many_streams;
 mod masks;
@@ -12,6 +13,7 @@ mod streams;
 
 use chopping::chop_huge_blocks;
 use deep_recursion::grow_stack_in_recursion;
+use jamming::jam_sums;
 use large_variables::move_large_variables;
 use many_streams::version_many_streams;
 use masks::mask_fixed_guards;
@@ -56,6 +58,7 @@ impl Tidying {
         let optimiser = Optimiser::new(functions[0].module());
         for &function in &functions {
             if self.separates_streams && is_small(function) {
+                jam_sums(function, &optimiser);
                 version_many_streams(function, &optimiser);
                 separate_streams(function, &optimiser);
                 mask_fixed_guards(function);

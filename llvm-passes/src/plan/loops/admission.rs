@@ -1,5 +1,6 @@
 //! What it takes to run a loop again: which memory a snapshot holds, and what is remembered instead of repeated.
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
 use super::No;
@@ -39,15 +40,20 @@ impl Planner<'_> {
         }
         let accesses: Vec<_> = extent.steps.iter().map(|&step| (step, points_to.accesses(step))).collect();
         self.carry_what_is_mixed(&mut extent, &accesses);
-        // A replay may make such an object where an older one was, whose adjoints are still wanted.
-        let is_by_address = |object: &&ObjectId| !self.analysis.side_channels(**object).is_empty();
-        if let Some(&object) = extent.local.iter().filter(is_by_address).min() {
+        // A replay could make such an object where an older one was, whose adjoints are still wanted. So it is kept on
+        // the tape, as what a replay reaches is.
+        let is_by_address = |object: &ObjectId| !self.analysis.side_channels(*object).is_empty();
+        let reached: IndexSet<_> = extent.local.iter().copied().filter(is_by_address).collect();
+        let must_stay = |object: &&ObjectId| {
+            matches!(points_to.origin(**object), Origin::Heap(_)) && !self.can_live_on_tape(**object)
+        };
+        if let Some(&object) = reached.iter().filter(must_stay).min() {
             return Err(No(Cause::SideTable, points_to.origin(object).site()));
         }
         if let Some(&object) = extent.carried.iter().find(|&&object| !self.can_carry(object)) {
             return Err(No(Cause::LastingAllocation, points_to.origin(object).site()));
         }
-        let (touches, whole, journaled, reached, undone) = Default::default();
+        let (touches, whole, journaled, undone) = Default::default();
         let mut checkpoint =
             Checkpoint { extent, touches, whole, journaled, reached, undone, is_seen_by_caller: false };
         let mut tracked = Vec::new();

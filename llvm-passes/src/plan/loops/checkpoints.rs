@@ -58,23 +58,28 @@ impl Planner<'_> {
         let mut room = SPARE_CHECKPOINTED_INSTRUCTIONS + 2 * self.analysis.steps.len();
         // Trying a loop takes time in proportion to the program.
         let (mut found, mut tries) = (Vec::new(), 100);
-        for (_, body, id) in loops {
+        for ((_, is_short), body, id) in loops {
             tries = u32::saturating_sub(tries, 1);
-            let too_many = Cause::TooLarge { instructions: self.steps_in(body, id).len(), room: 0 };
+            let too_many = Cause::TooLarge { instructions: self.analysis.steps_in(body, id).len(), room: 0 };
             match if tries > 0 { self.beside(&found, body, id, room) } else { Err(too_many.into()) } {
                 Ok(checkpoint) => {
                     room -= checkpoint.extent.steps.len();
                     found.push(checkpoint);
                 }
-                Err(why) => denials.push(Denial::new(body, id, Schedule::Checkpointed, why)),
+                Err(why) => {
+                    let is_nest = !self.analysis.program.bodies[body].cfg.loops[id].is_innermost
+                        || self.analysis.steps_in(body, id).iter().any(|step| matches!(step.action, Action::Call(_)));
+                    let is_grave = why.1.is_some() && !is_short && is_nest && self.steps_a_state(body, id);
+                    denials.push(Denial { is_grave, ..Denial::new(body, id, Schedule::Checkpointed, why) })
+                }
             }
         }
         found
     }
 
     /// If a loop is worth trying: how often it runs, roughly, and whether it is known to be short.
-    fn rank(&self, body: BodyId, id: LoopId) -> Result<(u64, bool), Cause> {
-        let (cfg, steps) = (&self.analysis.program.bodies[body].cfg, self.steps_in(body, id));
+    pub(in crate::plan) fn rank(&self, body: BodyId, id: LoopId) -> Result<(u64, bool), Cause> {
+        let (cfg, steps) = (&self.analysis.program.bodies[body].cfg, self.analysis.steps_in(body, id));
         let (shape, frequency) = (&cfg.loops[id], self.timeline.frequency(body, cfg.loops[id].header));
         let is_within = |depth| frequency <= (ASSUMED_TRIPS as f64).powi(depth);
         let is_short = cfg.analyses.max_trip_count(shape.header).is_some_and(|trips| trips < FEWEST_TIME_STEPS);
@@ -112,7 +117,7 @@ impl Planner<'_> {
         let (cfg, linear) = (&self.analysis.program.bodies[body].cfg, &self.linearised.bodies[body]);
         let mut moving: IndexSet<_> =
             cfg.loops[id].header.phis().into_iter().filter(|phi| self.steps.contains_key(phi)).collect();
-        for step in self.steps_in(body, id) {
+        for step in self.analysis.steps_in(body, id) {
             if !step.instruction.is_call() && step.instruction.operands().any(|operand| moving.contains(&operand)) {
                 moving.insert(step.instruction);
             }
@@ -133,7 +138,7 @@ impl Planner<'_> {
             }
             _ => false,
         };
-        !linear.phis_in(cfg.loops[id].header).is_empty() || self.steps_in(body, id).iter().any(repeats_place)
+        !linear.phis_in(cfg.loops[id].header).is_empty() || self.analysis.steps_in(body, id).iter().any(repeats_place)
     }
 
     /// Whether a loop's snapshots would be smaller than its tape, now that the values are planned.

@@ -25,18 +25,10 @@ pub struct Extent {
 }
 
 impl Planner<'_> {
-    /// Those of the loop itself and of the loops inside it.
-    pub(in crate::plan) fn steps_in(&self, body: BodyId, id: LoopId) -> &[Step] {
-        let (steps, cfg) = (self.analysis.steps_of(body), &self.analysis.program.bodies[body].cfg);
-        let (first, count) = (cfg.index_of(cfg.loops[id].header), cfg.loops[id].blocks.len());
-        let before = |index| steps.partition_point(|step| cfg.index_of(step.instruction.block()) < index);
-        &steps[before(first)..before(first + count)]
-    }
-
     /// `None` if the loop can run again inside itself.
     pub(in crate::plan) fn extent(&self, body: BodyId, id: LoopId) -> Option<Extent> {
         let (cfg, points_to) = (&self.analysis.program.bodies[body].cfg, &self.analysis.points_to);
-        let mut steps = self.steps_in(body, id).to_vec();
+        let mut steps = self.analysis.steps_in(body, id).to_vec();
         let is_outer =
             |value: &Value| !value.is_instruction() || !cfg.is_live(value.block()) || !cfg.contains(id, value.block());
         let given = steps.iter().flat_map(|step| step.instruction.operands()).filter(is_outer);
@@ -96,7 +88,8 @@ impl Planner<'_> {
             (fill.operand(2).as_integer() == Some(size as i64) && !self.analysis.escaped.contains(&object))
                 .then_some(object)
         };
-        self.steps_in(body, id)
+        self.analysis
+            .steps_in(body, id)
             .iter()
             .filter(|step| matches!(step.action, Action::Library(Effect::Fill)))
             .filter_map(filled)

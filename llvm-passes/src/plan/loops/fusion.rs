@@ -14,7 +14,8 @@ use crate::analysis::{Action, ObjectId};
 use crate::known::library::Effect;
 use crate::linear::{Operation, Slot};
 use crate::model::{Cause, Schedule};
-use crate::plan::Planner;
+use crate::plan::overwrites::WriteId;
+use crate::plan::{Planner, Saving};
 use crate::prepare::{BodyId, Cfg, LoopId, ROOT};
 
 pub struct FusionRecipe {
@@ -56,6 +57,13 @@ impl Planner<'_> {
         let extent = self.extent(ROOT, id).ok_or(Cause::Recursive)?;
         if let Some(&object) = extent.carried.first() {
             return Err(No(Cause::KeepsAllocation, self.analysis.points_to.origin(object).site()));
+        }
+        let is_saved_before = |(&write, &saving): (&WriteId, &Saving)| {
+            let step = self.overwrites.writes[write].step;
+            (step.body == ROOT && saving == Saving::BeforeLoop(id)).then_some((write, step.instruction))
+        };
+        if let Some((_, write)) = self.logged.iter().filter_map(is_saved_before).min_by_key(|found| found.0) {
+            return Err(No(Cause::WritesActiveMemory, Some(write)));
         }
         // The vectoriser does better with two simple loops than with one that is mixed.
         let is_heavy =

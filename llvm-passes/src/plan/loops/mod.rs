@@ -55,6 +55,8 @@ pub struct Denial {
     pub id: LoopId,
     pub denied: Schedule,
     pub why: No,
+    /// Whether it looks like a time loop, whose tape is then unbounded for a reason that the user can remove.
+    pub is_grave: bool,
 }
 
 impl From<Cause> for No {
@@ -66,7 +68,7 @@ impl From<Cause> for No {
 impl Denial {
     fn new(body: BodyId, id: LoopId, denied: Schedule, why: No) -> Self {
         log::trace!("{id} of {body} is not {denied}: {}", why.0);
-        Self { body, id, denied, why }
+        Self { body, id, denied, why, is_grave: false }
     }
 }
 
