@@ -54,7 +54,7 @@ NOINLINE void __adjoin_clear_planes(Tape *tape, unsigned kind, const char *start
 // Whether the table has floats of this kind only where they are aligned.
 NOINLINE bool __adjoin_is_aligned(const Tape *tape, unsigned kind) {
   for (const SidePlane *known = tape->planes; known; known = known->next)
-    if ((known->key & KIND) == kind && known->key >> PHASE_SHIFT) return false;
+    if ((known->key & KIND) == kind && known->key >> PHASE_SHIFT && known->plane.count) return false;
   return true;
 }
 

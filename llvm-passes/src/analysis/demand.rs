@@ -59,7 +59,8 @@ impl Analysis {
 
     /// Whether a write must be repeated in the shadow, for the pointers there.
     pub fn is_mirrored(&self, access: &Access) -> bool {
-        !self.demanded.at(access).is_empty() || self.mirrors_sizes(access, &self.demanded)
+        (!self.demanded.at(access).is_empty() || self.mirrors_sizes(access, &self.demanded))
+            && !access.objects().all(|object| self.unmirrored.contains(&object))
     }
 
     /// The same for one value. A float may hold a pointer, but must not replace the caller's seeds.

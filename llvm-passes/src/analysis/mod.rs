@@ -76,6 +76,8 @@ pub struct Goal {
     /// Whether instances that are alike become one, and whether loops get versions for arrays that are apart.
     pub shares_instances: bool,
     pub versions_loops: bool,
+    /// Whether the side table keeps arrays as arrays, which that of a plain derivative does not.
+    pub has_planes: bool,
 }
 
 pub struct Analysis {
@@ -97,6 +99,8 @@ pub struct Analysis {
     given: FxHashSet<ObjectId>,
     /// Objects whose derivatives are kept by address, in the tape's side table.
     unshadowed: FxHashSet<ObjectId>,
+    /// Those of them that point to nothing with a shadow.
+    unmirrored: FxHashSet<ObjectId>,
     /// Untyped accesses, with their pointers, that would be wrong if they were to the caller's memory.
     doubtful: FxHashSet<(Value, Value)>,
     /// Objects that may be seen after the request.
@@ -226,7 +230,7 @@ impl Analysis {
             analysis.refuse_other_threads()?;
             analysis.demand_shadows(&graph, goal.mode);
             analysis.demanded.drop_contradicted(&evidence);
-            analysis.choose_storage(&joined)?;
+            analysis.choose_storage(&joined, goal.has_planes)?;
             analysis.refuse_lost_messages()?;
             let covered = analysis.refuse_unknown_code(&|call| instances.has_guards(call))?;
             if covered.is_empty() {
@@ -333,7 +337,7 @@ impl Analysis {
         graph.solve(Direction::Backward, &mut useful, &only_varied);
         useful.drop_contradicted(&evidence);
 
-        let (demanded, (unshadowed, doubtful, reached_unasked, suspects, written_older)) =
+        let (demanded, (unshadowed, unmirrored, doubtful, reached_unasked, suspects, written_older)) =
             (seeded(Channels::POINTER), Default::default());
         let analysis = Self {
             teams: Teams::of(&program, &steps, &points_to),
@@ -348,6 +352,7 @@ impl Analysis {
             demanded,
             given,
             unshadowed,
+            unmirrored,
             doubtful,
             escaped,
             outside,

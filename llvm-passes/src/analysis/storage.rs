@@ -28,7 +28,7 @@ fn meaning(channel: Channels) -> Channels {
 }
 
 impl Analysis {
-    pub(super) fn choose_storage(&mut self, joined: &IndexSet<Overlap>) -> Result<(), Diagnostic> {
+    pub(super) fn choose_storage(&mut self, joined: &IndexSet<Overlap>, has_planes: bool) -> Result<(), Diagnostic> {
         let globals = self.points_to.objects.iter().filter(|object| matches!(object.origin, Origin::Global(_)));
         let named_by_globals: Vec<_> =
             globals.flat_map(|object| object.cells.iter()).flat_map(|cell| cell.fact.objects()).collect();
@@ -61,6 +61,9 @@ impl Analysis {
                 _ => true,
             };
             self.unshadowed.extend(is_unshadowed.then_some(id));
+        }
+        if has_planes && self.teams.regions.is_empty() {
+            self.unshadow_what_globals_hold();
         }
         let mut mixed = FxHashMap::default();
         for &step in &self.steps {
@@ -102,7 +105,23 @@ impl Analysis {
                 }
             }
         }
+        let holds_shadowed = |object: ObjectId| {
+            let mut held = self.points_to.objects[object].cells.iter().flat_map(|cell| cell.fact.objects());
+            held.any(|held| self.is_shadowed(held))
+        };
+        self.unmirrored = self.unshadowed.iter().copied().filter(|&object| !holds_shadowed(object)).collect();
         Ok(())
+    }
+
+    /// To look up an array's derivatives by address is cheaper than to look up the shadow of each pointer to it, and
+    /// leaves a snapshot nothing to hold but the data.
+    fn unshadow_what_globals_hold(&mut self) {
+        let points_to = &self.points_to;
+        let holders = self.unshadowed.iter().copied().filter(|&object| !points_to.origin(object).is_own());
+        let held = points_to.reachable_within(holders, |object| !self.given.contains(&object));
+        let allocations: Vec<_> =
+            held.into_iter().filter(|&object| matches!(points_to.origin(object), Origin::Heap(_))).collect();
+        self.unshadowed.extend(allocations);
     }
 
     /// The objects that have derivatives where a write is repeated in the shadow, for the pointers of others.

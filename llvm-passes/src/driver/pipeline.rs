@@ -70,7 +70,8 @@ impl Job<'_> {
             let settings = Settings { inlines, rules, serve_nested };
             let versions_loops =
                 options.saves_on_demand() && (self.request.mode == Mode::Reverse || self.form.width > 1);
-            let goal = Goal { shares_instances: inlines, versions_loops, ..interface.goal() };
+            let goal =
+                Goal { shares_instances: inlines, versions_loops, has_planes: !self.form.is_plain, ..interface.goal() };
             let mut instances = Instances::of(self.original, settings)?;
             match Analysis::of(&mut instances, &goal, self.users_functions) {
                 Err(_) if instances.has_shared => {

@@ -70,6 +70,7 @@ impl<'a> Interface<'a> {
             mode: self.request.mode,
             shares_instances: false,
             versions_loops: false,
+            has_planes: false,
             activities,
             active_result: self.has_active_result(),
             is_split: self.is_split,

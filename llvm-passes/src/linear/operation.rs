@@ -202,17 +202,6 @@ impl Place {
 }
 
 impl Operation {
-    /// Whether it may keep derivatives by address.
-    pub fn uses_side_table(&self) -> bool {
-        match self {
-            Self::Load { place, .. } | Self::Store { place, .. } | Self::Block { target: place, .. } => {
-                place.reach == Reach::Side
-            }
-            Self::Ruled(call) => call.lends(),
-            _ => false,
-        }
-    }
-
     /// The values of the forward sweep that it reads, apart from those that a callee reads.
     pub fn reads(&self, tape: Value) -> Vec<Value> {
         match self {

@@ -65,10 +65,6 @@ impl RuledCall {
         })
     }
 
-    pub fn lends(&self) -> bool {
-        self.arguments.iter().any(|argument| matches!(argument.1, Some(Derivative::Lent { .. })))
-    }
-
     /// The values that the reverse function looks at.
     pub fn reads(&self, tape: Value) -> Vec<Value> {
         let Some(reverse) = self.outline.rule.reverse else { return Vec::new() };

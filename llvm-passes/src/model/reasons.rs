@@ -112,11 +112,11 @@ pub enum Cause {
     SharesAllocations,
     #[error("one thread could not run it again without the others")]
     NeedsTeam,
-    #[error("it uses memory whose derivatives are kept by address")]
+    #[error("it allocates memory whose derivatives are kept by address, and that cannot be on the tape")]
     SideTable,
     #[error("it throws or catches an exception")]
     Exception,
-    #[error("an allocation outlives its iteration, and is seen from outside or has several shadows")]
+    #[error("an allocation outlives its iteration, and has a shadow that the caller sees or several shadows")]
     LastingAllocation,
     #[error("it has a volatile or an atomic access to active data, or in its inner loops")]
     Volatile,

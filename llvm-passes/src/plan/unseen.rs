@@ -135,7 +135,7 @@ impl<'a> UnseenChanges<'a> {
     /// Whether code that cannot be seen may change or free, after `time`, what an instruction reaches.
     pub fn may_change_unseen(&self, step: Step, access: &Access, time: Time) -> bool {
         let (analysis, objects) = (self.analysis, &self.analysis.points_to.objects);
-        let may_be_text = !matches!(step.action, Action::Load | Action::Store) || access.size == 1;
+        let may_be_text = matches!(step.action, Action::Load | Action::Store) && access.size == 1;
         let world_changes = || {
             let is_of_library = || may_be_text || self.is_of_library(access.pointer);
             self.call_with_world > time || (self.library_call > time && is_of_library())

@@ -50,15 +50,28 @@ impl Planner<'_> {
         if let Some(&object) = reached.iter().filter(must_stay).min() {
             return Err(No(Cause::SideTable, points_to.origin(object).site()));
         }
-        if let Some(&object) = extent.carried.iter().find(|&&object| !self.can_carry(object)) {
+        // What others may free stays on the heap. A replay is given the same address, and so the same derivatives.
+        let lasting: IndexSet<_> = extent.carried.iter().copied().filter(|&object| !self.can_carry(object)).collect();
+        let is_on_heap = |object| matches!(points_to.origin(object), Origin::Heap(_)) && !self.can_live_on_tape(object);
+        if let Some(&object) = lasting.iter().find(|&&object| self.analysis.is_shadowed(object) || !is_on_heap(object))
+        {
             return Err(No(Cause::LastingAllocation, points_to.origin(object).site()));
         }
+        extent.carried.retain(|object| !lasting.contains(object));
         let (touches, whole, journaled, undone) = Default::default();
         let mut checkpoint =
             Checkpoint { extent, touches, whole, journaled, reached, undone, is_seen_by_caller: false };
         let mut tracked = Vec::new();
         for (step, (read, written)) in &accesses {
             let blame = |cause| No(cause, Some(step.instruction));
+            if let Some(object) = points_to.made_by(step.instruction).filter(|object| lasting.contains(object)) {
+                if is_custom_allocation(step.instruction) || self.analysis.teams.is_parallel(step.body) {
+                    return Err(blame(Cause::LastingAllocation));
+                }
+                checkpoint.reached.insert(object);
+                checkpoint.journaled.push(*step);
+                continue;
+            }
             if self.replayed(*step, read.as_ref().or(written.as_ref()), &mut checkpoint).map_err(blame)?
                 == Replayed::Journaled
             {

@@ -89,7 +89,6 @@ impl Planner<'_> {
         let mut read = FxHashSet::default();
         for entry in self.entries_in(extent) {
             match &entry.operation {
-                operation if operation.uses_side_table() => return Err(No(Cause::SideTable, Some(entry.source()))),
                 Operation::Load { place, .. } => read.extend(&place.objects),
                 Operation::Store { place, .. } if place.objects.iter().copied().all(&mut is_private) => {}
                 Operation::Block { target, source, .. } if target.objects.iter().copied().all(&mut is_private) => {
