@@ -1,7 +1,7 @@
 # make demo    differentiate an ODE solver
 # make test    run the tests: [ADJOIN_TEST_ALL=1]
 # make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ROUNDS=n] [ONLY=glob]
-#              [FURTHER=1] [MODE=forward] [CHART=file.svg]
+#              [SET=applications|further|second] [MODE=forward] [CHART=file.svg]
 # make bench-parallel  time parallel gradients on one core and on two: [ONLY=glob]
 # make gpu-check  prepare a check and a benchmark of the GPU gradients: [GPU=sm_90]
 # make dist    pack an installation as an archive: [DIST=folder]
@@ -42,13 +42,13 @@ dist: build
 test: test-packages $(SUNDIALS)/usr
 	cargo test --locked --no-fail-fast
 
-# The compile-time benchmark is left out when ONLY or MODE picks a part.
+# The compile-time benchmark is left out when ONLY, SET or MODE picks a part.
 bench: build-packages
 	cargo bench --locked --bench workloads -- \
 	    $(if $(PEER),--peer '$(PEER)') $(if $(SCALE),--scale '$(SCALE)') $(if $(ONLY),--only '$(ONLY)') \
-	    $(if $(FURTHER),--further) $(if $(MODE),--mode '$(MODE)') $(if $(ROUNDS),--rounds '$(ROUNDS)') \
+	    $(if $(SET),--set '$(SET)',$(if $(FURTHER),--set further)) $(if $(MODE),--mode '$(MODE)') $(if $(ROUNDS),--rounds '$(ROUNDS)') \
 	    $(if $(CHART),--chart '$(abspath $(CHART))')
-	$(if $(ONLY)$(MODE),,cargo bench --locked --bench compile_time)
+	$(if $(ONLY)$(SET)$(MODE),,cargo bench --locked --bench compile_time)
 
 bench-parallel: test-packages
 	cargo bench --locked --bench parallel -- $(if $(ONLY),--only '$(ONLY)')

@@ -30,9 +30,9 @@ struct Arguments {
     /// The workloads to run
     #[arg(long, default_value = "*")]
     only: glob::Pattern,
-    /// Run the workloads in `further/`, which have no adjoints by hand
-    #[arg(long)]
-    further: bool,
+    /// Run the programs in this folder of `workloads/` instead. They have no adjoints by hand
+    #[arg(long, value_parser = ["applications", "further", "second"])]
+    set: Option<String>,
     /// The mode to time. Forward mode has no derivatives by hand
     #[arg(long, default_value = "reverse", value_parser = ["reverse", "forward"])]
     mode: String,
@@ -64,11 +64,11 @@ const UNMEASURED: Timing = Timing { primal_seconds: f64::INFINITY, gradient_seco
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    let folder = &Path::new(WORKLOADS).join(if arguments.further { "further" } else { "" });
+    let folder = &Path::new(WORKLOADS).join(arguments.set.as_deref().unwrap_or_default());
     let is_forward = arguments.mode == "forward";
     let mut contenders =
         vec![Contender { name: "adjoin", folder: folder.into(), plugin: Some(PLUGIN.into()), is_forward }];
-    if !is_forward {
+    if !is_forward && arguments.set.is_none() {
         contenders.push(Contender { name: "by hand", folder: folder.join("by_hand"), plugin: None, is_forward });
     }
     if let Some(peer) = &arguments.peer {

@@ -57,19 +57,22 @@ fn arrangement(plan: &FunctionPlan, id: LoopId) -> Arrangement {
 }
 
 /// Whether a loop is fused or checkpointed, or is inside one that is.
-fn is_bounded(program: &Program, plan: &Plan, body: BodyId, id: LoopId) -> bool {
+fn is_bounded(program: &Program, plan: &Plan, body: BodyId, id: Option<LoopId>) -> bool {
     let extents = plan.replays.iter().map(|replay| &replay.checkpoint.extent);
     let fused = plan.fusion.iter().map(|fusion| (ROOT, fusion.id, &fusion.callees));
     extents.map(|extent| (extent.body, extent.id, &extent.callees)).chain(fused).any(|(owner, outer, callees)| {
-        callees.contains(&body) || (owner == body && program.bodies[body].cfg.nest(Some(id)).any(|at| at == outer))
+        callees.contains(&body) || (owner == body && program.bodies[body].cfg.nest(id).any(|at| at == outer))
     })
 }
 
 fn obstacles(program: &Program, plan: &Plan, denials: &[&Denial]) -> Vec<Obstacle> {
     // A loop inside a bounded one needs no excuse, unless that one is the obstacle.
     let matters = |denial: &&&Denial| {
+        // A checkpointed sum runs twice, and a fused one once.
+        let is_sum = denial.denied == Schedule::Fused && !matches!(denial.why.0, Cause::NotOnlySums | Cause::NoSum);
+        let within = if is_sum { program.bodies[denial.body].cfg.parent(denial.id) } else { Some(denial.id) };
         plan.functions[denial.body].records.contains_key(&Some(denial.id))
-            && (denial.why.0 == Cause::SharesAllocations || !is_bounded(program, plan, denial.body, denial.id))
+            && (denial.why.0 == Cause::SharesAllocations || !is_bounded(program, plan, denial.body, within))
     };
     let describe = |denial: &&Denial| Obstacle {
         denied: denial.denied,

@@ -71,6 +71,7 @@ impl<'a> UnseenChanges<'a> {
                 }
                 let summary = analysis.points_to.summary_of(at);
                 if summary.is_some_and(|summary| summary.outside.contains(ModRef::WRITE)) {
+                    log::trace!("what unseen code reaches may be changed by {}", at.line());
                     raise(&mut self.open_call);
                 }
                 let mut handed = summary
@@ -81,6 +82,7 @@ impl<'a> UnseenChanges<'a> {
                 if matches!(step.action, Action::Unknown)
                     && handed.any(|passed| analysis.points_to.objects_of(passed.value).any(is_writable))
                 {
+                    log::trace!("what has escaped may be changed by {}", at.line());
                     raise(&mut self.unbounded_call);
                 }
             }
@@ -164,3 +166,4 @@ impl<'a> UnseenChanges<'a> {
         self.may_change_unseen(step, access, time) || changeable.any(is_changed)
     }
 }
+

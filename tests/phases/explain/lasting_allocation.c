@@ -1,10 +1,9 @@
 #include <math.h>
 #include <stdlib.h>
-double *last;
-double f(double x, int n) {
+double f(double x, double **last, int n) {
   for (int i = 0; i < n; i++) {
-    free(last), last = malloc(sizeof *last);
-    *last = x = sin(x);
+    last[i] = malloc(sizeof **last);
+    *last[i] = x = sin(x);
   }
   return x;
 }

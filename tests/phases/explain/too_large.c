@@ -1,9 +1,7 @@
 #include <math.h>
-#define FOUR(code) code code code code
-double f(double x, unsigned state, int n) {
-  for (int i = 0; i < n; i++) {
-    FOUR(FOUR(FOUR(FOUR(FOUR(FOUR(state = (state ^ state >> 7) * 5; state += state * state;))))))
-    x = sin(x + state);
-  }
+#define TEN(code) code code code code code code code code code code
+double f(double x, int n) {
+  TEN(TEN(for (int i = 0; i < n; i++) x = sin(x);))
+  for (int i = 0; i < n; i++) x = cos(x);
   return x;
 }

@@ -1,9 +1,8 @@
 #include <math.h>
-void tick(void);
+struct forcing {
+  double east, north;
+} next_forcing(void);
 double f(double x, int n) {
-  for (int i = 0; i < n; i++) {
-    x = sin(x);
-    tick();
-  }
+  for (int i = 0; i < n; i++) x = sin(x + next_forcing().east);
   return x;
 }

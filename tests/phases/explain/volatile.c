@@ -1,6 +1,5 @@
 #include <math.h>
-volatile int stop;
-double f(double x) {
-  while (!stop) x = sin(x);
-  return x;
+double f(volatile double *x, int n) {
+  for (int i = 0; i < n; i++) *x = sin(*x);
+  return *x;
 }
