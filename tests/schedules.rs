@@ -9,7 +9,7 @@ const BUDGET: f64 = 65536.0;
 /// The list of segments comes on top, and shows beside so small a budget.
 const NEAR_BUDGET: f64 = 2.0 * BUDGET;
 
-/// Prints, for each mode, what `f` prints and then its value, the final `x`, the gradient and the peak.
+/// Prints, for the store-everything mode, the tuned one and the split one, what `f` prints and then its value, the final `x`, the gradient and the peak.
 const MAIN: &str = r#"
     static void report(double value, const double *x, const double *dx) {
       printf("%.17g\n", value);
@@ -20,10 +20,24 @@ const MAIN: &str = r#"
       double x[] = {0.3, 0.7, -0.4, 0.9, 0.2, -0.6}, dx[] = {0.1, 0, 0, 0.2, 0, 0}; \
       srand(1); \
       report(__adjoin_autodiff((void *)f, adjoin_primal_return, __VA_ARGS__, steps, x, dx), x, dx); }
+    struct Half { void *tape; double value; };
+    extern "C" Half __adjoin_augmentfwd_with_value(void *, ...);
+    static void run_split(int steps, long budget) {
+      double *x = new double[6]{0.3, 0.7, -0.4, 0.9, 0.2, -0.6}, last[6], seeds[6], dx[] = {0.1, 0, 0, 0.2, 0, 0};
+      srand(1);
+      Half half = __adjoin_augmentfwd_with_value((void *)f, adjoin_tape_budget, budget, steps, x, dx);
+      for (int i = 0; i < 6; i++) last[i] = x[i], x[i] = NAN, seeds[i] = dx[i];
+      delete[] x;
+      __adjoin_reverse((void *)f, adjoin_nofree, steps, last, dx, 3.0, half.tape);
+      for (int i = 0; i < 6; i++) dx[i] = seeds[i];
+      __adjoin_reverse((void *)f, steps, last, dx, 1.0, half.tape);
+      report(half.value, last, dx);
+    }
     int main(int argc, char **argv) {
       int steps = atoi(argv[1]);
       RUN(adjoin_store_everything)
       RUN(adjoin_tape_budget, atol(argv[2]))
+      run_split(steps, atol(argv[2]));
     }"#;
 
 /// Asserts that the tuned gradient of `double f(int steps, double *x)` is right, and stays near the budget.
@@ -44,17 +58,16 @@ fn check_schedules(source: &str, schedules: &[&str], most_bytes: f64) {
         built.succeeds();
         for (steps, budget) in [(0, BUDGET), (1, 1.0), (37, 1.0), (20_000, BUDGET)] {
             let printed = scratch.run(&format!("./a.out {steps} {budget}")).numbers();
-            let (taped, tuned) = printed.split_at(printed.len() / 2);
-            assert!(taped.len() >= 2 * INPUTS + 2 && taped.len() == tuned.len(), "{printed:?}");
+            let [taped, tuned, split] = printed.chunks(printed.len() / 3).collect::<Vec<_>>()[..] else {
+                panic!("{printed:?}")
+            };
+            assert!(taped.len() >= 2 * INPUTS + 2, "{printed:?}");
             let last = taped.len() - 1;
-            assert_close(&tuned[..last], &taped[..last]);
-            if steps > 1000 {
-                assert!(
-                    taped[last] > 2.0 * most_bytes && tuned[last] <= most_bytes,
-                    "{level}: {} of {}",
-                    tuned[last],
-                    taped[last]
-                );
+            // A split derivative checkpoints what the other fuses.
+            for (run, most) in [(tuned, most_bytes), (split, most_bytes.max(3.0 * BUDGET))] {
+                assert_close(&run[..last], &taped[..last]);
+                let (peak, whole) = (run[last], taped[last]);
+                assert!(steps < 1000 || (whole > 2.0 * most_bytes && peak <= most), "{level}: {peak} of {whole}");
             }
         }
     }

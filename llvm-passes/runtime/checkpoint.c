@@ -134,14 +134,13 @@ NOINLINE size_t __adjoin_drive(Tape *tape, const Description *description, const
   tape->unreversed = tape->first_sweep = loop;
   for (size_t i = 0; i < tape->objects.count; i++) {
     Range object = ITEMS(Range, tape->objects)[i];
-    if (description->objects >> i & 1) __adjoin_add_pieces(tape, object.start, object.end, false);
+    if (description->objects >> i & 1) __adjoin_add_pieces(tape, object.start, object.end, 0);
   }
-  if (description->has_errno) __adjoin_add_pieces(tape, (char *)&errno, (char *)(&errno + 1), false);
+  if (description->has_errno) __adjoin_add_pieces(tape, (char *)&errno, (char *)(&errno + 1), 0);
   __adjoin_mark(tape, &loop->mark);
   first_sweep(tape, loop, trips, segment_bytes);
   tape->first_sweep = NULL;
-  __adjoin_drop_plane(&caches_of(tape)->touched_bytes);
-  memset(caches_of(tape)->touched, 0, sizeof caches_of(tape)->touched);
+  __adjoin_forget_touches(tape);
   __adjoin_restore_snapshot(tape, loop);
   memcpy(state, loop->state, loop->state_bytes);
   state->last_record = NULL;
@@ -150,17 +149,29 @@ NOINLINE size_t __adjoin_drive(Tape *tape, const Description *description, const
 
 static void put_back_range(void *address, size_t saved, size_t bytes) { put_back(address, (const void *)saved, bytes); }
 
-static void keep_range(Tape *tape, char *start, size_t bytes) {
-  void *saved = memcpy(__adjoin_reserve_object(tape, bytes, 8), start, bytes);
-  __adjoin_defer_free(tape, put_back_range, start, (size_t)saved, bytes);
+static void keep_piece(Tape *tape, Piece piece) {
+  if (piece.is_foreign) return;
+  void *saved = memcpy(__adjoin_reserve_object(tape, piece.bytes, 8), piece.address, piece.bytes);
+  __adjoin_defer_free(tape, put_back_range, piece.address, (size_t)saved, piece.bytes);
 }
 
 // Has the loop's memory put back as it is now when the tape is rewound: after a fused iteration, or at the end.
 static void keep_final_memory(Tape *tape, const Loop *loop) {
-  for (const Range *run = loop->runs.items, *past = run + loop->runs.count; run < past; run++)
-    keep_range(tape, run->start, (size_t)(run->end - run->start));
-  for (size_t i = loop->merged; i < loop->pieces.count; i++)
-    keep_range(tape, ITEMS(Piece, loop->pieces)[i].address, ITEMS(Piece, loop->pieces)[i].bytes);
+  for (size_t i = 0; i < loop->runs.count; i++) keep_piece(tape, ITEMS(Piece, loop->runs)[i]);
+  for (size_t i = loop->merged; i < loop->pieces.count; i++) keep_piece(tape, ITEMS(Piece, loop->pieces)[i]);
+  for (const Piece *read = loop->reads.items, *past = read + loop->reads.count; read < past; read++)
+    if (!read->is_foreign && memcmp(read->address, read->initial, read->bytes)) keep_piece(tape, *read);
+}
+
+// What the loop has also written is then put right by a snapshot.
+static void begin_reversing(Tape *tape, Loop *loop) {
+  if (loop->is_seen_later) keep_final_memory(tape, loop);
+  loop->is_relocated = __adjoin_relocate(tape, loop);
+  for (const Piece *read = loop->reads.items, *past = read + loop->reads.count; read < past; read++)
+    put_back(read->address, read->initial, read->bytes);
+  __adjoin_mark(tape, &loop->mark);
+  loop->is_reversing = true;
+  tape->replaying_loops++;
 }
 
 // Calls that come next are new ones. If a loop around this one replays, it sets the position itself.
@@ -169,20 +180,15 @@ static void finish(Tape *tape, Loop *loop) {
   tape->journal_position = tape->journal.count = loop->older_entries;
   tape->unreversed = loop->outer;
   tape->replaying_loops--;
+  if (loop->is_relocated) tape->relocations = (List){0};
 }
 
 // Called when the reverse sweep runs out of a loop's records. Tapes the segment before, and returns its last.
 NOINLINE void *__adjoin_earlier_segment(Tape *tape) {
   Loop *loop = tape->unreversed;
   Segment *segments = loop->segments.items;
-  if (loop->is_reversing) {
-    __adjoin_rewind(tape, &loop->mark);
-  } else {
-    if (loop->is_seen_later) keep_final_memory(tape, loop);
-    __adjoin_mark(tape, &loop->mark);
-    loop->is_reversing = true;
-    tape->replaying_loops++;
-  }
+  if (loop->is_reversing) __adjoin_rewind(tape, &loop->mark);
+  else begin_reversing(tape, loop);
   size_t reversed = --loop->segments.count;
   while (loop->allocations.count > segments[reversed].first_allocation) {
     Carried *object = ITEMS(Carried *, loop->allocations)[--loop->allocations.count];

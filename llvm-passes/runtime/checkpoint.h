@@ -1,4 +1,4 @@
-// What checkpoint.c, touch.c and snapshot.c share.
+// What checkpoint.c, touch.c, snapshot.c and relocation.c share.
 #pragma once
 #include <stdbool.h>
 #include <string.h>
@@ -18,7 +18,11 @@ typedef int (*Step)(const void *inputs, State *state, size_t stop, size_t limit)
 typedef struct Piece {
   char *address, *initial;
   size_t bytes;
+  bool is_foreign;
 } Piece;
+
+// The flags of a touch. *Foreign* memory is the caller's, in a split derivative, and may be gone by a replay.
+enum { ONLY_READ = 1, SHADOW = 2, FOREIGN = 4 };
 
 // Heads an object that outlives its iteration. Its data follows, and then its shadow.
 typedef struct Carried {
@@ -40,7 +44,7 @@ typedef struct Loop {
   void *inputs, *last_taped_record;
   State *state;
   size_t state_bytes;
-  bool is_seen_later, is_reversing;
+  bool is_seen_later, is_reversing, is_relocated;
   int rounding;
   // How long the journal was when the loop was taken over.
   size_t older_entries;
@@ -53,6 +57,10 @@ typedef struct Loop {
   // The runs are the first `merged` pieces, sorted and joined. A snapshot holds those, and then the later pieces.
   List pieces, runs;
   size_t merged, frozen;
+  // Pieces that later code may change. They are put back once, and are in no snapshot.
+  List reads;
+  // The longest step between the elements of one touch.
+  size_t widest_step;
   List slabs, carried, allocations;
   char *slab_next;
   // Carried objects that were freed in this segment, and before it.
@@ -71,9 +79,13 @@ static inline Tape *store_of(Tape *tape) {
 void *__adjoin_grab(Tape *tape, size_t bytes);
 void *__adjoin_push(Tape *tape, List *list, size_t size);
 // Says whether any byte was new.
-bool __adjoin_add_pieces(Tape *tape, char *start, char *end, bool is_shadow);
-void __adjoin_touch_elements(Tape *tape, size_t site, char *low, char *high, intptr_t step, size_t bytes, bool is_shadow);
-void __adjoin_touch_value(Tape *tape, size_t site, char *address, size_t bytes, bool is_shadow);
+bool __adjoin_add_pieces(Tape *tape, char *start, char *end, unsigned flags);
+void __adjoin_touch_elements(Tape *tape, size_t site, char *low, char *high, intptr_t step, size_t bytes, unsigned flags);
+void __adjoin_touch_value(Tape *tape, size_t site, char *address, size_t bytes, unsigned flags);
+// Says whether the loop has foreign pieces.
+bool __adjoin_relocate(Tape *tape, Loop *loop);
+intptr_t __adjoin_relocation(Tape *tape, size_t site, const char *address, size_t bytes);
+int __adjoin_by_address(const void *first, const void *second);
 void __adjoin_merge_pieces(Tape *tape, Loop *loop);
 bool __adjoin_is_carried_by(const Loop *loop, const char *address);
 void __adjoin_take_snapshot(Tape *tape, Loop *loop, size_t segment);

@@ -61,14 +61,14 @@ NOINLINE void __adjoin_take_snapshot(Tape *tape, Loop *loop, size_t segment) {
   size_t pieces = segment ? loop->frozen = loop->pieces.count : 0, runs = pieces ? loop->runs.count : 0;
   size_t bytes = sizeof(Snapshot) + loop->state_bytes, live = 0;
   Carried **carried = loop->carried.items;
-  for (size_t i = 0; i < runs; i++) bytes += (size_t)(ITEMS(Range, loop->runs)[i].end - ITEMS(Range, loop->runs)[i].start);
+  for (size_t i = 0; i < runs; i++) bytes += ITEMS(Piece, loop->runs)[i].bytes;
   for (size_t i = loop->merged; i < pieces; i++) bytes += ITEMS(Piece, loop->pieces)[i].bytes;
   for (size_t i = 0; i < loop->carried.count; i++)
     if (carried[i]->is_live) live++, bytes += sizeof *carried + carried[i]->capacity;
   Snapshot *snapshot = __adjoin_grab(tape, bytes);
   *snapshot = (Snapshot){loop->snapshots, segment, tape->journal_position, pieces, live};
   char *at = save(snapshot->bytes, loop->state, loop->state_bytes);
-  for (Range *run = loop->runs.items; runs--; run++) at = save(at, run->start, (size_t)(run->end - run->start));
+  for (Piece *run = loop->runs.items; runs--; run++) at = save(at, run->address, run->bytes);
   for (size_t i = loop->merged; i < pieces; i++) at = save(at, ITEMS(Piece, loop->pieces)[i].address, ITEMS(Piece, loop->pieces)[i].bytes);
   for (size_t i = 0; i < loop->carried.count; i++)
     if (carried[i]->is_live) at = save(save(at, &carried[i], sizeof *carried), carried[i] + 1, carried[i]->capacity);
@@ -86,10 +86,8 @@ NOINLINE void __adjoin_drop_snapshot(Tape *tape, Loop *loop, Snapshot **link) {
 NOINLINE void __adjoin_restore_snapshot(Tape *tape, Loop *loop) {
   Snapshot *snapshot = loop->snapshots;
   char *at = load(snapshot->bytes, loop->state, loop->state_bytes);
-  for (size_t i = 0; snapshot->pieces && i < loop->runs.count; i++) {
-    Range run = ITEMS(Range, loop->runs)[i];
-    at = restore(at, run.start, (size_t)(run.end - run.start));
-  }
+  for (size_t i = 0; snapshot->pieces && i < loop->runs.count; i++)
+    at = restore(at, ITEMS(Piece, loop->runs)[i].address, ITEMS(Piece, loop->runs)[i].bytes);
   for (size_t i = snapshot->pieces ? loop->merged : 0; i < loop->pieces.count; i++) {
     Piece piece = ITEMS(Piece, loop->pieces)[i];
     if (i < snapshot->pieces) at = restore(at, piece.address, piece.bytes);

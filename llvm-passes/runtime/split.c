@@ -27,6 +27,8 @@ NOINLINE Handle *__adjoin_begin_split(Reverse reverse, uint64_t signature, size_
 __attribute__((always_inline)) Tape *__adjoin_tape_of(Handle *handle) { return handle->tape; }
 __attribute__((always_inline)) void *__adjoin_saved_by(Handle *handle) { return handle->saved; }
 
+NOINLINE void __adjoin_end_forward_half(Tape *tape) { __adjoin_record_peak(held_bytes(tape)); }
+
 NOINLINE void __adjoin_free_tape(Handle *handle) {
   if (handle) __adjoin_end(handle->tape);
   free(handle);
@@ -43,22 +45,42 @@ static size_t copy_chunks(Tape *tape, const Mark *mark, char *copy, int restores
   }
 }
 
-// A reverse sweep leaves adjoints in the shadows on the tape. So each thread's tape is put back as it was.
+// What a tape holds, for as long as a reverse sweep changes it.
+typedef struct Backup {
+  Mark mark;
+  char *bytes;
+} Backup;
+
+static Backup back_up(Tape *tape) {
+  Backup backup;
+  __adjoin_mark(tape, &backup.mark);
+  backup.bytes = __adjoin_zeros(copy_chunks(tape, &backup.mark, NULL, 0) + 1);
+  copy_chunks(tape, &backup.mark, backup.bytes, 0);
+  return backup;
+}
+
+static void restore(Tape *tape, Backup backup) {
+  __adjoin_run_deferred(tape, backup.mark.deferred, 1);
+  __adjoin_rewind(tape, &backup.mark);
+  copy_chunks(tape, &backup.mark, backup.bytes, 1);
+  free(backup.bytes);
+}
+
+// A reverse sweep leaves adjoints in the shadows on the tape, and uses up snapshots. So each thread's tape is put back.
 static void reverse_and_restore(Handle *handle, void **derivatives, Tape *tape) {
   if (!tape) return handle->reverse(handle->saved, derivatives);
-  Mark mark;
-  __adjoin_mark(tape, &mark);
-  char *copy = __adjoin_zeros(copy_chunks(tape, &mark, NULL, 0) + 1);
-  copy_chunks(tape, &mark, copy, 0);
+  Backup own = back_up(tape), store = tape->unreversed ? back_up(tape->store) : (Backup){0};
+  const Tape before = *tape;
   reverse_and_restore(handle, derivatives, tape->helper);
-  __adjoin_run_deferred(tape, mark.deferred, 1);
-  __adjoin_rewind(tape, &mark);
-  copy_chunks(tape, &mark, copy, 1);
-  free(copy);
+  restore(tape, own);
+  if (before.unreversed) {
+    restore(tape->store, store);
+    tape->unreversed = before.unreversed, tape->spares = before.spares, tape->objects = before.objects;
+    tape->journal = before.journal, tape->journal_position = before.journal_position;
+  }
   if (tape->pages) __adjoin_drop_side_pages(tape);
   tape->pages = NULL, tape->page_capacity = tape->page_count = 0;
   __adjoin_drop_side_planes(tape);
-  __adjoin_drop_plane(&caches_of(tape)->redone_bytes);
 }
 
 NOINLINE void __adjoin_finish_split(Handle *handle, uint64_t signature, void **derivatives, int keeps_tape) {

@@ -184,7 +184,7 @@ static void empty(Tape *tape) {
   if (tape->planes) __adjoin_drop_side_planes(tape);
   if (tape->has_caches) {
     Caches *caches = caches_of(tape);
-    __adjoin_drop_plane(&caches->touched_bytes), __adjoin_drop_plane(&caches->redone_bytes);
+    __adjoin_forget_touches(tape), __adjoin_drop_plane(&caches->redone_bytes);
     memset(caches, 0, sizeof *caches);
   }
   if (tape->store) empty(tape->store);

@@ -73,6 +73,8 @@ typedef struct Tape {
   struct Loop *unreversed, *first_sweep;
   int is_advancing, replaying_loops;
   List objects, journal;
+  // The windows of relocation.c, while a loop replays in the reverse half of a split derivative.
+  List relocations;
   size_t journal_position;
   // What mpi_call.c has under way.
   struct Exchange *exchange;
@@ -91,13 +93,20 @@ typedef struct Tape {
 
 enum { SITES = 256, MOST_PROTECTED = 128 };
 
+typedef struct Touched {
+  Plane bytes;
+  Window marks[WINDOWS];
+  Range ranges[WINDOWS];
+} Touched;
+
 // Follows the tape of a request. Generated code names a *site* in each call, whose entry here holds what that site
 // found last. Sites may share entries.
 typedef struct Caches {
-  Window side[WINDOWS], marks[WINDOWS];
-  Range touched[WINDOWS];
-  // What a checkpointed loop has touched, and what will be written again for the caller.
-  Plane touched_bytes, redone_bytes;
+  Window side[WINDOWS], relocated[WINDOWS];
+  // What a checkpointed loop has written, and what it has read.
+  Touched touched[2];
+  // What will be written again for the caller.
+  Plane redone_bytes;
   // What the reverse sweep may load again: sorted, between two empty ranges. Each site knows the nearest below it.
   Range protected[MOST_PROTECTED + 2];
   size_t protected_count, closed_gap;
@@ -143,6 +152,7 @@ void *__adjoin_reserve_object(Tape *tape, size_t bytes, size_t alignment);
 void __adjoin_defer_free(Tape *tape, void (*release)(void *, size_t, size_t), void *pointer, size_t first, size_t second);
 void __adjoin_run_deferred(Tape *tape, const Deferred *until, int redoes);
 void __adjoin_end(Tape *tape);
+void __adjoin_record_peak(size_t bytes);
 void __adjoin_profile_records(const Tape *tape, size_t loop, size_t last, size_t size);
 void __adjoin_mark(Tape *tape, Mark *mark);
 void __adjoin_rewind(Tape *tape, const Mark *mark);
@@ -152,5 +162,6 @@ void *__adjoin_zeros(size_t bytes);
 void __adjoin_release_stacks(void);
 void __adjoin_drop_side_pages(Tape *tape);
 void __adjoin_drop_side_planes(Tape *tape);
+void __adjoin_forget_touches(Tape *tape);
 
 static inline Tape *new_tape(void) { return __adjoin_zeros(sizeof(Tape) + sizeof(Caches)); }

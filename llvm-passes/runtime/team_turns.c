@@ -103,22 +103,25 @@ NOINLINE void __adjoin_team_remember(Tape *tape, uint64_t result) {
 
 // The first thread to reach some bytes saves them, before it or any other changes them.
 NOINLINE void __adjoin_team_touch_elements(Tape *tape, size_t site, char *low, char *high, intptr_t step, size_t bytes,
-                                           bool is_shadow) {
-  if (tape->first_sweep) return __adjoin_touch_elements(tape, site, low, high, step, bytes, is_shadow);
+                                           unsigned flags) {
+  if (tape->first_sweep) return __adjoin_touch_elements(tape, site, low, high, step, bytes, flags);
+  // A thread has one list of what it has touched, so its reads count as writes.
+  flags &= ~(unsigned)ONLY_READ;
   Tape *leader = tape->leader;
   Member *member = tape->member;
   if (!leader->first_sweep || !low || low == high) return;
   for (Range *known = member->touched; known < member->touched + TOUCHED; known++)
     if (low >= known->start && high <= known->end) return;
   acquire_lock(&leader->lock);
-  if (!__adjoin_add_pieces(leader, low, high, is_shadow)) __adjoin_widen_marked(&caches_of(leader)->touched_bytes, &low, &high);
+  if (!__adjoin_add_pieces(leader, low, high, flags))
+    __adjoin_widen_marked(&caches_of(leader)->touched[0].bytes, &low, &high);
   release_lock(&leader->lock);
   member->touched[member->next_touched++ % TOUCHED] = (Range){low, high};
 }
 
-NOINLINE void __adjoin_team_touch_value(Tape *tape, size_t site, char *address, size_t bytes, bool is_shadow) {
-  if (tape->first_sweep) return __adjoin_touch_value(tape, site, address, bytes, is_shadow);
-  __adjoin_team_touch_elements(tape, site, address, address + bytes, 0, bytes, is_shadow);
+NOINLINE void __adjoin_team_touch_value(Tape *tape, size_t site, char *address, size_t bytes, unsigned flags) {
+  if (tape->first_sweep) return __adjoin_touch_value(tape, site, address, bytes, flags);
+  __adjoin_team_touch_elements(tape, site, address, address + bytes, 0, bytes, flags);
 }
 
 NOINLINE void __adjoin_team_profile_records(Tape *tape, size_t loop, size_t last, size_t size) {

@@ -16,13 +16,19 @@ enum { S = 2 * LENGTH, INPUTS, PRESETS = 5, RUN_SECONDS = 20 };
 enum { SMOOTH = 0, ROUGH = 10, WRONG = 11 };
 typedef enum { DOUBLE, SINGLE } Precision;
 typedef enum { DISTINCT, ALIASED } Buffers;
-typedef enum { TUNED, STORE_EVERYTHING, TANGENT } Mode;
+typedef enum { TUNED, STORE_EVERYTHING, SPLIT, TANGENT } Mode;
 
 typedef struct {
   double value, derivative;
 } Result;
 Result __enzyme_autodiff(void *, ...), __enzyme_fwddiff(void *, ...);
-extern int enzyme_const, enzyme_dup, enzyme_out, enzyme_primal_return, adjoin_store_everything;
+typedef struct {
+  void *tape;
+  double value;
+} ForwardHalf;
+ForwardHalf __enzyme_augmentfwd(void *, ...);
+double __enzyme_reverse(void *, ...);
+extern int enzyme_nofree, enzyme_const, enzyme_dup, enzyme_out, enzyme_primal_return, adjoin_store_everything;
 
 // What the function can reach but for `a` and `b`. The request calls all of it constant.
 typedef struct {
@@ -124,13 +130,13 @@ HARNESS int compare(const Program *p) {
 
   Run primal = run(p, 0, TUNED, 0);
   Run runs[] = {run(p, 0, TUNED, p->weights), run(p, 0, STORE_EVERYTHING, p->weights),
-                run(p, 0, TANGENT, p->direction)};
+                run(p, 0, SPLIT, p->weights), run(p, 0, TANGENT, p->direction)};
   // In a chaotic program, rounding alone makes two builds disagree.
   double tiny = p->precision == SINGLE ? 1e-7 : 1e-12;
   double sensitivity = fabs(objective(p, tiny) - value) / tiny;
   if (sensitivity > (p->precision == SINGLE ? 1e3 : 1e5)) return 0;
 
-  const char *names[] = {"tuned", "store-everything", "forward"};
+  const char *names[] = {"tuned", "store-everything", "split", "forward"};
   double size = 1 + sensitivity, *gradient = runs[STORE_EVERYTHING].shadow;
   for (Mode mode = TUNED; mode <= TANGENT; mode++) {
     Run *r = &runs[mode];
@@ -145,6 +151,7 @@ HARNESS int compare(const Program *p) {
   double reverse = dot(gradient, p->direction, INPUTS);
   double forward = runs[TANGENT].result.derivative + dot(p->weights, runs[TANGENT].shadow, S);
   expect(p, "tuned against store-everything", "the gradient", runs[TUNED].shadow, gradient, INPUTS, tolerance * size);
+  expect(p, "split against store-everything", "the gradient", runs[SPLIT].shadow, gradient, INPUTS, tolerance * size);
   expect(p, "store-everything against forward", "the slope", &reverse, &forward, 1, tolerance * size);
   if (is_smooth)
     expect(p, "forward against differences", "the slope", &forward, &slope, 1, slope_tolerance * (1 + fabs(slope)));
@@ -190,17 +197,40 @@ HARNESS int check_all(const Program *const *programs) {
   return failed;
 }
 
-#define FIRST_ARGUMENTS enzyme_primal_return, enzyme_dup, a, da, enzyme_dup, b, db, enzyme_const, c
+typedef struct {
+  double a[LENGTH], b[LENGTH];
+} Copies;
+
+// Gives the two arrays new contents, and returns their old ones.
+HARNESS Copies replace(double *a, double *b, Copies contents) {
+  Copies old;
+  memcpy(old.a, a, sizeof old.a), memcpy(old.b, b, sizeof old.b);
+  memcpy(a, contents.a, sizeof old.a), memcpy(b, contents.b, sizeof old.b);
+  return old;
+}
+
+#define FIRST_ARGUMENTS enzyme_dup, a, da, enzyme_dup, b, db, enzyme_const, c
 #define LAST_ARGUMENTS enzyme_const, n, enzyme_const, w
+#define REVERSE_ARGUMENTS FIRST_ARGUMENTS, enzyme_out, s, LAST_ARGUMENTS
 #ifdef PRIMAL_ONLY
 #define DERIVATIVE(name) static Derivative *const name##_derivative = 0;
 #else
-#define DERIVATIVE(name)                                                                                          \
-  static Result name##_derivative(Mode mode, double *a, double *da, double *b, double *db, const double *c,       \
-                                  double s, double ds, int n, Workspace *w) {                                     \
-    if (mode == TANGENT) return __enzyme_fwddiff(name##_f0, FIRST_ARGUMENTS, enzyme_dup, s, ds, LAST_ARGUMENTS);  \
-    if (mode == TUNED) return __enzyme_autodiff(name##_f0, FIRST_ARGUMENTS, enzyme_out, s, LAST_ARGUMENTS);       \
-    return __enzyme_autodiff(name##_f0, adjoin_store_everything, FIRST_ARGUMENTS, enzyme_out, s, LAST_ARGUMENTS); \
+// A split derivative finds its arguments changed between the halves, and is reversed twice.
+#define DERIVATIVE(name)                                                                                    \
+  static Result name##_derivative(Mode mode, double *a, double *da, double *b, double *db, const double *c, \
+                                  double s, double ds, int n, Workspace *w) {                               \
+    if (mode == TANGENT)                                                                                    \
+      return __enzyme_fwddiff(name##_f0, enzyme_primal_return, FIRST_ARGUMENTS, enzyme_dup, s, ds, LAST_ARGUMENTS); \
+    if (mode == TUNED) return __enzyme_autodiff(name##_f0, enzyme_primal_return, REVERSE_ARGUMENTS);        \
+    if (mode == STORE_EVERYTHING)                                                                           \
+      return __enzyme_autodiff(name##_f0, adjoin_store_everything, enzyme_primal_return, REVERSE_ARGUMENTS); \
+    ForwardHalf half = __enzyme_augmentfwd(name##_f0, REVERSE_ARGUMENTS);                                   \
+    Copies memory = replace(a, b, (Copies){0}), seeds = replace(da, db, (Copies){0});                       \
+    __enzyme_reverse(name##_f0, enzyme_nofree, REVERSE_ARGUMENTS, 2.0, half.tape);                          \
+    replace(da, db, seeds);                                                                                 \
+    double adjoint = __enzyme_reverse(name##_f0, REVERSE_ARGUMENTS, 1.0, half.tape);                        \
+    replace(a, b, memory);                                                                                  \
+    return (Result){half.value, adjoint};                                                                   \
   }
 #endif
 

@@ -12,7 +12,7 @@ use crate::analysis::Analysis;
 use crate::ir::cloning::{Copy, function_like};
 use crate::ir::{Analyses, Builder, Function, IntTest, Loop, Module, Op, Value};
 use crate::linear::TAPE;
-use crate::plan::{Checkpoint, Plan, Replay};
+use crate::plan::{Checkpoint, Plan, Relocation, Replay};
 use crate::prepare::{BodyId, ROOT};
 use crate::runtime;
 
@@ -58,6 +58,9 @@ impl<'a> Replays<'a> {
 
     /// Takes the finished function of each body, and returns the new functions.
     pub fn emit(&self, functions: &IndexVec<BodyId, Function>) -> Vec<Function> {
+        for &Relocation { at, operand, distance } in &self.plan.relocations {
+            at.set_operand(operand, Builder::before(at).offset(at.operand(operand), distance));
+        }
         let journaled = self.plan.replays.iter().flat_map(|replay| &replay.checkpoint.journaled);
         let journaled: IndexMap<_, _> = journaled.map(|step| (step.instruction, step.body)).collect();
         for (call, body) in journaled {
@@ -231,12 +234,14 @@ impl<'a> Replays<'a> {
             .iter()
             .filter_map(|object| self.plan.lifetimes.noted.get_index_of(object))
             .fold(0, |mask, number| mask | 1 << number);
+        let is_split = self.analysis.is_split;
         let numbers = [
             module.size(module.structure_for(&inputs)),
             module.size(module.structure_for(&replayed.state)),
             objects,
-            (checkpoint.is_seen_by_caller || self.has_errno || self.may_be_in_fused_loop(checkpoint)).into(),
-            self.has_errno.into(),
+            (checkpoint.is_seen_by_caller || self.has_errno || is_split || self.may_be_in_fused_loop(checkpoint)).into(),
+            // The reverse half may be on another thread.
+            (self.has_errno && !is_split).into(),
         ];
         let description =
             builder.spill_all(&[&steps.map(Function::value)[..], &numbers.map(|number| module.word(number))].concat());

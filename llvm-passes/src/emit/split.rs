@@ -9,6 +9,7 @@ use super::given_shadows::ShadowUse;
 use super::interface::type_for;
 use super::wrapper::{Root, release_on_unwind};
 use crate::ir::{Builder, Function, Op, Optimiser, Type, Value};
+use crate::linear::base_of;
 use crate::model::layout::{
     Purpose, {self},
 };
@@ -44,6 +45,11 @@ pub fn call_reverse_half(
     runtime::call(builder, "finish_split", &[handle, signature, builder.spill_all(&addresses), keeps_tape]);
 }
 
+/// A replay does with its inputs only what its loop does.
+fn is_for_replay(store: Value) -> bool {
+    base_of(store.operand(1)).users().iter().any(|user| user.is_call() && user.callee_name() == "__adjoin_drive")
+}
+
 /// Whether what is computed from a pointer, or loaded through it, may be stored anywhere.
 fn may_be_kept(pointer: Value) -> bool {
     let (mut pending, mut seen) = (vec![pointer], FxHashSet::default());
@@ -51,7 +57,7 @@ fn may_be_kept(pointer: Value) -> bool {
         for user in value.users() {
             let reached = match (user.op(), user.callee()) {
                 (Op::ICmp, _) => Vec::new(),
-                (Op::Store, _) if user.operand(0) != value => Vec::new(),
+                (Op::Store, _) if user.operand(0) != value || is_for_replay(user) => Vec::new(),
                 (Op::Store | Op::Return, _) => return true,
                 (_, Some(callee)) if callee.has_body() && !callee.signature().is_variadic() => {
                     let pairs = user.arguments().into_iter().zip(callee.parameters());
@@ -100,7 +106,7 @@ impl Interface<'_> {
         ];
         let handle = runtime::call(&builder, "begin_split", &start);
         let [tape, saved] = ["tape_of", "saved_by"].map(|name| runtime::call(&builder, name, &[handle]));
-        root.set_up(&builder, tape);
+        self.set_up(root, &builder, tape);
         let primals: Vec<_> = (0..count).filter_map(|index| given(Purpose::Primal(index))).collect();
         let shadow = |&index: &usize| given(Purpose::Shadow(index, 0)).unwrap_or(primals[index]);
         let mut inputs = primals.clone();
@@ -111,7 +117,7 @@ impl Interface<'_> {
         builder.store_all(&inputs, saved);
         let forward = builder.call(root.forward, &inputs);
         builder.store_aligned(handle, given(Purpose::Handle).expect("it was declared"), 1);
-        runtime::call(&builder, "record_peak", &[runtime::call(&builder, "used", &[tape])]);
+        runtime::call(&builder, "end_forward_half", &[tape]);
         builder.finish((!forward.ty().is_void()).then_some(forward));
 
         if let Some(personality) = root.forward.personality() {

@@ -24,15 +24,6 @@ impl Root<'_> {
     pub fn frame_bytes(&self) -> Option<u64> {
         self.plan?.functions[ROOT].frame_bytes()
     }
-
-    pub fn set_up(&self, builder: &Builder, tape: Value) {
-        if self.has_threads && !is_plain(self.forward) {
-            runtime::call(builder, "expect_threads", &[tape]);
-        }
-        if self.linearised.global_bytes > 0 {
-            runtime::call(builder, "reserve_globals", &[tape, builder.module.word(self.linearised.global_bytes)]);
-        }
-    }
 }
 
 impl Interface<'_> {
@@ -119,16 +110,16 @@ impl Interface<'_> {
         function
     }
 
-    /// `None` if the sweeps need none. `position` is the tape's among the root's inputs.
-    fn begin_tape(&self, builder: &Builder, root: &Root, position: usize) -> Option<Value> {
-        let (module, options) = (builder.module, self.request.options);
-        let is_reversed_with_it =
-            root.reverse.is_some() && root.plan.is_some_and(|plan| plan.functions[ROOT].inputs.contains(&position));
-        let tape =
-            (root.uses_tape || options.profile || is_reversed_with_it).then(|| runtime::call(builder, "begin", &[]))?;
-        root.set_up(builder, tape);
+    pub(super) fn set_up(&self, root: &Root, builder: &Builder, tape: Value) {
+        let module = builder.module;
+        if root.has_threads && !is_plain(root.forward) {
+            runtime::call(builder, "expect_threads", &[tape]);
+        }
+        if root.linearised.global_bytes > 0 {
+            runtime::call(builder, "reserve_globals", &[tape, module.word(root.linearised.global_bytes)]);
+        }
         if root.plan.is_some_and(|plan| !plan.replays.is_empty()) {
-            let budget = match options.tape_budget {
+            let budget = match self.request.options.tape_budget {
                 Budget::Default => module.word(0),
                 Budget::Bytes(bytes) => module.word(bytes.max(1)),
                 Budget::Parameter => {
@@ -137,6 +128,16 @@ impl Interface<'_> {
             };
             runtime::call(builder, "set_budget", &[tape, budget]);
         }
+    }
+
+    /// `None` if the sweeps need none. `position` is the tape's among the root's inputs.
+    fn begin_tape(&self, builder: &Builder, root: &Root, position: usize) -> Option<Value> {
+        let options = self.request.options;
+        let is_reversed_with_it =
+            root.reverse.is_some() && root.plan.is_some_and(|plan| plan.functions[ROOT].inputs.contains(&position));
+        let tape =
+            (root.uses_tape || options.profile || is_reversed_with_it).then(|| runtime::call(builder, "begin", &[]))?;
+        self.set_up(root, builder, tape);
         Some(tape)
     }
 }

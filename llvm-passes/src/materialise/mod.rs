@@ -37,7 +37,7 @@ pub fn plan(analysis: &Analysis, linearised: &mut Linearised, options: Options) 
     add_induction_steps(program, &mut planner.steps);
     let mut plan = planner.plan_values(scaffold);
     plan.protecting_calls = log.protect(&plan.protections);
-    touches::add(program, linearised, &mut plan.replays);
+    plan.relocations = touches::add(program, linearised, &mut plan.replays);
 
     for (block, restores) in planner.restores {
         let entries = linearised.bodies[program.body_of(block.terminator())].entries.entry(block).or_default();

@@ -1,49 +1,117 @@
-//! Tells the runtime which memory each checkpointed loop reaches.
+//! Tells the runtime which memory each checkpointed loop reaches, and lets a replay use a copy of what is foreign.
 
 use indexmap::IndexMap;
 
-use crate::ir::{Builder, Member, Value};
+use crate::ir::{Builder, Member, Op, Value, ordered_range};
 use crate::linear::Linearised;
-use crate::plan::{Addresses, Replay};
+use crate::plan::{Addresses, Keeping, Relocation, Replay, Touch};
 use crate::prepare::{BodyId, Program};
 use crate::runtime;
 
 /// The most that the runtime tests in line.
 const LARGEST_VALUE: i64 = 8;
 
-pub fn add(program: &Program, linearised: &Linearised, replays: &mut [Replay]) {
-    let module = program.module;
-    for Replay { checkpoint, touches, .. } in replays {
-        let mut call = |builder: &Builder, body: BodyId, name, arguments: &[Value]| {
-            let first = [linearised.bodies[body].tape(), module.word(touches.len() as u64 % runtime::WINDOWS)];
-            touches.push(runtime::call(builder, name, &[&first, arguments].concat()));
+// The flags in `runtime/checkpoint.h`.
+const ONLY_READ: u64 = 1;
+const SHADOW: u64 = 2;
+const FOREIGN: u64 = 4;
+
+struct Calls<'a> {
+    linearised: &'a Linearised,
+    made: Vec<Value>,
+}
+
+impl Calls<'_> {
+    /// Calls the runtime with the tape and a new site.
+    fn add(&mut self, builder: &Builder, body: BodyId, name: &str, arguments: &[Value]) -> Value {
+        let site = builder.module.word(self.made.len() as u64 % runtime::WINDOWS);
+        let first = [self.linearised.bodies[body].tape(), site];
+        *self.made.push_mut(runtime::call(builder, name, &[&first, arguments].concat()))
+    }
+
+    /// For elements of `bytes` that are `stride` apart. Without a stride, the two ends are those of one small value.
+    fn touch(&mut self, builder: &Builder, like: &Touch, [low, high]: [Value; 2], stride: Option<Value>, bytes: Value) {
+        let flags = match like.keeping {
+            Keeping::Protected => {
+self.add(builder, like.body, "protect", &[low, high]);
+return;
+}
+            Keeping::Written => 0,
+            Keeping::Shadow => SHADOW,
+            Keeping::Read => ONLY_READ,
         };
-        let mut by_loop = IndexMap::<_, Vec<Member>>::new();
-        for touch in &checkpoint.touches {
-            let (builder, is_shadow) = (Builder::before(touch.before), module.word(touch.is_shadow.into()));
-            match touch.addresses {
-                Addresses::Across(id) => by_loop.entry((touch.body, id)).or_default().push(Member::of(touch.before)),
-                Addresses::One(address)
-                    if touch.bytes.as_integer().is_some_and(|bytes| (1..=LARGEST_VALUE).contains(&bytes)) =>
-                {
-                    call(&builder, touch.body, "touch_value", &[address, touch.bytes, is_shadow])
-                }
-                Addresses::One(address) => {
-                    let bytes = builder.resize_unsigned(touch.bytes, module.integer(64));
-                    let arguments = [address, builder.offset(address, bytes), module.word(0), bytes, is_shadow];
-                    call(&builder, touch.body, "touch_elements", &arguments);
-                }
+        let flags = builder.module.word(if like.is_foreign { flags | FOREIGN } else { flags });
+        match stride {
+            Some(stride) => self.add(builder, like.body, "touch_elements", &[low, high, stride, bytes, flags]),
+            None => self.add(builder, like.body, "touch_value", &[low, bytes, flags]),
+        };
+    }
+}
+
+fn touch_all(program: &Program, touches: &[Touch], calls: &mut Calls) {
+    let (module, mut by_loop) = (program.module, IndexMap::<_, Vec<&Touch>>::new());
+    for touch in touches {
+        match touch.addresses {
+            Addresses::Across(id) => {
+                by_loop.entry((touch.body, id, touch.keeping, touch.is_foreign)).or_default().push(touch)
             }
-        }
-        for ((body, id), members) in by_loop {
-            let cfg = &program.bodies[body].cfg;
-            let (shape, analyses) = (&cfg.loops[id], &cfg.analyses);
-            for stream in analyses.streams(members).into_iter().flat_map(|stream| stream.without_gaps()) {
-                let ([low, high], span) = (stream.expand_bounds(analyses, shape), stream.span());
-                let stride = analyses.expand_stride(stream.leader, shape.header);
-                let arguments = [low, high, stride, module.word((span.end - span.start) as u64), module.word(0)];
-                call(&Builder::before(shape.preheader.terminator()), body, "touch_elements", &arguments);
+            Addresses::One(address) => {
+                let builder = Builder::before(touch.before);
+                let bytes = builder.resize_unsigned(touch.bytes, module.integer(64));
+                let is_value = bytes.as_integer().is_some_and(|bytes| (1..=LARGEST_VALUE).contains(&bytes));
+                let ends = [address, builder.offset(address, bytes)];
+                calls.touch(&builder, touch, ends, (!is_value).then(|| module.word(0)), bytes);
             }
         }
     }
+    for ((body, id, ..), alike) in by_loop {
+        let cfg = &program.bodies[body].cfg;
+        let (shape, analyses) = (&cfg.loops[id], &cfg.analyses);
+        let streams = analyses.streams(alike.iter().map(|touch| Member::of(touch.at)));
+        for stream in streams.into_iter().flat_map(|stream| stream.without_gaps()) {
+            let (ends, span) = (stream.expand_bounds(analyses, shape), stream.span());
+            let stride = analyses.expand_stride(stream.leader, shape.header);
+            let bytes = module.word((span.end - span.start) as u64);
+            calls.touch(&Builder::before(shape.preheader.terminator()), alike[0], ends, Some(stride), bytes);
+        }
+    }
+}
+
+/// Each access gets one relocation, however many loops it is in.
+fn relocate<'a>(program: &Program, touches: impl Iterator<Item = &'a Touch>, calls: &mut Calls) -> Vec<Relocation> {
+    let (mut distances, mut foreign) = (IndexMap::new(), Vec::from_iter(touches.filter(|touch| touch.is_foreign)));
+    // What is computed before a loop is not computed again in a replay of that loop.
+    foreign.sort_by_key(|touch| matches!(touch.addresses, Addresses::Across(_)));
+    for touch in foreign {
+        let (at, cfg) = (touch.at, &program.bodies[touch.body].cfg);
+        let address = if let Addresses::One(address) = touch.addresses { address } else { at.accessed_address() };
+        distances.entry((at, address)).or_insert_with(|| {
+            let (builder, start) = match touch.addresses {
+                Addresses::One(_) => (Builder::before(at), address),
+                Addresses::Across(id) => {
+                    let builder = Builder::before(cfg.loops[id].preheader.terminator());
+                    let [low, _] = ordered_range(&cfg.analyses, &builder, address, cfg.loops[id].header);
+                    (builder, low)
+                }
+            };
+            calls.add(&builder, touch.body, "relocation", &[start, touch.bytes])
+        });
+    }
+    let mut relocations = Vec::new();
+    for ((at, address), distance) in distances {
+        let places = if at.op() == Op::Store { 1..2 } else { 0..at.operand_count().min(2) };
+        let operands = places.filter(|&operand| at.operand(operand) == address);
+        relocations.extend(operands.map(|operand| Relocation { at, operand, distance }));
+    }
+    relocations
+}
+
+pub fn add(program: &Program, linearised: &Linearised, replays: &mut [Replay]) -> Vec<Relocation> {
+    for Replay { checkpoint, touches, .. } in replays.iter_mut() {
+        let mut calls = Calls { linearised, made: Vec::new() };
+        touch_all(program, &checkpoint.touches, &mut calls);
+        *touches = calls.made;
+    }
+    let touches = replays.iter().flat_map(|replay| &replay.checkpoint.touches);
+    relocate(program, touches, &mut Calls { linearised, made: Vec::new() })
 }

@@ -44,7 +44,7 @@ pub fn whole(request: &Request, width: u32, has_floats: bool) -> Vec<Purpose> {
 
 pub fn forward_half(request: &Request) -> Vec<Purpose> {
     let mut purposes = whole(request, 1, false);
-    purposes.retain(|purpose| matches!(purpose, Purpose::Primal(_) | Purpose::Shadow(..)));
+    purposes.retain(|purpose| matches!(purpose, Purpose::Primal(_) | Purpose::Shadow(..) | Purpose::Budget));
     purposes.push(Purpose::Handle);
     purposes
 }

@@ -68,11 +68,6 @@ impl Options {
     pub(crate) fn saves_on_demand(self) -> bool {
         self.log && self.reload && self.recompute && self.tune_loops
     }
-
-    /// For a plain or a split derivative. Undo logs and snapshots move bytes of every type through one place.
-    pub(crate) fn only_taping(self) -> Self {
-        Self { log: false, schedule_loops: false, profile: false, ..self }
-    }
 }
 
 impl Default for Options {

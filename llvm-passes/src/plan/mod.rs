@@ -25,14 +25,14 @@ pub use describe::{describe_loops, describe_values, warnings};
 use index_vec::IndexVec;
 use indexmap::{IndexMap, IndexSet};
 pub use loops::{
-    Addresses, Checkpoint, Denial, FusionRecipe, Gather, LoopPlans, Prefetches, Reversal, ReversalRecipe, RouteRecipe,
+    Addresses, Checkpoint, Denial, FusionRecipe, Gather, Keeping, LoopPlans, Touch, Prefetches, Reversal, ReversalRecipe, RouteRecipe,
     Stretch, Way, WayBack,
 };
 pub use on_demand::Protection;
 pub use overwrites::Overwrites;
 pub use plain::make_plain;
 use rustc_hash::{FxHashMap, FxHashSet};
-pub use scaffold::{Fusion, Iterations, Replay, Route, Scaffold, SumAdjoints};
+pub use scaffold::{Fusion, Iterations, Relocation, Replay, Route, Scaffold, SumAdjoints};
 use undo_log::UndoLog;
 pub use undo_log::{LoggedWrite, Saving};
 pub use values::{Lifetime, Lifetimes, Record};
@@ -81,6 +81,7 @@ pub struct Plan {
     /// A loop of the root.
     pub fusion: Option<Fusion>,
     pub replays: Vec<Replay>,
+    pub relocations: Vec<Relocation>,
     pub denials: Vec<Denial>,
     pub protections: Vec<Protection>,
     /// The calls that protect them, which code that writes no tape leaves out.

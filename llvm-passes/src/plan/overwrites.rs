@@ -129,6 +129,11 @@ impl<'a> Overwrites<'a> {
         self.unseen.may_change_unseen(step, access, self.timeline.interval(step.body, step.instruction).first)
     }
 
+    /// The same, by a custom rule.
+    pub fn is_changed_by_rules(&self, step: Step, access: &Access) -> bool {
+        self.unseen.may_rules_change(access, self.timeline.interval(step.body, step.instruction).first)
+    }
+
     /// The writes that may replace a load's value later. `None` if it can never be read again.
     pub fn after(&self, load: Value) -> Option<Rc<[WriteId]>> {
         self.known.borrow_mut().entry(load).or_insert_with(|| self.find(load)).clone()

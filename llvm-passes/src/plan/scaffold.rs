@@ -74,3 +74,10 @@ pub struct Replay {
     /// The calls that tell the runtime of the checkpoint's touches.
     pub touches: Vec<Value>,
 }
+
+/// What an access to foreign memory adds to its address.
+pub struct Relocation {
+    pub at: Value,
+    pub operand: u32,
+    pub distance: Value,
+}

@@ -155,15 +155,19 @@ impl<'a> UnseenChanges<'a> {
         })
     }
 
-    /// The same, with what the caller may do between the sweeps, and custom rules.
+    fn changeable(&self, access: &Access) -> impl Iterator<Item = ObjectId> {
+        access.objects().filter(|&object| !self.analysis.points_to.origin(object).is_read_only())
+    }
+
+    pub fn may_rules_change(&self, access: &Access, time: Time) -> bool {
+        let is_reached = |object| self.analysis.escaped.contains(&object) || self.given_to_rules.contains(&object);
+        self.custom_call > time && self.changeable(access).any(is_reached)
+    }
+
+    /// By unseen code, by custom rules, or by the caller between the sweeps.
     pub fn may_change(&self, step: Step, access: &Access, time: Time) -> bool {
-        let is_changed = |object: ObjectId| {
-            let is_outside = self.analysis.escaped.contains(&object);
-            (is_outside && self.analysis.is_split)
-                || (self.custom_call > time && (is_outside || self.given_to_rules.contains(&object)))
-        };
-        let mut changeable = access.objects().filter(|&object| !self.analysis.points_to.origin(object).is_read_only());
-        self.may_change_unseen(step, access, time) || changeable.any(is_changed)
+        self.may_change_unseen(step, access, time)
+            || self.may_rules_change(access, time)
+            || (self.analysis.is_split && self.changeable(access).any(|object| self.analysis.escaped.contains(&object)))
     }
 }
-

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use super::No;
 use super::checkpoints::Checkpoint;
 use super::extent::Extent;
+use super::replayed_memory::Keeping;
 use crate::analysis::{Access, Action, Declared, ObjectId, Origin, Step};
 use crate::ir::{Op, Value};
 use crate::known::declared::is_custom_allocation;
@@ -81,34 +82,38 @@ impl Planner<'_> {
             for (access, is_write) in
                 read.iter().map(|access| (access, false)).chain(written.iter().map(|access| (access, true)))
             {
-                if self.is_state(*step, access, is_write, &mut checkpoint).map_err(blame)? {
-                    tracked.push((*step, access));
-                }
+                let keeping = self.keeping(*step, access, is_write, &mut checkpoint).map_err(blame)?;
+                tracked.extend(keeping.map(|keeping| (*step, access, keeping)));
             }
         }
         self.require_unread(&checkpoint, &accesses)?;
-        for (step, access) in tracked {
+        for (step, access, keeping) in tracked {
+            if keeping == Keeping::Protected {
+                checkpoint.touches.push(self.touch(step, access, keeping, &checkpoint.extent));
+                continue;
+            }
             checkpoint.is_seen_by_caller |= access.objects().any(|object| self.analysis.escaped.contains(&object));
-            self.touch_shadow(step, &mut checkpoint)?;
+            self.touch_shadow(step, self.is_foreign(access), &mut checkpoint)?;
             if checkpoint.whole.len() + access.places.len() <= most_whole
+                && !self.is_foreign(access)
                 && access.objects().all(|object| self.is_allocated_once(object))
             {
                 checkpoint.whole.extend(access.objects());
             } else {
-                checkpoint.touches.push(self.touch(step, access, &checkpoint.extent));
+                checkpoint.touches.push(self.touch(step, access, keeping, &checkpoint.extent));
             }
         }
         Ok(checkpoint)
     }
 
-    /// Whether a snapshot must hold the bytes of an access.
-    fn is_state(
+    /// How the bytes of an access are kept for a replay, if they need to be.
+    fn keeping(
         &self,
         step: Step,
         access: &Access,
         is_write: bool,
         checkpoint: &mut Checkpoint,
-    ) -> Result<bool, Cause> {
+    ) -> Result<Option<Keeping>, Cause> {
         let (analysis, at) = (self.analysis, step.instruction);
         let is_lost = if is_write {
             self.may_be_freed_unseen(step, access)
@@ -119,7 +124,10 @@ impl Planner<'_> {
             return Err(Cause::ChangedUnseen);
         }
         if access.objects().all(|object| checkpoint.extent.local.contains(&object)) {
-            return Ok(false);
+            return Ok(None);
+        }
+        if self.is_foreign(access) && !self.can_relocate(step, access, &checkpoint.extent) {
+            return Err(Cause::ChangedUnseen);
         }
         let has_pointers = if is_write {
             analysis.is_mirrored(access)
@@ -132,15 +140,19 @@ impl Planner<'_> {
         }
         checkpoint.reached.extend(access.objects());
         if is_write {
-            return Ok(true);
+            return Ok(Some(Keeping::Written));
         }
-        if self.overwrites.is_changed_otherwise(step, access) {
+        if self.overwrites.is_changed_by_rules(step, access) {
             return Err(Cause::ChangedUnseen);
         }
-        let Some(lost) = self.losing_writes(step, access, &checkpoint.extent) else { return Ok(true) };
-        let can_log = lost.iter().all(|&write| self.is_cheap_to_log(write));
-        checkpoint.undone.extend(lost.into_iter().filter(|_| can_log));
-        Ok(!can_log)
+        let lost = self.losing_writes(step, access, &checkpoint.extent).filter(|_| !self.is_foreign(access));
+        let Some(lost) = lost else { return Ok(Some(Keeping::Read)) };
+        let (saving, others): (Vec<_>, Vec<_>) = lost.into_iter().partition(|&write| self.is_undone_if_protected(write));
+        if !others.iter().all(|&write| self.is_cheap_to_log(write)) {
+            return Ok(Some(Keeping::Read));
+        }
+        checkpoint.undone.extend(others);
+        Ok((!saving.is_empty()).then_some(Keeping::Protected))
     }
 
     /// The runtime can tell a carried object from an older one, but not a local one.

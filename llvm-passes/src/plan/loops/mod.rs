@@ -18,7 +18,7 @@ pub use fusion::FusionRecipe;
 use index_vec::IndexVec;
 use indexmap::{IndexMap, IndexSet};
 pub use prefetch::Prefetches;
-pub use replayed_memory::Addresses;
+pub use replayed_memory::{Addresses, Keeping, Touch};
 pub use reversal::{Gather, Reversal, ReversalRecipe, Stretch};
 use route::Router;
 pub use route::{RouteRecipe, Way, WayBack};
@@ -78,7 +78,10 @@ impl Planner<'_> {
         self.reversed = self.reversed_bodies();
         let mut schedules = Schedules::default();
         if self.options.schedule_loops {
-            schedules.fusion = self.fusion(&mut schedules.denials);
+            // A fused loop needs its seed in the forward sweep.
+            if !self.analysis.is_split {
+                schedules.fusion = self.fusion(&mut schedules.denials);
+            }
             self.fused = schedules.fusion.as_ref().map(|fusion| fusion.id);
             schedules.checkpoints = self.checkpoints(&mut schedules.denials);
         }

@@ -9,13 +9,29 @@ use crate::plan::overwrites::WriteId;
 use crate::plan::{Checkpoint, Planner, Saving};
 use crate::prepare::{BodyId, LoopId};
 
-/// Bytes that a snapshot must hold: at some addresses, and `bytes` beyond.
+/// Bytes that a replay must find as they were: at some addresses, and `bytes` beyond.
 pub struct Touch {
     pub body: BodyId,
+    /// The access.
+    pub at: Value,
     pub before: Value,
     pub addresses: Addresses,
     pub bytes: Value,
-    pub is_shadow: bool,
+    pub keeping: Keeping,
+    /// Whether they are the caller's, in a split derivative. A replay then uses a copy of them.
+    pub is_foreign: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Keeping {
+    /// In each snapshot.
+    Written,
+    /// The same, for the pointers in a shadow.
+    Shadow,
+    /// In one copy.
+    Read,
+    /// By the later writes, which save what is protected.
+    Protected,
 }
 
 #[derive(Clone, Copy)]
@@ -48,6 +64,10 @@ impl Planner<'_> {
         Some(writes)
     }
 
+    pub(in crate::plan) fn is_undone_if_protected(&self, id: WriteId) -> bool {
+        self.logged.contains_key(&id) && !self.analysis.is_mirrored(&self.overwrites.writes[id].access)
+    }
+
     /// Such as the store of a result.
     pub(in crate::plan) fn is_cheap_to_log(&self, id: WriteId) -> bool {
         let write = &self.overwrites.writes[id];
@@ -60,18 +80,24 @@ impl Planner<'_> {
     }
 
     /// Shadow pointers are state too, and are taken exactly, since adjoints lie between them.
-    pub(in crate::plan) fn touch_shadow(&self, step: Step, checkpoint: &mut Checkpoint) -> Result<(), No> {
+    pub(in crate::plan) fn touch_shadow(&self, step: Step, is_foreign: bool, checkpoint: &mut Checkpoint) -> Result<(), No> {
         let (at, module) = (step.instruction, self.analysis.program.module);
         let mut add = |before: Value, address, bytes| {
             checkpoint.touches.push(Touch {
                 body: step.body,
+                at: before,
                 before,
                 addresses: Addresses::One(address),
                 bytes,
-                is_shadow: true,
+                keeping: Keeping::Shadow,
+                is_foreign,
             })
         };
         let first = self.linearised.mirrors.get(&at).copied();
+        // One end of such a copy may be foreign, and the other not.
+        if is_foreign && at.is_call() && first.is_some() {
+            return Err(No(Cause::UnshadowedPointers, Some(at)));
+        }
         for mirror in std::iter::successors(first, |mirror| mirror.next()).take_while(|&mirror| mirror != at) {
             match (mirror.op(), mirror.callee().map(|callee| callee.name())) {
                 (Op::Store, _) => {
@@ -91,21 +117,37 @@ impl Planner<'_> {
     }
 
     /// An access that runs in every iteration of an inner loop is touched once, before that loop.
-    pub(in crate::plan) fn touch(&self, step: Step, access: &Access, extent: &Extent) -> Touch {
+    pub(in crate::plan) fn touch(&self, step: Step, access: &Access, keeping: Keeping, extent: &Extent) -> Touch {
         let (at, cfg) = (step.instruction, &self.analysis.program.bodies[step.body].cfg);
+        let bytes = if at.is_call() { at.operand(2) } else { self.analysis.program.module.word(access.size) };
+        let (addresses, is_foreign) = (Addresses::One(access.pointer), self.is_foreign(access));
+        let touch = Touch { body: step.body, at, before: at, addresses, bytes, keeping, is_foreign };
         if let Some(outline) = self.analysis.outlines.around(at) {
             let (start, bytes) = outline.extent_of(at);
-            return Touch { body: step.body, before: at, addresses: Addresses::One(start), bytes, is_shadow: false };
-        }
-        let bytes = if at.is_call() { at.operand(2) } else { self.analysis.program.module.word(access.size) };
-        if let Some(id) = cfg.scope_of(at).filter(|&id| (step.body, id) != (extent.body, extent.id) && !at.is_call())
+            Touch { addresses: Addresses::One(start), bytes, ..touch }
+        } else if let Some(id) = cfg.scope_of(at).filter(|&id| (step.body, id) != (extent.body, extent.id))
+            && !at.is_call()
             && cfg.always_runs(id, at)
             && cfg.has_range(at)
         {
-            let addresses = Addresses::Across(id);
-            return Touch { body: step.body, before: at, addresses, bytes, is_shadow: false };
+            Touch { addresses: Addresses::Across(id), ..touch }
+        } else {
+            Touch { before: self.linearised.mirrors.get(&at).copied().unwrap_or(at), ..touch }
         }
-        let before = self.linearised.mirrors.get(&at).copied().unwrap_or(at);
-        Touch { body: step.body, before, addresses: Addresses::One(access.pointer), bytes, is_shadow: false }
+    }
+
+    /// Whether the caller may change or free, between the halves, something that an access reaches.
+    pub(in crate::plan) fn is_foreign(&self, access: &Access) -> bool {
+        let is_changeable = |object| !self.analysis.points_to.origin(object).is_read_only();
+        self.analysis.is_split && access.objects().any(|object| self.analysis.escaped.contains(&object) && is_changeable(object))
+    }
+
+    /// A relocation is added to the address of an instruction, whichever object it is in.
+    pub(in crate::plan) fn can_relocate(&self, step: Step, access: &Access, extent: &Extent) -> bool {
+        let is_outside = |object| {
+            self.analysis.points_to.origin(object).is_read_only()
+                || (self.analysis.escaped.contains(&object) && !extent.local.contains(&object))
+        };
+        access.objects().all(is_outside) && self.analysis.outlines.around(step.instruction).is_none()
     }
 }

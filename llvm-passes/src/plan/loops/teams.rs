@@ -53,6 +53,7 @@ impl Planner<'_> {
         let is_made_by_thread =
             |&object| points_to.origin(object).site().is_some_and(|site| is_in_region(site.block().function()));
         (!is_inside || checkpoint.journaled.is_empty())
+            && (!self.analysis.is_split || teams.regions.is_empty())
             && !extent.carried.iter().any(is_made_by_thread)
             && extent.steps.iter().all(fits)
     }

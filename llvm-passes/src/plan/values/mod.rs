@@ -42,7 +42,8 @@ impl Planner<'_> {
         let lasting = self.lasting_inputs(&mut kept);
         let checkpoints: Vec<_> = replays.iter().map(|replay| &replay.checkpoint).collect();
         let (lifetimes, protections) = (self.lifetimes(kept, &checkpoints), self.protections(&functions));
-        Plan { lifetimes, functions, fusion, replays, denials, protections, protecting_calls: Vec::new(), lasting }
+        let (protecting_calls, relocations) = Default::default();
+        Plan { lifetimes, functions, fusion, replays, relocations, denials, protections, protecting_calls, lasting }
     }
 
     /// What the reverse sweep loads from, or puts old values back in.
