@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::action::Action;
 use super::bytes;
 use super::hidden::is_sum_of_integers;
-use super::objects::{Declared, EXCEPTION, ObjectId, Origin, SCRAMBLED, SOME_DISTANCE, Targets};
+use super::objects::{Declared, EXCEPTION, ObjectId, Origin, SCRAMBLED, SOME_DISTANCE, Targets, WORLD};
 use super::offsets::{Fact, Offsets, Span, UNBOUNDED};
 use super::outside::Outside;
 use super::points_to::{PointsTo, Step};
@@ -22,6 +22,14 @@ use crate::prepare::{BodyId, IS_FLOAT, Program, WAS_FLOAT};
 const WORD: u64 = 8;
 /// The bits above these are no part of an address, and may hold a tag.
 pub const ADDRESS_BITS: u32 = 47;
+
+#[derive(Clone, Copy, Default)]
+struct Exposure {
+    /// Whether the code may keep the pointers.
+    keeps: bool,
+    /// Whether it leaves alone the pointers that are in memory with no name.
+    spares_world: bool,
+}
 
 pub struct Solver<'a> {
     pub program: &'a Program,
@@ -112,7 +120,7 @@ impl Solver<'_> {
             let own =
                 left.filter(|&object| self.facts.origin(object).is_own()).map(|object| (object, Span::EVERYTHING));
             self.current = index;
-            self.expose_all(own.collect(), true);
+            self.expose_all(own.collect(), Exposure { keeps: true, spares_world: false });
         }
     }
 
@@ -246,7 +254,7 @@ impl Solver<'_> {
             Effect::Inspect => self.return_anything(at),
             // The exception's destructor frees what it owns.
             Effect::Bookkeeping { .. } if at.callee_name() == END_CATCH => {
-                self.expose_all(vec![(EXCEPTION, Span::EVERYTHING)], false)
+                self.expose_all(vec![(EXCEPTION, Span::EVERYTHING)], Exposure::default())
             }
             Effect::Bookkeeping { .. } => self.visit_opaque(at),
         }
@@ -273,11 +281,11 @@ impl Solver<'_> {
                     places.push((object, passed.extent.map_or(Span::EVERYTHING, |size| Span { at, size })));
                 }
             }
-            self.expose_all(places, passed.may_keep);
+            self.expose_all(places, Exposure { keeps: passed.may_keep, spares_world: summary.takes_buffers });
         }
         for &global in &summary.globals {
             let objects = self.read(global).objects().map(|object| (object, Span::EVERYTHING)).collect();
-            self.expose_all(objects, false);
+            self.expose_all(objects, Exposure::default());
         }
         self.return_anything(call);
     }
@@ -285,10 +293,10 @@ impl Solver<'_> {
     /// Unseen code may change these bytes, and all that they point to.
     fn expose(&mut self, pointer: Value, extent: u64) {
         let places = self.read(pointer).iter().map(|(object, at)| (object, Span { at, size: extent })).collect();
-        self.expose_all(places, false);
+        self.expose_all(places, Exposure::default());
     }
 
-    fn expose_all(&mut self, mut pending: Vec<(ObjectId, Span)>, keeps: bool) {
+    fn expose_all(&mut self, mut pending: Vec<(ObjectId, Span)>, Exposure { keeps, spares_world }: Exposure) {
         let mut seen = FxHashSet::default();
         while let Some((object, span)) = pending.pop() {
             let known = &mut self.facts.objects[object];
@@ -303,6 +311,9 @@ impl Solver<'_> {
             // A reference count has no room for a pointer.
             if span.size >= WORD || span == Span::EVERYTHING {
                 self.put(object, words, &self.facts.world.clone());
+            }
+            if spares_world && object == WORLD {
+                continue;
             }
             for (next, at) in self.cells(object, span).iter().flat_map(|(_, targets)| targets.iter()) {
                 // A string's pointer to its own buffer exposes nothing new.

@@ -39,6 +39,8 @@ pub struct Summary {
     pub outside: ModRef,
     /// The globals that it may write by name.
     pub globals: Vec<Value>,
+    /// Whether it is a routine of the C library. Those fill buffers, and walk none of the program's structures.
+    pub takes_buffers: bool,
 }
 
 impl Summary {
@@ -72,7 +74,8 @@ impl Summary {
             None if has_row => ModRef::empty(),
             None => effect_outside(call),
         };
-        Self { arguments, outside, globals: conduct.map_or(Vec::new(), Conduct::written_globals) }
+        let takes_buffers = has_row && callee.is_some_and(|callee| !callee.name().starts_with('_'));
+        Self { arguments, outside, takes_buffers, globals: conduct.map_or(Vec::new(), Conduct::written_globals) }
     }
 
     pub fn written(&self) -> impl Iterator<Item = &Passed> {
