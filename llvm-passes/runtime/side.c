@@ -162,6 +162,30 @@ static bool is_in_table(unsigned how, const char *shadow, const char *primal) {
   return shadow == primal && how & SIDE_IF_UNSHADOWED && !(how & ABSENT);
 }
 
+static bool has_only_aligned_ends(const char *ends, size_t period, size_t width) {
+  for (size_t i = 0; i < period; i++)
+    if (ends[i] && i % width != width - 1) return false;
+  return period % width == 0;
+}
+
+// For the floats among other fields, once the derivatives of both sides have been found.
+static void copy_marked(int reverse, size_t bytes, const char *ends, size_t period, size_t width, char *to, char *from) {
+  bool ascending = ((uintptr_t)to < (uintptr_t)from) != reverse;
+  for (size_t step = 0; step < bytes; step += width) {
+    size_t i = ascending ? step : bytes - width - step;
+    if (!ends[(i + width - 1) % period]) continue;
+    if (width == sizeof(float)) {
+      if (!from) memset(to + i, 0, sizeof(float));
+      else if (reverse) __adjoin_move_float((void *)(to + i), (void *)(from + i), sizeof(float));
+      else memmove(to + i, from + i, sizeof(float));
+    } else {
+      if (!from) memset(to + i, 0, sizeof(double));
+      else if (reverse) __adjoin_move_double((void *)(to + i), (void *)(from + i), sizeof(double));
+      else memmove(to + i, from + i, sizeof(double));
+    }
+  }
+}
+
 // Does to derivatives of one kind what a copy from `source` to `target` calls for: copies tangents,
 // or moves adjoints back. `ends` marks the bytes, within each `period`, at which a float may end.
 NOINLINE void __adjoin_copy_derivatives(Tape *tape, int reverse, size_t bytes, const char *ends, size_t period,
@@ -172,16 +196,20 @@ NOINLINE void __adjoin_copy_derivatives(Tape *tape, int reverse, size_t bytes, c
   bool is_linear = USES_PLANES(tape, target_how & KIND), is_to_table = is_in_table(target_how, target_shadow, target);
   if (is_linear && is_to_table && source_how & ABSENT) return __adjoin_clear_planes(tape, target_how & KIND, target, bytes);
   // Where the data has no float, the table has zeros. So within it, any bytes may pass for an array.
-  bool is_within_table = is_linear && is_to_table && is_in_table(source_how, source_shadow, source) &&
-                         ((uintptr_t)target | (uintptr_t)source) % width == 0 && __adjoin_is_aligned(tape, target_how & KIND);
-  if (is_within_table || (is_linear && !(target_how & CHECK_ALIGNMENT) && is_array(ends, period, width))) {
+  bool is_aligned = is_linear && ((uintptr_t)target | (uintptr_t)source) % width == 0 && __adjoin_is_aligned(tape, target_how & KIND);
+  bool is_from_table = is_in_table(source_how, source_shadow, source);
+  bool is_whole = (is_aligned && is_to_table && is_from_table) ||
+                  (is_linear && !(target_how & CHECK_ALIGNMENT) && is_array(ends, period, width));
+  bool skips_others = (is_to_table || target_how & CHECK_ALIGNMENT) && (is_from_table || source_how & (CHECK_ALIGNMENT | ABSENT));
+  if (is_whole || (is_aligned && (skips_others || has_only_aligned_ends(ends, period, width)))) {
     if (!(bytes -= bytes % width)) return;
     // Making room for one side may move the other.
     array_cells(tape, source_how, source_shadow, source, bytes);
     void *to = array_cells(tape, target_how, target_shadow, target, bytes);
     void *from = array_cells(tape, source_how, source_shadow, source, bytes);
     if (!to) return;
-    if (!from) memset(to, 0, bytes);
+    if (!is_whole) copy_marked(reverse, bytes, ends, period, width, to, from);
+    else if (!from) memset(to, 0, bytes);
     else if (!reverse) memmove(to, from, bytes);
     else if (width == sizeof(float)) __adjoin_move_float(to, from, bytes);
     else __adjoin_move_double(to, from, bytes);
