@@ -1,13 +1,16 @@
 // The tape of a derivative that is itself differentiated.
 //
 // The analysis tells objects apart by where they are allocated. So every function here is inlined, and each
-// reservation is an allocation of its own, which a list keeps until the derivative ends.
+// reservation is an allocation of its own, which a list keeps until the tape is rewound. `prepare/scratch.rs` has a
+// faster way for forward mode.
 #include <malloc.h>
 
 #include "../tape.h"
 #include "model.h"
 
 #define PLAIN(name) __attribute__((always_inline)) MODEL(plain_##name)
+
+#define NOT_INLINED __attribute__((noinline))
 
 // The same side table, made to move zeros too.
 #define IS_PLAIN
@@ -45,11 +48,21 @@ typedef struct Reserved {
 } Reserved;
 
 typedef struct {
+  Reserved *reserved;
+  void *scratch[3];
+  Deferred *deferred;
+} PlainMark;
+
+typedef struct {
   Tape tape;
   Reserved *reserved;
+  PlainMark start;
 } PlainTape;
+_Static_assert(sizeof(PlainMark) == 5 * sizeof(void *) && sizeof(PlainTape) <= 48 * sizeof(void *), "`emit` gives them this much room");
 
-SPECIALISED void *keep(PlainTape *plain, void *memory) {
+NOT_INLINED void *MODEL(scratch_reserve_object)(PlainTape *plain, size_t bytes, size_t alignment) {
+  size_t padded = bytes ? bytes : 1;
+  void *memory = alignment <= _Alignof(max_align_t) ? malloc(padded) : memalign(alignment, padded);
   if (!memory) stop("out of memory");
   Reserved *entry = allocate_or_stop(sizeof *entry);
   entry->earlier = plain->reserved, entry->memory = memory;
@@ -57,21 +70,53 @@ SPECIALISED void *keep(PlainTape *plain, void *memory) {
   return memory;
 }
 
-PlainTape *PLAIN(begin)(void) { return zeros(sizeof(PlainTape)); }
+NOT_INLINED void MODEL(scratch_mark)(PlainTape *plain, PlainMark *mark) { mark->reserved = plain->reserved; }
 
-void *PLAIN(reserve)(PlainTape *plain, size_t bytes) { return keep(plain, malloc(bytes)); }
+NOT_INLINED void MODEL(scratch_rewind)(PlainTape *plain, PlainMark *mark) {
+  for (Reserved *entry; (entry = plain->reserved) != mark->reserved; free(entry)) {
+    plain->reserved = entry->earlier;
+    free(entry->memory);
+  }
+}
+
+NOT_INLINED int MODEL(scratch_holds)(PlainTape *plain, const void *pointer) {
+  for (Reserved *entry = plain->reserved; entry; entry = entry->earlier)
+    if (entry->memory == pointer) return 1;
+  return 0;
+}
+
+void PLAIN(mark)(PlainTape *plain, PlainMark *mark) {
+  mark->deferred = plain->tape.deferred;
+  MODEL(scratch_mark)(plain, mark);
+}
+
+void PLAIN(rewind)(PlainTape *plain, PlainMark *mark) {
+  for (Deferred *entry; (entry = plain->tape.deferred) != mark->deferred; free(entry)) {
+    plain->tape.deferred = entry->earlier;
+    if (entry->pointer) entry->release(entry->pointer, entry->first, entry->second);
+  }
+  MODEL(scratch_rewind)(plain, mark);
+}
+
+void PLAIN(begin)(PlainTape *plain) {
+  memset(plain, 0, sizeof *plain);
+  MODEL(plain_mark)(plain, &plain->start);
+}
+
+void *PLAIN(reserve)(PlainTape *plain, size_t bytes) { return MODEL(scratch_reserve_object)(plain, bytes, 8); }
 
 void *PLAIN(reserve_records)(PlainTape *plain, size_t last, size_t size) {
   if (last >= PTRDIFF_MAX / size) stop("out of memory");
-  return keep(plain, malloc((last + 1) * size));
+  return MODEL(scratch_reserve_object)(plain, (last + 1) * size, 8);
 }
 
 void *PLAIN(reserve_object)(PlainTape *plain, size_t bytes, size_t alignment) {
-  size_t padded = bytes ? bytes : 1;
-  return keep(plain, alignment <= _Alignof(max_align_t) ? malloc(padded) : memalign(alignment, padded));
+  return MODEL(scratch_reserve_object)(plain, bytes, alignment);
 }
 
-void PLAIN(reserve_globals)(PlainTape *plain, size_t bytes) { plain->tape.globals = keep(plain, calloc(bytes, 1)); }
+void PLAIN(reserve_globals)(PlainTape *plain, size_t bytes) {
+  plain->tape.globals = memset(MODEL(scratch_reserve_object)(plain, bytes, 16), 0, bytes);
+}
 
 char *PLAIN(globals)(Tape *tape) { return tape->globals; }
 
@@ -85,25 +130,12 @@ void PLAIN(defer_free)(Tape *tape, void (*release)(void *, size_t, size_t), void
 
 void PLAIN(defer_shadow_free)(PlainTape *plain, void (*release)(void *, size_t, size_t), void *shadow, size_t first,
                               size_t second, void *primal) {
-  if (shadow == primal) return;
-  for (Reserved *entry = plain->reserved; entry; entry = entry->earlier)
-    if (entry->memory == shadow) return;
-  MODEL(plain_defer_free)(&plain->tape, release, shadow, first, second);
+  if (shadow != primal && !MODEL(scratch_holds)(plain, shadow)) MODEL(plain_defer_free)(&plain->tape, release, shadow, first, second);
 }
 
 void PLAIN(record_peak)(size_t bytes) {}
 
 void PLAIN(end)(PlainTape *plain) {
-  for (Deferred *entry = plain->tape.deferred, *earlier; entry; entry = earlier) {
-    earlier = entry->earlier;
-    if (entry->pointer) entry->release(entry->pointer, entry->first, entry->second);
-    free(entry);
-  }
-  for (Reserved *entry = plain->reserved, *earlier; entry; entry = earlier) {
-    earlier = entry->earlier;
-    free(entry->memory);
-    free(entry);
-  }
+  MODEL(plain_rewind)(plain, &plain->start);
   if (plain->tape.pages) __adjoin_drop_side_pages(&plain->tape);
-  free(plain);
 }

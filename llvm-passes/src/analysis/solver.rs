@@ -45,6 +45,10 @@ pub struct Solver<'a> {
     pub hidden: IndexSet<ObjectId>,
     /// Those at the ends of a `SOME_DISTANCE`. `None` if the program makes no pointer by adding integers.
     pub measured: Option<IndexSet<ObjectId>>,
+    /// The objects that are exposed whole, with all that they point to, and whether they are also kept.
+    laid_open: FxHashMap<ObjectId, bool>,
+    /// Those of them that have been given more pointers since.
+    refilled: IndexSet<ObjectId>,
 }
 
 pub fn solve(program: &Program, steps: &[Step], outside: &Outside, facts: PointsTo) -> PointsTo {
@@ -66,6 +70,8 @@ pub fn solve(program: &Program, steps: &[Step], outside: &Outside, facts: Points
         index_facts,
         hidden,
         measured,
+        laid_open: FxHashMap::default(),
+        refilled: IndexSet::new(),
     };
     let mut progress = Progress::default();
     loop {
@@ -74,10 +80,14 @@ pub fn solve(program: &Program, steps: &[Step], outside: &Outside, facts: Points
             solver.visit(solver.steps[next]);
             progress.tick(|| format!("finding what {} objects point to", solver.facts.objects.len()));
         }
+        if !solver.refilled.is_empty() {
+            solver.expose_refilled();
+            continue;
+        }
         let count = |solver: &Solver| solver.hidden.len() + solver.measured.as_ref().map_or(0, IndexSet::len);
         let known = count(&solver);
         solver.assume_the_worst();
-        if solver.queue.is_empty() && count(&solver) == known {
+        if solver.queue.is_empty() && solver.refilled.is_empty() && count(&solver) == known {
             return solver.facts;
         }
     }
@@ -160,6 +170,7 @@ impl Solver<'_> {
         if !targets.is_empty() && !known.origin.is_read_only() && known.cells.add(span, targets) {
             let readers = known.readers.iter().copied().collect();
             self.wake(readers);
+            self.refilled.extend(self.laid_open.contains_key(&object).then_some(object));
         }
     }
 
@@ -296,9 +307,19 @@ impl Solver<'_> {
         self.expose_all(places, Exposure::default());
     }
 
+    fn expose_refilled(&mut self) {
+        for object in std::mem::take(&mut self.refilled) {
+            let keeps = self.laid_open.remove(&object).expect("only those are noted");
+            self.expose_all(vec![(object, Span::EVERYTHING)], Exposure { keeps, spares_world: false });
+        }
+    }
+
     fn expose_all(&mut self, mut pending: Vec<(ObjectId, Span)>, Exposure { keeps, spares_world }: Exposure) {
         let mut seen = FxHashSet::default();
         while let Some((object, span)) = pending.pop() {
+            if self.laid_open.get(&object).is_some_and(|&is_kept| is_kept || !keeps) {
+                continue;
+            }
             let known = &mut self.facts.objects[object];
             if known.origin.is_read_only() {
                 continue;
@@ -315,7 +336,12 @@ impl Solver<'_> {
             if spares_world && object == WORLD {
                 continue;
             }
-            for (next, at) in self.cells(object, span).iter().flat_map(|(_, targets)| targets.iter()) {
+            if span == Span::EVERYTHING && !spares_world {
+                self.laid_open.insert(object, keeps);
+            } else {
+                self.facts.objects[object].readers.insert(self.current);
+            }
+            for (next, at) in self.facts.objects[object].cells.overlapping(span).flat_map(|cell| cell.fact.iter()) {
                 // A string's pointer to its own buffer exposes nothing new.
                 let is_inside = next == object && Span { at, size: 1 }.overlaps(span);
                 if !is_inside && seen.insert(next) {

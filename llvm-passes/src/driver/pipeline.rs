@@ -54,14 +54,8 @@ impl Job<'_> {
 
     fn options(&self) -> Options {
         let options = self.request.options;
-        // Undo logs and snapshots move bytes of every type through one place, so they cannot be differentiated.
-        let (is_plain, is_whole) = (self.form.is_plain, !self.form.is_plain && !self.form.is_split);
-        Options {
-            log: options.log && is_whole,
-            profile: options.profile && is_whole,
-            schedule_loops: options.schedule_loops && !is_plain,
-            ..options
-        }
+        let is_whole = !self.form.is_plain && !self.form.is_split;
+        Options { log: options.log && is_whole, profile: options.profile && is_whole, ..options }
     }
 
     fn interface(&self) -> Interface<'_> {

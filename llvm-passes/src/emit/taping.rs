@@ -158,7 +158,7 @@ pub fn fuse(
     let call = builder.call(reverse, &arguments);
     let has_inner_records = root.records.keys().flatten().any(|&id| body.cfg.parent(id) == Some(fusion.id));
     if has_inner_records || fusion.has_allocations {
-        const MARK_WORDS: u64 = 4;
+        const MARK_WORDS: u64 = 5;
         let mark = builder.variable(builder.module.pointer().array(MARK_WORDS));
         runtime::call(&Builder::before(shape.preheader.terminator()), "mark", &[linear.tape(), mark]);
         runtime::call(&builder, "rewind", &[linear.tape(), mark]);

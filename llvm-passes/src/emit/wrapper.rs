@@ -135,8 +135,16 @@ impl Interface<'_> {
         let options = self.request.options;
         let is_reversed_with_it =
             root.reverse.is_some() && root.plan.is_some_and(|plan| plan.functions[ROOT].inputs.contains(&position));
-        let tape =
-            (root.uses_tape || options.profile || is_reversed_with_it).then(|| runtime::call(builder, "begin", &[]))?;
+        let begin = || {
+            if !is_plain(root.forward) {
+                return runtime::call(builder, "begin", &[]);
+            }
+            const PLAIN_TAPE_WORDS: u64 = 48;
+            let tape = builder.variable(builder.module.pointer().array(PLAIN_TAPE_WORDS));
+            builder.call(runtime::model(builder.module, "plain_begin").expect("it has a model"), &[tape]);
+            tape
+        };
+        let tape = (root.uses_tape || options.profile || is_reversed_with_it).then(begin)?;
         self.set_up(root, builder, tape);
         Some(tape)
     }

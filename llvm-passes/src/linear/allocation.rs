@@ -7,7 +7,7 @@ use super::{Lineariser, ObjectShadow};
 use crate::analysis::{Action, Analysis, ObjectId, Origin, Step};
 use crate::ir::{Builder, Function, Op, Value, types_of};
 use crate::known::declared::is_custom_allocation;
-use crate::known::library::Effect;
+use crate::known::library::{Effect, SCRATCH};
 use crate::known::marks::is_plain;
 use crate::model::Mode;
 use crate::model::limits::LARGEST_SHADOW_ON_STACK;
@@ -30,6 +30,10 @@ fn allocate_again(builder: &Builder, allocator: Function, call: Value) -> Value 
     builder.call(quiet, &arguments)
 }
 
+fn is_scratch(allocation: Value) -> bool {
+    allocation.callee_name().starts_with(SCRATCH)
+}
+
 /// The allocations whose shadows forward mode gets from the runtime, which frees those that are left. A free must know
 /// which kind it has, so none of them is freed where another may be.
 pub fn listed_objects(analysis: &Analysis, mode: Mode) -> FxHashSet<ObjectId> {
@@ -38,7 +42,7 @@ pub fn listed_objects(analysis: &Analysis, mode: Mode) -> FxHashSet<ObjectId> {
         return FxHashSet::default();
     }
     let is_ours = |&object: &ObjectId| {
-        matches!(points_to.origin(object), Origin::Heap(site) if !is_custom_allocation(site))
+        matches!(points_to.origin(object), Origin::Heap(site) if !is_custom_allocation(site) && !is_scratch(site))
             && !analysis.is_given(object)
     };
     let mut listed: FxHashSet<_> = points_to.objects.indices().filter(is_ours).collect();

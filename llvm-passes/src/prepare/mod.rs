@@ -17,6 +17,7 @@ mod mpi;
 pub mod openmp;
 mod print;
 mod reshape;
+mod scratch;
 pub mod shortcuts;
 mod signature;
 mod signgam;

@@ -15,7 +15,7 @@ use crate::known::supplied::{Choice, has_rule};
 use crate::model::limits::{
     DEEPEST_CALL, INLINING_ROUNDS, LARGEST_INLINED, LARGEST_INLINED_INTO, LARGEST_PROGRAM, LARGEST_SIMPLIFIED,
 };
-use crate::model::{Diagnostic, Kind};
+use crate::model::{Diagnostic, Kind, Mode};
 use crate::runtime;
 
 const TIDY: &str = "sroa<modify-cfg>,early-cse,instsimplify,simplifycfg";
@@ -179,6 +179,8 @@ impl Templates {
                 instruction.set_metadata("tbaa", Some(function.module().type_label(float_label)));
             }
         }
+        let Choice { custom, is_plain } = self.settings.rules;
+        super::scratch::lower(function, custom == Some(Mode::Forward) && !is_plain);
         lower::clear_declared_objects(function);
         lower_openmp(function);
         lower::lower_calls(function);

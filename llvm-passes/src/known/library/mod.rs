@@ -41,6 +41,9 @@ impl Effect {
     pub const CHANGES_ALL: Self = Self::Bookkeeping { changes: usize::MAX };
 }
 
+/// Starts the names that stand for routines of the tape, in an inner gradient. See `prepare/scratch.rs`.
+pub const SCRATCH: &str = "__adjoin_scratch_";
+
 pub const END_CATCH: &str = "__cxa_end_catch";
 
 fn of_intrinsic(name: &str) -> Option<Effect> {
@@ -97,6 +100,9 @@ pub fn effect_of(callee: Function) -> Option<Effect> {
     }
     if ["__adjoin_stop", "__adjoin_tape_peak"].contains(&symbol.as_str()) {
         return Some(Effect::Inspect);
+    }
+    if let Some(routine) = symbol.strip_prefix(SCRATCH) {
+        return Some(if routine == "reserve_object" { Effect::Allocate { size: &[1] } } else { Effect::Inspect });
     }
     if is_mangled(&symbol) {
         return cxx::effect_of(callee, &symbol).or_else(|| of_rust(&symbol));

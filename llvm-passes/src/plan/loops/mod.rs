@@ -26,6 +26,7 @@ use rustc_hash::FxHashSet;
 
 use super::{LoggedWrite, Planner, Saving};
 use crate::ir::Value;
+use crate::known::marks::is_plain;
 use crate::linear::{Entry, Operation};
 use crate::model::{Cause, Schedule};
 use crate::prepare::{BodyId, LoopId, ROOT};
@@ -83,7 +84,10 @@ impl Planner<'_> {
                 schedules.fusion = self.fusion(&mut schedules.denials);
             }
             self.fused = schedules.fusion.as_ref().map(|fusion| fusion.id);
-            schedules.checkpoints = self.checkpoints(&mut schedules.denials);
+            // Snapshots, like undo logs, move bytes of every type through one place, so they cannot be differentiated.
+            if !is_plain(self.analysis.program.bodies[ROOT].function) {
+                schedules.checkpoints = self.checkpoints(&mut schedules.denials);
+            }
         }
         let undone: IndexSet<_> =
             schedules.checkpoints.iter().flat_map(|checkpoint| &checkpoint.undone).copied().collect();
