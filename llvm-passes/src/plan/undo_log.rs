@@ -91,7 +91,9 @@ impl Planner<'_> {
             Saving::Always if self.overwrites.is_seen_by_caller(id) => always + REDO_COST,
             Saving::Always => always,
             Saving::OnDemand => QUESTION_COST + always,
-            Saving::BeforeLoop(_) => QUESTION_COST / ASSUMED_TRIPS + store_cost(bytes) - bytes / 2,
+            // The caller's arrays are mostly apart, and then nothing is saved.
+            Saving::BeforeLoop(_) if self.overwrites.is_seen_by_caller(id) => store_cost(bytes) - bytes / 2,
+            Saving::BeforeLoop(_) => always,
         };
         cost as f64 * self.timeline.frequency(write.step.body, write.step.instruction.block())
     }
