@@ -104,7 +104,12 @@ NOINLINE static char *find(Tape *tape, unsigned how, char *shadow, const char *p
 
 // The derivative of the float whose last byte is at `primal`.
 NOINLINE void *__adjoin_locate(Tape *tape, unsigned how, char *shadow, const char *primal) {
-  char *cell = find(tape, how, shadow, primal, true);
+  bool create = !(how & IS_NOT_ADDED);
+  size_t width = width_of(how & KIND);
+  // Most bytes of an integer that might be part of a float end here.
+  bool is_skipped = !create && shadow == primal && USES_PLANES(tape, how & KIND) && !tape->has_odd_floats &&
+                    ((uintptr_t)primal + 1) & (width - 1);
+  char *cell = is_skipped ? NULL : find(tape, how, shadow, primal, create);
   return cell ? cell : memset(tape->nowhere, 0, sizeof tape->nowhere);
 }
 
@@ -196,7 +201,7 @@ NOINLINE void __adjoin_copy_derivatives(Tape *tape, int reverse, size_t bytes, c
   bool is_linear = USES_PLANES(tape, target_how & KIND), is_to_table = is_in_table(target_how, target_shadow, target);
   if (is_linear && is_to_table && source_how & ABSENT) return __adjoin_clear_planes(tape, target_how & KIND, target, bytes);
   // Where the data has no float, the table has zeros. So within it, any bytes may pass for an array.
-  bool is_aligned = is_linear && ((uintptr_t)target | (uintptr_t)source) % width == 0 && __adjoin_is_aligned(tape, target_how & KIND);
+  bool is_aligned = is_linear && ((uintptr_t)target | (uintptr_t)source) % width == 0 && !tape->has_odd_floats;
   bool is_from_table = is_in_table(source_how, source_shadow, source);
   bool is_whole = (is_aligned && is_to_table && is_from_table) ||
                   (is_linear && !(target_how & CHECK_ALIGNMENT) && is_array(ends, period, width));

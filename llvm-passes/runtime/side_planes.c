@@ -28,10 +28,12 @@ static Plane *plane_for(Tape *tape, size_t key) {
     if (known->key == key) return &known->plane;
   SidePlane *added = __adjoin_zeros(sizeof *added);
   added->next = tape->planes, added->key = key;
+  tape->has_odd_floats |= key >> PHASE_SHIFT;
   return &(tape->planes = added)->plane;
 }
 
 NOINLINE char *__adjoin_plane_cells(Tape *tape, unsigned kind, const char *start, size_t bytes, bool create) {
+  if (!create && !tape->has_odd_floats && key_for(kind, start) != kind) return NULL;
   Plane *plane = plane_for(tape, key_for(kind, start));
   const Window *window = (create ? __adjoin_make_span : __adjoin_find_span)(plane, (uintptr_t)start, (uintptr_t)start + bytes);
   return window ? (char *)((uintptr_t)start + window->distance) : NULL;
@@ -49,13 +51,6 @@ NOINLINE void __adjoin_clear_planes(Tape *tape, unsigned kind, const char *start
     Range floats = floats_ending_in(known->key, start, bytes);
     if ((known->key & KIND) == kind) __adjoin_clear_span(&known->plane, (uintptr_t)floats.start, (uintptr_t)floats.end);
   }
-}
-
-// Whether the table has floats of this kind only where they are aligned.
-NOINLINE bool __adjoin_is_aligned(const Tape *tape, unsigned kind) {
-  for (const SidePlane *known = tape->planes; known; known = known->next)
-    if ((known->key & KIND) == kind && known->key >> PHASE_SHIFT && known->plane.count) return false;
-  return true;
 }
 
 NOINLINE void __adjoin_drop_side_planes(Tape *tape) {

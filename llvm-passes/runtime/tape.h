@@ -63,6 +63,8 @@ typedef struct Tape {
   // Where side.c keeps floats and doubles instead, unless threads share them, and so nothing may move.
   struct SidePlane *planes;
   bool has_threads;
+  // Whether the planes may have a float that is not aligned.
+  bool has_odd_floats;
   // Whether the caches that follow the tape are in use.
   bool has_caches;
   // The latest entry of undo_log.c.

@@ -66,19 +66,20 @@ NOINLINE void __adjoin_touch_new_value(Tape *tape, size_t site, char *address, s
   __adjoin_add_pieces(tape, address, address + bytes, flags);
   Touched *touched = &caches_of(tape)->touched[flags & ONLY_READ];
   touched->bytes.copies = touched->marks;
-  touched->marks[site] = *__adjoin_make_span(&touched->bytes, (uintptr_t)address / 8, (uintptr_t)address / 8 + 1);
+  touched->marks[site] = *__adjoin_make_span(&touched->bytes, (uintptr_t)address / 8, (uintptr_t)address / 8 + sizeof(uint64_t));
 }
 
-// The same for one access. A byte of marks covers it, if it is small and aligned.
+// The same for one access. A word of marks covers it, since it has at most 56 bytes.
 INLINE void __adjoin_touch_value(Tape *tape, size_t site, char *address, size_t bytes, unsigned flags) {
   if (!tape->first_sweep) return;
   if (flags & FOREIGN && tape->relocations.count)
     address += __adjoin_relocation(tape, site, address, bytes), flags &= ~(unsigned)FOREIGN;
   const Window *window = &caches_of(tape)->touched[flags & ONLY_READ].marks[site];
   uintptr_t index = (uintptr_t)address / 8;
-  if (__builtin_expect(bytes <= 8 && index >= window->start && index < window->end, 1)) {
-    unsigned wanted = ((1u << bytes) - 1) << (uintptr_t)address % 8;
-    if (__builtin_expect((*(const unsigned char *)(index + window->distance) & wanted) == wanted, 1)) return;
+  if (__builtin_expect(index >= window->start && index + sizeof(uint64_t) <= window->end, 1)) {
+    uint64_t marks, wanted = (((uint64_t)1 << bytes) - 1) << (uintptr_t)address % 8;
+    memcpy(&marks, (const void *)(index + window->distance), sizeof marks);
+    if (__builtin_expect((marks & wanted) == wanted, 1)) return;
   }
   __adjoin_touch_new_value(tape, site, address, bytes, flags);
 }

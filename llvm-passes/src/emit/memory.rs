@@ -14,6 +14,7 @@ use crate::runtime;
 const SIDE_IF_UNSHADOWED: u64 = 8;
 const CHECK_ALIGNMENT: u64 = 16;
 const ABSENT: u64 = 32;
+const IS_NOT_ADDED: u64 = 64;
 
 const LOST_DATA: &str =
     "active data is stored through a pointer whose shadow is null or the pointer itself; give it a shadow of its own";
@@ -102,7 +103,8 @@ impl MemoryEmitter<'_> {
         place.is_like_array(shape) && self.analysis.teams.regions.is_empty()
     }
 
-    fn each_cell(&self, site: Insertion, place: &Place, shape: Shape, mut act: impl FnMut(&Derivatives)) {
+    /// The side table makes room only for the lanes of `added` that are not zero.
+    fn each_cell(&self, site: Insertion, place: &Place, shape: Shape, added: Value, mut act: impl FnMut(&Derivatives)) {
         let builder = guarded(site.before, place.guard);
         let mut cell =
             |address, lane| act(&Derivatives { memory: self, builder: &builder, place, address, shape, lane });
@@ -123,14 +125,13 @@ impl MemoryEmitter<'_> {
         for lane in 0..shape.ty.lanes() {
             let [shadow, primal] =
                 [place.shadow, primal].map(|start| builder.offset_by(start, place.offset + shape.byte_of(lane)));
-            cell(
-                runtime::call(
-                    &builder,
-                    "locate",
-                    &[tape, how(builder.module, place, shape.kind, shape.in_pieces), shadow, primal],
-                ),
-                Some(lane),
-            );
+            let mut how = how(builder.module, place, shape.kind, shape.in_pieces);
+            if !is_plain(site.before.block().function()) {
+                let part = builder.lane(added, lane);
+                let is_zero = builder.compare_floats(FloatTest::LLVMRealOEQ, part, part.ty().zero());
+                how = builder.select(is_zero, builder.binary(Op::Or, how, builder.module.word(IS_NOT_ADDED)), how);
+            }
+            cell(runtime::call(&builder, "locate", &[tape, how, shadow, primal]), Some(lane));
         }
     }
 
@@ -141,7 +142,7 @@ impl MemoryEmitter<'_> {
         if let Some(slot) = merged {
             Builder::before(site.before).store(whole, slot);
         }
-        self.each_cell(site, place, shape, |cell| {
+        self.each_cell(site, place, shape, shape.ty.zero(), |cell| {
             let part = cell.load();
             if consumes {
                 cell.store(part.ty().zero());
@@ -161,14 +162,14 @@ impl MemoryEmitter<'_> {
             builder.any_lane(is_nonzero)
         });
         let site = Insertion { before: is_nonzero.map_or(site.before, |guard| site.before.insert_if(guard)), ..site };
-        self.each_cell(site, place, shape, |cell| match place.site {
+        self.each_cell(site, place, shape, adjoint, |cell| match place.site {
             Some(site) => parallel::add_later(cell.builder, site, cell.address, adjoint),
             None => cell.store(arithmetic::add(cell.builder, cell.load(), cell.part(adjoint))),
         });
     }
 
     pub fn write(&self, site: Insertion, place: &Place, shape: Shape, tangent: Value) {
-        self.each_cell(site, place, shape, |cell| cell.store(cell.part(tangent)));
+        self.each_cell(site, place, shape, tangent, |cell| cell.store(cell.part(tangent)));
     }
 
     pub fn clear(&self, site: Insertion, place: &Place, shape: Shape) {

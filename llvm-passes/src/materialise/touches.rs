@@ -9,7 +9,7 @@ use crate::prepare::{BodyId, Program};
 use crate::runtime;
 
 /// The most that the runtime tests in line.
-const LARGEST_VALUE: i64 = 8;
+const LARGEST_VALUE: i64 = 56;
 
 // The flags in `runtime/checkpoint.h`.
 const ONLY_READ: u64 = 1;
