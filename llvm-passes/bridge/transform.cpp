@@ -112,6 +112,12 @@ bool adjoin_is_fallback(Instruction *back) {
   return findOptionMDForLoopID(back->getMetadata(LLVMContext::MD_loop), "llvm.loop.disable_nonforced");
 }
 
+void adjoin_forbid_unrolling(Instruction *back) {
+  LLVMContext &context = back->getContext();
+  MDNode *hint = MDNode::get(context, MDString::get(context, "llvm.loop.unroll.runtime.disable"));
+  back->setMetadata(LLVMContext::MD_loop, makePostTransformationMetadata(context, back->getMetadata(LLVMContext::MD_loop), {}, {hint}));
+}
+
 void adjoin_ask_for_jam(Instruction *back, uint32_t count) {
   LLVMContext &context = back->getContext();
   Metadata *hint[] = {MDString::get(context, "llvm.loop.unroll_and_jam.count"),

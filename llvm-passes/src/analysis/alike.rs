@@ -3,10 +3,11 @@
 use index_vec::IndexVec;
 use indexmap::IndexMap;
 
+use super::objects::Targets;
 use super::{Action, Analysis, Channels, ObjectId, Offsets, Origin, Span};
-use crate::ir::{Function, Value};
+use crate::ir::Function;
 use crate::known::library::Effect;
-use crate::model::limits::LEAST_SHARED_INSTRUCTIONS;
+use crate::model::limits::{DEEPEST_LIKENESS, LEAST_SHARED_INSTRUCTIONS};
 use crate::prepare::{BodyId, Instances};
 
 /// What a pointer leads to, as far as that changes the derivative.
@@ -19,6 +20,8 @@ enum Pointee {
         is_shadowed: bool,
         is_given: bool,
     },
+    /// A variable that only describes other memory, as a view of a matrix does.
+    View(Offsets, Vec<(Span, Vec<Pointee>)>),
     Exactly(ObjectId, Offsets),
 }
 
@@ -31,16 +34,20 @@ struct Likeness {
 }
 
 impl Analysis {
-    fn pointees(&self, value: Value) -> Vec<Pointee> {
+    fn pointees(&self, targets: Option<&Targets>, depth: u32) -> Vec<Pointee> {
         let mut found = Vec::new();
-        for (object, at) in self.points_to.of(value).into_iter().flat_map(|targets| targets.iter()) {
+        for (object, at) in targets.into_iter().flat_map(Targets::iter) {
             let known = &self.points_to.objects[object];
             let [varied, useful] = [&self.varied, &self.useful].map(|facts| facts.within(object, Span::EVERYTHING));
+            // An aligned allocation may hold its own address.
             let is_array = !matches!(known.origin, Origin::Function(_) | Origin::World)
-                && !self.has_shadow_pointers(object)
-                && !known.cells.iter().flat_map(|cell| cell.fact.objects()).any(|held| held != super::WORLD)
+                && !known.cells.iter().flat_map(|cell| cell.fact.objects()).any(|held| held != super::WORLD && held != object)
                 && known.exposed.is_empty()
-                && useful.kinds().count() <= 1;
+                && (useful & Channels::FLOATS).kinds().count() <= 1;
+            let is_view = depth > 0
+                && matches!(known.origin, Origin::Stack(_))
+                && known.exposed.is_empty()
+                && !useful.intersects(Channels::FLOATS);
             let pointee = match is_array {
                 true => Pointee::Array {
                     varied,
@@ -48,6 +55,10 @@ impl Analysis {
                     is_shadowed: self.is_shadowed(object),
                     is_given: self.is_given(object),
                 },
+                false if is_view => {
+                    let cells = known.cells.iter().map(|cell| (cell.span, self.pointees(Some(&cell.fact), depth - 1)));
+                    Pointee::View(at, cells.collect())
+                }
                 false => Pointee::Exactly(object, at),
             };
             if !found.contains(&pointee) {
@@ -81,7 +92,8 @@ impl Analysis {
         let (bodies, sizes) = (&self.program.bodies, self.shareable_sizes());
         let mut groups = IndexMap::<_, Vec<BodyId>>::new();
         for (id, body) in bodies.iter_enumerated().skip(1).filter(|&(id, _)| sizes[id].is_some()) {
-            let describe = |value| (self.varied.of(value), self.active(value), self.pointees(value));
+            let pointees = |value| self.pointees(self.points_to.of(value), DEEPEST_LIKENESS);
+            let describe = |value| (self.varied.of(value), self.active(value), pointees(value));
             let values = body.function.parameters().into_iter().chain(body.result()).map(describe).collect();
             let likeness = Likeness { template: instances.template_of(id), is_inactive: body.is_inactive, values };
             groups.entry(likeness).or_default().push(id);

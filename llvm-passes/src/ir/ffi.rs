@@ -88,6 +88,7 @@ unsafe extern "C" {
     pub fn adjoin_forget_module_flags(module: M);
     pub fn adjoin_mark_fallback(back: V);
     pub fn adjoin_ask_for_jam(back: V, count: u32);
+    pub fn adjoin_forbid_unrolling(back: V);
     pub fn adjoin_is_fallback(back: V) -> bool;
     pub fn adjoin_declare_apart(start: V, accesses: *const V, groups: *const u32, count: usize);
     pub fn adjoin_move_before(instruction: V, next: V);

@@ -131,6 +131,12 @@ impl Value {
         unsafe { ffi::adjoin_ask_for_jam(self.raw_instruction(), count) }
     }
 
+    /// For the same branch: has the loop unrolled only if its trip count is a constant.
+    pub fn forbid_unrolling(self) {
+        // SAFETY: it is live, and its kind is checked.
+        unsafe { ffi::adjoin_forbid_unrolling(self.raw_instruction()) }
+    }
+
     pub fn closes_fallback(self) -> bool {
         // SAFETY: it is live, and its kind is checked.
         unsafe { ffi::adjoin_is_fallback(self.raw_instruction()) }

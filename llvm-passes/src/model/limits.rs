@@ -47,6 +47,8 @@ pub const FEWEST_RESHAPED_TRIPS: u32 = 16;
 pub const MOST_UNSWITCHED_CONDITIONS: usize = 2;
 /// Instances of a function become one if that saves this many instructions.
 pub const LEAST_SHARED_INSTRUCTIONS: usize = 600;
+/// Pointers that are followed through variables, to tell whether two instances are alike.
+pub const DEEPEST_LIKENESS: u32 = 2;
 /// Instructions in a program that is analysed again for the sake of its loops.
 pub const LARGEST_REFINED_PROGRAM: usize = 100_000;
 /// Iterations that are peeled from one end of a loop.
@@ -96,8 +98,8 @@ pub const LARGEST_SHADOW_ON_STACK: u64 = 1 << 16;
 
 // The plan. Past these, a derivative is slower or larger.
 
-/// Each checkpointed loop is copied twice, with its callees. In all they may have this many instructions, and twice as
-/// many as the program has.
+/// Each checkpointed loop is copied twice, with its callees. In all they may have this many instructions, and as many as
+/// the program has.
 pub const SPARE_CHECKPOINTED_INSTRUCTIONS: usize = 10_000;
 /// A loop further in than this is left to those around it, unless it steps a state forwards.
 pub const DEEPEST_CHECKPOINTED_LOOP: i32 = 2;
@@ -162,6 +164,8 @@ pub const JAMMED_ROWS: u32 = 8;
 pub const LARGEST_JAMMED_LOOP: usize = 16;
 /// Instructions in a derivative that gets the slower passes.
 pub const LARGEST_CLEANED: usize = 30_000;
+/// Instructions in all of a derivative whose loops the host may unroll, which doubles its time to compile.
+pub const LARGEST_UNROLLED_DERIVATIVE: usize = 15_000;
 /// Linear operations in a block of a reverse sweep without loops. Past this, both sweeps are left unoptimised.
 pub const LONGEST_OPTIMISED_BLOCK: usize = 2000;
 /// Instructions in a block that is not cut.

@@ -34,12 +34,17 @@ pub fn clear_declared_objects(function: Function) {
     }
 }
 
+/// A line of assembly.
+fn is_comment(line: &str) -> bool {
+    line.trim().is_empty() || line.trim_start().starts_with('#')
+}
+
 pub fn lower_calls(function: Function) {
     for instruction in function.instructions() {
         if !instruction.is_call() {
             continue;
         }
-        if instruction.assembly().is_some_and(|text| text.trim().is_empty()) {
+        if instruction.assembly().is_some_and(|text| text.lines().all(is_comment)) {
             lower_barrier(instruction);
         } else if let Some(value) = instruction.assembly().and_then(|text| x86::lower_assembly(instruction, &text)) {
             instruction.into_call().replace_with(value);

@@ -20,9 +20,9 @@ use masks::mask_fixed_guards;
 use passing::pass_through_memory;
 use streams::separate_streams;
 
-use crate::ir::{Function, Optimiser};
+use crate::ir::{Analyses, Function, Optimiser};
 use crate::known::marks::GENERATED;
-use crate::model::limits::LARGEST_CLEANED;
+use crate::model::limits::{LARGEST_CLEANED, LARGEST_UNROLLED_DERIVATIVE};
 use crate::model::{Diagnostic, Form, internal};
 use crate::runtime;
 
@@ -56,12 +56,18 @@ impl Tidying {
         grow_stack_in_recursion(&mut functions);
         self.clean_up(&functions)?;
         let optimiser = Optimiser::new(functions[0].module());
+        let size: usize = functions.iter().map(|function| function.instructions().len()).sum();
         for &function in &functions {
             if self.separates_streams && is_small(function) {
                 jam_sums(function, &optimiser);
                 version_many_streams(function, &optimiser);
                 separate_streams(function, &optimiser);
                 mask_fixed_guards(function);
+            }
+            if size > LARGEST_UNROLLED_DERIVATIVE {
+                for shape in Analyses::of(function).innermost_loops() {
+                    shape.latch.terminator().forbid_unrolling();
+                }
             }
             move_large_variables(function);
             if self.chops {

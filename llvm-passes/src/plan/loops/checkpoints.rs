@@ -55,7 +55,7 @@ impl Planner<'_> {
             }
         }
         loops.sort_unstable();
-        let mut room = SPARE_CHECKPOINTED_INSTRUCTIONS + 2 * self.analysis.steps.len();
+        let mut room = SPARE_CHECKPOINTED_INSTRUCTIONS + self.analysis.steps.len();
         // Trying a loop takes time in proportion to the program.
         let (mut found, mut tries) = (Vec::new(), 100);
         for ((_, is_short), body, id) in loops {
