@@ -226,6 +226,36 @@ fn a_replay_finds_errno_and_the_rounding_mode_as_they_were() {
 }
 
 #[test]
+fn a_recursion_that_halves_its_time() {
+    let source = "static void step(double *u, double rate) {
+        double next[6];
+        for (int i = 0; i < 6; i++) next[i] = u[i] + rate * sin(u[(i + 1) % 6]) * u[i];
+        for (int i = 0; i < 6; i++) u[i] = next[i];
+    }
+    static double evolve(int steps, double *u, double rate) {
+        if (steps <= 1) return step(u, rate), u[0] * rate;
+        double first = evolve(steps / 2, u, steps % 19 ? rate : rate * (1 + 1e-6 * (rand() % 100)));
+        return first * cos(rate) + evolve(steps - steps / 2, u, rate * (1 + 1e-3 * tanh(first)));
+    }
+    double f(int steps, double *x) { return evolve(steps, x, 1e-4 * x[1]) + x[2] * x[3]; }";
+    check_schedules(source, &[], 6.0 * BUDGET);
+}
+
+#[test]
+fn a_tree_of_calls_between_two_functions() {
+    let source = "static double visit(int size, double a, const double *x);
+    __attribute__((noinline)) static double children(int size, double a, const double *x) {
+        for (int k = 0; k < 3; k++) a = 0.9 * a + 0.1 * sin(visit((size + k) / 3, a, x));
+        return a;
+    }
+    __attribute__((noinline)) static double visit(int size, double a, const double *x) {
+        return size <= 1 ? a * x[size] + exp(a * x[4]) : children(size, a, x) * x[3];
+    }
+    double f(int steps, double *x) { return visit(steps, x[5], x); }";
+    check_schedules(source, &[], 4.0 * BUDGET);
+}
+
+#[test]
 fn a_stencil_whose_arrays_may_or_may_not_overlap() {
     let source = "double f(int n, int shift, double *u) {
         for (int i = 1; i < n - 1; i++) u[i + shift] = u[i - 1] * u[i + 1] - 0.5 * u[i];

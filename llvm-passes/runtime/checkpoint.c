@@ -1,4 +1,4 @@
-// Schedules for loops whose tape would pass the budget.
+// Schedules for loops and recursions whose tape would pass the budget.
 //
 // Such a loop hands its remaining iterations to `__adjoin_drive`, which runs them untaped, in segments
 // whose tape would be small, and keeps snapshots. The reverse sweep then asks for each segment in turn.
@@ -34,6 +34,7 @@ typedef struct Description {
 NOINLINE void __adjoin_set_budget(Tape *tape, size_t requested) {
   const char *text = getenv("ADJOIN_TAPE_BUDGET");
   tape->budget = requested ? requested : DEFAULT_BUDGET;
+  tape->call_limit = SIZE_MAX;
   if (!text || !*text) return;
   char *unit;
   unsigned long long number = strtoull(text, &unit, 10);
@@ -107,6 +108,26 @@ static void first_sweep(Tape *tape, Loop *loop, size_t trips, size_t segment_byt
   }
 }
 
+static Loop *take_over(Tape *tape, const Description *description, const void *inputs, const State *state) {
+  Loop *loop = __adjoin_grab(tape, sizeof *loop);
+  *loop = (Loop){.outer = tape->unreversed, .advance = description->advance, .record = description->record};
+  loop->inputs = memcpy(__adjoin_grab(tape, description->input_bytes), inputs, description->input_bytes);
+  loop->state_bytes = description->state_bytes;
+  loop->state = memcpy(__adjoin_grab(tape, loop->state_bytes), state, loop->state_bytes);
+  loop->last_taped_record = state->last_record;
+  loop->is_seen_later = description->is_seen_later;
+  loop->rounding = __builtin_flt_rounds();
+  loop->older_entries = tape->journal.count;
+  tape->unreversed = tape->first_sweep = loop;
+  for (size_t i = 0; i < tape->objects.count; i++) {
+    Range object = ITEMS(Range, tape->objects)[i];
+    if (description->objects >> i & 1) __adjoin_add_pieces(tape, object.start, object.end, 0);
+  }
+  if (description->has_errno) __adjoin_add_pieces(tape, (char *)&errno, (char *)(&errno + 1), 0);
+  __adjoin_mark(tape, &loop->mark);
+  return loop;
+}
+
 // Called at the top of an iteration when the tape has passed its limit. Returns the next limit. If
 // it takes the loop over, it leaves `state` and memory at the start of the last segment.
 NOINLINE size_t __adjoin_drive(Tape *tape, const Description *description, const void *inputs, State *state,
@@ -119,25 +140,10 @@ NOINLINE size_t __adjoin_drive(Tape *tape, const Description *description, const
   // The last iteration is taped in any case.
   if (trips == state->iteration + 1) return SIZE_MAX;
 
-  Loop *loop = __adjoin_grab(tape, sizeof *loop);
-  *loop = (Loop){.outer = tape->unreversed, .advance = description->advance, .record = description->record};
-  loop->inputs = memcpy(__adjoin_grab(tape, description->input_bytes), inputs, description->input_bytes);
-  loop->state_bytes = description->state_bytes;
-  loop->state = memcpy(__adjoin_grab(tape, loop->state_bytes), state, loop->state_bytes);
-  loop->last_taped_record = state->last_record;
-  loop->is_seen_later = description->is_seen_later;
-  loop->rounding = __builtin_flt_rounds();
-  loop->older_entries = tape->journal.count;
+  Loop *loop = take_over(tape, description, inputs, state);
   // Two segments are on the tape at once. A share of what is left goes to loops that come later.
   size_t taken = used + 2 * segment_bytes;
   loop->room = usable > taken ? (usable - taken) / 4 * 3 : 0;
-  tape->unreversed = tape->first_sweep = loop;
-  for (size_t i = 0; i < tape->objects.count; i++) {
-    Range object = ITEMS(Range, tape->objects)[i];
-    if (description->objects >> i & 1) __adjoin_add_pieces(tape, object.start, object.end, 0);
-  }
-  if (description->has_errno) __adjoin_add_pieces(tape, (char *)&errno, (char *)(&errno + 1), 0);
-  __adjoin_mark(tape, &loop->mark);
   first_sweep(tape, loop, trips, segment_bytes);
   tape->first_sweep = NULL;
   __adjoin_forget_touches(tape);
@@ -181,6 +187,14 @@ static void finish(Tape *tape, Loop *loop) {
   tape->unreversed = loop->outer;
   tape->replaying_loops--;
   if (loop->is_relocated) tape->relocations = (List){0};
+  __adjoin_give_back_loop(tape, loop);
+}
+
+// Returns the mode that it replaces.
+static int set_rounding(int mode) {
+  int old = __builtin_flt_rounds();
+  if (old != mode) __builtin_set_flt_rounds(mode);
+  return old;
 }
 
 // Called when the reverse sweep runs out of a loop's records. Tapes the segment before, and returns its last.
@@ -196,10 +210,10 @@ NOINLINE void *__adjoin_earlier_segment(Tape *tape) {
   }
   while (loop->snapshots->earlier && loop->snapshots->segment >= reversed) __adjoin_drop_snapshot(tape, loop, &loop->snapshots);
   __adjoin_restore_snapshot(tape, loop);
-  if (!reversed) return finish(tape, loop), loop->last_taped_record;
+  void *last_taped = loop->last_taped_record;
+  if (!reversed) return finish(tape, loop), last_taped;
 
-  int rounding = __builtin_flt_rounds();
-  if (rounding != loop->rounding) __builtin_set_flt_rounds(loop->rounding);
+  int rounding = set_rounding(loop->rounding);
   for (size_t at = loop->snapshots->segment; at + 1 < reversed;) {
     size_t stop = at + before_next_snapshot(reversed - at, spare_snapshots(loop));
     while (at < stop) advance(tape, loop, segments[++at].first_iteration, SIZE_MAX);
@@ -207,8 +221,59 @@ NOINLINE void *__adjoin_earlier_segment(Tape *tape) {
   }
   loop->state->last_record = NULL;
   loop->record(loop->inputs, loop->state, segments[reversed].first_iteration, SIZE_MAX);
-  if (rounding != loop->rounding) __builtin_set_flt_rounds(rounding);
+  set_rounding(rounding);
   return loop->state->last_record;
+}
+
+// A recursion is taped until it has taken its share of the budget. Each call that starts after that runs untaped, and
+// again when the reverse sweep comes to it, with a smaller share for the calls that it makes.
+enum { MOST_NESTED_REPLAYS = 16, MOST_SMALL_CALLS = 256 };
+
+INLINE void __adjoin_enter_recursion(Tape *tape) { tape->call_limit = used_bytes(tape) + tape->budget / 4; }
+
+INLINE int __adjoin_is_call_skipped(const Tape *tape) { return __builtin_expect(used_bytes(tape) > tape->call_limit, 0); }
+
+NOINLINE void __adjoin_skip_call(Tape *tape, const Description *description, const void *inputs, const void *frame) {
+  Loop *loop = take_over(tape, description, inputs, &(State){0});
+  loop->frame = frame;
+  __adjoin_take_snapshot(tape, loop, 0);
+  tape->is_advancing = 1;
+}
+
+NOINLINE void __adjoin_end_skipped_call(Tape *tape) {
+  Loop *loop = tape->first_sweep;
+  size_t peak = tape->peak, share = tape->budget / SEGMENTS_IN_BUDGET, spared = used_bytes(tape);
+  __adjoin_rewind(tape, &loop->mark);
+  tape->peak = peak, tape->is_advancing = 0, tape->first_sweep = NULL;
+  __adjoin_forget_touches(tape);
+  // A loop over many small calls would spend more on their snapshots than on their tape.
+  tape->small_calls = spared - used_bytes(tape) < share / 4 ? tape->small_calls + 1 : 0;
+  if (tape->small_calls == MOST_SMALL_CALLS) tape->small_calls = 0, tape->call_limit = used_bytes(tape) + share;
+}
+
+INLINE int __adjoin_was_call_skipped(const Tape *tape, const void *frame) {
+  return __builtin_expect(tape->unreversed && tape->unreversed->frame == frame, 0);
+}
+
+NOINLINE void __adjoin_replay_call(Tape *tape) {
+  Loop *loop = tape->unreversed;
+  loop->frame = NULL, loop->outer_limit = tape->call_limit;
+  begin_reversing(tape, loop);
+  __adjoin_restore_snapshot(tape, loop);
+  // In a lopsided tree, each replay would only put the rest off again.
+  bool is_deep = tape->replaying_loops > MOST_NESTED_REPLAYS;
+  tape->call_limit = is_deep ? SIZE_MAX : used_bytes(tape) + tape->budget / SEGMENTS_IN_BUDGET;
+  int rounding = set_rounding(loop->rounding);
+  loop->record(loop->inputs, loop->state, 0, SIZE_MAX);
+  set_rounding(rounding);
+}
+
+NOINLINE void __adjoin_end_replayed_call(Tape *tape) {
+  Loop *loop = tape->unreversed;
+  __adjoin_rewind(tape, &loop->mark);
+  __adjoin_restore_snapshot(tape, loop);
+  tape->call_limit = loop->outer_limit;
+  finish(tape, loop);
 }
 
 // For the journal, since a call that is not made again does not set errno again.

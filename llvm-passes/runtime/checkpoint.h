@@ -46,6 +46,9 @@ typedef struct Loop {
   size_t state_bytes;
   bool is_seen_later, is_reversing, is_relocated;
   int rounding;
+  // For a call, which is a loop of one iteration: its frame until it is replayed, and then the limit to go back to.
+  const void *frame;
+  size_t outer_limit;
   // How long the journal was when the loop was taken over.
   size_t older_entries;
   // The tape is rewound to here after each segment.
@@ -59,6 +62,9 @@ typedef struct Loop {
   size_t merged, frozen;
   // Pieces that later code may change. They are put back once, and are in no snapshot.
   List reads;
+  // The blocks that hold what the pieces were at first, and the room in the last.
+  List blocks;
+  Range spare;
   // The longest step between the elements of one touch.
   size_t widest_step;
   List slabs, carried, allocations;
@@ -77,6 +83,8 @@ static inline Tape *store_of(Tape *tape) {
 }
 
 void *__adjoin_grab(Tape *tape, size_t bytes);
+// Gives all that a finished loop has back to the store, but for the objects that it carried.
+void __adjoin_give_back_loop(Tape *tape, Loop *loop);
 void *__adjoin_push(Tape *tape, List *list, size_t size);
 // Says whether any byte was new.
 bool __adjoin_add_pieces(Tape *tape, char *start, char *end, unsigned flags);

@@ -31,6 +31,14 @@ NOINLINE void *__adjoin_push(Tape *tape, List *list, size_t size) {
   return (char *)list->items + list->count++ * size;
 }
 
+NOINLINE void __adjoin_give_back_loop(Tape *tape, Loop *loop) {
+  for (size_t i = 0; i < loop->blocks.count; i++) give_back(tape, ITEMS(void *, loop->blocks)[i]);
+  void *parts[] = {loop->blocks.items, loop->pieces.items, loop->runs.items,  loop->reads.items,
+                   loop->segments.items, loop->inputs,     loop->state,       loop};
+  for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+    if (parts[i]) give_back(tape, parts[i]);
+}
+
 NOINLINE bool __adjoin_is_carried_by(const Loop *loop, const char *address) {
   for (size_t i = loop->slabs.count; i--;)
     if (address >= ITEMS(Range, loop->slabs)[i].start && address < ITEMS(Range, loop->slabs)[i].end) return true;

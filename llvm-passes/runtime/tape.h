@@ -74,6 +74,8 @@ typedef struct Tape {
   struct Spare *spares;
   struct Loop *unreversed, *first_sweep;
   int is_advancing, replaying_loops;
+  // How far the tape may grow before recursive calls are checkpointed, and how many small ones have been in a row.
+  size_t call_limit, small_calls;
   List objects, journal;
   // The windows of relocation.c, while a loop replays in the reverse half of a split derivative.
   List relocations;

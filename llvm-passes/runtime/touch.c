@@ -7,14 +7,25 @@
 // The gaps of a smaller step are other fields of the same structs.
 enum { WIDEST_DENSE_STEP = 64 };
 
-void *__adjoin_reserve(Tape *tape, size_t bytes);
+enum { FIRST_BLOCK = 256, MOST_DOUBLINGS = 8 };
+
+static char *room_for(Tape *tape, Loop *loop, size_t bytes) {
+  if ((size_t)(loop->spare.end - loop->spare.start) < bytes) {
+    size_t size = (size_t)FIRST_BLOCK << (loop->blocks.count < MOST_DOUBLINGS ? loop->blocks.count : MOST_DOUBLINGS);
+    if (size < bytes) size = bytes;
+    char *block = __adjoin_grab(tape, size);
+    PUSH(tape, void *, loop->blocks) = block;
+    loop->spare = (Range){block, block + size};
+  }
+  return (loop->spare.start += bytes) - bytes;
+}
 
 static bool is_just_before(const Piece *first, const Piece *second) {
   return first->address + first->bytes == second->address && first->is_foreign == second->is_foreign;
 }
 
 static void add_piece(Tape *tape, Loop *loop, char *start, size_t bytes, unsigned flags) {
-  char *initial = memcpy(__adjoin_reserve(store_of(tape), (bytes + 7) & ~(size_t)7), start, bytes);
+  char *initial = memcpy(room_for(tape, loop, bytes), start, bytes);
   Piece piece = {start, initial, bytes, flags & FOREIGN};
   List *list = flags & ONLY_READ ? &loop->reads : &loop->pieces;
   Piece *last = list->count > (flags & ONLY_READ ? 0 : loop->frozen) ? &ITEMS(Piece, *list)[list->count - 1] : NULL;

@@ -41,7 +41,11 @@ impl Analysis {
             let [varied, useful] = [&self.varied, &self.useful].map(|facts| facts.within(object, Span::EVERYTHING));
             // An aligned allocation may hold its own address.
             let is_array = !matches!(known.origin, Origin::Function(_) | Origin::World)
-                && !known.cells.iter().flat_map(|cell| cell.fact.objects()).any(|held| held != super::WORLD && held != object)
+                && !known
+                    .cells
+                    .iter()
+                    .flat_map(|cell| cell.fact.objects())
+                    .any(|held| held != super::WORLD && held != object)
                 && known.exposed.is_empty()
                 && (useful & Channels::FLOATS).kinds().count() <= 1;
             let is_view = depth > 0

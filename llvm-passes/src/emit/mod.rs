@@ -8,6 +8,7 @@ mod interface;
 mod lookup;
 mod memory;
 mod parallel;
+mod recursion;
 mod replay;
 mod reverse;
 mod ruled;
@@ -93,7 +94,7 @@ fn emit_gradient(memory: &MemoryEmitter, linearised: &Linearised, plan: &Plan, i
     ruled::emit(analysis, linearised, Some(plan), &mut edits);
     let uses_tape = uses_tape(linearised);
     let mut functions = edits.apply(&analysis.program, linearised);
-    let copies = replays.emit(&functions);
+    let copies = replays.emit(&functions, &reverses.functions);
     assert!(fused.is_none_or(Value::inline), "a fused iteration cannot be inlined");
     let sweeps = Sweeps { forward: &functions, reverse: &reverses.functions, copies: &copies };
     let tasks = parallel::emit(memory, linearised, Some(plan), &sweeps);

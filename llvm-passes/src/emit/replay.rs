@@ -7,13 +7,14 @@ use index_vec::IndexVec;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 
+use super::recursion::Recursion;
 use super::taping::Written;
 use crate::analysis::Analysis;
 use crate::ir::cloning::{Copy, function_like};
 use crate::ir::{Analyses, Builder, Function, IntTest, Loop, Module, Op, Value};
 use crate::linear::TAPE;
 use crate::plan::{Checkpoint, Plan, Relocation, Replay};
-use crate::prepare::{BodyId, ROOT};
+use crate::prepare::{BodyId, LoopId, ROOT};
 use crate::runtime;
 
 pub struct Replays<'a> {
@@ -57,7 +58,11 @@ impl<'a> Replays<'a> {
     }
 
     /// Takes the finished function of each body, and returns the new functions.
-    pub fn emit(&self, functions: &IndexVec<BodyId, Function>) -> Vec<Function> {
+    pub fn emit(
+        &self,
+        functions: &IndexVec<BodyId, Function>,
+        reverses: &IndexVec<BodyId, Option<Function>>,
+    ) -> Vec<Function> {
         for &Relocation { at, operand, distance } in &self.plan.relocations {
             at.set_operand(operand, Builder::before(at).offset(at.operand(operand), distance));
         }
@@ -73,10 +78,9 @@ impl<'a> Replays<'a> {
             }
             journal(call, tape);
         }
-        let mut made = Vec::new();
+        let (mut made, mut recursions) = (Vec::new(), Vec::new());
         // Inner loops first, so that copies of outer ones can hand them over too.
         for (number, Replay { checkpoint, trips, .. }) in self.plan.replays.iter().enumerate().rev() {
-            let replayed = self.find_loop(checkpoint, functions);
             let untaped = |at: Value| {
                 self.written.stores.contains(&at) || self.touches.get(&at).is_some_and(|&owner| owner != number)
             };
@@ -91,11 +95,30 @@ impl<'a> Replays<'a> {
                     parameters.get(&value).copied().or(callees.get(&value).map(|f| f.value())).unwrap_or(value)
                 });
             }
+            let body = checkpoint.extent.body;
+            made.extend(copies.values());
+            let Some(id) = checkpoint.extent.id else {
+                recursions.push((checkpoint, copies[&functions[body].value()]));
+                continue;
+            };
+            let replayed = self.find_loop(body, id, functions);
             let advance = self.step_function(&replayed, "advance", &untaped, &callees);
             let record =
                 self.step_function(&replayed, "record", &|at| self.touches.contains_key(&at), &IndexMap::new());
             self.hand_over(&replayed, checkpoint, *trips, [advance, record]);
-            made.extend(copies.into_values().chain([advance, record]));
+            made.extend([advance, record]);
+        }
+        // Last, since no copy that writes no tape has these tests.
+        for (checkpoint, untaped) in recursions {
+            let body = checkpoint.extent.body;
+            let (forward, reverse) = (functions[body], reverses[body].expect("it has something to reverse"));
+            let recursion = Recursion { forward, untaped, reverse, tape: self.tapes[body] };
+            let is_inside =
+                |caller: Function| checkpoint.extent.callees.iter().any(|&callee| functions[callee] == caller);
+            let describe = |builder: &Builder, record| {
+                self.describe(builder, checkpoint, [record, record], &forward.parameters(), &[self.module.word(0); 2])
+            };
+            made.push(recursion.add_tests(&self.plan.functions[body].inputs, &is_inside, &describe));
         }
         for touch in self.touches.keys() {
             touch.erase();
@@ -120,8 +143,7 @@ impl<'a> Replays<'a> {
         twins.into_iter().filter(|_| self.analysis.teams.regions.is_empty()).filter_map(twin)
     }
 
-    fn find_loop(&self, checkpoint: &Checkpoint, functions: &IndexVec<BodyId, Function>) -> Replayed {
-        let (body, id) = (checkpoint.extent.body, checkpoint.extent.id);
+    fn find_loop(&self, body: BodyId, id: LoopId, functions: &IndexVec<BodyId, Function>) -> Replayed {
         let (function, header) = (functions[body], self.analysis.program.bodies[body].cfg.loops[id].header);
         let shape = Analyses::of(function).loops().swap_remove(&header).expect("the loop keeps its form");
         let first = [self.plan.functions[body].route.loops[&id].counter, self.written.links[&header]];
@@ -207,7 +229,35 @@ impl<'a> Replays<'a> {
     fn may_be_in_fused_loop(&self, checkpoint: &Checkpoint) -> bool {
         let (extent, root) = (&checkpoint.extent, &self.analysis.program.bodies[ROOT].cfg);
         let fusion = self.plan.fusion.as_ref();
-        fusion.is_some_and(|fusion| extent.body != ROOT || root.contains(fusion.id, root.loops[extent.id].header))
+        fusion.is_some_and(|fusion| extent.body != ROOT || root.nest(extent.id).any(|id| id == fusion.id))
+    }
+
+    /// The runtime's `Description`.
+    fn describe(
+        &self,
+        builder: &Builder,
+        checkpoint: &Checkpoint,
+        steps: [Function; 2],
+        inputs: &[Value],
+        state: &[Value],
+    ) -> Value {
+        let module = self.module;
+        let objects = checkpoint
+            .whole
+            .iter()
+            .filter_map(|object| self.plan.lifetimes.noted.get_index_of(object))
+            .fold(0, |mask, number| mask | 1 << number);
+        let is_split = self.analysis.is_split;
+        let numbers = [
+            module.size(module.structure_for(inputs)),
+            module.size(module.structure_for(state)),
+            objects,
+            (checkpoint.is_seen_by_caller || self.has_errno || is_split || self.may_be_in_fused_loop(checkpoint))
+                .into(),
+            // The reverse half may be on another thread.
+            (self.has_errno && !is_split).into(),
+        ];
+        builder.spill_all(&[&steps.map(Function::value)[..], &numbers.map(|number| module.word(number))].concat())
     }
 
     /// Makes the loop ask the runtime what to do whenever its tape has grown by a segment.
@@ -229,22 +279,7 @@ impl<'a> Replays<'a> {
         let builder = Builder::before(end);
 
         let inputs: Vec<_> = replayed.inputs.iter().copied().collect();
-        let objects = checkpoint
-            .whole
-            .iter()
-            .filter_map(|object| self.plan.lifetimes.noted.get_index_of(object))
-            .fold(0, |mask, number| mask | 1 << number);
-        let is_split = self.analysis.is_split;
-        let numbers = [
-            module.size(module.structure_for(&inputs)),
-            module.size(module.structure_for(&replayed.state)),
-            objects,
-            (checkpoint.is_seen_by_caller || self.has_errno || is_split || self.may_be_in_fused_loop(checkpoint)).into(),
-            // The reverse half may be on another thread.
-            (self.has_errno && !is_split).into(),
-        ];
-        let description =
-            builder.spill_all(&[&steps.map(Function::value)[..], &numbers.map(|number| module.word(number))].concat());
+        let description = self.describe(&builder, checkpoint, steps, &inputs, &replayed.state);
         let state = builder.spill_all(&replayed.state);
         let next_limit = runtime::call(
             &builder,

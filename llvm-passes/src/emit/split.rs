@@ -47,7 +47,10 @@ pub fn call_reverse_half(
 
 /// A replay does with its inputs only what its loop does.
 fn is_for_replay(store: Value) -> bool {
-    base_of(store.operand(1)).users().iter().any(|user| user.is_call() && user.callee_name() == "__adjoin_drive")
+    base_of(store.operand(1))
+        .users()
+        .iter()
+        .any(|user| user.is_call() && ["__adjoin_drive", "__adjoin_skip_call"].contains(&user.callee_name().as_str()))
 }
 
 /// Whether what is computed from a pointer, or loaded through it, may be stored anywhere.

@@ -5,8 +5,8 @@ use indexmap::IndexMap;
 use super::{Linearised, Sites};
 use crate::analysis::Analysis;
 use crate::ir::{Builder, Function, Value};
-use crate::known::openmp::TEAM_PREFIX;
 use crate::known::library::SCRATCH;
+use crate::known::openmp::TEAM_PREFIX;
 use crate::model::Mode;
 use crate::runtime;
 

@@ -88,8 +88,8 @@ fn range(cfg: &Cfg, id: LoopId, pointer: Value) -> [Value; 2] {
 
 fn replay(program: &Program, checkpoint: Checkpoint) -> Replay {
     let (cfg, id, module) = (&program.bodies[checkpoint.extent.body].cfg, checkpoint.extent.id, program.module);
-    let trips = match cfg.expand_last(id) {
-        Some(last) => Builder::before(cfg.loops[id].preheader.terminator()).binary(Op::Add, last, module.word(1)),
+    let trips = match id.and_then(|id| Some((id, cfg.expand_last(id)?))) {
+        Some((id, last)) => Builder::before(cfg.loops[id].preheader.terminator()).binary(Op::Add, last, module.word(1)),
         None => module.word(0),
     };
     Replay { checkpoint, trips, touches: Vec::new() }

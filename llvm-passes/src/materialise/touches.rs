@@ -33,9 +33,9 @@ impl Calls<'_> {
     fn touch(&mut self, builder: &Builder, like: &Touch, [low, high]: [Value; 2], stride: Option<Value>, bytes: Value) {
         let flags = match like.keeping {
             Keeping::Protected => {
-self.add(builder, like.body, "protect", &[low, high]);
-return;
-}
+                self.add(builder, like.body, "protect", &[low, high]);
+                return;
+            }
             Keeping::Written => 0,
             Keeping::Shadow => SHADOW,
             Keeping::Read => ONLY_READ,

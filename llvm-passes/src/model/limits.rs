@@ -113,6 +113,8 @@ pub const SHORTEST_TIME_STEP: usize = 24;
 pub const LEAST_TAPE_FOR_OUTPUT: f64 = 3.0;
 /// Loads and calls that are remembered for a replay may run this many times in each iteration, by the estimate.
 pub const MOST_JOURNALED_REPEATS: f64 = 16.0;
+/// Recursive functions whose calls may be checkpointed.
+pub const MOST_CHECKPOINTED_RECURSIONS: usize = 4;
 /// The runtime marks noted objects in one word.
 pub const MOST_NOTED_OBJECTS: usize = 64;
 /// Blocks that may follow a fused loop.

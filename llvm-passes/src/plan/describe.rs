@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Denial, Fate, FunctionPlan, Plan};
+use super::{Denial, Fate, FunctionPlan, Fusion, Plan};
 use crate::ir::{Location, Op, Value};
 use crate::linear::{Linearised, Operation};
 use crate::model::{Arrangement, Cause, LoopReport, Note, Notes, Obstacle, Reason, Schedule, SourcePlace};
@@ -58,11 +58,11 @@ fn arrangement(plan: &FunctionPlan, id: LoopId) -> Arrangement {
 
 /// Whether a loop is fused or checkpointed, or is inside one that is.
 fn is_bounded(program: &Program, plan: &Plan, body: BodyId, id: Option<LoopId>) -> bool {
-    let extents = plan.replays.iter().map(|replay| &replay.checkpoint.extent);
-    let fused = plan.fusion.iter().map(|fusion| (ROOT, fusion.id, &fusion.callees));
-    extents.map(|extent| (extent.body, extent.id, &extent.callees)).chain(fused).any(|(owner, outer, callees)| {
-        callees.contains(&body) || (owner == body && program.bodies[body].cfg.nest(id).any(|at| at == outer))
-    })
+    let is_fused = |fusion: &Fusion| {
+        fusion.callees.contains(&body) || (body == ROOT && program.bodies[ROOT].cfg.nest(id).any(|at| at == fusion.id))
+    };
+    plan.fusion.as_ref().is_some_and(is_fused)
+        || plan.replays.iter().any(|replay| replay.checkpoint.extent.holds(program, body, id))
 }
 
 fn obstacles(program: &Program, plan: &Plan, denials: &[&Denial]) -> Vec<Obstacle> {

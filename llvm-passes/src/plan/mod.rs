@@ -25,8 +25,8 @@ pub use describe::{describe_loops, describe_values, warnings};
 use index_vec::IndexVec;
 use indexmap::{IndexMap, IndexSet};
 pub use loops::{
-    Addresses, Checkpoint, Denial, FusionRecipe, Gather, Keeping, LoopPlans, Touch, Prefetches, Reversal, ReversalRecipe, RouteRecipe,
-    Stretch, Way, WayBack,
+    Addresses, Checkpoint, Denial, FusionRecipe, Gather, Keeping, LoopPlans, Prefetches, Reversal, ReversalRecipe,
+    RouteRecipe, Stretch, Touch, Way, WayBack,
 };
 pub use on_demand::Protection;
 pub use overwrites::Overwrites;
@@ -65,6 +65,8 @@ pub enum Fate {
 pub struct FunctionPlan {
     /// Whether it has anything to reverse.
     pub is_reversed: bool,
+    /// Whether its calls may be checkpointed, if it has a frame.
+    pub is_replayed: bool,
     pub route: Route,
     pub fates: IndexMap<Value, Fate>,
     pub records: IndexMap<Option<LoopId>, Record>,

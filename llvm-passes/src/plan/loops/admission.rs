@@ -34,7 +34,7 @@ impl Planner<'_> {
         if self.entries_in(&extent).is_empty() {
             return Err(Cause::Vectorises.into());
         }
-        for &(from, to) in &cfg.loops[extent.id].exits {
+        for &(from, to) in extent.id.iter().flat_map(|&id| &cfg.loops[id].exits) {
             if from.terminator().op() == Op::Invoke && from.successors()[1] == to {
                 return Err(No(Cause::Exception, Some(from.terminator())));
             }
@@ -147,7 +147,8 @@ impl Planner<'_> {
         }
         let lost = self.losing_writes(step, access, &checkpoint.extent).filter(|_| !self.is_foreign(access));
         let Some(lost) = lost else { return Ok(Some(Keeping::Read)) };
-        let (saving, others): (Vec<_>, Vec<_>) = lost.into_iter().partition(|&write| self.is_undone_if_protected(write));
+        let (saving, others): (Vec<_>, Vec<_>) =
+            lost.into_iter().partition(|&write| self.is_undone_if_protected(write));
         if !others.iter().all(|&write| self.is_cheap_to_log(write)) {
             return Ok(Some(Keeping::Read));
         }
@@ -190,7 +191,8 @@ impl Planner<'_> {
     fn fits_journal(&self, step: Step, extent: &Extent) -> bool {
         let (analysis, at) = (self.analysis, step.instruction);
         let value = if at.op() == Op::Store { at.operand(0) } else { at };
-        let header = analysis.program.bodies[extent.body].cfg.loops[extent.id].header;
+        let cfg = &analysis.program.bodies[extent.body].cfg;
+        let header = extent.id.map_or(cfg.exit, |id| cfg.loops[id].header);
         let is_inactive =
             analysis.active(value).is_empty() && (!analysis.needs_shadow(value) || analysis.is_own_shadow(value));
         let written = analysis.points_to.accesses(step).1;

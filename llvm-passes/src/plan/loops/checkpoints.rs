@@ -58,10 +58,16 @@ impl Planner<'_> {
         let mut room = SPARE_CHECKPOINTED_INSTRUCTIONS + self.analysis.steps.len();
         // Trying a loop takes time in proportion to the program.
         let (mut found, mut tries) = (Vec::new(), 100);
-        for ((_, is_short), body, id) in loops {
+        let mut recursions = self.branching_recursions().into_iter().peekable();
+        for ((rank, is_short), body, id) in loops {
+            // A recursion comes after the loops around it, which may be all that it needs.
+            while let Some((_, recursion)) = recursions.next_if(|&(frequency, _)| frequency < rank) {
+                self.add_recursion(recursion, &mut found, &mut room);
+            }
             tries = u32::saturating_sub(tries, 1);
             let too_many = Cause::TooLarge { instructions: self.analysis.steps_in(body, id).len(), room: 0 };
-            match if tries > 0 { self.beside(&found, body, id, room) } else { Err(too_many.into()) } {
+            let extent = if tries > 0 { self.extent(body, id).ok_or(Cause::Recursive) } else { Err(too_many) };
+            match extent.map_err(No::from).and_then(|extent| self.beside(&found, extent, room)) {
                 Ok(checkpoint) => {
                     room -= checkpoint.extent.steps.len();
                     found.push(checkpoint);
@@ -73,6 +79,9 @@ impl Planner<'_> {
                     denials.push(Denial { is_grave, ..Denial::new(body, id, Schedule::Checkpointed, why) })
                 }
             }
+        }
+        for (_, recursion) in recursions {
+            self.add_recursion(recursion, &mut found, &mut room);
         }
         found
     }
@@ -148,15 +157,14 @@ impl Planner<'_> {
         functions: &IndexVec<BodyId, FunctionPlan>,
     ) -> bool {
         let (extent, bodies) = (&checkpoint.extent, &self.analysis.program.bodies);
-        if !functions[extent.body].records.contains_key(&Some(extent.id)) {
-            return false;
-        }
+        let has_records = functions[extent.body].records.contains_key(&extent.id);
+        let Some(outer) = extent.id.filter(|_| has_records) else { return has_records };
         let (mut tape, mut written) = (0.0, 0.0);
         for body in extent.callees.iter().copied().chain([extent.body]) {
             let cfg = &bodies[body].cfg;
             for (scope, record) in &functions[body].records {
                 let block = scope.map_or(cfg.exit, |id| cfg.loops[id].header);
-                if body != extent.body || cfg.contains(extent.id, block) {
+                if body != extent.body || cfg.contains(outer, block) {
                     tape += record.size as f64 * self.timeline.frequency(body, block);
                 }
             }
@@ -177,15 +185,14 @@ impl Planner<'_> {
             }
         }
         // Past the usual depth, a loop must have more than the addresses of other records.
-        let frequency = self.timeline.frequency(extent.body, bodies[extent.body].cfg.loops[extent.id].header);
+        let frequency = self.timeline.frequency(extent.body, bodies[extent.body].cfg.loops[outer].header);
         let is_deep = frequency > (ASSUMED_TRIPS as f64).powi(DEEPEST_CHECKPOINTED_LOOP);
         let is_small = is_deep && tape < frequency * (8 * ASSUMED_TRIPS) as f64;
-        !is_small && (tape > LEAST_TAPE_FOR_OUTPUT * written || self.steps_a_state(extent.body, extent.id))
+        !is_small && (tape > LEAST_TAPE_FOR_OUTPUT * written || self.steps_a_state(extent.body, outer))
     }
 
-    /// A loop's checkpoint, if it goes with those that there are.
-    fn beside(&self, others: &[Checkpoint], body: BodyId, id: LoopId, room: usize) -> Result<Checkpoint, No> {
-        let extent = self.extent(body, id).ok_or(Cause::Recursive)?;
+    /// The checkpoint for an extent, if it goes with those that there are.
+    pub(super) fn beside(&self, others: &[Checkpoint], extent: Extent, room: usize) -> Result<Checkpoint, No> {
         if extent.steps.len() > room {
             return Err(Cause::TooLarge { instructions: extent.steps.len(), room }.into());
         }
@@ -194,11 +201,7 @@ impl Planner<'_> {
         if !self.suits_teams(&checkpoint) {
             return Err(Cause::NeedsTeam.into());
         }
-        let is_around = |outer: &Extent, inner: &Extent| {
-            let cfg = &self.analysis.program.bodies[inner.body].cfg;
-            outer.callees.contains(&inner.body)
-                || (outer.body == inner.body && cfg.nest(Some(inner.id)).any(|around| around == outer.id))
-        };
+        let is_around = |outer: &Extent, inner: &Extent| outer.holds(&self.analysis.program, inner.body, inner.id);
         // Carried objects belong to one schedule at a time.
         let clashes = |other: &Checkpoint| {
             let (a, b) = (&other.extent, &checkpoint.extent);
@@ -210,7 +213,7 @@ impl Planner<'_> {
         if others.iter().any(clashes) {
             return Err(Cause::SharesAllocations.into());
         }
-        log::trace!("{id} of {body} can be checkpointed");
+        log::trace!("{:?} of {} can be checkpointed", checkpoint.extent.id, checkpoint.extent.body);
         Ok(checkpoint)
     }
 

@@ -1,4 +1,4 @@
-//! Everything that runs inside one loop, and what becomes of the objects that it allocates.
+//! Everything that runs inside one loop or one call, and what becomes of the objects that it allocates.
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
@@ -8,11 +8,12 @@ use crate::ir::{Op, Value};
 use crate::known::library::Effect;
 use crate::linear::Entry;
 use crate::plan::Planner;
-use crate::prepare::{BodyId, LoopId};
+use crate::prepare::{BodyId, LoopId, Program};
 
 pub struct Extent {
     pub body: BodyId,
-    pub id: LoopId,
+    /// `None` for a whole call of a recursive body.
+    pub id: Option<LoopId>,
     /// The bodies that it calls, directly or not.
     pub callees: IndexSet<BodyId>,
     pub steps: Vec<Step>,
@@ -22,6 +23,14 @@ pub struct Extent {
     pub carried: IndexSet<ObjectId>,
     /// Older variables that only the loop uses, and that each iteration starts by filling.
     pub renewed: FxHashSet<ObjectId>,
+}
+
+impl Extent {
+    /// Whether a loop, or with `None` a function's code outside its loops, runs as a part of it.
+    pub fn holds(&self, program: &Program, body: BodyId, id: Option<LoopId>) -> bool {
+        self.callees.contains(&body)
+            || (self.body == body && program.bodies[body].cfg.nest(id).any(|at| Some(at) == self.id))
+    }
 }
 
 impl Planner<'_> {
@@ -35,15 +44,7 @@ impl Planner<'_> {
         let exits = cfg.loops[id].exits.iter().flat_map(|exit| exit.1.phis());
         let crossing: Vec<_> = given.chain(cfg.loops[id].header.phis()).chain(exits).collect();
 
-        let (mut callees, mut next) = (IndexSet::new(), 0);
-        while let Some(step) = steps.get(next) {
-            if let Action::Call(callee) = step.action
-                && callees.insert(callee)
-            {
-                steps.extend(self.analysis.steps_of(callee));
-            }
-            next += 1;
-        }
+        let callees = self.add_callees(&mut steps);
         let made: IndexSet<_> = steps.iter().filter_map(|step| points_to.made_by(step.instruction)).collect();
         let is_older = |object: &ObjectId| !made.contains(object) && !self.is_made_later(*object, body, id);
         let mut renewed = self.filled_first(body, id);
@@ -62,7 +63,39 @@ impl Planner<'_> {
         };
         let (carried, local): (Vec<_>, Vec<_>) = made.into_iter().partition(|object| seen.contains(object));
         let (local, carried) = (local.into_iter().collect(), carried.into_iter().collect());
-        (!callees.contains(&body)).then_some(Extent { body, id, callees, steps, local, carried, renewed })
+        (!callees.contains(&body)).then_some(Extent { body, id: Some(id), callees, steps, local, carried, renewed })
+    }
+
+    /// An object that a call is handed counts as carried, although a call further up may have made it.
+    pub(in crate::plan) fn extent_of_call(&self, body: BodyId) -> Extent {
+        let (known, points_to) = (&self.analysis.program.bodies[body], &self.analysis.points_to);
+        let mut steps = self.analysis.steps_of(body).to_vec();
+        let own = steps.len();
+        let callees = self.add_callees(&mut steps);
+        if callees.contains(&body) {
+            steps.drain(..own);
+        }
+        let made: IndexSet<_> = steps.iter().filter_map(|step| points_to.made_by(step.instruction)).collect();
+        let crossing = known.function.parameters().into_iter().chain(known.result());
+        let older = points_to.objects.indices().filter(|object| !made.contains(object));
+        let seen = points_to.reachable_from(older.chain(crossing.flat_map(|value| points_to.objects_of(value))));
+        let (carried, local): (Vec<_>, Vec<_>) = made.into_iter().partition(|object| seen.contains(object));
+        let (local, carried) = (local.into_iter().collect(), carried.into_iter().collect());
+        Extent { body, id: None, callees, steps, local, carried, renewed: FxHashSet::default() }
+    }
+
+    /// Adds the steps of all that some steps call, and gives those bodies.
+    fn add_callees(&self, steps: &mut Vec<Step>) -> IndexSet<BodyId> {
+        let (mut callees, mut next) = (IndexSet::new(), 0);
+        while let Some(step) = steps.get(next) {
+            if let Action::Call(callee) = step.action
+                && callees.insert(callee)
+            {
+                steps.extend(self.analysis.steps_of(callee));
+            }
+            next += 1;
+        }
+        callees
     }
 
     /// The variables that a loop fills whole before any other use of their addresses, all of which are in it.
@@ -106,7 +139,9 @@ impl Planner<'_> {
 
     pub(in crate::plan) fn entries_in(&self, extent: &Extent) -> Vec<&Entry> {
         let cfg = &self.analysis.program.bodies[extent.body].cfg;
-        let own = self.entries(extent.body).filter(|entry| cfg.contains(extent.id, entry.before.block()));
+        let own = self
+            .entries(extent.body)
+            .filter(|entry| extent.id.is_some_and(|id| cfg.contains(id, entry.before.block())));
         own.chain(extent.callees.iter().flat_map(|&callee| self.entries(callee))).collect()
     }
 }

@@ -84,7 +84,7 @@ impl Planner<'_> {
         let mut is_private = |object: ObjectId| {
             extent.local.contains(&object)
                 || extent.renewed.contains(&object)
-                || *known.entry(object).or_insert_with(|| self.is_scratch(object, extent.id))
+                || *known.entry(object).or_insert_with(|| extent.id.is_some_and(|id| self.is_scratch(object, id)))
         };
         let mut read = FxHashSet::default();
         for entry in self.entries_in(extent) {

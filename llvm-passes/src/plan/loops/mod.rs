@@ -5,6 +5,7 @@ mod checkpoints;
 pub(super) mod extent;
 mod fusion;
 mod prefetch;
+mod recursions;
 mod replayed_memory;
 mod reversal;
 mod route;
@@ -139,7 +140,9 @@ impl Planner<'_> {
         let schedule = |id| {
             if body == ROOT && self.fused == Some(id) {
                 Schedule::Fused
-            } else if checkpoints.iter().any(|checkpoint| (checkpoint.extent.body, checkpoint.extent.id) == (body, id))
+            } else if checkpoints
+                .iter()
+                .any(|checkpoint| (checkpoint.extent.body, checkpoint.extent.id) == (body, Some(id)))
             {
                 Schedule::Checkpointed
             } else {

@@ -45,10 +45,8 @@ impl Planner<'_> {
     /// The writes after a loop that may replace what it reads, for good. `None` if there are too many to list.
     pub(in crate::plan) fn losing_writes(&self, step: Step, access: &Access, extent: &Extent) -> Option<Vec<WriteId>> {
         let cfg = &self.analysis.program.bodies[extent.body].cfg;
-        let shape = &cfg.loops[extent.id];
-        let repeats =
-            cfg.parent(extent.id).is_some() || self.timeline.repeats(extent.body, shape.preheader.terminator());
-        let end = self.timeline.of_loop(extent.body, extent.id).last;
+        let runs_once = |&id: &LoopId| !self.timeline.repeats(extent.body, cfg.loops[id].preheader.terminator());
+        let end = extent.id.filter(runs_once).map(|id| self.timeline.of_loop(extent.body, id).last);
         // Logged writes are undone before the reverse sweep gets back to the loop. Their shadows are not, nor is what
         // only a replay will ask for.
         let is_undone = |write: &WriteId| {
@@ -57,7 +55,7 @@ impl Planner<'_> {
         };
         let is_outside = |write: WriteId| {
             let step = self.overwrites.writes[write].step;
-            repeats || self.timeline.interval(step.body, step.instruction).last > end
+            end.is_none_or(|end| self.timeline.interval(step.body, step.instruction).last > end)
         };
         let mut writes = self.overwrites.later_listed_writes(step, access)?;
         writes.retain(|write| is_outside(*write) && !is_undone(write));
@@ -80,7 +78,12 @@ impl Planner<'_> {
     }
 
     /// Shadow pointers are state too, and are taken exactly, since adjoints lie between them.
-    pub(in crate::plan) fn touch_shadow(&self, step: Step, is_foreign: bool, checkpoint: &mut Checkpoint) -> Result<(), No> {
+    pub(in crate::plan) fn touch_shadow(
+        &self,
+        step: Step,
+        is_foreign: bool,
+        checkpoint: &mut Checkpoint,
+    ) -> Result<(), No> {
         let (at, module) = (step.instruction, self.analysis.program.module);
         let mut add = |before: Value, address, bytes| {
             checkpoint.touches.push(Touch {
@@ -125,7 +128,7 @@ impl Planner<'_> {
         if let Some(outline) = self.analysis.outlines.around(at) {
             let (start, bytes) = outline.extent_of(at);
             Touch { addresses: Addresses::One(start), bytes, ..touch }
-        } else if let Some(id) = cfg.scope_of(at).filter(|&id| (step.body, id) != (extent.body, extent.id))
+        } else if let Some(id) = cfg.scope_of(at).filter(|&id| (step.body, Some(id)) != (extent.body, extent.id))
             && !at.is_call()
             && cfg.always_runs(id, at)
             && cfg.has_range(at)
@@ -139,7 +142,8 @@ impl Planner<'_> {
     /// Whether the caller may change or free, between the halves, something that an access reaches.
     pub(in crate::plan) fn is_foreign(&self, access: &Access) -> bool {
         let is_changeable = |object| !self.analysis.points_to.origin(object).is_read_only();
-        self.analysis.is_split && access.objects().any(|object| self.analysis.escaped.contains(&object) && is_changeable(object))
+        self.analysis.is_split
+            && access.objects().any(|object| self.analysis.escaped.contains(&object) && is_changeable(object))
     }
 
     /// A relocation is added to the address of an instruction, whichever object it is in.

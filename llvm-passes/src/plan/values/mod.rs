@@ -23,6 +23,9 @@ use crate::prepare::{BodyId, LoopId, ROOT};
 impl Planner<'_> {
     pub fn plan_values(&self, Scaffold { mut functions, fusion, mut replays, denials }: Scaffold) -> Plan {
         let mut pending: IndexSet<_> = functions.indices().filter(|&body| functions[body].is_reversed).collect();
+        for replay in replays.iter().filter(|replay| replay.checkpoint.extent.id.is_none()) {
+            functions[replay.checkpoint.extent.body].is_replayed = true;
+        }
         while let Some(body) = pending.pop() {
             let needs = self.all_needs(body, &functions, fusion.as_ref().filter(|_| body == ROOT));
             let cut = self.cut(body, &needs, &self.logged);
@@ -33,7 +36,8 @@ impl Planner<'_> {
         }
         replays.retain(|replay| {
             let (extent, pays) = (&replay.checkpoint.extent, self.saves_memory(&replay.checkpoint, &functions));
-            if let Some(iterations) = functions[extent.body].route.loops.get_mut(&extent.id).filter(|_| !pays) {
+            let loops = &mut functions[extent.body].route.loops;
+            if let Some(iterations) = extent.id.and_then(|id| loops.get_mut(&id)).filter(|_| !pays) {
                 iterations.schedule = Schedule::Taped;
             }
             pays
@@ -71,7 +75,8 @@ impl Planner<'_> {
         let replays = |(id, iterations): (&LoopId, &Iterations)| {
             iterations.schedule == Schedule::Checkpointed && plan.records.contains_key(&Some(*id))
         };
-        fates.extend(plan.route.loops.iter().any(replays).then_some((extras[TAPE], Fate::Input)));
+        let is_replayed = plan.is_replayed && plan.records.contains_key(&None);
+        fates.extend((is_replayed || plan.route.loops.iter().any(replays)).then_some((extras[TAPE], Fate::Input)));
         let before = plan.inputs.len();
         plan.inputs.extend(
             (0..)
