@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use adjoin_passes::{Activity, Diagnostic, Element, Mode, Request};
+use adjoin_passes::{Activity, Diagnostic, Element, Mode, Request, Schedule};
 use inkwell::targets::FileType;
 use inkwell::values::GlobalValue;
 
@@ -11,13 +11,16 @@ use crate::emit::link_shared;
 use crate::error::{Error, Result};
 use crate::jit::{add_entry_by_address, require_plain_signature};
 use crate::llvm::{self, Machine};
-use crate::module::{Derivative, Module};
+use crate::module::Module;
 use crate::signature::{Function, Type};
 use crate::vector_math::offer_vector_forms;
 
 const PRIMAL_ENTRY: &str = "adjoin_call_primal";
 const DERIVATIVE_ENTRIES: [(Mode, &str); 2] =
     [(Mode::Reverse, "adjoin_call_reverse"), (Mode::Forward, "adjoin_call_forward")];
+
+const HALF_ENTRIES: [&str; 2] = ["adjoin_call_start", "adjoin_call_finish"];
+const FREE_TAPE: &str = "__adjoin_free_tape";
 
 const KEEPS_STATE: &str = "adjoin_keeps_state";
 
@@ -27,6 +30,9 @@ const KEEPS_STATE: &str = "adjoin_keeps_state";
 /// every argument that [`Request`] lists, whether that is a number or an array, and then the address for the result.
 /// It returns false if the function threw an exception or panicked. The library defines `adjoin_keeps_state` if two
 /// calls at once might race, since it has a variable or links other libraries.
+///
+/// It may also have `adjoin_call_start` and `adjoin_call_finish`, for the halves that [`Module::split`] describes, with
+/// `__adjoin_free_tape`. Their arrays must be left alone between the two, and a tape serves once.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Binding {
@@ -72,18 +78,23 @@ impl Module {
         let any = &derivatives[0].1;
         require_plain_signature(any)?;
         let read_only = self.ir.with_dependent(|_, module| read_only_parameters(module, any))?;
+        let mut entries: Vec<_> = derivatives.iter().map(|(entry, made)| (*entry, made.function.clone())).collect();
+        // A fused loop is reversed as it runs, which is cheaper than to keep its tape.
+        let is_fused = any.report.loops.iter().any(|known| known.schedule == Schedule::Fused);
+        if any.request.mode == Mode::Reverse && any.report.tape_slots > 0 && !is_fused {
+            match self.add_halves(&any.request, true) {
+                Ok(split) => entries.extend(HALF_ENTRIES.into_iter().zip([split.derivative.function, split.reverse])),
+                Err(Error::Refused(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
         // The function may itself ask for derivatives.
         self.resolve_requests(request.options)?;
-        let library = self.link_entries(&function, &derivatives, linking)?;
+        let library = self.link_entries(&function, &entries, linking)?;
         Ok(Binding { library, function, elements: any.report.elements.clone(), read_only, refused })
     }
 
-    fn link_entries(
-        &self,
-        primal: &Function,
-        derivatives: &[(&str, Derivative)],
-        linking: &Linking,
-    ) -> Result<Vec<u8>> {
+    fn link_entries(&self, primal: &Function, derivatives: &[(&str, Function)], linking: &Linking) -> Result<Vec<u8>> {
         self.ir.with_dependent(|_, module| {
             let machine = Machine::for_host(module)?;
             let find = |function: &Function| {
@@ -94,8 +105,8 @@ impl Module {
                 let (what, ir) = (primal.describe_parameter(at as usize), "struct by value".to_owned());
                 return Err(Error::UnsupportedType { what, ir, limit: "cannot be passed as plain numbers" });
             }
-            let added = derivatives.iter().map(|(entry, derivative)| (*entry, &derivative.function));
-            let mut exports = Vec::new();
+            let added = derivatives.iter().map(|(entry, derivative)| (*entry, derivative));
+            let mut exports = vec![format!("preserve-gv={FREE_TAPE}")];
             for (entry, callee) in added.chain([(PRIMAL_ENTRY, primal)]) {
                 add_entry_by_address(module, entry, find(callee));
                 exports.push(format!("preserve-gv={entry}"));

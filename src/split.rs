@@ -22,6 +22,10 @@ impl Module {
     /// store a tape. The second takes that tape, each shadow or adjoint's address, the seed, and whether to keep the
     /// tape for another run. [`compile_split`](Self::compile_split) runs them in this process.
     pub fn split(&mut self, request: &Request) -> Result<Split> {
+        self.add_halves(request, false)
+    }
+
+    pub(crate) fn add_halves(&mut self, request: &Request, keeps_arguments: bool) -> Result<Split> {
         let primal = self.function(&request.function)?;
         primal.validate(request)?;
         let [name, reverse_name] = ["augmented", "reverse"].map(|half| format!("{}_{half}", request.name));
@@ -31,8 +35,8 @@ impl Module {
             if let Some(name) = [&request.name, &reverse_name].into_iter().find(is_taken) {
                 return Err(Error::NameTaken { name: name.clone() });
             }
-            let report =
-                adjoin_passes::split(module, &request, &reverse_name).map_err(|why| Error::Refused(vec![why]))?;
+            let report = adjoin_passes::split(module, &request, &reverse_name, keeps_arguments)
+                .map_err(|why| Error::Refused(vec![why]))?;
             let [function, reverse] = [&request.name, &reverse_name]
                 .map(|name| Function::new(name, module.get_function(name).expect("the engine adds both halves")));
             Ok(Split { derivative: Derivative::new(module, request.clone(), 1, report, [primal, function]), reverse })

@@ -9,16 +9,17 @@ typedef struct {
 } Network;
 
 static void slope(const Network *net, const double *u, double *du) {
-  // The sums may be taken in any order, as in a matrix product, so that the loop over the units vectorises.
-#pragma clang fp reassociate(on)
-  double sums[STATES] = {0};
+  double units[net->width];
   for (int h = 0; h < net->width; h++) {
-    double input = net->bias[h];
-    for (int i = 0; i < STATES; i++) input += u[i] * net->inner[i * net->width + h];
-    double unit = tanh(input);
-    for (int i = 0; i < STATES; i++) sums[i] += unit * net->outer[h * STATES + i];
+    double sum = net->bias[h];
+    for (int i = 0; i < STATES; i++) sum += u[i] * net->inner[i * net->width + h];
+    units[h] = tanh(sum);
   }
-  for (int i = 0; i < STATES; i++) du[i] = sums[i];
+  for (int i = 0; i < STATES; i++) {
+    double sum = 0;
+    for (int h = 0; h < net->width; h++) sum += units[h] * net->outer[h * STATES + i];
+    du[i] = sum;
+  }
 }
 
 static void advance(const Network *net, double step, const double *u, double *next) {

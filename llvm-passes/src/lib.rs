@@ -68,8 +68,16 @@ pub fn observe(
 /// The forward half takes the original's parameters, each `Dup` followed by its shadow, and then the address at which
 /// to store a tape. The reverse half takes that tape, the shadow of each `Dup` and the adjoint's address for each
 /// `Out`, the seed if the result is active, and an `int` that says whether to keep the tape.
-pub fn split(module: &inkwell::module::Module, request: &Request, reverse_name: &str) -> Result<Report, Diagnostic> {
-    let report = differentiate_as(module, request, Form { is_split: true, ..Form::default() })?;
+///
+/// With `keeps_arguments`, the caller leaves alone the memory that arguments point straight to until the reverse half,
+/// which may then write to it, and does not keep the tape. That needs a far smaller tape.
+pub fn split(
+    module: &inkwell::module::Module,
+    request: &Request,
+    reverse_name: &str,
+    keeps_arguments: bool,
+) -> Result<Report, Diagnostic> {
+    let report = differentiate_as(module, request, Form { is_split: true, keeps_arguments, ..Form::default() })?;
     let original = ir::Module::of(module).function(&request.function).expect("it was just differentiated");
     emit::add_reverse_half(original, request, reverse_name);
     Ok(report)

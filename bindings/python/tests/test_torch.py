@@ -110,3 +110,43 @@ def test_second_derivatives_are_refused() -> None:
 
 def test_a_copy_shares_the_operator() -> None:
     assert copy.deepcopy(c("cubes").torch).op is c("cubes").torch.op
+
+
+SWING = """
+#include <math.h>
+static int runs;
+double swing(int steps, double rate, double *angle) {
+  runs++;
+  for (int t = 0; t < steps; t++)
+    for (int i = 0; i < 3; i++) angle[i] -= rate * sin(angle[(i + 1) % 3]);
+  return runs;
+}
+"""
+
+
+def swing(folder: Any, **options: Any) -> adjoin.Function:
+    (folder / "swing.c").write_text(SWING)
+    return adjoin.load(folder / "swing.c", "swing", "size steps, in rate, inout angle[3]", **options)
+
+
+@pytest.mark.parametrize("budget", ["64M", "1K"])
+def test_the_backward_pass_uses_the_tape_of_the_forward_pass(tmp_path: Any, budget: str) -> None:
+    function, (rate, start) = swing(tmp_path, tape_budget=budget), leaves(1e-3, [0.3, -0.5, 0.9])
+    _, expected = function.vjp((500, 1e-3, [0.3, -0.5, 0.9]), (None, [1.0, 2.0, 3.0]))
+    first, angle = function.torch(500, rate, start)
+    loss = angle @ torch.tensor([1.0, 2.0, 3.0], dtype=torch.float64)
+    function.torch(7, *leaves(0.5, [1.0, 1.0, 1.0]))
+    angle.data.zero_()
+    for runs in (2, 4):
+        for got, wanted in zip(torch.autograd.grad(loss, (rate, start), retain_graph=True), expected):
+            assert_close(got, wanted)
+        # Only the second backward pass has to run the function.
+        assert function(0, 0, [0, 0, 0])[0] - first.item() == runs
+
+
+def test_a_graph_of_more_calls_than_there_are_tapes(tmp_path: Any) -> None:
+    function, (rate, angle) = swing(tmp_path), leaves(1e-2, [0.3, -0.5, 0.9])
+    for _ in range(20):
+        angle = function.torch(5, rate, angle)[1]
+    angle.sum().backward()
+    assert_close(rate.grad, function.vjp((100, 1e-2, [0.3, -0.5, 0.9]), (None, [1.0, 1.0, 1.0]))[1][0])

@@ -73,6 +73,7 @@ pub struct Goal {
     pub activities: Vec<Activity>,
     pub active_result: bool,
     pub is_split: bool,
+    pub keeps_arguments: bool,
     /// Whether instances that are alike become one, and whether loops get versions for arrays that are apart.
     pub shares_instances: bool,
     pub versions_loops: bool,
@@ -85,6 +86,7 @@ pub struct Analysis {
     pub outlines: Outlines,
     /// Whether the caller's code runs between the sweeps.
     pub is_split: bool,
+    keeps_arguments: bool,
     pub steps: Vec<Step>,
     pub points_to: PointsTo,
     /// Depends on an active input.
@@ -344,6 +346,7 @@ impl Analysis {
             program,
             outlines,
             is_split: goal.is_split,
+            keeps_arguments: goal.keeps_arguments,
             steps,
             points_to,
             varied,
@@ -395,6 +398,13 @@ impl Analysis {
         let (first, count) = (cfg.index_of(cfg.loops[id].header), cfg.loops[id].blocks.len());
         let before = |index| steps.partition_point(|step| cfg.index_of(step.instruction.block()) < index);
         &steps[before(first)..before(first + count)]
+    }
+
+    /// Whether the caller may change or free an object between the halves of a split derivative.
+    pub fn is_foreign(&self, object: ObjectId) -> bool {
+        let origin = self.points_to.origin(object);
+        let is_kept = self.keeps_arguments && origin.parameter().is_some();
+        self.is_split && self.escaped.contains(&object) && !origin.is_read_only() && !is_kept
     }
 
     pub fn is_given(&self, object: ObjectId) -> bool {

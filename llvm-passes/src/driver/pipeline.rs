@@ -55,7 +55,11 @@ impl Job<'_> {
     fn options(&self) -> Options {
         let options = self.request.options;
         let is_whole = !self.form.is_plain && !self.form.is_split;
-        Options { log: options.log && is_whole, profile: options.profile && is_whole, ..options }
+        Options {
+            log: options.log && (is_whole || self.form.keeps_arguments),
+            profile: options.profile && is_whole,
+            ..options
+        }
     }
 
     fn interface(&self) -> Interface<'_> {
@@ -71,8 +75,13 @@ impl Job<'_> {
             let settings = Settings { inlines, rules, serve_nested };
             let versions_loops =
                 options.saves_on_demand() && (self.request.mode == Mode::Reverse || self.form.width > 1);
-            let goal =
-                Goal { shares_instances: inlines, versions_loops, has_planes: !self.form.is_plain, ..interface.goal() };
+            let goal = Goal {
+                shares_instances: inlines,
+                versions_loops,
+                has_planes: !self.form.is_plain,
+                keeps_arguments: self.form.keeps_arguments,
+                ..interface.goal()
+            };
             let mut instances = Instances::of(self.original, settings)?;
             match Analysis::of(&mut instances, &goal, self.users_functions) {
                 Err(_) if instances.has_shared => {

@@ -74,6 +74,7 @@ impl<'a> Interface<'a> {
             activities,
             active_result: self.has_active_result(),
             is_split: self.is_split,
+            keeps_arguments: false,
         }
     }
 

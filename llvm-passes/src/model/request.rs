@@ -119,6 +119,8 @@ pub struct Form {
     /// far slower. This has no effect on device code, or on a plain derivative.
     pub checks_analysis: bool,
     pub(crate) is_split: bool,
+    /// Whether the memory that arguments point to is left alone between the halves, and the tape is reversed once.
+    pub(crate) keeps_arguments: bool,
     pub(crate) lie: Option<Lie>,
 }
 
@@ -140,7 +142,7 @@ impl Form {
     pub const WIDEST: u32 = 256;
 
     pub fn new(width: u32, is_plain: bool) -> Self {
-        Self { width, is_plain, checks_analysis: false, is_split: false, lie: None }
+        Self { width, is_plain, checks_analysis: false, is_split: false, keeps_arguments: false, lie: None }
     }
 }
 

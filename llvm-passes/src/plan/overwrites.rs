@@ -193,6 +193,7 @@ impl<'a> Overwrites<'a> {
         let is_plain = if at.op() == Op::Store { at.is_plain_access() } else { at.operand(3).is_zero() };
         is_plain
             && !write.is_published
+            && !write.access.objects().any(|object| self.analysis.is_foreign(object))
             && !self.unseen.may_change_unseen(
                 write.step,
                 &write.access,
@@ -201,7 +202,6 @@ impl<'a> Overwrites<'a> {
     }
 
     pub fn is_seen_by_caller(&self, id: WriteId) -> bool {
-        // A split derivative may be reversed again.
-        self.analysis.is_split || self.writes[id].access.objects().any(|object| self.analysis.escaped.contains(&object))
+        self.writes[id].access.objects().any(|object| self.analysis.escaped.contains(&object))
     }
 }

@@ -168,6 +168,6 @@ impl<'a> UnseenChanges<'a> {
     pub fn may_change(&self, step: Step, access: &Access, time: Time) -> bool {
         self.may_change_unseen(step, access, time)
             || self.may_rules_change(access, time)
-            || (self.analysis.is_split && self.changeable(access).any(|object| self.analysis.escaped.contains(&object)))
+            || access.objects().any(|object| self.analysis.is_foreign(object))
     }
 }

@@ -2,6 +2,8 @@
 
 import ctypes
 import functools
+import threading
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -65,10 +67,29 @@ class Entry:
             if mode != Mode.PRIMAL and signature.result.is_float:
                 add_derivative(signature.result)
             add_value(signature.result)
+        self.places = derivatives
+        """The slot of each derivative, in order."""
+        by_value = {place for parameter, place in derivatives.items() if not parameter.is_pointer}
+        self.started = [place for place in range(len(self.slots)) if place not in by_value]
+        """The slots that the forward half of a gradient takes."""
         self.outputs = [values[output] for output in signature.outputs]
         self.derivatives = [derivatives[parameter] for parameter in self.derived]
         self.answers = self.derivatives or self.outputs
         """The slots that a framework wants: it has the outputs already when it asks for derivatives."""
+
+
+# Each may take the budget, so a graph with more calls than this runs the later ones again instead.
+MOST_TAPES = 8
+
+
+class Tape:
+    """What the forward half of a gradient leaves for the reverse half, with the arrays that it ran on."""
+
+    def __init__(self, handle: ctypes.c_void_p, buffers: list[NDArray[Any]], free: Any) -> None:
+        self.handle, self.buffers = handle, buffers
+        self.free = weakref.finalize(self, free, handle)
+        # The function may have thread-local variables.
+        self.thread = threading.get_ident()
 
 
 class Kernel:
@@ -86,8 +107,11 @@ class Kernel:
                 f"cannot load `{name}`: {cause}; name the libraries that it needs in link_flags"
             ) from error
         self._code = {mode: code for mode in Mode if (code := getattr(loaded, f"adjoin_call_{mode}", None))}
-        for code in self._code.values():
+        self._halves = [code for half in ("start", "finish") if (code := getattr(loaded, f"adjoin_call_{half}", None))]
+        for code in (*self._code.values(), *self._halves):
             code.restype = ctypes.c_bool
+        self._free_tape = getattr(loaded, "__adjoin_free_tape", None)
+        self._tapes: weakref.WeakSet[Tape] = weakref.WeakSet()
 
     def require(self, mode: Mode) -> None:
         if mode not in self._code:
@@ -96,6 +120,41 @@ class Kernel:
     def run(self, mode: Mode, values: Sequence[Any], seeds: Sequence[Any] = ()) -> list[NDArray[Any]]:
         """Converts and checks the operands, calls the entry, and gives what each slot holds afterwards."""
         self.require(mode)
+        buffers = self._fill(mode, values, seeds, copies=False)
+        self._call(self._code[mode], [buffer.ctypes.data for buffer in buffers])
+        return buffers
+
+    def can_keep_tape(self) -> bool:
+        return bool(self._halves) and len(self._tapes) < MOST_TAPES
+
+    def start(self, values: Sequence[Any]) -> tuple[list[NDArray[Any]], Tape]:
+        """Gives the outputs, and a tape for `finish`."""
+        entry, handle = self.entries[Mode.REVERSE], ctypes.c_void_p()
+        buffers = self._fill(Mode.REVERSE, values, [None] * len(entry.seeded), copies=True)
+        addresses = [buffers[place].ctypes.data for place in entry.started]
+        addresses.insert(len(addresses) - bool(self.signature.result), ctypes.addressof(handle))
+        self._call(self._halves[0], addresses)
+        assert self._free_tape is not None
+        tape = Tape(handle, buffers, self._free_tape)
+        self._tapes.add(tape)
+        # The reverse sweep reads them, and the user may write to them.
+        return [buffers[place].copy(self.signature.order) for place in entry.outputs], tape
+
+    def finish(self, tape: Tape, seeds: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        """Gives the gradient by each input, and uses the tape up."""
+        entry, keeps_tape = self.entries[Mode.REVERSE], ctypes.c_int(0)
+        for parameter, seed in zip(entry.seeded, seeds, strict=True):
+            tape.buffers[entry.places[parameter]][...] = seed
+        tape.free.detach()
+        derivatives = [tape.buffers[place].ctypes.data for place in entry.places.values()]
+        self._call(self._halves[1], [tape.handle.value, *derivatives, ctypes.addressof(keeps_tape)])
+        return [tape.buffers[place] for place in entry.derivatives]
+
+    def _call(self, code: Any, addresses: Sequence[int | None]) -> None:
+        if not code((ctypes.c_void_p * len(addresses))(*addresses)):
+            raise ExecutionError(f"`{self.name}` threw an exception or panicked")
+
+    def _fill(self, mode: Mode, values: Sequence[Any], seeds: Sequence[Any], copies: bool) -> list[NDArray[Any]]:
         entry, order = self.entries[mode], self.signature.order
         operands: list[Any] = [
             as_size(argument, value)
@@ -120,10 +179,7 @@ class Kernel:
             elif slot.operand is None or (operand := operands[slot.operand]) is None:
                 buffers.append(np.zeros(shapes[slot.parameter], slot.parameter.dtype, order))
             else:
-                buffers.append(operand.copy(order) if slot.is_written else operand)
-        addresses = (ctypes.c_void_p * len(buffers))(*[buffer.ctypes.data for buffer in buffers])
-        if not self._code[mode](addresses):
-            raise ExecutionError(f"`{self.name}` threw an exception or panicked")
+                buffers.append(operand.copy(order) if slot.is_written or copies else operand)
         return buffers
 
     def _measure_anew(self, outline: tuple[Any, ...]) -> tuple[Sizes, dict[Parameter, Shape]]:

@@ -68,6 +68,7 @@ class Parameter:
     is_float: bool
     is_written: bool
     formula: Extent | None = None
+    is_pointer: bool = False
 
     @property
     def label(self) -> str:
@@ -157,4 +158,5 @@ def _resolve_one(declaration: Declaration, compiled: Compiled) -> Parameter:
         raise SignatureError(f"`{name}` is an integer, so it has no derivative: declare it as const or size")
     if role == Role.OUT and not compiled["is_written"]:
         raise SignatureError(f"`{name}` is declared as out, but the function never writes to it")
-    return Parameter(role, name, declaration.shape, dtype, is_float, compiled["is_written"], declaration.formula)
+    is_written, is_pointer = compiled["is_written"], compiled["is_pointer"]
+    return Parameter(role, name, declaration.shape, dtype, is_float, is_written, declaration.formula, is_pointer)

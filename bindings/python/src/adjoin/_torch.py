@@ -36,6 +36,7 @@ class Operator:
         with _REGISTERING:
             if name not in _REGISTERED:
                 _REGISTERED[name] = _Family(name, kernel)
+        self._family = _REGISTERED[name]
         self._apply = _REGISTERED[name].functions[Mode.PRIMAL].apply
         self._apply_eagerly = _REGISTERED[name].apply_eagerly
         self._dtypes = [_dtype(argument) for argument in self._signature.arguments]
@@ -49,7 +50,8 @@ class Operator:
         values = self._signature.bind(args, kwargs)
         operands = [self._convert(*row) for row in zip(self._signature.arguments, self._dtypes, values)]
         if not torch.compiler.is_compiling():
-            return self._apply(*operands)
+            keeps_tape = _will_be_reversed(operands) and self._family.kernel.can_keep_tape()
+            return (self._family.taping.apply if keeps_tape else self._apply)(*operands)
         # The bare operator would drop tangents, and torch.func cannot use its backward rule. So both leave the graph.
         is_tracked = any(isinstance(operand, torch.Tensor) and operand.requires_grad for operand in operands)
         if forward_ad._current_level >= 0 or (is_tracked and torch._C._are_functorch_transforms_active()):
@@ -83,6 +85,8 @@ class _Family:
         self.kernel, self.signature = kernel, kernel.signature
         self.operators = {mode: self._define(name if mode == Mode.PRIMAL else f"{name}_{mode}", mode) for mode in Mode}
         self.functions = {mode: self._differentiate(name, mode) for mode in Mode}
+        rules = {"forward": staticmethod(self._start), "backward": staticmethod(self._finish)}
+        self.taping: Any = type(f"{name}_taping", (torch.autograd.Function,), rules)
         self.apply_eagerly: Any = torch.compiler.disable(self.functions[Mode.PRIMAL].apply)
 
     def _define(self, name: str, mode: Mode) -> Any:
@@ -97,10 +101,23 @@ class _Family:
         return operator
 
     def _run(self, mode: Mode, *operands: Any) -> Any:
-        arrays = [operand.numpy(force=True) if isinstance(operand, torch.Tensor) else operand for operand in operands]
-        count = len(self.signature.arguments)
+        arrays, count = _arrays(operands), len(self.signature.arguments)
         buffers = self.kernel.run(mode, arrays[:count], arrays[count:])
         return packed([torch.from_numpy(buffers[place]) for place in self.kernel.entries[mode].answers])
+
+    def _start(self, ctx: Any, *operands: Any) -> Any:
+        outputs, ctx.tape = self.kernel.start(_arrays(operands))
+        _save(ctx, operands, None)
+        return packed([torch.from_numpy(output) for output in outputs])
+
+    def _finish(self, ctx: Any, *cotangents: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        tape, ctx.tape = ctx.tape, None
+        if not tape or tape.thread != threading.get_ident() or torch.is_grad_enabled() or not _are_plain(cotangents):
+            return self._backward(ctx, *cotangents)
+        entry, outputs = self.kernel.entries[Mode.REVERSE], self.signature.outputs
+        gradient = self.kernel.finish(tape, _arrays([cotangents[outputs.index(output)] for output in entry.seeded]))
+        by_input = dict(zip(entry.derived, map(torch.from_numpy, gradient)))
+        return tuple(by_input.get(argument) for argument in self.signature.arguments)
 
     def _fake(self, mode: Mode, *operands: Any) -> Any:
         entry = self.kernel.entries[mode]
@@ -155,6 +172,30 @@ class _Family:
 
     def _refuse(self, *_: Any) -> NoReturn:
         raise NotImplementedError(f"`{self.kernel.name}` has first derivatives only")
+
+
+def _arrays(operands: Sequence[Any]) -> list[Any]:
+    return [operand.numpy(force=True) if isinstance(operand, torch.Tensor) else operand for operand in operands]
+
+
+def _are_plain(operands: Sequence[Any]) -> bool:
+    """Whether tensors hold their own numbers, and nothing traces or transforms what is done with them."""
+    tensors = [operand for operand in operands if isinstance(operand, torch.Tensor)]
+    return not (
+        torch._C._are_functorch_transforms_active()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._get_tracing_state()
+        or forward_ad._current_level >= 0
+        or any(type(tensor) not in (torch.Tensor, torch.nn.Parameter) for tensor in tensors)
+        or any(map(torch._C._functorch.is_legacy_batchedtensor, tensors))
+    )
+
+
+def _will_be_reversed(operands: Sequence[Any]) -> bool:
+    is_tracked = any(isinstance(operand, torch.Tensor) and operand.requires_grad for operand in operands)
+    # With hooks, as under torch.utils.checkpoint, the user has chosen what is kept.
+    has_hooks = torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
+    return is_tracked and torch.is_grad_enabled() and not has_hooks and _are_plain(operands)
 
 
 def _save(ctx: Any, inputs: Sequence[Any], output: Any) -> None:

@@ -139,18 +139,15 @@ impl Planner<'_> {
         }
     }
 
-    /// Whether the caller may change or free, between the halves, something that an access reaches.
     pub(in crate::plan) fn is_foreign(&self, access: &Access) -> bool {
-        let is_changeable = |object| !self.analysis.points_to.origin(object).is_read_only();
-        self.analysis.is_split
-            && access.objects().any(|object| self.analysis.escaped.contains(&object) && is_changeable(object))
+        access.objects().any(|object| self.analysis.is_foreign(object))
     }
 
     /// A relocation is added to the address of an instruction, whichever object it is in.
     pub(in crate::plan) fn can_relocate(&self, step: Step, access: &Access, extent: &Extent) -> bool {
         let is_outside = |object| {
             self.analysis.points_to.origin(object).is_read_only()
-                || (self.analysis.escaped.contains(&object) && !extent.local.contains(&object))
+                || (self.analysis.is_foreign(object) && !extent.local.contains(&object))
         };
         access.objects().all(is_outside) && self.analysis.outlines.around(step.instruction).is_none()
     }
