@@ -256,6 +256,34 @@ fn a_tree_of_calls_between_two_functions() {
 }
 
 #[test]
+fn a_loss_that_is_added_up_in_memory_which_its_data_may_be() {
+    let source = "__attribute__((noinline)) void add_terms(int steps, const double *data, double *loss) {
+        for (int t = 0; t < steps; t++)
+            for (int i = 0; i < 5; i++) *loss += 1e-5 * sin(data[i] * data[(i + t) % 5]);
+    }
+    double f(int steps, double *x) {
+        add_terms(steps, x, x + 5), add_terms(steps, x + 1, x + 2), add_terms(steps, x, x + 5);
+        return x[5] * x[2];
+    }";
+    check(source, "checkpointed", 3.0 * BUDGET);
+}
+
+#[test]
+fn a_time_loop_that_cannot_be_checkpointed_is_named() {
+    let source = "#include <adjoin.h>
+        double f(volatile double *u, int steps) {
+            for (int t = 0; t < steps; t++)
+                for (int i = 0; i < steps; i++) u[i] *= u[i + 1];
+            return u[0];
+        }
+        void gradient(double *u, double *du, int steps) { __adjoin_autodiff((void *)f, u, du, steps); }";
+    let built = Scratch::with(&[("p.c", source)]).run("clang-22 $(adjoin flags clang) -O2 -g -c p.c");
+    assert!(built.stderr.contains("adjoin: warning: p.c:3: the tape of this loop can pass the budget"), "{built}");
+    assert!(built.stderr.contains("volatile"), "{built}");
+    built.succeeds();
+}
+
+#[test]
 fn a_stencil_whose_arrays_may_or_may_not_overlap() {
     let source = "double f(int n, int shift, double *u) {
         for (int i = 1; i < n - 1; i++) u[i + shift] = u[i - 1] * u[i + 1] - 0.5 * u[i];

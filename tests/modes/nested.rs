@@ -28,6 +28,14 @@ fn levels_are_not_confused() {
 }
 
 #[test]
+fn the_workloads_of_second_order_agree_with_differences() {
+    let script = r#"for file in "$ROOT"/benches/workloads/second/*.c; do
+        clang-22 -O2 -fpass-plugin="$PLUGIN" "$file" -lm && ./a.out || exit 1
+    done"#;
+    Scratch::with(&[]).run(script).succeeds();
+}
+
+#[test]
 fn every_order_of_modes_gives_the_third_derivative() {
     check(
         &format!(
