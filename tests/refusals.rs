@@ -43,7 +43,8 @@ double f(double x) { return twice(x); }";
     mismatched_call: "p.c" "double g(float x) { return x; }\ndouble f(double x) { return ((double (*)(double))g)(x); }";
     unknown_pointer: "p.c" "extern double (*g)(double, int);\ndouble f(double x) { return g(x, 1); }";
     inline_assembly: "p.c" r#"double f(double x) { __asm__("sqrtsd %0, %0" : "+x"(x)); return x; }"#;
-    intrinsic: "p.c" "#pragma STDC FENV_ACCESS ON\ndouble f(double x) { return x * x; }";
+    intrinsic: "p.c" "#pragma STDC FENV_ACCESS ON\ndouble f(double x) { return x * x; }
+int fesetround(int); void round_up(void) { fesetround(0x800); }";
     longjmp: "p.c" "#include <setjmp.h>\njmp_buf out;\ndouble f(double x) { if (x < 0) longjmp(out, 1); return x; }";
     computed_goto: "p.c" "void *volatile next;
 double f(double x) { next = x < 0 ? &&a : &&b; goto *next; a: return x * x; b: return x; }";

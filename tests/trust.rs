@@ -241,3 +241,45 @@ fn a_barrier_still_stops_reassociation_under_fast_math() {
         assert_close(&run("p.c", "-O3 -ffast-math", &source).numbers(), &[3.0]);
     }
 }
+
+/// No processor is needed for these, since the derivative has none of the intrinsics.
+#[test]
+fn shuffles_across_a_register_of_avx512() {
+    let shuffles = [
+        ("permvar.df.256(<4 x double> %a, <4 x i64> <i64 3, i64 4, i64 1, i64 1>)", [2., 7., 0., 1., 0., 0., 0., 0.]),
+        ("vpermi2var.pd.256(<4 x double> %a, <4 x i64> %picks, <4 x double> %b)", [0., 2., 0., 0., 4., 0., 3., 1.]),
+        ("mask.compress.v4f64(<4 x double> %a, <4 x double> %b, <4 x i1> %mask)", [0., 1., 0., 2., 0., 0., 3., 4.]),
+        ("mask.expand.v4f64(<4 x double> %a, <4 x double> %b, <4 x i1> %mask)", [2., 4., 0., 0., 1., 0., 3., 0.]),
+    ];
+    for (shuffle, expected) in shuffles {
+        let source = format!(
+            "declare void @__enzyme_autodiff(ptr, ...)
+             define void @gradient(ptr %x, ptr %dx, i64 %zero, i8 %bits) {{
+               call void (ptr, ...) @__enzyme_autodiff(ptr @f, ptr %x, ptr %dx, i64 %zero, i8 %bits)
+               ret void
+             }}
+             define internal double @f(ptr %x, i64 %zero, i8 %bits) {{
+               %a = load <4 x double>, ptr %x, align 8
+               %second = getelementptr double, ptr %x, i64 4
+               %b = load <4 x double>, ptr %second, align 8
+               %picks = insertelement <4 x i64> <i64 7, i64 9, i64 6, i64 4>, i64 7, i64 %zero
+               %low = trunc i8 %bits to i4
+               %mask = bitcast i4 %low to <4 x i1>
+               %mixed = call <4 x double> @llvm.x86.avx512.{shuffle}
+               %weighed = fmul <4 x double> %mixed, <double 1.0, double 2.0, double 3.0, double 4.0>
+               %sum = call double @llvm.vector.reduce.fadd(double 0.0, <4 x double> %weighed)
+               ret double %sum
+             }}"
+        );
+        let main = r#"int printf(const char *, ...);
+            void gradient(double *, double *, long, char);
+            int main(void) {
+              double x[8] = {1, 2, 3, 4, 5, 6, 7, 8}, dx[8] = {0};
+              gradient(x, dx, 0, 10);
+              for (int i = 0; i < 8; i++) printf("%g\n", dx[i]);
+            }"#;
+        let scratch = Scratch::with(&[("f.ll", &source), ("main.c", main)]);
+        let printed = scratch.run("clang-22 $(adjoin flags clang) -w -O2 f.ll main.c && ./a.out").numbers();
+        assert_eq!(printed, expected, "{shuffle}");
+    }
+}

@@ -93,4 +93,13 @@ bool adjoin_is_interposable(GlobalValue *global) { return global->isInterposable
 CallBase *adjoin_guard_indirect_call(CallBase *call, Function *target) {
   return isLegalToPromote(*call, target) ? &promoteCallWithIfThenElse(*call, target) : nullptr;
 }
+
+// LLVM's utility compares what is called, so for a moment that is the pointer.
+CallBase *adjoin_copy_call_if_equal(CallBase *call, Value *pointer, Value *target) {
+  Value *callee = call->getCalledOperand();
+  call->setCalledOperand(pointer);
+  CallBase &copy = versionCallSite(*call, target, nullptr);
+  call->setCalledOperand(callee), copy.setCalledOperand(callee);
+  return &copy;
+}
 }

@@ -30,6 +30,17 @@
 REAL_INTRINSICS(4, float, f)
 REAL_INTRINSICS(8, double, )
 
+// Far out, the product would overflow, and its slope would be a difference of near terms. Laplace's continued fraction
+// has neither fault.
+double FORTRAN(ErfcScaled8)(double x) {
+  if (!(x > 4)) return exp(x * x) * erfc(x);
+  double rest = x;
+  for (int term = 40; term > 0; term--) rest = x + 0.5 * term / rest;
+  return 0.5 * M_2_SQRTPI / rest;
+}
+
+float FORTRAN(ErfcScaled4)(float x) { return (float)FORTRAN(ErfcScaled8)(x); }
+
 // A complex number to an integer power, by repeated squaring.
 #define INTEGER_POWER(name, Type, Exponent)                                                          \
   Type _Complex FORTRAN(name)(Type _Complex base, Exponent exponent) {                               \

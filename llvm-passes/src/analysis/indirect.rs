@@ -2,20 +2,34 @@
 
 use super::solver::may_be_unseen;
 use super::{Origin, PointsTo};
-use crate::ir::{Function, Value};
+use crate::ir::{Function, Op, Value};
 use crate::known::math::Rule;
 
-/// Also says whether there may be others.
-pub fn callees(call: Value, points_to: &PointsTo, users_functions: &[Function]) -> (Vec<Function>, bool) {
+pub struct Callees {
+    pub all: Vec<Function>,
+    /// How many of them the pointer is known to be given. The rest only have its type.
+    pub known: usize,
+    /// Whether there may be others.
+    pub is_open: bool,
+}
+
+pub fn callees(call: Value, points_to: &PointsTo, users_functions: &[Function]) -> Callees {
     let function =
         |object| if let Origin::Function(function) = points_to.origin(object) { Some(function) } else { None };
-    let mut found: Vec<_> = points_to.objects_of(call.called()).filter_map(function).collect();
+    let mut all: Vec<_> = points_to.objects_of(call.called()).filter_map(function).collect();
     let is_open = points_to.objects_of(call.called()).any(|object| may_be_unseen(points_to.origin(object)));
+    let known = all.len();
     if is_open {
         let fits = |function: &&Function| function.signature() == call.call_signature() && function.address_is_taken();
         let mut libm = call.block().function().module().functions();
         libm.retain(|function| !function.has_body() && Rule::named(&function.name()).is_some());
-        found.extend(users_functions.iter().chain(&libm).filter(fits));
+        all.extend(users_functions.iter().chain(&libm).filter(fits));
     }
-    (found, is_open)
+    Callees { all, known, is_open }
+}
+
+/// Whether the program tests a call's pointer, as it does a hook that may be null.
+pub fn is_optional(call: Value) -> bool {
+    let pointer = call.called();
+    pointer.is_local() && pointer.users().iter().any(|user| user.op() == Op::ICmp && user.operand(1).is_zero())
 }

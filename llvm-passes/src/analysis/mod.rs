@@ -45,7 +45,7 @@ use facts::Facts;
 use flow::{Direction, Graph};
 pub use footprint::{Footprint, Trace, Use};
 use indexmap::{IndexMap, IndexSet};
-use indirect::callees;
+use indirect::{Callees, callees, is_optional};
 pub use objects::{Access, Declared, ObjectId, Origin, WORLD};
 pub use offsets::{Offsets, Span, UNBOUNDED};
 use outside::Outside;
@@ -169,13 +169,13 @@ fn resolve_calls(
     let indirect = steps.iter().filter(|step| step.instruction.is_indirect_call());
     let calls: Vec<_> = indirect.map(|step| (step, callees(step.instruction, points_to, users_functions))).collect();
     let mut has_new_guards = false;
-    for (step, (targets, _)) in &calls {
+    for (step, Callees { all: targets, known, .. }) in &calls {
         if targets.len() > MOST_GUARDED_TARGETS && instances.dispatch(step.body, step.instruction, targets)? {
             has_new_guards = true;
             continue;
         }
-        for &target in targets {
-            if instances.guard(step.body, step.instruction, target)? {
+        for (index, &target) in targets.iter().enumerate() {
+            if instances.guard(step.body, step.instruction, target, index >= *known)? {
                 log::trace!("a call through a pointer in {} may be of {}", step.body, target.name());
                 has_new_guards = true;
             }
@@ -184,7 +184,7 @@ fn resolve_calls(
     if has_new_guards {
         return Ok(true);
     }
-    let closed: Vec<_> = calls.into_iter().filter(|(_, (_, is_open))| !is_open).map(|(step, _)| step).collect();
+    let closed: Vec<_> = calls.into_iter().filter(|(_, callees)| !callees.is_open).map(|(step, _)| step).collect();
     for step in &closed {
         instances.close(step.body, step.instruction);
     }
@@ -234,7 +234,7 @@ impl Analysis {
             analysis.demanded.drop_contradicted(&evidence);
             analysis.choose_storage(&joined, goal.has_planes)?;
             analysis.refuse_lost_messages()?;
-            let covered = analysis.refuse_unknown_code(&|call| instances.has_guards(call))?;
+            let covered = analysis.refuse_unknown_code(&|call| instances.has_guards(call) || is_optional(call))?;
             if covered.is_empty() {
                 analysis.refuse_unruled()?;
                 analysis.refuse_round_trips()?;

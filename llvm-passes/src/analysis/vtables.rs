@@ -1,6 +1,7 @@
 //! Pointer adjustments that C++ looks up at run time. Taken as unknown, they would blur all of an
 //! object's fields and methods.
 
+use super::Analysis;
 use super::objects::{ObjectId, Origin, Targets};
 use super::offsets::{Fact, Offsets, Span};
 use super::solver::Solver;
@@ -18,7 +19,7 @@ pub fn vtable_slot(address: Value, module: Module) -> Option<i64> {
     (is_vtable && terms.is_empty() && offset < 0).then_some(offset)
 }
 
-impl super::Analysis {
+impl Analysis {
     pub fn finds_virtual_base(&self, address: Value) -> bool {
         address.is_instruction() && vtable_slot(address, self.program.module).is_some()
     }

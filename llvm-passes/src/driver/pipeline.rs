@@ -2,13 +2,16 @@
 
 use std::fmt;
 
+use indexmap::IndexMap;
+
 use super::nested::serve_nested;
 use crate::analysis::{Analysis, Goal};
 use crate::emit::{Interface, emit};
-use crate::ir::Function;
+use crate::ir::{Function, demangle};
 use crate::known::marks::PLAIN;
 use crate::known::supplied::Choice;
 use crate::linear::{Linear, Linearised, Width, connect_runtime, is_mostly_streams, linearise_wide};
+use crate::model::limits::MOST_REFUSED_GUESSES;
 use crate::model::{Diagnostic, Form, Kind, Mode, Observer, Options, Phase, Report, Request};
 use crate::plan::{Plan, describe_loops, describe_values, make_plain, warnings};
 use crate::prepare::{Instances, Settings};
@@ -82,14 +85,7 @@ impl Job<'_> {
                 keeps_arguments: self.form.keeps_arguments,
                 ..interface.goal()
             };
-            let mut instances = Instances::of(self.original, settings)?;
-            match Analysis::of(&mut instances, &goal, self.users_functions) {
-                Err(_) if instances.has_shared => {
-                    let goal = Goal { shares_instances: false, ..goal };
-                    Analysis::of(&mut Instances::of(self.original, settings)?, &goal, self.users_functions)
-                }
-                outcome => outcome,
-            }
+            self.analyse(settings, goal)
         };
         // The store-everything oracle keeps its calls, so that it checks inlining too.
         let analysis = attempt(self.request.options.recompute).map_err(|refusal| {
@@ -103,6 +99,30 @@ impl Job<'_> {
         (self.observer)(Phase::Prepare, &analysis.program);
         (self.observer)(Phase::Analysis, &analysis);
         Ok(analysis)
+    }
+
+    /// Starts again without whatever may be to blame for a refusal, and is not the program's own fault.
+    fn analyse(&self, settings: Settings, mut goal: Goal) -> Result<Analysis, Diagnostic> {
+        let mut refused = IndexMap::new();
+        loop {
+            let mut instances = Instances::of(self.original, settings)?;
+            instances.refused_guesses = refused.clone();
+            let mut refusal = match Analysis::of(&mut instances, &goal, self.users_functions) {
+                Ok(analysis) => return Ok(analysis),
+                Err(refusal) => refusal,
+            };
+            let is_final = matches!(refusal.kind, Kind::Internal | Kind::TooLarge)
+                || (refusal.kind == Kind::MissingBody && self.form.link_follows)
+                || refused.len() == MOST_REFUSED_GUESSES;
+            match refusal.guess.take().filter(|symbol| !is_final && !refused.contains_key(symbol)) {
+                _ if instances.has_shared => goal.shares_instances = false,
+                Some(symbol) => {
+                    let message = format!("a call through a pointer reached `{}`, and {refusal}", demangle(&symbol));
+                    refused.insert(symbol, message);
+                }
+                None => return Err(refusal),
+            }
+        }
     }
 
     fn linearise(&self, analysis: &Analysis) -> Result<Linearised, Diagnostic> {

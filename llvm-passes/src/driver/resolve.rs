@@ -4,11 +4,13 @@ use rustc_hash::FxHashSet;
 
 use super::hints;
 use super::served::Served;
-use crate::ir::{Module, Optimiser, Value, demangle};
+use crate::ir::{Function, Module, Optimiser, Value, demangle};
 use crate::known::declared::declare_inactive;
+use crate::known::requests::values::{function_operand, result_address};
 use crate::known::requests::{markers, named_function, pending_calls};
 use crate::model::limits::MOST_WRAPPERS;
 use crate::model::{Diagnostic, Form, Kind, Options, Report};
+use crate::prepare::stop_instead;
 use crate::runtime;
 
 #[derive(Default)]
@@ -44,6 +46,32 @@ fn reveal_functions(module: Module) {
     }
 }
 
+/// Replaces a request for a pointer with one for each of the functions that its arguments fit, and gives those.
+fn guess_function(call: Value, candidates: &[String], served: &Served) -> Vec<Value> {
+    let Some(pointer) = function_operand(call).filter(|pointer| pointer.ty().is_pointer()) else { return Vec::new() };
+    let (module, place) = (call.block().function().module(), u32::from(result_address(call).is_some()));
+    let fits = |function: &Function| {
+        call.set_operand(place, function.value());
+        served.fits(call)
+    };
+    let targets: Vec<_> = candidates.iter().filter_map(|name| module.function(name)).filter(fits).collect();
+    call.set_operand(place, pointer);
+    if targets.is_empty() {
+        return Vec::new();
+    }
+    let guesses = targets.into_iter().map(|target| {
+        let guess = call.copy_if_equal(pointer, target.value());
+        guess.set_operand(place, target.value());
+        guess
+    });
+    let guesses = guesses.collect();
+    stop_instead(
+        call,
+        "a derivative was asked of a function pointer, and that function's body was not compiled with the request",
+    );
+    guesses
+}
+
 /// The requests that a request's function leads to.
 fn requests_inside(outer: Value) -> Vec<Value> {
     let (mut pending, mut seen, mut found) = (Vec::from_iter(named_function(outer)), FxHashSet::default(), Vec::new());
@@ -74,9 +102,17 @@ pub fn resolve(module: Module, options: Options, form: Form, link_follows: bool)
         return outcome;
     }
     outcome.changed = true;
+    let mut candidates = module.functions();
+    candidates.retain(|function| function.has_body() && function.address_is_taken());
+    let candidates: Vec<_> = candidates.into_iter().map(Function::name).collect();
     reveal_functions(module);
     // No call is replaced until all the derivatives are made, since one may be inside another's function.
-    let (mut served, mut ready, mut kept) = (Served::new(options, form), Vec::new(), FxHashSet::default());
+    let (mut served, mut ready, mut kept) =
+        (Served::new(options, Form { link_follows, ..form }), Vec::new(), FxHashSet::default());
+    let mut guesses = FxHashSet::default();
+    for call in pending_calls(module).into_iter().filter(|&call| named_function(call).is_none() && !link_follows) {
+        guesses.extend(guess_function(call, &candidates, &served));
+    }
     for call in pending_calls(module) {
         match served.generate(call) {
             Ok(report) => {
@@ -85,6 +121,9 @@ pub fn resolve(module: Module, options: Options, form: Form, link_follows: bool)
             }
             Err(refusal) if link_follows && (refusal.kind == Kind::MissingBody || named_function(call).is_none()) => {
                 kept.extend(requests_inside(call))
+            }
+            Err(refusal) if guesses.contains(&call) && refusal.kind != Kind::Internal => {
+                stop_instead(call, &refusal.to_string())
             }
             Err(refusal) => outcome.refusals.push(refusal.through(call, &demangle(&call.block().function().name()))),
         }

@@ -9,6 +9,9 @@ use crate::known::requests::call::Call;
 use crate::known::requests::{Half, descriptors, markers, named_function};
 use crate::model::{Diagnostic, Form, Options, Report, Request};
 
+/// Is on a function while its derivative is being made.
+const IN_PROGRESS: &str = "adjoin-in-progress";
+
 pub struct Served {
     options: Options,
     form: Form,
@@ -38,6 +41,11 @@ impl Served {
         Ok((read, split, form))
     }
 
+    /// Whether a request's arguments fit its function.
+    pub fn fits(&self, call: Value) -> bool {
+        self.read(call).is_ok()
+    }
+
     /// Gives no report if the derivative was there already.
     pub fn generate(&mut self, call: Value) -> Result<Option<Report>, Diagnostic> {
         let (call, split, form) = self.read(call)?;
@@ -50,7 +58,15 @@ impl Served {
         let mut names = (0..).map(|number| format!("adjoin.{kind}{number}.{}", request.function));
         let name = names.find(|name| module.function(name).is_none()).expect("some name is free");
         let named = Request { name, ..request.clone() };
-        let report = super::differentiate_as(module, &named, form)?;
+        // Copies inherit attributes, so the mark says whose it is.
+        if call.function.text_attribute(IN_PROGRESS) == Some(call.function.name()) {
+            let cause = format!("`{}` asks for its own derivative, without end", call.function.source_name());
+            return Err(Diagnostic::unsupported(cause, "give each order of derivative a function of its own"));
+        }
+        call.function.set_text_attribute(IN_PROGRESS, &call.function.name());
+        let outcome = super::differentiate_as(module, &named, form);
+        call.function.remove_attribute(IN_PROGRESS);
+        let report = outcome?;
         let derivative = module.function(&named.name).expect("it was just added");
         derivative.make_internal();
         self.made.insert((request, form), derivative);

@@ -124,6 +124,12 @@ impl Value {
         Value::maybe(unsafe { ffi::adjoin_guard_indirect_call(self.raw_call(), target.value().0) })
     }
 
+    /// Gives a copy of a call, which runs in its place if two pointers are equal.
+    pub fn copy_if_equal(self, pointer: Value, target: Value) -> Value {
+        // SAFETY: they are live, and the call's kind is checked.
+        Value(unsafe { ffi::adjoin_copy_call_if_equal(self.raw_call(), pointer.0, target.0) })
+    }
+
     pub fn inline(self) -> bool {
         // SAFETY: it is live, and its kind is checked.
         unsafe { ffi::adjoin_inline(self.raw_call()) }

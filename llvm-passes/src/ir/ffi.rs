@@ -128,5 +128,6 @@ unsafe extern "C" {
     pub fn adjoin_may_write_memory(instruction: V) -> bool;
     pub fn adjoin_address_is_taken(function: V) -> bool;
     pub fn adjoin_is_interposable(global: V) -> bool;
+    pub fn adjoin_copy_call_if_equal(call: V, pointer: V, target: V) -> V;
     pub fn adjoin_guard_indirect_call(call: V, target: V) -> V;
 }

@@ -216,6 +216,21 @@ impl Value {
         Value(unsafe { ffi::adjoin_underlying_object(self.0) })
     }
 
+    /// For a function that the loader picks, the function that picks it.
+    pub fn resolver(self) -> Option<Function> {
+        // SAFETY: it is live.
+        Value::maybe(unsafe { LLVMIsAGlobalIFunc(self.0) })?.operand(0).as_function()
+    }
+
+    /// For metadata that is an operand of a call.
+    pub fn metadata_text(self) -> Option<String> {
+        // SAFETY: it is live.
+        let text = Value::maybe(unsafe { LLVMIsAMDString(self.0) })?;
+        let mut length = 0;
+        // SAFETY: LLVM gives the text with its length, and it is copied at once.
+        Some(unsafe { super::text_from(LLVMGetMDString(text.0, &mut length), length as usize) })
+    }
+
     pub fn aliasee(self) -> Option<Value> {
         // SAFETY: its kind is tested first.
         (self.kind() == LLVMGlobalAliasValueKind).then(|| Value(unsafe { LLVMAliasGetAliasee(self.0) }))

@@ -29,11 +29,13 @@ pub struct Diagnostic {
     pub fix: String,
     /// The call chain, innermost first.
     pub chain: Vec<Frame>,
+    /// The symbol of the innermost function in the chain that a call through a pointer only may reach.
+    pub(crate) guess: Option<String>,
 }
 
 impl Diagnostic {
     pub(crate) fn new(kind: Kind, cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { kind, cause: cause.into(), fix: fix.into(), chain: Vec::new() }
+        Self { kind, cause: cause.into(), fix: fix.into(), chain: Vec::new(), guess: None }
     }
 
     pub(crate) fn unsupported(cause: impl Into<String>, fix: impl Into<String>) -> Self {

@@ -14,6 +14,8 @@ pub const LARGEST_KERNEL: usize = 200_000;
 pub const LARGEST_DEVICE_SNAPSHOT: u64 = 16 << 10;
 /// Phases recurse along call chains and data flow. Only the part that is used becomes real memory.
 pub const ENGINE_STACK_BYTES: usize = 1 << 30;
+/// Functions that a pointer only may point to, and that cannot be differentiated. Each costs another analysis.
+pub const MOST_REFUSED_GUESSES: usize = 32;
 /// Functions that may hand a function on, before it reaches a request.
 pub const MOST_WRAPPERS: usize = 8;
 

@@ -121,6 +121,8 @@ pub struct Form {
     pub(crate) is_split: bool,
     /// Whether the memory that arguments point to is left alone between the halves, and the tape is reversed once.
     pub(crate) keeps_arguments: bool,
+    /// Whether a link will try again what lacks a body now.
+    pub(crate) link_follows: bool,
     pub(crate) lie: Option<Lie>,
 }
 
@@ -142,7 +144,15 @@ impl Form {
     pub const WIDEST: u32 = 256;
 
     pub fn new(width: u32, is_plain: bool) -> Self {
-        Self { width, is_plain, checks_analysis: false, is_split: false, keeps_arguments: false, lie: None }
+        Self {
+            width,
+            is_plain,
+            checks_analysis: false,
+            is_split: false,
+            keeps_arguments: false,
+            link_follows: false,
+            lie: None,
+        }
     }
 }
 

@@ -55,11 +55,11 @@ impl<'a> UnseenChanges<'a> {
         let raise = |time: &mut Time| *time = last.max(*time);
         match step.action {
             Action::Ruled if let Some(outline) = analysis.outlines.of(at).filter(|outline| outline.rule.is_custom) => {
+                let given = outline.call.arguments().into_iter().flat_map(|value| analysis.points_to.objects_of(value));
+                let reached = analysis.points_to.reachable_from(given);
                 if outline.rule.has_other_effects {
-                    let given =
-                        outline.call.arguments().into_iter().flat_map(|value| analysis.points_to.objects_of(value));
                     raise(&mut self.custom_call);
-                    self.given_to_rules.extend(analysis.points_to.reachable_from(given));
+                    self.given_to_rules.extend(reached);
                 }
             }
             _ if is_custom_allocation(at) => raise(&mut self.unbounded_call),

@@ -1,26 +1,55 @@
-//! Makes `stream >> x` read into a variable of its own, and then assign that.
+//! Makes `stream >> x`, `scanf` and `fread` read into memory of their own, and then assign that.
 //!
 //! The assignment is an ordinary store, which ends the derivative that `x` had. A stream that has failed writes
 //! nothing, so the variable starts with bits that no text gives, and `x` is kept if they are still there.
 
-use crate::ir::{Builder, Function, IntTest, Op};
-use crate::known::library::text::extracted_floats;
+use crate::ir::{Builder, FloatKind, Function, IntTest, Op, Value};
+use crate::known::library::lists;
+use crate::known::library::text::{extracted_floats, scanned_floats};
 
 pub fn read_into_variables(function: Function) {
     for call in function.instructions().into_iter().filter(|at| at.is_call()) {
-        let Some((kind, count)) = extracted_floats(call) else { continue };
-        call.isolate_result();
-        let (before, after, target) = (Builder::before(call), Builder::after(call), call.operand(1));
-        let (module, ty) = (before.module, kind.ty(before.module));
-        let variable = before.variable(ty.array(count));
-        before.fill(variable, module.integer(8).integer(-1), module.word(count * module.size(ty)));
-        call.set_operand(1, variable);
-        for offset in (0..count).map(|index| index * module.size(ty)) {
-            let new = after.load(ty, after.offset_by(variable, offset));
-            let bits = after.cast(Op::BitCast, new, module.bits_of(ty));
-            let is_unread = after.compare(IntTest::LLVMIntEQ, bits, bits.ty().integer(-1));
-            let address = after.offset_by(target, offset);
-            after.store(after.select(is_unread, after.load(ty, address), new), address);
+        if let Some((kind, count)) = extracted_floats(call) {
+            read_floats(call, 1, kind, count);
+        }
+        for (operand, kind) in scanned_floats(call) {
+            read_floats(call, operand, kind, 1);
+        }
+        match call.callee().filter(|callee| !callee.has_body()) {
+            Some(callee) if lists("fread", callee, &callee.name()) => read_bytes(call, 0, Some(1), 2),
+            Some(callee) if lists("read pread", callee, &callee.name()) => read_bytes(call, 1, None, 2),
+            _ => {}
         }
     }
+}
+
+fn read_floats(call: Value, operand: u32, kind: FloatKind, count: u64) {
+    call.isolate_result();
+    let (before, after, target) = (Builder::before(call), Builder::after(call), call.operand(operand));
+    let (module, ty) = (before.module, kind.ty(before.module));
+    let variable = before.variable(ty.array(count));
+    before.fill(variable, module.integer(8).integer(-1), module.word(count * module.size(ty)));
+    call.set_operand(operand, variable);
+    for offset in (0..count).map(|index| index * module.size(ty)) {
+        let new = after.load(ty, after.offset_by(variable, offset));
+        let bits = after.cast(Op::BitCast, new, module.bits_of(ty));
+        let is_unread = after.compare(IntTest::LLVMIntEQ, bits, bits.ty().integer(-1));
+        let address = after.offset_by(target, offset);
+        after.store(after.select(is_unread, after.load(ty, address), new), address);
+    }
+}
+
+/// Takes the positions of the buffer, an item's size and the count of items. The call returns how many it has read.
+fn read_bytes(call: Value, buffer: u32, size: Option<u32>, count: u32) {
+    call.isolate_result();
+    let (before, after, target) = (Builder::before(call), Builder::after(call), call.operand(buffer));
+    let (module, word) = (before.module, before.module.integer(64));
+    let size = size.map_or(module.word(1), |size| call.operand(size));
+    let malloc = module.declare("malloc", module.pointer().function(&[word]));
+    let own = before.call(malloc, &[before.binary(Op::Mul, size, call.operand(count))]);
+    // Without memory, nothing is read.
+    call.set_operand(count, before.select(before.is_zero(own), word.zero(), call.operand(count)));
+    call.set_operand(buffer, own);
+    after.copy_bytes(target, own, after.binary(Op::Mul, size, after.apply("smax", &[call, word.zero()])));
+    after.call(module.declare("free", module.void().function(&[module.pointer()])), &[own]);
 }

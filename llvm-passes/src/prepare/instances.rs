@@ -1,7 +1,7 @@
 //! Gives call sites their own copies of templates, and resolves calls through pointers.
 
 use index_vec::IndexVec;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::{Cfg, reaching};
@@ -53,6 +53,10 @@ pub struct Instances {
     /// For each template that has had an instance. From the second on, there is a copy that is ready to be one.
     ready: FxHashMap<Function, Option<Function>>,
     apart: FxHashSet<(Value, Value)>,
+    /// The instances of functions that a pointer only may point to, with the symbols of those.
+    guesses: FxHashMap<Function, String>,
+    /// For the symbols of such functions that were refused, the message with which a call of them stops.
+    pub refused_guesses: IndexMap<String, String>,
     /// Whether instances have been shared, which blurs what the analysis knows.
     pub has_shared: bool,
 }
@@ -65,6 +69,8 @@ pub struct Body {
     pub cfg: Cfg,
     /// It runs inside an inactive call, so none of its values has a derivative.
     pub is_inactive: bool,
+    /// The symbol of its function, if a call through a pointer only may be of that.
+    guess: Option<String>,
 }
 
 /// The first body is the root, which nothing calls. A caller comes before the callees made for it.
@@ -84,6 +90,12 @@ impl Instance {
         let all = self.function.instructions().into_iter().filter(|call| live.contains(&call.block()));
         all.filter_map(|call| Some((call, call.callee()?))).collect()
     }
+}
+
+pub fn stop_instead(call: Value, message: &str) {
+    runtime::stop(&Builder::before(call), message);
+    let unused = if call.ty().is_void() { call } else { call.ty().poison() };
+    call.into_call().replace_with(unused);
 }
 
 fn callees_first(
@@ -119,6 +131,8 @@ impl Instances {
             dispatchers,
             ready,
             apart,
+            guesses: FxHashMap::default(),
+            refused_guesses: IndexMap::new(),
             has_shared: false,
         };
         instances.add(template, None, false);
@@ -175,16 +189,20 @@ impl Instances {
     }
 
     /// Makes a call through a pointer call `target` directly when it points there. False if it already does.
-    pub fn guard(&mut self, body: BodyId, call: Value, target: Function) -> Result<bool, Diagnostic> {
+    pub fn guard(&mut self, body: BodyId, call: Value, target: Function, is_guess: bool) -> Result<bool, Diagnostic> {
         if !self.guarded.entry(call).or_default().insert(target) || target.signature() != call.call_signature() {
             return Ok(false);
         }
         let (is_caught, is_inactive) = (self.is_caught(body, call), self.list[body].is_inactive);
         let Some(direct) = call.guard_indirect_call(target) else { return Ok(false) };
         self.changed.insert(body);
-        if Rule::of(direct).is_some() {
+        let guess = is_guess.then(|| target.name());
+        let blame = |refusal: Diagnostic| Diagnostic { guess: refusal.guess.or(guess.clone()), ..refusal };
+        if let Some(message) = guess.as_ref().and_then(|symbol| self.refused_guesses.get(symbol)) {
+            stop_instead(direct, message);
+        } else if Rule::of(direct).is_some() {
             direct.into_call();
-        } else if let Some(direct) = self.templates.call_template(direct, is_caught)? {
+        } else if let Some(direct) = self.templates.call_template(direct, is_caught).map_err(blame)? {
             let first_new = self.list.next_idx();
             // Every method that a blurred pointer may call has such calls of its own, so copies would multiply.
             let copies = self.guarded_copies.entry(target).or_default();
@@ -193,6 +211,7 @@ impl Instances {
                 Some(&shared) if *copies > MOST_GUARDED_COPIES => direct.set_callee(self.list[shared].function),
                 _ => self.specialise(body, direct, is_inactive),
             }
+            self.guesses.extend(self.list.get(first_new).map(|instance| instance.function).zip(guess));
             self.specialise_from(first_new);
         }
         self.split_structs(body, call.call_signature());
@@ -264,10 +283,8 @@ impl Instances {
     /// Replaces what is left of a call through a pointer, once its targets have been tested for.
     pub fn close(&mut self, body: BodyId, call: Value) {
         let message = "differentiated code called a function through a pointer, and that function's body was not compiled with it";
-        runtime::stop(&Builder::before(call), message);
         self.guarded.remove(&call);
-        let unused = if call.ty().is_void() { call } else { call.ty().poison() };
-        call.into_call().replace_with(unused);
+        stop_instead(call, message);
         self.changed.insert(body);
     }
 
@@ -324,6 +341,7 @@ impl Instances {
             name: self.templates.known[&instance.template].name.clone(),
             caller: instance.caller,
             is_inactive: instance.is_inactive,
+            guess: self.guesses.get(&instance.function).cloned(),
             cfg: Cfg::of(instance.function, instance.exit),
         };
         let bodies: IndexVec<BodyId, _> = self.list.iter().map(body).collect();
@@ -365,6 +383,7 @@ impl Program {
         let mut place = Some((self.body_of(instruction), instruction));
         while let Some((body, instruction)) = place {
             refusal = refusal.through(instruction, &self.bodies[body].name);
+            refusal.guess = refusal.guess.or(self.bodies[body].guess.clone());
             place = self.bodies[body].caller;
         }
         refusal

@@ -5,7 +5,7 @@ use crate::known::declared::{MOST_FREE_ARGUMENTS, Registered};
 use crate::known::library::lists;
 use crate::runtime;
 
-const ROUTINES: &str = "memcpy memmove memset mempcpy bzero bcopy realloc posix_memalign explicit_bzero:vpi \
+const ROUTINES: &str = "memcpy memmove memset mempcpy bzero bcopy realloc reallocarray posix_memalign explicit_bzero:vpi \
                         __memcpy_chk __memmove_chk __memset_chk __mempcpy_chk __explicit_bzero_chk:vpii";
 
 pub fn lower_library(call: Value, callee: Function) {
@@ -41,11 +41,18 @@ pub fn lower_library(call: Value, callee: Function) {
             let failed = builder.is_zero(memory);
             builder.select(failed, call.ty().integer(OUT_OF_MEMORY), call.ty().zero())
         }
-        "realloc" => {
+        "realloc" | "reallocarray" => {
+            // No allocation has the size that a product which overflows is given.
+            let product = |count, size| {
+                let wide = |value| builder.resize_unsigned(value, module.integer(128));
+                let bytes = builder.binary(Op::Mul, wide(count), wide(size));
+                builder.resize_unsigned(builder.apply("umin", &[bytes, wide(module.word(u64::MAX))]), word)
+            };
+            let bytes = arguments.get(2).map_or(arguments[1], |&size| product(arguments[1], size));
             let usable = module.declare("malloc_usable_size", word.function(&[module.pointer()]));
-            let new = builder.call(module.declare("malloc", module.pointer().function(&[word])), &[arguments[1]]);
+            let new = builder.call(module.declare("malloc", module.pointer().function(&[word])), &[bytes]);
             let free = module.declare("free", module.void().function(&[module.pointer()]));
-            move_allocation(call, new, [builder.call(usable, &[arguments[0]]), arguments[1]], free, &arguments[..1])
+            move_allocation(call, new, [builder.call(usable, &[arguments[0]]), bytes], free, &arguments[..1])
         }
         _ => {
             let sibling = |name: &str, signature| {

@@ -23,10 +23,11 @@ mod signature;
 mod signgam;
 mod template;
 pub mod timeline;
+mod variants;
 mod x86;
 
 pub use cfg::{Cfg, LoopId, reached};
-pub use instances::{Body, BodyId, Instances, Program, ROOT};
+pub use instances::{Body, BodyId, Instances, Program, ROOT, stop_instead};
 pub use lower::split_pair;
 pub use reshape::apart::ContestedLoop;
 pub use signature::passed_in_memory;

@@ -181,6 +181,7 @@ impl Templates {
         }
         let Choice { custom, is_plain } = self.settings.rules;
         super::scratch::lower(function, custom == Some(Mode::Forward) && !is_plain);
+        super::variants::lower(function);
         lower::clear_declared_objects(function);
         lower_openmp(function);
         lower::lower_calls(function);

@@ -138,11 +138,53 @@ fn convert(builder: &Builder, call: Value, name: &str) -> Option<Value> {
     })
 }
 
+/// The shuffles that cross a whole register by indices or by a mask, whatever their lanes hold.
+fn shuffle_across(builder: &Builder, call: Value, name: &str) -> Option<Value> {
+    let (x, ty) = (call.arguments(), call.ty());
+    let gather = |table: Value, indices: Value| {
+        let last = indices.ty().scalar().integer(i64::from(table.ty().lanes()) - 1);
+        (0..ty.lanes()).fold(ty.zero(), |result, lane| {
+            builder.with_lane(
+                result,
+                lane,
+                builder.lane_at(table, builder.binary(Op::And, builder.lane(indices, lane), last)),
+            )
+        })
+    };
+    let is = |family: &str| name.starts_with(family);
+    if is("avx2.permps") || is("avx2.permd") || is("avx512.permvar.") {
+        return Some(gather(x[0], x[1]));
+    }
+    if is("avx512.vpermi2var.") {
+        return Some(gather(builder.shuffle(x[0], x[2], &(0..2 * ty.lanes()).collect::<Vec<_>>()), x[1]));
+    }
+    let compresses = is("avx512.mask.compress");
+    if !compresses && !is("avx512.mask.expand") {
+        return None;
+    }
+    let (mut result, mut taken) = (x[1], builder.module.word(0));
+    for lane in 0..ty.lanes() {
+        let (is_chosen, own) = (builder.lane(x[2], lane), builder.module.word(lane.into()));
+        let (from, to) = if compresses { (own, taken) } else { (taken, own) };
+        let value = builder.select(is_chosen, builder.lane_at(x[0], from), builder.lane_at(result, to));
+        // Only a constant lane can be replaced.
+        for place in if compresses { 0..=lane } else { lane..=lane } {
+            let is_here = builder.compare(IntTest::LLVMIntEQ, to, builder.module.word(place.into()));
+            result = builder.with_lane(result, place, builder.select(is_here, value, builder.lane(result, place)));
+        }
+        taken = builder.binary(Op::Add, taken, builder.resize_unsigned(is_chosen, taken.ty()));
+    }
+    Some(result)
+}
+
 /// `name` is the part after `llvm.x86.`. Estimates such as `rcp` become the exact operation.
 pub fn lower(builder: &Builder, call: Value, name: &str) -> Option<Value> {
     let (module, x, ty) = (builder.module, call.arguments(), call.ty());
     if let Some(converted) = convert(builder, call, name) {
         return Some(converted);
+    }
+    if let Some(shuffled) = shuffle_across(builder, call, name) {
+        return Some(shuffled);
     }
     let name = name.replace("blendvp", "blendv.p").replace("dpp", "dp.p");
     let parts: Vec<_> = name.split('.').skip(1).collect();

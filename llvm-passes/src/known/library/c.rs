@@ -21,7 +21,7 @@ const ROWS: [(Effect, &str); 10] = [
     (
         Effect::Inspect,
         "printf fprintf vprintf vfprintf dprintf:iip. __printf_chk:iip. __fprintf_chk:ipip. syslog:vip. \
-         puts fputs putc fputc putchar fwrite write perror fflush fopen fclose fileno isatty:ii \
+         puts fputs putc fputc putchar fwrite write perror fflush fopen fclose rewind fseek ftell feof ferror __cpu_indicator_init:v fileno isatty:ii \
          strlen strnlen strcmp strncmp strcasecmp strncasecmp strspn strcspn memcmp bcmp atoi atol atoll atof \
          rand:i srand:vi random:i srandom:vi drand48:f lrand48:i mrand48:i srand48:vi \
          clock:i difftime:fii sleep:ii usleep:ii sched_yield:i getpid:i sysconf:ii getenv strerror:pi \

@@ -106,7 +106,13 @@ pub fn effect_of(function: Function, symbol: &str) -> Option<Effect> {
         true => is_listed && !may_serve_program(path),
         false => {
             let throws = path.starts_with("St") && path.contains("__throw_");
-            is_listed || throws || path.starts_with("St7__cxx1112basic_stringIc") || path.starts_with("SaIcE")
+            // The lists of iterators that `-D_GLIBCXX_DEBUG` keeps.
+            let is_checking = path.starts_with("11__gnu_debug");
+            is_listed
+                || throws
+                || is_checking
+                || path.starts_with("St7__cxx1112basic_stringIc")
+                || path.starts_with("SaIcE")
         }
     };
     is_known.then_some(Effect::CHANGES_ALL)

@@ -85,6 +85,44 @@ pub fn extracted_floats(call: Value) -> Option<(FloatKind, u64)> {
     None
 }
 
+/// For a call of `scanf` or its kin with a constant format: the operands that it reads floats into.
+pub fn scanned_floats(call: Value) -> Vec<(u32, FloatKind)> {
+    let symbol = call.callee_name();
+    let name = ["__isoc99_", "__isoc23_"].iter().find_map(|prefix| symbol.strip_prefix(prefix)).unwrap_or(&symbol);
+    let place = match name {
+        _ if call.callee().is_none_or(|callee| callee.has_body() || !callee.signature().is_variadic()) => None,
+        "scanf" => Some(0),
+        "sscanf" | "fscanf" => Some(1),
+        _ => None,
+    };
+    let format = place
+        .and_then(|place| call.arguments().get(place as usize).filter(|text| text.is_read_only_global())?.as_text());
+    let (Some(mut operand), Some(format)) = (place, format.filter(|format| !format.contains('$'))) else {
+        return Vec::new();
+    };
+    let (mut rest, mut found) = (format.as_str(), Vec::new());
+    while let Some((_, after)) = rest.split_once('%') {
+        let flags = after.find(|letter| !"*'0123456789hlLqjztm".contains(letter)).unwrap_or(after.len());
+        let (flags, conversion) = after.split_at(flags);
+        // A set may start with its own bracket.
+        let start = if conversion.starts_with("[^") { 3 } else { 2 };
+        let set = conversion.get(start..).filter(|_| conversion.starts_with('[')).and_then(|set| set.split_once(']'));
+        rest = set.map_or(conversion.get(1..).unwrap_or_default(), |(_, after)| after);
+        if conversion.starts_with('%') || flags.contains('*') {
+            continue;
+        }
+        operand += 1;
+        if conversion.starts_with(['a', 'e', 'f', 'g', 'A', 'E', 'F', 'G'])
+            && (operand as usize) < call.arguments().len()
+        {
+            let is_long = flags.contains(['L', 'q']) || flags.contains("ll");
+            let shorter = if flags.contains('l') { FloatKind::Double } else { FloatKind::Float };
+            found.push((operand, if is_long { FloatKind::Extended } else { shorter }));
+        }
+    }
+    found
+}
+
 /// How a call may pass text among its pointer arguments.
 #[derive(Clone, Copy)]
 pub enum Passage {
