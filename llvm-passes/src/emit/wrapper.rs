@@ -97,7 +97,7 @@ impl Interface<'_> {
             release_on_unwind(forward, "end", tape);
         }
         // Their variables then last through both sweeps, and the frame becomes registers.
-        // Register allocation takes quadratic time over thousands of values, so a large frame stays in memory.
+        // Register allocation takes quadratic time over hundreds of values, so a large frame stays in memory.
         let is_small = root.frame_bytes().is_none_or(|bytes| bytes <= LARGEST_FRAME_IN_REGISTERS);
         for sweep in root
             .reverse

@@ -148,8 +148,8 @@ pub const LONGEST_ADDRESS_CHAIN: usize = 32;
 
 // Emission and tidying.
 
-/// In bytes. Register allocation takes quadratic time over thousands of values.
-pub const LARGEST_FRAME_IN_REGISTERS: u64 = 4096;
+/// In bytes. Register allocation takes quadratic time over hundreds of values.
+pub const LARGEST_FRAME_IN_REGISTERS: u64 = 1024;
 /// Fewer partials are each guarded, and not tested together.
 pub const FEWEST_TESTED_PARTIALS: usize = 3;
 /// Operations whose partials are tested together. All their values are live at once.
