@@ -220,6 +220,10 @@ impl Analysis {
                 instances.open(&opened)?;
                 continue;
             }
+            let given = analysis.calls_given_active_data();
+            if given.into_iter().filter(|step| instances.read_aside(step.body, step.instruction)).count() > 0 {
+                continue;
+            }
             let overlaps = analysis.find_overlaps(&joined);
             for (anonymous, other) in &overlaps {
                 log::trace!("{anonymous} may be {other}");

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::refusals::{named_by, unseen_code};
 use super::summary::{Passed, Summary};
 use super::{Action, Analysis, Channels, ObjectId, Origin, Span, Step, WORLD};
-use crate::ir::{ModRef, Op, Value, demangle, shortened};
+use crate::ir::{Function, ModRef, Op, Value, demangle, shortened};
 use crate::known::declared::is_inactive;
 use crate::known::library::effect_of;
 use crate::model::Diagnostic;
@@ -166,6 +166,20 @@ impl Analysis {
             self.holds_derivatives(object) || self.points_to.origin(object).is_shadowed_by_caller()
         };
         self.points_to.objects.indices().filter(is_reached).filter(may_hold).collect()
+    }
+
+    /// Those of the C library alone, which are the ones that can be mended.
+    pub(super) fn calls_given_active_data(&self) -> Vec<Step> {
+        let is_of_library = |step: &&Step| {
+            matches!(step.action, Action::Unknown)
+                && step.instruction.callee().is_some_and(Function::is_library_function)
+        };
+        self.steps
+            .iter()
+            .filter(is_of_library)
+            .filter(|step| self.is_given_active_data(step.instruction))
+            .copied()
+            .collect()
     }
 
     /// The inactive calls whose bodies must be analysed.

@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use crate::analysis::{Access, Action, Analysis, ObjectId, Origin, Step, WORLD};
 use crate::ir::{ModRef, Op, Value};
 use crate::known::declared::is_custom_allocation;
+use crate::known::library::text::filled_from_file;
 use crate::known::library::{Effect, is_stream_function};
 use crate::model::limits::LONGEST_ADDRESS_CHAIN;
 use crate::prepare::timeline::{Time, Timeline};
@@ -53,6 +54,10 @@ impl<'a> UnseenChanges<'a> {
     fn add(&mut self, step: Step, last: Time) {
         let (analysis, at) = (self.analysis, step.instruction);
         let raise = |time: &mut Time| *time = last.max(*time);
+        let is_own = |pointer| {
+            let mut origins = analysis.points_to.objects_of(pointer).map(|object| analysis.points_to.origin(object));
+            origins.all(|origin| origin.is_own() || origin.is_read_only())
+        };
         match step.action {
             Action::Ruled if let Some(outline) = analysis.outlines.of(at).filter(|outline| outline.rule.is_custom) => {
                 let given = outline.call.arguments().into_iter().flat_map(|value| analysis.points_to.objects_of(value));
@@ -63,6 +68,9 @@ impl<'a> UnseenChanges<'a> {
                 }
             }
             _ if is_custom_allocation(at) => raise(&mut self.unbounded_call),
+            Action::Unknown if filled_from_file(at).is_some_and(|buffers| buffers.into_iter().all(is_own)) => {
+                raise(&mut self.library_call)
+            }
             Action::Unknown | Action::Atomic | Action::Library(Effect::Bookkeeping { .. }) => {
                 raise(&mut self.library_call);
                 if self.may_be_handed_world(step) {

@@ -15,12 +15,12 @@ pub fn read_into_variables(function: Function) {
         for (operand, kind) in scanned_floats(call) {
             read_floats(call, operand, kind, 1);
         }
-        match call.callee().filter(|callee| !callee.has_body()) {
-            Some(callee) if lists("fread", callee, &callee.name()) => read_bytes(call, 0, Some(1), 2),
-            Some(callee) if lists("read pread", callee, &callee.name()) => read_bytes(call, 1, None, 2),
-            _ => {}
-        }
     }
+}
+
+/// Whether a call fills a buffer with the bytes of a file.
+pub fn reads_bytes(call: Value) -> bool {
+    call.callee().is_some_and(|callee| !callee.has_body() && lists("fread read pread", callee, &callee.name()))
 }
 
 fn read_floats(call: Value, operand: u32, kind: FloatKind, count: u64) {
@@ -39,8 +39,10 @@ fn read_floats(call: Value, operand: u32, kind: FloatKind, count: u64) {
     }
 }
 
-/// Takes the positions of the buffer, an item's size and the count of items. The call returns how many it has read.
-fn read_bytes(call: Value, buffer: u32, size: Option<u32>, count: u32) {
+/// For such a call, which returns how many items it has read. It is done only where the buffer is active, since a replay
+/// could not make the copy again.
+pub fn read_into_allocation(call: Value) {
+    let (buffer, size, count) = if call.callee_name() == "fread" { (0, Some(1), 2) } else { (1, None, 2) };
     call.isolate_result();
     let (before, after, target) = (Builder::before(call), Builder::after(call), call.operand(buffer));
     let (module, word) = (before.module, before.module.integer(64));

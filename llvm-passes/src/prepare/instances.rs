@@ -53,6 +53,7 @@ pub struct Instances {
     /// For each template that has had an instance. From the second on, there is a copy that is ready to be one.
     ready: FxHashMap<Function, Option<Function>>,
     apart: FxHashSet<(Value, Value)>,
+    reading_aside: FxHashSet<Value>,
     /// The instances of functions that a pointer only may point to, with the symbols of those.
     guesses: FxHashMap<Function, String>,
     /// For the symbols of such functions that were refused, the message with which a call of them stops.
@@ -131,6 +132,7 @@ impl Instances {
             dispatchers,
             ready,
             apart,
+            reading_aside: FxHashSet::default(),
             guesses: FxHashMap::default(),
             refused_guesses: IndexMap::new(),
             has_shared: false,
@@ -273,6 +275,16 @@ impl Instances {
             self.split_structs(body, signature);
         }
         Ok(())
+    }
+
+    /// Makes a call that reads bytes do so into memory of its own. False if it is another call, or already does.
+    pub fn read_aside(&mut self, body: BodyId, call: Value) -> bool {
+        let is_new = extraction::reads_bytes(call) && self.reading_aside.insert(call);
+        if is_new {
+            extraction::read_into_allocation(call);
+            self.changed.insert(body);
+        }
+        is_new
     }
 
     pub fn has_guards(&self, call: Value) -> bool {

@@ -85,6 +85,20 @@ pub fn extracted_floats(call: Value) -> Option<(FloatKind, u64)> {
     None
 }
 
+/// For a call that reads from one of C's files: the buffers that it fills. It changes nothing else of the program's.
+pub fn filled_from_file(call: Value) -> Option<Vec<Value>> {
+    let (callee, mut arguments) = (call.callee().filter(|callee| !callee.has_body())?, call.arguments());
+    let is = |table| c::lists(table, callee, &callee.name());
+    if is("fread") {
+        arguments.truncate(1);
+    } else if is("read pread getc fgetc fscanf __isoc99_fscanf:ipp. __isoc23_fscanf:ipp.") {
+        arguments.remove(0);
+    } else {
+        return None;
+    }
+    Some(arguments.into_iter().filter(|argument| argument.ty().is_pointer()).collect())
+}
+
 /// For a call of `scanf` or its kin with a constant format: the operands that it reads floats into.
 pub fn scanned_floats(call: Value) -> Vec<(u32, FloatKind)> {
     let symbol = call.callee_name();

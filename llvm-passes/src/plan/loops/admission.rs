@@ -60,8 +60,19 @@ impl Planner<'_> {
         }
         extent.carried.retain(|object| !lasting.contains(object));
         let (touches, whole, journaled, undone) = Default::default();
-        let mut checkpoint =
-            Checkpoint { extent, touches, whole, journaled, reached, undone, is_seen_by_caller: false };
+        let has_unseen_writes = extent.steps.iter().any(|step| {
+            matches!(step.action, Action::Unknown | Action::Atomic | Action::Library(Effect::Bookkeeping { .. }))
+        });
+        let mut checkpoint = Checkpoint {
+            extent,
+            touches,
+            whole,
+            journaled,
+            reached,
+            undone,
+            has_unseen_writes,
+            is_seen_by_caller: false,
+        };
         let mut tracked = Vec::new();
         for (step, (read, written)) in &accesses {
             let blame = |cause| No(cause, Some(step.instruction));
@@ -116,7 +127,7 @@ impl Planner<'_> {
     ) -> Result<Option<Keeping>, Cause> {
         let (analysis, at) = (self.analysis, step.instruction);
         let is_lost = if is_write {
-            self.may_be_freed_unseen(step, access)
+            self.is_overruled(step, access, checkpoint)
         } else {
             self.overwrites.is_changed_unseen(step, access)
         };
@@ -236,8 +247,8 @@ impl Planner<'_> {
                     Err(Cause::ChangedUnseen)
                 }
             }
-            (Action::Store, Some(access))
-                if self.may_be_freed_unseen(step, access) && self.fits_journal(step, extent) =>
+            (Action::Store | Action::Library(Effect::Fill), Some(access))
+                if self.is_overruled(step, access, checkpoint) && self.fits_journal(step, extent) =>
             {
                 Ok(Replayed::Journaled)
             }
@@ -271,7 +282,11 @@ impl Planner<'_> {
     /// A replay must not read what a store that it skips would have written.
     fn require_unread(&self, checkpoint: &Checkpoint, accesses: &[(Step, ReadAndWritten)]) -> Result<(), No> {
         let skipped: FxHashSet<_> = checkpoint.journaled.iter().map(|step| step.instruction).collect();
-        for &store in checkpoint.journaled.iter().filter(|step| matches!(step.action, Action::Store)) {
+        for &store in checkpoint
+            .journaled
+            .iter()
+            .filter(|step| matches!(step.action, Action::Store | Action::Library(Effect::Fill)))
+        {
             let (at, written) = (store.instruction, self.analysis.points_to.accesses(store).1.expect("a store writes"));
             let reads_it = |(other, (read, _)): &(Step, ReadAndWritten)| {
                 let read = read.as_ref().filter(|_| !skipped.contains(&other.instruction));
@@ -286,10 +301,16 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// Whether unseen code may free what a write reaches, so that a snapshot could not be put back.
-    fn may_be_freed_unseen(&self, step: Step, written: &Access) -> bool {
-        let is_on_heap = |object| matches!(self.analysis.points_to.origin(object), Origin::World | Origin::Heap(_));
-        written.objects().any(is_on_heap) && self.overwrites.is_changed_unseen(step, written)
+    /// Whether unseen code may free what a write reaches, or change it within the loop. A snapshot could not then be put
+    /// back, and a replay that skips the code would leave the write's value.
+    fn is_overruled(&self, step: Step, written: &Access, checkpoint: &Checkpoint) -> bool {
+        let extent = &checkpoint.extent;
+        let matters = |object| {
+            let lasts = !extent.local.contains(&object) && !extent.renewed.contains(&object);
+            matches!(self.analysis.points_to.origin(object), Origin::World | Origin::Heap(_))
+                || (lasts && checkpoint.has_unseen_writes)
+        };
+        written.objects().any(matters) && self.overwrites.is_changed_unseen(step, written)
     }
 }
 

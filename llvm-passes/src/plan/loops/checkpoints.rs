@@ -33,6 +33,7 @@ pub struct Checkpoint {
     pub reached: IndexSet<ObjectId>,
     /// Writes after the loop that are logged, since that is cheaper than touching all that they might replace.
     pub(in crate::plan) undone: IndexSet<WriteId>,
+    pub(super) has_unseen_writes: bool,
     pub is_seen_by_caller: bool,
 }
 
