@@ -139,11 +139,15 @@ unsafe impl<T: Differentiable<Gradient = T>> Differentiable for [T] {
     }
 
     fn for_each_float(&self, visit: &mut impl FnMut(f64)) {
-        self.iter().for_each(|element| element.for_each_float(visit));
+        for element in self {
+            element.for_each_float(visit);
+        }
     }
 
     fn update_floats(&mut self, update: &mut impl FnMut(f64) -> f64) {
-        self.iter_mut().for_each(|element| element.update_floats(update));
+        for element in self {
+            element.update_floats(update);
+        }
     }
 }
 

@@ -21,11 +21,15 @@ unsafe impl<T: Float, D: Dimension + Copy> Differentiable for Array<T, D> {
     }
 
     fn for_each_float(&self, visit: &mut impl FnMut(f64)) {
-        self.iter().for_each(|entry| entry.for_each_float(visit));
+        for entry in self {
+            entry.for_each_float(visit);
+        }
     }
 
     fn update_floats(&mut self, update: &mut impl FnMut(f64) -> f64) {
-        self.iter_mut().for_each(|entry| entry.update_floats(update));
+        for entry in self {
+            entry.update_floats(update);
+        }
     }
 }
 
