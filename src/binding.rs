@@ -117,11 +117,15 @@ impl Module {
                 offer_vector_forms(module);
             }
             machine.run_passes(module, "default<O3>")?;
-            if !linking.flags.is_empty() || module.get_globals().any(is_users_state) {
+            if !linking.flags.is_empty() || !self.link_flags.is_empty() || module.get_globals().any(is_users_state) {
                 let byte = module.get_context().i8_type();
                 module.add_global(byte, None, KEEPS_STATE).set_initializer(&byte.const_zero());
             }
-            link_shared(&machine.generate(module, FileType::Object)?, module, &linking.flags)
+            link_shared(
+                &machine.generate(module, FileType::Object)?,
+                module,
+                &[&self.link_flags[..], &linking.flags].concat(),
+            )
         })
     }
 }

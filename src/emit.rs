@@ -3,8 +3,9 @@
 use std::ffi::{OsStr, OsString};
 use std::fs;
 
-use inkwell::module::Module as Ir;
+use inkwell::module::{Linkage, Module as Ir};
 use inkwell::targets::FileType;
+use inkwell::values::GlobalValue;
 
 use crate::error::{Error, Result};
 use crate::gpu::{self, Gpu};
@@ -50,6 +51,9 @@ impl Module {
                 }
                 let machine = Machine::for_module(&module)?;
                 machine.run_passes(&module, "default<O3>")?;
+                if format != Format::SharedLibrary {
+                    self.let_originals_give_way(&module);
+                }
                 machine.generate(&module, kind)
             };
             if self.is_from_source {
@@ -60,10 +64,37 @@ impl Module {
                 Format::Bitcode => Ok(module.write_bitcode_to_memory().as_slice().to_vec()),
                 Format::Assembly => generate(FileType::Assembly),
                 Format::Object => generate(FileType::Object),
-                Format::SharedLibrary => link_shared(&generate(FileType::Object)?, &module, &[]),
+                Format::SharedLibrary => link_shared(&generate(FileType::Object)?, &module, &self.link_flags),
                 Format::Ptx(gpu) => gpu::write_ptx(&module, gpu),
             }
         })
+    }
+
+    /// Makes what was loaded weak, so that the object links beside the original's and beside others like it.
+    ///
+    /// A `static` variable cannot be shared so. A function that would then use another copy of one than a derivative
+    /// does stays strong, and such a link fails. So does a variable that would be constructed twice.
+    fn let_originals_give_way(&self, module: &Ir) {
+        let name = |global: &GlobalValue| global.get_name().to_string_lossy().into_owned();
+        let exported = llvm::definitions(module).filter(|global| global.get_linkage() == Linkage::External);
+        let (originals, added): (Vec<_>, Vec<_>) =
+            exported.partition(|global| self.loaded_symbols.contains(&name(global)));
+        if added.is_empty() {
+            return;
+        }
+        let is_private =
+            |variable: &GlobalValue| matches!(variable.get_linkage(), Linkage::Internal | Linkage::Private);
+        let mut private_state = llvm::variables_behind(&added);
+        private_state.retain(is_private);
+        let constructed = llvm::variables_behind(&Vec::from_iter(module.get_global("llvm.global_ctors")));
+        for original in originals {
+            let is_differentiated = self.differentiated.contains(&name(&original));
+            let shares_state =
+                || llvm::variables_behind(&[original]).iter().any(|variable| private_state.contains(variable));
+            if !constructed.contains(&original) && (is_differentiated || private_state.is_empty() || !shares_state()) {
+                original.set_linkage(Linkage::WeakODR);
+            }
+        }
     }
 }
 

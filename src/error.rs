@@ -28,6 +28,12 @@ pub enum Error {
     /// The input is neither textual IR nor bitcode.
     #[error("{name} is not valid LLVM IR: {message}")]
     Malformed { name: String, message: String },
+    /// The input is of a kind that adjoin does not read.
+    #[error("{name} is {kind}, which adjoin does not read: {advice}")]
+    WrongKind { name: String, kind: &'static str, advice: &'static str },
+    /// Several inputs do not make one module.
+    #[error("cannot join {name} to the files before it: {message}")]
+    Unlinkable { name: String, message: String },
     /// The input is bitcode that this version of LLVM cannot read yet.
     #[error("{name} is bitcode from LLVM {version}, which is newer than adjoin's LLVM 22: compile it with clang-22")]
     NewerBitcode { name: String, version: String },
@@ -62,7 +68,7 @@ pub enum Error {
     #[error("cannot generate code: {0}")]
     Codegen(String),
     /// The code to run needs symbols that neither it nor this process defines.
-    #[error("cannot run the function, which needs symbols that are not defined{}", list(":", .0))]
+    #[error("cannot run the function, which needs symbols that are not defined; name their files or libraries too{}", list(":", .0))]
     UndefinedSymbols(Vec<String>),
     /// A parameter or the result has a type that cannot be passed from outside.
     #[error("{what} has the type {ir}, which {limit}; wrap the function in one that takes numbers and arrays")]
@@ -117,6 +123,18 @@ pub enum Error {
     /// A call of the CUDA driver failed.
     #[error("the CUDA driver cannot {what}: {code}")]
     Driver { what: &'static str, code: String },
+}
+
+impl Error {
+    pub(crate) fn refused(reason: Diagnostic) -> Self {
+        Self::all_refused(vec![reason])
+    }
+
+    pub(crate) fn all_refused(reasons: Vec<Diagnostic>) -> Self {
+        Self::Refused(
+            reasons.into_iter().map(|reason| reason.finding_bodies("in one of the files that are loaded")).collect(),
+        )
+    }
 }
 
 fn list(introduction: &str, items: &[String]) -> String {

@@ -48,12 +48,15 @@ pub mod installation;
 mod jacobian;
 #[allow(unsafe_code)]
 mod jit;
+mod libraries;
 #[allow(unsafe_code)]
 mod llvm;
+mod load;
 mod matrix;
 mod module;
 mod names;
 mod openmp;
+mod shapes;
 mod signature;
 mod source;
 mod split;

@@ -1,9 +1,9 @@
-//! Loads a module, and hands requests to the engine.
+//! A module, which hands requests to the engine.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::ffi::OsString;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use adjoin_passes::layout::{self, Purpose};
 use adjoin_passes::{Element, Form, Options, Phase, Report, Request};
@@ -15,8 +15,6 @@ use crate::error::{Error, Result};
 use crate::llvm::{self, OwnedModule};
 use crate::names;
 use crate::signature::{Function, Type};
-use crate::source::{self, Language};
-use crate::text::decode_text;
 
 /// A verified LLVM module, to which derivatives are added.
 pub struct Module {
@@ -26,6 +24,12 @@ pub struct Module {
     /// How each derivative was made, in case it is to be differentiated in turn.
     made: Vec<(Request, u32)>,
     files_read: Vec<PathBuf>,
+    /// The libraries and the objects that code is linked with, as the linker's driver takes them.
+    pub(crate) link_flags: Vec<OsString>,
+    /// The symbols that were defined before any derivative was.
+    pub(crate) loaded_symbols: HashSet<String>,
+    /// Those of them that have derivatives.
+    pub(crate) differentiated: HashSet<String>,
 }
 
 /// A derivative that has been added to a [`Module`].
@@ -73,59 +77,37 @@ impl Role {
 }
 
 impl Module {
-    /// Loads textual IR or bitcode, or compiles a file whose extension names a [`Language`].
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::load_with_flags(path, &[])
+    pub(crate) fn new(ir: OwnedModule, is_from_source: bool, files_read: Vec<PathBuf>) -> Self {
+        let loaded_symbols = ir.with_dependent(|_, module| {
+            llvm::name_parameters(module);
+            llvm::definitions(module).map(|global| global.get_name().to_string_lossy().into_owned()).collect()
+        });
+        Self {
+            ir,
+            is_from_source,
+            made: Vec::new(),
+            files_read,
+            link_flags: Vec::new(),
+            loaded_symbols,
+            differentiated: HashSet::new(),
+        }
     }
 
-    /// Like [`load`](Self::load), with more flags for the compiler if one runs, such as `-I` or `-D`.
-    pub fn load_with_flags(path: impl AsRef<Path>, flags: &[OsString]) -> Result<Self> {
-        let path = path.as_ref();
-        let name = path.display().to_string();
-        let unreadable = |source| Error::Read { path: path.to_owned(), source };
-        let (module, included) = match Language::of(path) {
-            Some(language) => {
-                fs::File::open(path).map_err(unreadable)?;
-                let (bitcode, included) = source::compile_file(path, language, flags)?;
-                (Self::parse(&bitcode, &name, true)?, included)
-            }
-            None => (Self::from_ir(fs::read(path).map_err(unreadable)?, &name)?, Vec::new()),
-        };
-        Ok(Self { files_read: [vec![path.to_owned()], included].concat(), ..module })
-    }
-
-    /// The file that it was loaded from, and then those that this included.
+    /// The files that it was loaded from, and those that they included.
     pub fn files_read(&self) -> &[PathBuf] {
         &self.files_read
     }
 
-    /// Compiles source text.
-    pub fn from_source(text: &str, language: Language) -> Result<Self> {
-        Self::parse(&source::compile_text(text, language)?, "source", true)
-    }
-
-    /// Reads textual IR or bitcode, of LLVM 22 or older. `name` stands for it in messages.
-    ///
-    /// ```
-    /// use adjoin::{Error, Module};
-    ///
-    /// let module = Module::from_ir("define double @same(double %x) { ret double %x }", "same.ll")?;
-    /// assert_eq!(module.function("same")?.to_string(), "same(double x)");
-    /// assert!(matches!(Module::from_ir("define", "cut.ll"), Err(Error::Malformed { .. })));
-    /// # Ok::<(), Error>(())
-    /// ```
-    pub fn from_ir(ir: impl AsRef<[u8]>, name: &str) -> Result<Self> {
-        Self::parse(&decode_text(ir.as_ref()), name, false)
-    }
-
-    fn parse(bytes: &[u8], name: &str, is_from_source: bool) -> Result<Self> {
-        let ir = OwnedModule::try_new(Context::create(), |context| llvm::parse(context, bytes, name))?;
-        Ok(Self { ir, is_from_source, made: Vec::new(), files_read: Vec::new() })
+    /// The folders in which its parts were compiled, which the names of their sources are relative to.
+    pub fn source_folders(&self) -> Vec<PathBuf> {
+        self.ir.with_dependent(|_, module| llvm::source_folders(module))
     }
 
     pub(crate) fn copy(&self) -> Result<Self> {
         let bitcode = self.ir.with_dependent(|_, module| module.write_bitcode_to_memory().as_slice().to_vec());
-        Ok(Self { made: self.made.clone(), ..Self::parse(&bitcode, "copy", self.is_from_source)? })
+        let ir = OwnedModule::try_new(Context::create(), |context| llvm::parse(context, &bitcode, "copy"))?;
+        let (made, link_flags) = (self.made.clone(), self.link_flags.clone());
+        Ok(Self { made, link_flags, ..Self::new(ir, self.is_from_source, Vec::new()) })
     }
 
     /// Finds a function by its symbol, or by as much of its name in the source as tells it from the others.
@@ -218,6 +200,7 @@ impl Module {
             derivative.name_parameters();
             Ok(derivative)
         })?;
+        self.differentiated.insert(derivative.primal.symbol.clone());
         self.made.push((derivative.request.clone(), width));
         Ok(derivative)
     }
@@ -242,7 +225,7 @@ impl Module {
             }
         };
         let outcome = self.copy()?.ir.with_dependent(|_, ir| adjoin_passes::observe(ir, &request, form, &observer));
-        outcome.map_err(|why| Error::Refused(vec![why]))?;
+        outcome.map_err(Error::refused)?;
         Ok(text.into_inner())
     }
 
@@ -262,12 +245,12 @@ impl Module {
                 }
             }
         }
-        adjoin_passes::differentiate_as(module, &request, form).map_err(|why| Error::Refused(vec![why]))
+        adjoin_passes::differentiate_as(module, &request, form).map_err(Error::refused)
     }
 
     /// Serves every `__adjoin_*` and `__enzyme_*` call in the module, as the plugin does.
     pub fn resolve_requests(&mut self, options: Options) -> Result<Vec<Report>> {
-        self.ir.with_dependent(|_, module| adjoin_passes::resolve_requests(module, options).map_err(Error::Refused))
+        self.ir.with_dependent(|_, module| adjoin_passes::resolve_requests(module, options).map_err(Error::all_refused))
     }
 }
 

@@ -10,8 +10,8 @@ use crate::gpu::Gpu;
 use crate::header::HEADERS;
 use crate::toolchain::{CLANG, FLANG};
 
-/// Line tables give refusals their source lines. Warnings would crowd out a compiler's errors.
-const COMMON_FLAGS: &[&str] = &["-c", "-emit-llvm", "-O2", "-gline-tables-only", "-fPIC", "-w"];
+/// Warnings would crowd out a compiler's errors.
+const COMMON_FLAGS: &[&str] = &["-c", "-emit-llvm", "-O2", "-fPIC", "-w"];
 /// IR with type-based alias information, but as yet with no function inlined or specialised away.
 /// The macros stand for the attributes that the plugin teaches clang.
 const CLANG_FLAGS: &[&str] = &[
@@ -25,10 +25,11 @@ const CLANG_FLAGS: &[&str] = &[
     "-Denzyme_inactive_noblock=adjoin_inactive",
     "-Denzyme_function_like=adjoin_function_like",
 ];
-/// flang cannot leave its passes out, and needs `-O2` to expand intrinsics such as `sum` in line.
-const FLANG_FLAGS: &[&str] = &["-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"];
-/// No toolkit is needed. libdevice is linked after differentiation.
-const CUDA_FLAGS: &[&str] = &["--cuda-device-only", "-nocudainc", "-nocudalib"];
+/// flang cannot leave its passes out, and needs `-O2` to expand intrinsics such as `sum` in line. Only full debug
+/// information has the names and the shapes of its parameters.
+const FLANG_FLAGS: &[&str] = &["-g", "-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"];
+/// No toolkit is needed. libdevice is linked after differentiation. Line tables give refusals their source lines.
+const CUDA_FLAGS: &[&str] = &["-gline-tables-only", "--cuda-device-only", "-nocudainc", "-nocudalib"];
 /// Headers whose device part `adjoin_cuda.h` stands in for.
 const CUDA_HEADERS: [&str; 4] = ["cuda.h", "cuda_runtime.h", "math.h", "cmath"];
 
@@ -72,25 +73,25 @@ pub(crate) fn compile_text(text: &str, language: Language) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir().map_err(Error::Scratch)?;
     let path = scratch.path().join("source").with_extension(language.extension());
     fs::write(&path, text).map_err(Error::Scratch)?;
-    Ok(compile_file(&path, language, &[])?.0)
+    Ok(compile_file(&path, language, &[], scratch.path())?.0)
 }
 
-/// Gives the bitcode, and the files that the compiler read.
+/// Gives the bitcode, and the files that the compiler read. Fortran's modules stay in `scratch`, for the next file.
 pub(crate) fn compile_file(
     path: &Path,
     language: Language,
     user_flags: &[OsString],
+    scratch: &Path,
 ) -> Result<(Vec<u8>, Vec<PathBuf>)> {
-    let scratch = tempfile::tempdir().map_err(Error::Scratch)?;
-    let bitcode = scratch.path().join("module.bc");
-    let rule = dependencies::users_rule(user_flags).unwrap_or(scratch.path().join("module.d"));
+    let bitcode = scratch.join("module.bc");
+    let rule = dependencies::users_rule(user_flags).unwrap_or(scratch.join("module.d"));
     let command_line = |flags: &[&str], folder_flag: &str| {
         let mut arguments: Vec<OsString> = COMMON_FLAGS.iter().chain(flags).map(OsString::from).collect();
         if language != Language::Fortran {
             arguments.extend(["-MD".into(), "-MF".into(), rule.clone().into()]);
         }
         arguments.extend_from_slice(user_flags);
-        arguments.extend([folder_flag.into(), scratch.path().into(), "-o".into(), bitcode.clone().into()]);
+        arguments.extend([folder_flag.into(), scratch.into(), "-o".into(), bitcode.clone().into()]);
         // A name that starts with a dash would be read as an option.
         let is_dashed = path.as_os_str().as_encoded_bytes().starts_with(b"-");
         arguments.push(if is_dashed { Path::new(".").join(path).into() } else { path.into() });
@@ -98,13 +99,13 @@ pub(crate) fn compile_file(
     };
 
     for (name, text) in HEADERS {
-        fs::write(scratch.path().join(name), text).map_err(Error::Scratch)?;
+        fs::write(scratch.join(name), text).map_err(Error::Scratch)?;
     }
     if language == Language::Fortran {
         // Keeps .mod files out of the current folder, and is searched for included files too.
         FLANG.run(command_line(FLANG_FLAGS, "-module-dir"))?;
     } else if language == Language::Cuda {
-        compile_cuda(scratch.path(), command_line(&[CLANG_FLAGS, CUDA_FLAGS].concat(), "-I"))?;
+        compile_cuda(scratch, command_line(&[CLANG_FLAGS, CUDA_FLAGS].concat(), "-I"))?;
     } else {
         // Full debug information has the types of the parameters.
         let arguments = command_line(&[CLANG_FLAGS, &["-g"]].concat(), "-I");

@@ -35,13 +35,14 @@ impl Module {
             if let Some(name) = [&request.name, &reverse_name].into_iter().find(is_taken) {
                 return Err(Error::NameTaken { name: name.clone() });
             }
-            let report = adjoin_passes::split(module, &request, &reverse_name, keeps_arguments)
-                .map_err(|why| Error::Refused(vec![why]))?;
+            let report =
+                adjoin_passes::split(module, &request, &reverse_name, keeps_arguments).map_err(Error::refused)?;
             let [function, reverse] = [&request.name, &reverse_name]
                 .map(|name| Function::new(name, module.get_function(name).expect("the engine adds both halves")));
             Ok(Split { derivative: Derivative::new(module, request.clone(), 1, report, [primal, function]), reverse })
         })?;
         split.name_parameters();
+        self.differentiated.insert(request.function);
         Ok(split)
     }
 }

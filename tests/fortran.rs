@@ -133,7 +133,7 @@ module model
 contains
   real(8) function f(n, x)
     real(8) :: x
-    f = sum(bessel_jn(0, n, x))
+    f = sum(sum(spread([real(n * x, 10)], 1, n), dim=n))
   end function
 end module
 program main
@@ -146,5 +146,5 @@ end program";
         Scratch::with(&[("p.f90", &source.replace("MARKER", marker))]).run("flang-22 $(adjoin flags clang) -c p.f90")
     };
     build("").fails_with(&["too few arguments for `model::f`", "in main", "put adjoin_const before it"]);
-    build("adjoin_const,").fails_with(&["`BesselJn_8` of flang's runtime", "in model::f"]);
+    build("adjoin_const,").fails_with(&["kind 4 or 8", "in model::f"]);
 }

@@ -46,8 +46,7 @@ double f(double x) { return twice(x); }";
     intrinsic: "p.c" "#pragma STDC FENV_ACCESS ON\ndouble f(double x) { return x * x; }
 int fesetround(int); void round_up(void) { fesetround(0x800); }";
     longjmp: "p.c" "#include <setjmp.h>\njmp_buf out;\ndouble f(double x) { if (x < 0) longjmp(out, 1); return x; }";
-    computed_goto: "p.c" "void *volatile next;
-double f(double x) { next = x < 0 ? &&a : &&b; goto *next; a: return x * x; b: return x; }";
+    jump_from_assembly: "p.c" r#"double f(double x) { __asm__ goto("jmp %l0" :::: far); return x; far: return x * x; }"#;
     bit_arithmetic: "p.c" "double f(double x) { union { double d; long n; } u = {x}; u.n = u.n / 2 + (1023L << 51); return u.d; }";
     atomic: "p.c" "_Atomic double total;\ndouble f(double x) { total += x; return total; }";
     atomic_pointer: "p.c" "double *_Atomic slot, one = 1;
@@ -87,7 +86,7 @@ void request(U *u, U *du, int n) { __adjoin_autodiff(f, u, du, n); }";
     argument_type: "p.c" "double f(int n) { return n; }";
     swapped_arguments: "p.c" "double f(int n, double *x) { return x[n]; }
 double request(double *x, double *dx) { return __adjoin_autodiff(f, x, dx, 3); }";
-    struct_result: "p.c" "typedef struct { double v[3]; } V;\nV f(double x) { return (V){{x}}; }";
+    struct_result: "p.c" "typedef struct { double a, b, *c; } S;\nS f(double x) { return (S){x, x}; }";
     split_marker: "p.c" "extern int adjoin_nofree;
 double f(double x) { return x; }
 double request(double x) { return __adjoin_autodiff(f, adjoin_nofree, x); }";

@@ -45,6 +45,14 @@ double __adjoin_call_inactive(void *function, ...);
 /* Returns the value, without its derivative. Takes variants too. */
 double __adjoin_ignore_derivatives(double value);
 
+/* Takes the gradient of `f` at `x`, and compares each of its `n` entries with finite differences. Returns how many are
+ * not confirmed, and describes them on standard error. `data` is passed on, as a constant. */
+size_t __adjoin_check(double (*f)(const double *x, void *data), size_t n, const double *x, void *data);
+
+/* The same for a gradient that is given. `is_single` says that `f` has only the precision of a float. */
+size_t __adjoin_compare(double (*f)(const double *x, void *data), void *data, size_t n, const double *x,
+                        const double *gradient, int is_single);
+
 /* The most bytes that the tape held during the last gradient that finished. */
 size_t __adjoin_tape_peak(void);
 

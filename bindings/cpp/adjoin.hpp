@@ -324,6 +324,16 @@ template <typename F, typename X> [[nodiscard]] Matrix hessian(F &&f, const X &x
   return detail::rows_of(x, [&](const X &along) { return adjoin::hvp(f, x, along); });
 }
 
+// Whether finite differences confirm the gradient of `f` at `x`. Each entry that they do not is described on standard error.
+template <typename F, typename X> [[nodiscard]] bool check(F &&f, const X &x) {
+  const std::vector<double> point = detail::flattened(x), gradient = detail::flattened(adjoin::grad(f, x));
+  bool is_single = sizeof(std::invoke(f, x)) == sizeof(float);
+  detail::for_each_run_of_floats<true>(x, x, [&](auto *floats, auto *, std::size_t) { is_single |= sizeof *floats == sizeof(float); });
+  auto value = [&](const double *at) -> double { return std::invoke(f, detail::mapped(x, [&](auto) { return *at++; })); };
+  const auto call = [](const double *at, void *context) { return (*static_cast<decltype(value) *>(context))(at); };
+  return __adjoin_compare(call, &value, point.size(), point.data(), gradient.data(), is_single) == 0;
+}
+
 } // namespace adjoin
 
 #endif

@@ -42,10 +42,35 @@ module adjoin_symbols
       real(real64), contiguous, intent(inout) :: dx(:)
     end subroutine
   end interface
+
+  ! Whether finite differences confirm the gradient of f at x. Each entry that they do not is described on standard error.
+  interface adjoin_check
+    logical function f__adjoin_check_real32(f, x)
+      import :: real32
+      interface
+        real(real32) function f(x)
+          import :: real32
+          real(real32), intent(in) :: x(:)
+        end function
+      end interface
+      real(real32), contiguous, intent(in) :: x(:)
+    end function
+
+    logical function f__adjoin_check_real64(f, x)
+      import :: real64
+      interface
+        real(real64) function f(x)
+          import :: real64
+          real(real64), intent(in) :: x(:)
+        end function
+      end interface
+      real(real64), contiguous, intent(in) :: x(:)
+    end function
+  end interface
 end module
 
 module adjoin
-  use adjoin_symbols, only: adjoin_gradient, &
+  use adjoin_symbols, only: adjoin_gradient, adjoin_check, &
     adjoin_autodiff => f__adjoin_autodiff, adjoin_autodiff_result => f__adjoin_autodiff_result, &
     adjoin_fwddiff => f__adjoin_fwddiff, adjoin_fwddiff_result => f__adjoin_fwddiff_result
   use, intrinsic :: iso_c_binding, only: c_int, c_size_t

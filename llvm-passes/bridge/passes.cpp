@@ -13,7 +13,7 @@ void adjoin_teach_attributes();
 namespace {
 
 // Mirrors `Stage` in src/ir/host.rs.
-enum Stage { PipelineStart, BeforeThinLink, BeforeFullLink, Final };
+enum Stage { PipelineStart, BeforeThinLink, BeforeFullLink, Final, FullLink, ThinLink };
 using Callback = bool (*)(Module *, Stage);
 Callback callback;
 
@@ -32,11 +32,12 @@ void registerCallbacks(PassBuilder &builder) {
   builder.registerOptimizerEarlyEPCallback([](ModulePassManager &passes, OptimizationLevel, ThinOrFullLTOPhase phase) {
     Stage stage = phase == ThinOrFullLTOPhase::FullLTOPreLink   ? BeforeFullLink
                   : phase == ThinOrFullLTOPhase::ThinLTOPreLink ? BeforeThinLink
+                  : phase == ThinOrFullLTOPhase::ThinLTOPostLink ? ThinLink
                                                                 : Final;
     passes.addPass(AdjoinPass(stage));
   });
   builder.registerFullLinkTimeOptimizationEarlyEPCallback(
-      [](ModulePassManager &passes, OptimizationLevel) { passes.addPass(AdjoinPass(Final)); });
+      [](ModulePassManager &passes, OptimizationLevel) { passes.addPass(AdjoinPass(FullLink)); });
   builder.registerPipelineParsingCallback(
       [](StringRef name, ModulePassManager &passes, ArrayRef<PassBuilder::PipelineElement>) {
         if (name == "adjoin") passes.addPass(AdjoinPass(Final));

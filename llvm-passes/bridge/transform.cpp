@@ -23,7 +23,9 @@ constexpr Attribute::AttrKind Passing[] = {Attribute::ZExt,        Attribute::SE
 constexpr Attribute::AttrKind CodeGeneration[] = {
     Attribute::NoUnwind,        Attribute::UWTable,        Attribute::NoRedZone,      Attribute::NullPointerIsValid,
     Attribute::SanitizeAddress, Attribute::SanitizeThread, Attribute::SanitizeMemory, Attribute::Convergent,
-    Attribute::StrictFP,        Attribute::NoReturn};
+    Attribute::StrictFP,        Attribute::NoReturn,       Attribute::StackProtect,   Attribute::StackProtectStrong,
+    Attribute::StackProtectReq, Attribute::SafeStack,      Attribute::ShadowCallStack, Attribute::SanitizeHWAddress,
+    Attribute::SanitizeMemTag,  Attribute::SpeculativeLoadHardening, Attribute::FnRetThunkExtern};
 
 AttributeSet keepOnly(LLVMContext &context, AttributeSet attributes, Kinds kinds) {
   AttrBuilder kept(context);
@@ -91,6 +93,33 @@ void adjoin_forget_module_flags(Module *module) {
   cantFail(module->materializeMetadata());
   for (const char *name : {"llvm.module.flags", "llvm.ident", "llvm.errno.tbaa"})
     if (NamedMDNode *node = module->getNamedMetadata(name)) node->clearOperands();
+}
+
+void adjoin_confine_to_arguments(Function *function) { function->setOnlyAccessesInaccessibleMemOrArgMem(); }
+
+// Replaces the addresses of labels with small numbers, wherever they are kept, and computed gotos with switches.
+void adjoin_number_labels(Function *function) {
+  LLVMContext &context = function->getContext();
+  DenseMap<BasicBlock *, ConstantInt *> numbers;
+  for (BasicBlock &block : make_early_inc_range(*function)) {
+    auto *jump = dyn_cast<IndirectBrInst>(block.getTerminator());
+    if (!jump) continue;
+    BasicBlock *nowhere = BasicBlock::Create(context, "", function);
+    new UnreachableInst(context, nowhere);
+    IRBuilder<> builder(jump);
+    SwitchInst *choice = builder.CreateSwitch(builder.CreatePtrToInt(jump->getAddress(), builder.getInt64Ty()), nowhere);
+    for (BasicBlock *target : successors(jump)) {
+      ConstantInt *number = numbers.try_emplace(target, builder.getInt64(numbers.size() + 1)).first->second;
+      if (choice->findCaseValue(number) == choice->case_default()) choice->addCase(number, target);
+      else target->removePredecessor(&block, true);
+    }
+    jump->eraseFromParent();
+  }
+  for (auto [block, number] : numbers)
+    if (BlockAddress *address = BlockAddress::lookup(block)) {
+      address->replaceAllUsesWith(ConstantExpr::getIntToPtr(number, address->getType()));
+      address->destroyConstant();
+    }
 }
 
 void adjoin_mark_pure(CallBase *call) {

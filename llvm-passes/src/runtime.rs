@@ -1,5 +1,9 @@
 //! The C runtime and the models of library routines, linked into a module when it first needs them.
 
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
+
 use crate::ir::{Builder, Function, Module, Type, Value};
 
 static RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.bc"));
@@ -13,14 +17,28 @@ const MODEL_PREFIX: &str = "__adjoin_model_";
 /// Starts the name of each function that fits a user's rule to the engine.
 pub const ADAPTER: &str = "adjoin.adapter";
 
+/// See `runtime/models/model.h`.
+pub const REFUSE_IF: &str = "__adjoin_refuse_if";
+pub const IS_KNOWN: &str = "__adjoin_is_known";
+/// Starts the name of a model whose first argument is a table. See `runtime/models/fortran_type.h`.
+pub const FOR_TABLE: &str = "__adjoin_model_for_table_";
+
 /// The sizes of the runtime's caches, which calls name an entry of.
 pub const WINDOWS: u64 = 64;
 pub const SITES: u64 = 256;
 
 /// What users' programs may call.
 const PUBLIC: [&str; 3] = ["__adjoin_tape_peak", "__adjoin_release_tapes", "__adjoin_free_tape"];
+/// The same, where no host outside the module needs it.
+const HELPERS: [&str; 1] = ["__adjoin_compare"];
 /// The same, where the model is the only body.
-const ONLY_MODELLED: [&str; 2] = ["__adjoin_apply_rule_f32", "__adjoin_apply_rule_f64"];
+const ONLY_MODELLED: [&str; 5] = [
+    "__adjoin_apply_rule_f32",
+    "__adjoin_apply_rule_f64",
+    "__adjoin_check",
+    "f__adjoin_check_real32_",
+    "f__adjoin_check_real64_",
+];
 
 fn linked(module: Module, symbol: &str, bitcode: &'static [u8]) -> Function {
     if !module.declare(symbol, module.void().function(&[])).has_body() {
@@ -45,11 +63,22 @@ pub fn routine_of(function: Function) -> Option<String> {
 
 /// A body for a library routine that has none.
 pub fn model(module: Module, routine: &str) -> Option<Function> {
-    has_model(routine).then(|| linked(module, &format!("{MODEL_PREFIX}{routine}"), MODELS))
+    let model = has_model(routine).then(|| linked(module, &format!("{MODEL_PREFIX}{routine}"), MODELS))?;
+    if let Some(refusal) = module.function(REFUSE_IF) {
+        refusal.confine_to_arguments();
+    }
+    Some(model)
+}
+
+/// The routine that a function is the model of.
+pub fn modelled_by(function: Function) -> Option<String> {
+    function.name().strip_prefix(MODEL_PREFIX).map(str::to_owned)
 }
 
 pub fn has_model(routine: &str) -> bool {
-    MODEL_SYMBOLS.lines().any(|symbol| symbol.strip_prefix(MODEL_PREFIX) == Some(routine))
+    static ROUTINES: LazyLock<FxHashSet<&str>> =
+        LazyLock::new(|| MODEL_SYMBOLS.lines().filter_map(|symbol| symbol.strip_prefix(MODEL_PREFIX)).collect());
+    ROUTINES.contains(routine)
 }
 
 /// A sweep or the description of one of the runtime's rules.
@@ -95,13 +124,14 @@ pub fn stop(builder: &Builder, message: &str) -> Value {
 
 /// Defines the public functions that the module declares, and says whether there were any.
 pub fn define_public(module: Module) -> bool {
-    let declared: Vec<_> = PUBLIC.iter().filter(|name| module.function(name).is_some_and(|f| !f.has_body())).collect();
-    for name in declared.iter() {
-        linked(module, name, RUNTIME).keep_exported();
-    }
     let modelled: Vec<_> = ONLY_MODELLED.iter().filter_map(|name| module.function(name)).collect();
     for declaration in modelled.iter().filter(|declaration| declaration.value().is_used()) {
         declaration.value().replace_uses_with(model(module, &declaration.name()).expect("it has a model").value());
+    }
+    let is_declared = |name: &&&str| module.function(name).is_some_and(|function| !function.has_body());
+    let declared: Vec<_> = PUBLIC.iter().chain(&HELPERS).filter(is_declared).collect();
+    for name in declared.iter() {
+        linked(module, name, RUNTIME).keep_exported();
     }
     !declared.is_empty() || !modelled.is_empty()
 }

@@ -24,7 +24,7 @@ pub enum Command {
     /// Add a function's gradient, F_grad, to a module and write it out
     Grad(Grad),
     /// Compile a function's gradient and run it at a point
-    Run(Run),
+    Run(RunAndSave),
     /// Compare a function's gradient with finite differences; exit 1 if they disagree
     Check(Check),
     /// Compute a function's Jacobian at a point, in the cheaper mode
@@ -65,6 +65,9 @@ pub enum Command {
 pub struct Input {
     /// LLVM IR (.ll or .bc, or - for standard input), or a C, C++, CUDA or Fortran source
     pub file: PathBuf,
+    /// More such files, which are joined to it, or libraries and objects to link with
+    #[arg(value_name = "FILES")]
+    pub more_files: Vec<PathBuf>,
     /// The function: its symbol, or its name in the source
     #[arg(long = "fn", value_name = "F")]
     pub function: Option<String>,
@@ -81,7 +84,7 @@ pub struct Input {
     /// Make a GPU kernel that computes one gradient of the function in each thread
     #[arg(long, requires = "function")]
     pub batch: bool,
-    /// More flags for the compiler of a source, such as -I, -D or -march
+    /// More flags for the compiler of a source, such as -I, -D or -march, or for the linker, such as -l
     #[arg(last = true, value_name = "COMPILER_FLAGS")]
     pub compiler_flags: Vec<OsString>,
 }
@@ -128,7 +131,7 @@ pub struct Run {
     /// The direction in which derivatives travel
     #[arg(long, default_value = "reverse")]
     pub mode: Mode,
-    /// One entry for each parameter, with arrays for pointers: '[3, [1.0, 2.0, 3.0]]', or @FILE
+    /// One entry for each parameter, with arrays for pointers: '[3, [1.0, 2.0, 3.0]]' or '[3, "x.npy"]', or @FILE
     #[arg(long, value_name = "JSON")]
     pub at: String,
     /// The adjoints or tangents before the call, shaped like --at, with null for a constant [default: zeros]
@@ -139,6 +142,15 @@ pub struct Run {
     pub json: bool,
     #[command(flatten)]
     pub launch: Launch,
+}
+
+#[derive(Args)]
+pub struct RunAndSave {
+    /// Write the results to this folder as .npy files, and print their names
+    #[arg(long, value_name = "FOLDER", conflicts_with = "json")]
+    pub save: Option<PathBuf>,
+    #[command(flatten)]
+    pub run: Run,
 }
 
 #[derive(Args)]

@@ -1,5 +1,6 @@
 //! Turns the options that the commands share into a module and a derivative.
 
+use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -7,6 +8,7 @@ use adjoin::{Derivative, Form, Gpu, Language, Module, Options, Request};
 use anyhow::{Context, Result, ensure};
 
 use crate::arguments::{Input, Mode};
+use crate::json::Point;
 use crate::process::{Stage, enter};
 
 impl Input {
@@ -14,15 +16,34 @@ impl Input {
         self.load_for(None)
     }
 
+    /// The point gives the shapes that a Fortran function assumes.
+    pub fn load_at(&self, point: &Point) -> Result<Module> {
+        let mut module = self.load()?;
+        if let Some(function) = &self.function {
+            module.fix_shapes(function, &point.extents())?;
+        }
+        Ok(module)
+    }
+
     /// CUDA source is compiled for `gpu`, if that is given.
     pub fn load_for(&self, gpu: Option<Gpu>) -> Result<Module> {
+        let files = [std::slice::from_ref(&self.file), &self.more_files].concat();
+        let is_for_compiler = |flag: &OsString| {
+            ["-I", "-D", "-O", "-f", "-m", "-std"]
+                .iter()
+                .any(|start| flag.as_encoded_bytes().starts_with(start.as_bytes()))
+        };
         ensure!(
-            self.compiler_flags.is_empty() || Language::of(&self.file).is_some(),
+            !self.compiler_flags.iter().any(is_for_compiler) || files.iter().any(|file| Language::of(file).is_some()),
             "the flags after -- are for a compiler, but {} is not a C, C++ or Fortran source",
             self.file.display()
         );
         enter(Stage::Reading);
         let module = if self.file == Path::new("-") {
+            ensure!(
+                files.len() == 1 && self.compiler_flags.is_empty(),
+                "standard input cannot be joined with other files or flags"
+            );
             let mut ir = Vec::new();
             io::stdin().read_to_end(&mut ir).context("cannot read standard input")?;
             Module::from_ir(ir, "<stdin>")?
@@ -30,7 +51,7 @@ impl Input {
             let gpu = gpu.filter(|_| Language::of(&self.file) == Some(Language::Cuda));
             let mut flags = self.compiler_flags.clone();
             flags.extend(gpu.into_iter().flat_map(Gpu::clang_flags).map(Into::into));
-            Module::load_with_flags(&self.file, &flags)?
+            Module::load_all(&files, &flags)?
         };
         enter(Stage::Compiling);
         Ok(module)

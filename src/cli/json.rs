@@ -2,11 +2,13 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use adjoin::{Derivative, Function, Number, Type, Value, decode_text};
 use anyhow::{Context, Result, bail};
 use serde_json::Value as Json;
+
+use crate::npy;
 
 /// One entry for each parameter, with `None` for a constant or for zeros.
 pub type Shadows = Vec<Option<Value>>;
@@ -40,6 +42,10 @@ impl Point {
             }
         }
         Ok(())
+    }
+
+    pub fn extents(&self) -> Vec<Vec<usize>> {
+        self.shapes.iter().map(|entry| npy::extents(entry).unwrap_or_default()).collect()
     }
 
     /// A list with the nesting of this one.
@@ -82,9 +88,22 @@ pub fn print_lines(
     Ok(())
 }
 
-/// Reads the list that an option gives, in place or as `@file`.
+/// Reads the list that an option gives, in place or as `@file`. An entry may name a NumPy file, and so may the whole list,
+/// if it has one entry.
 fn read_list(option: &str, text: &str) -> Result<Vec<Json>> {
+    let read = |entry: Json| npy::named_by(&entry).map_or(Ok(entry.clone()), npy::read);
+    written_list(option, text)?.into_iter().map(read).collect()
+}
+
+/// The files that an option's text leads to.
+pub fn files_named(text: &str) -> Vec<PathBuf> {
+    let entries = written_list("", text).unwrap_or_default();
+    entries.iter().filter_map(npy::named_by).chain(text.strip_prefix('@').map(Path::new)).map(Path::to_owned).collect()
+}
+
+fn written_list(option: &str, text: &str) -> Result<Vec<Json>> {
     let bytes = match text.strip_prefix('@') {
+        _ if npy::named_by(&text.into()).is_some() => return Ok(vec![text.into()]),
         Some(path) => fs::read(path).with_context(|| format!("cannot read {path}"))?,
         None if Path::new(text).is_file() => bail!("{option} takes JSON; to read that from a file, write @{text}"),
         None => text.as_bytes().to_vec(),
@@ -119,7 +138,7 @@ fn to_value(entry: &Json, wraps: bool) -> Result<Value> {
     Ok(Value::Array(numbers))
 }
 
-fn to_number(entry: &Json) -> Result<Number> {
+pub fn to_number(entry: &Json) -> Result<Number> {
     let number = match entry {
         Json::Bool(flag) => Some(Number::Integer((*flag).into())),
         Json::Number(number) => number.as_i64().map(Number::Integer).or(number.as_f64().map(Number::Float)),

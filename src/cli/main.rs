@@ -11,6 +11,7 @@ mod init;
 mod input;
 mod json;
 mod matrices;
+mod npy;
 mod output;
 #[allow(unsafe_code)]
 mod process;

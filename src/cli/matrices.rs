@@ -57,7 +57,8 @@ pub struct Hvp {
 impl Subject {
     fn load(&self) -> Result<(Point, Module, Request, Function)> {
         ensure!(!self.input.batch, "--batch is for gradients alone");
-        let (mut point, module) = (Point::read(&self.at)?, self.input.load()?);
+        let mut point = Point::read(&self.at)?;
+        let module = self.input.load_at(&point)?;
         let request = self.input.request(&module)?;
         let function = module.function(&request.function)?;
         point.fit_types(function.parameters.iter().map(|parameter| Some(parameter.kind.clone())).collect())?;
@@ -97,7 +98,9 @@ impl Subject {
 
 fn positions(function: &Function, names: &[String]) -> Result<Vec<usize>> {
     let position = |name: &String| {
-        let is_meant = |&index: &usize| [function.parameter_name(index), (index + 1).to_string()].contains(name);
+        let is_meant = |&index: &usize| {
+            [function.parameter_name(index), (index + 1).to_string(), format!("arg{}", index + 1)].contains(name)
+        };
         (0..function.parameters.len()).find(is_meant).with_context(|| format!("{function} has no parameter `{name}`"))
     };
     names.iter().map(position).collect()

@@ -1,14 +1,17 @@
 //! `adjoin run`, and the set-up that `adjoin check` shares with it.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
 
-use adjoin::{Compiled, Derivative, Device, Form, Launch, Module};
-use anyhow::{Context, Result};
-use serde_json::json;
+use adjoin::{Compiled, Derivative, Device, Form, Launch, Module, Number, Type};
+use anyhow::{Context, Result, ensure};
+use serde_json::Value as Json;
 
-use crate::arguments::{self, Mode, Run};
+use crate::arguments::{self, Mode, Run, RunAndSave};
 use crate::json::{self, Point, Shadows};
+use crate::npy;
+use crate::output::{PendingFile, spare_inputs};
 use crate::process::{Stage, enter, reserve_stdout};
 
 /// A gradient that is ready to run at a point.
@@ -31,7 +34,7 @@ pub fn prepare(arguments: &Run) -> Result<Prepared> {
     let mut at = Point::read(&arguments.at)?;
     let shadows = arguments.shadows.as_deref().map(|text| json::read_shadows("--shadows", text)).transpose()?;
 
-    let mut module = arguments.input.load()?;
+    let mut module = arguments.input.load_at(&at)?;
     // A name of its own, since the file may be one that `adjoin grad` has already added F_grad to.
     let derivative = arguments.input.differentiate(
         arguments.mode,
@@ -49,42 +52,81 @@ pub fn prepare(arguments: &Run) -> Result<Prepared> {
     Ok(Prepared { module, derivative, compiled, at, shadows, output })
 }
 
-pub fn run(arguments: &Run) -> Result<()> {
-    if arguments.mode == Mode::Forward {
-        return run_forward(arguments);
-    }
-    let Prepared { derivative, compiled, at, shadows, mut output, .. } = prepare(arguments)?;
-    let evaluation = compiled.evaluate(&at.values, shadows.as_deref())?;
-    let value = evaluation.value.map(|value| json::from_result(&derivative, value));
-    let (after, adjoints) = (at.shaped(&evaluation.arguments), at.shaped(&evaluation.adjoints));
+/// What `run` has to say, each with its name or its prefix in the text, and its key in the JSON.
+struct Results {
+    values: Vec<(&'static str, &'static str, Option<Json>)>,
+    arguments: Vec<Option<Json>>,
+    derivatives: (&'static str, Vec<Option<Json>>),
+}
 
-    if arguments.json {
-        let mut report = json!({ "value": value, "args": after, "adjoints": adjoints });
-        if let Some(atomics) = compiled.atomics() {
+fn evaluate(Prepared { derivative, compiled, at, shadows, .. }: &Prepared, mode: Mode) -> Result<Results> {
+    let result = |number: Option<Number>| number.map(|number| json::from_result(derivative, number));
+    if mode == Mode::Forward {
+        let direction = shadows.as_ref().context("forward mode needs a --direction, shaped like --at")?;
+        let jvp = compiled.jvp(&at.values, direction)?;
+        let values =
+            vec![("value", "value", result(jvp.value)), ("d_value", "tangent", result(jvp.tangent.map(Into::into)))];
+        return Ok(Results {
+            values,
+            arguments: at.shaped(&jvp.arguments),
+            derivatives: ("tangents", at.shaped(&jvp.tangents)),
+        });
+    }
+    let evaluation = compiled.evaluate(&at.values, shadows.as_deref())?;
+    Ok(Results {
+        values: vec![("value", "value", result(evaluation.value))],
+        arguments: at.shaped(&evaluation.arguments),
+        derivatives: ("adjoints", at.shaped(&evaluation.adjoints)),
+    })
+}
+
+/// Gives the files that it wrote.
+fn save(folder: &Path, results: Results, prepared: &Prepared, arguments: &Run) -> Result<Vec<PathBuf>> {
+    let name = |prefix: &str, index| {
+        format!("{prefix}{}", prepared.derivative.primal().parameter_name(index).replace('/', "_"))
+    };
+    let mut arrays: Vec<_> = results.values.into_iter().map(|(name, _, value)| (name.to_owned(), value)).collect();
+    for (index, (after, derivative)) in results.arguments.into_iter().zip(results.derivatives.1).enumerate() {
+        let is_array = prepared.derivative.primal().parameters[index].kind == Type::Pointer;
+        arrays.extend([(name("final_", index), after.filter(|_| is_array)), (name("d_", index), derivative)]);
+    }
+    let mut inputs = prepared.module.files_read().to_vec();
+    inputs.extend(arguments.shadows.iter().chain([&arguments.at]).flat_map(|text| json::files_named(text)));
+    fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
+    let (mut paths, mut files) = (Vec::new(), Vec::new());
+    for (name, array) in arrays.into_iter().filter_map(|(name, array)| Some((name, array?))) {
+        let path = folder.join(format!("{name}.npy"));
+        ensure!(!paths.contains(&path), "two results would both be {}", path.display());
+        spare_inputs(&path, &inputs)?;
+        files.push(PendingFile::new(&path, npy::contents(&array)?)?);
+        paths.push(path);
+    }
+    files.into_iter().try_for_each(PendingFile::commit)?;
+    Ok(paths)
+}
+
+pub fn run(RunAndSave { run: arguments, save: folder }: &RunAndSave) -> Result<()> {
+    let mut prepared = prepare(arguments)?;
+    let results = evaluate(&prepared, arguments.mode)?;
+    if let Some(folder) = folder {
+        for path in save(folder, results, &prepared, arguments)? {
+            writeln!(prepared.output, "{}", path.display())?;
+        }
+    } else if arguments.json {
+        let mut report: Json = results.values.into_iter().map(|(_, key, value)| (key, value)).collect();
+        (report["args"], report[results.derivatives.0]) = (results.arguments.into(), results.derivatives.1.into());
+        if let Some(atomics) = prepared.compiled.atomics() {
             report["atomics"] = atomics.into();
         }
-        writeln!(output, "{report}")?;
+        writeln!(prepared.output, "{report}")?;
     } else {
-        json::print_lines(&mut output, derivative.primal(), &[("value", value)], &[("", after), ("d_", adjoints)])?;
+        let values: Vec<_> = results.values.into_iter().map(|(name, _, value)| (name, value)).collect();
+        let lists = [("", results.arguments), ("d_", results.derivatives.1)];
+        json::print_lines(&mut prepared.output, prepared.derivative.primal(), &values, &lists)?;
     }
-    output.flush()?;
-    if shadows.is_none() && !derivative.request().active_result {
+    prepared.output.flush()?;
+    if prepared.shadows.is_none() && !prepared.derivative.request().active_result {
         eprintln!("note: the function returns no float, so every adjoint is zero; seed its outputs with --shadows");
     }
     Ok(())
-}
-
-fn run_forward(arguments: &Run) -> Result<()> {
-    let Prepared { derivative, compiled, at, shadows, mut output, .. } = prepare(arguments)?;
-    let jvp = compiled.jvp(&at.values, &shadows.context("forward mode needs a --direction, shaped like --at")?)?;
-    let [value, tangent] = [jvp.value, jvp.tangent.map(Into::into)]
-        .map(|number| number.map(|number| json::from_result(&derivative, number)));
-    let (after, tangents) = (at.shaped(&jvp.arguments), at.shaped(&jvp.tangents));
-    if arguments.json {
-        writeln!(output, "{}", json!({ "value": value, "tangent": tangent, "args": after, "tangents": tangents }))?;
-    } else {
-        let results = [("value", value), ("d_value", tangent)];
-        json::print_lines(&mut output, derivative.primal(), &results, &[("", after), ("d_", tangents)])?;
-    }
-    Ok(output.flush()?)
 }

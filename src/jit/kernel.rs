@@ -76,7 +76,7 @@ fn compile_for_fibres<'context>(
     entry::add_entry(module, CALL_DERIVATIVE, added, &derivative.function);
     let machine = Machine::for_host(module)?;
     machine.run_passes(module, "default<O1>")?;
-    let session = Session::new(&machine.generate(module, FileType::Object)?, &[])?;
+    let session = Session::new(&machine.generate(module, FileType::Object)?, None)?;
     let extent = |(symbol, bytes): &(String, usize)| session.address(symbol).map(|start| start..start + bytes);
     let executor = Executor::new(launch, shared.iter().map(extent).collect::<Result<_>>()?);
     Ok((session, executor))

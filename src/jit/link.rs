@@ -1,11 +1,12 @@
 //! Optimises and compiles what a derivative reaches, and links it into this process.
 
+use std::ffi::OsString;
+
 use adjoin_passes::Options;
 use inkwell::module::{Linkage, Module as Ir};
 use inkwell::targets::FileType;
 use inkwell::values::FunctionValue;
 
-use crate::emit::fortran_routines;
 use crate::error::{Error, Result};
 use crate::gpu::{self};
 use crate::llvm::{self, Machine};
@@ -20,6 +21,7 @@ pub(super) fn link<'context>(
     primal: FunctionValue<'context>,
     entries: [(&str, FunctionValue<'context>, &Function); 2],
     options: Options,
+    link_flags: &[OsString],
 ) -> Result<Session> {
     if gpu::is_device_code(module) {
         return Err(Error::DeviceCode);
@@ -42,14 +44,15 @@ pub(super) fn link<'context>(
         global.set_linkage(Linkage::External);
     }
     machine.run_passes(module, "globaldce")?;
-    adjoin_passes::resolve_requests(module, options).map_err(Error::Refused)?;
+    adjoin_passes::resolve_requests(module, options).map_err(Error::all_refused)?;
     llvm::keep_only(module, &roots);
     crate::openmp::prepare_jit(module)?;
     // ORC has no thread-local storage without its own runtime, and this code has one thread.
     llvm::remove_thread_local_storage(module);
     machine.run_passes(module, "default<O3>")?;
 
-    let session = Session::new(&machine.generate(module, FileType::Object)?, &fortran_routines(module))?;
+    let libraries = crate::libraries::gather(module, link_flags)?;
+    let session = Session::new(&machine.generate(module, FileType::Object)?, libraries.as_deref())?;
     let construct = session.code(entry::CONSTRUCTOR)?;
     // SAFETY: the code is trusted.
     if !unsafe { construct([].as_mut_ptr()) } {

@@ -11,6 +11,7 @@ pub mod profile;
 mod rust;
 mod split;
 
+use std::ffi::OsString;
 use std::mem;
 
 use adjoin_passes::Element;
@@ -55,7 +56,7 @@ impl Module {
     /// a number or `void`.
     pub fn compile(&self, derivative: &Derivative) -> Result<Compiled> {
         require_plain_signature(derivative)?;
-        self.ir.with_dependent(|_, module| Compiled::new(&module.clone(), derivative))
+        self.ir.with_dependent(|_, module| Compiled::new(&module.clone(), derivative, &self.link_flags))
     }
 }
 
@@ -103,10 +104,10 @@ impl Session {
 }
 
 impl Compiled {
-    fn new(module: &Ir, derivative: &Derivative) -> Result<Self> {
+    fn new(module: &Ir, derivative: &Derivative, link_flags: &[OsString]) -> Result<Self> {
         let [primal, added] = find_pair(module, derivative)?;
         let entries = [(CALL_PRIMAL, primal, &derivative.primal), (CALL_DERIVATIVE, added, &derivative.function)];
-        let session = link(module, primal, entries, derivative.request.options)?;
+        let session = link(module, primal, entries, derivative.request.options, link_flags)?;
         let [mut primal_entry, mut derivative_entry] = Entry::pair(derivative, [primal, added]);
         primal_entry.code = Some(session.code(CALL_PRIMAL)?);
         derivative_entry.code = Some(session.code(CALL_DERIVATIVE)?);

@@ -1,7 +1,8 @@
 //! Links an object file into this process with LLVM's ORC.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, CString, OsString, c_void};
+use std::ffi::{CStr, CString, c_void};
+use std::path::Path;
 use std::{mem, ptr};
 
 use adjoin_passes::demangle;
@@ -15,11 +16,9 @@ use llvm_sys::orc2::{
     LLVMOrcCreateDynamicLibrarySearchGeneratorForPath, LLVMOrcExecutionSessionSetErrorReporter,
     LLVMOrcJITDylibAddGenerator,
 };
-use tempfile::TempPath;
 
 use super::entry::Code;
 use crate::error::{Error, Result, excerpt};
-use crate::toolchain::FLANG;
 
 /// What ORC defines to run the destructors that the code has registered with `atexit`.
 const RUN_DESTRUCTORS: &str = "__lljit_run_atexits";
@@ -32,7 +31,7 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) fn new(object: &[u8], fortran_routines: &[String]) -> Result<Self> {
+    pub(super) fn new(object: &[u8], libraries: Option<&Path>) -> Result<Self> {
         extern "C" fn record(reports: *mut c_void, error: LLVMErrorRef) {
             // SAFETY: this is the session's own list, and ORC links on the calling thread. The error is ours.
             unsafe { (*reports.cast::<RefCell<Vec<String>>>()).borrow_mut().extend(message(error)) }
@@ -47,8 +46,7 @@ impl Session {
             LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit), record, reports);
 
             let library = LLVMOrcLLJITGetMainJITDylib(jit);
-            if !fortran_routines.is_empty() {
-                let file = link_fortran_runtime(fortran_routines)?;
+            if let Some(file) = libraries {
                 let path = CString::new(file.as_os_str().as_encoded_bytes()).expect("a path holds no zero byte");
                 let (mut runtime, path, no_filter) = (ptr::null_mut(), path.as_ptr(), ptr::null_mut());
                 succeeded(LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(&mut runtime, path, 0, None, no_filter))?;
@@ -89,14 +87,6 @@ impl Drop for Session {
             LLVMConsumeError(LLVMOrcDisposeLLJIT(self.jit));
         }
     }
-}
-
-/// flang ships its runtime as an archive, whose constructors ORC would not run. The system's loader does.
-fn link_fortran_runtime(routines: &[String]) -> Result<TempPath> {
-    let library = tempfile::NamedTempFile::new().map_err(Error::Scratch)?.into_temp_path();
-    let wanted = routines.iter().map(|routine| OsString::from(format!("-Wl,-u,{routine}")));
-    FLANG.run(wanted.chain(["-shared".into(), "-Wl,-Bsymbolic".into(), "-o".into(), library.as_os_str().into()]))?;
-    Ok(library)
 }
 
 fn link_error(report: &str) -> Error {

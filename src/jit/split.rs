@@ -59,7 +59,7 @@ impl Module {
             let [primal, forward] = find_pair(module, derivative)?;
             let reverse = module.get_function(&split.reverse.symbol).ok_or_else(|| derivative.missing())?;
             let entries = [(ENTRIES[0], forward, split.forward()), (ENTRIES[1], reverse, split.reverse())];
-            let session = link(module, primal, entries, derivative.request.options)?;
+            let session = link(module, primal, entries, derivative.request.options, &self.link_flags)?;
             let read_only = (0..primal.count_params()).map(|index| llvm::is_read_only(primal, index)).collect();
             let code = [session.code(ENTRIES[0])?, session.code(ENTRIES[1])?];
             Ok(CompiledSplit { split: split.clone(), read_only, code, session })

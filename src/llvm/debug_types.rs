@@ -1,19 +1,33 @@
-//! The types that a function's source gave its parameters, from debug information.
+//! What a function's source said of its parameters, from debug information.
 
-use std::{ptr, slice};
+use std::path::PathBuf;
+use std::{iter, ptr, slice};
 
+use inkwell::module::Module;
 use inkwell::values::{AsValueRef, FunctionValue};
+use llvm_sys::LLVMDbgRecordKind::LLVMDbgRecordLabel;
+use llvm_sys::core::{LLVMDbgRecordGetKind, LLVMDbgVariableRecordGetValue, LLVMDbgVariableRecordGetVariable};
+use llvm_sys::core::{LLVMGetDebugLocDirectory, LLVMGetFirstDbgRecord, LLVMGetMDString, LLVMGetNextDbgRecord};
 use llvm_sys::core::{LLVMGetMDNodeNumOperands, LLVMGetMDNodeOperands, LLVMGetTypeContext, LLVMMetadataAsValue};
 use llvm_sys::core::{LLVMTypeOf, LLVMValueAsMetadata};
-use llvm_sys::debuginfo::LLVMMetadataKind::{LLVMDIBasicTypeMetadataKind, LLVMDIDerivedTypeMetadataKind};
+use llvm_sys::debuginfo::LLVMMetadataKind::{
+    LLVMDIBasicTypeMetadataKind, LLVMDICompositeTypeMetadataKind, LLVMDIDerivedTypeMetadataKind,
+};
 use llvm_sys::debuginfo::{LLVMDITypeGetName, LLVMDITypeGetSizeInBits, LLVMGetDINodeTag};
 use llvm_sys::debuginfo::{LLVMGetMetadataKind, LLVMGetSubprogram};
-use llvm_sys::prelude::{LLVMContextRef, LLVMMetadataRef};
+use llvm_sys::prelude::{LLVMContextRef, LLVMDbgRecordRef, LLVMMetadataRef};
 
 /// Operands of a subprogram, of its type, and of a derived type. A type's size and offset come before the last two.
 const SIGNATURE: usize = 4;
 const TYPES: usize = 5;
 const BASE_TYPE: usize = 5;
+/// Operands of a variable, and then of an array's type: its dimensions, and what a descriptor says of it.
+const SCOPE: usize = 0;
+const NAME: usize = 1;
+const TYPE: usize = 3;
+const DIMENSIONS: usize = 6;
+const DATA: usize = 11;
+const ASSOCIATED_AND_ALLOCATED: [usize; 2] = [12, 13];
 /// DWARF's tags for pointers and the two kinds of reference.
 const POINTER_TAGS: [u16; 3] = [0x0f, 0x10, 0x42];
 
@@ -41,6 +55,16 @@ impl Node {
 
     fn operand(self, index: usize) -> Option<Self> {
         *self.operands().get(index)?
+    }
+
+    fn text(self) -> Option<String> {
+        let mut length = 0;
+        // SAFETY: the node is live, and LLVM gives null for one that is no string, and otherwise its length.
+        unsafe {
+            let start =
+                ptr::NonNull::new(LLVMGetMDString(LLVMMetadataAsValue(self.0, self.1), &mut length).cast_mut())?;
+            Some(String::from_utf8_lossy(slice::from_raw_parts(start.as_ptr().cast(), length as usize)).into())
+        }
     }
 
     fn basic_type(mut self) -> Option<BasicType> {
@@ -76,4 +100,73 @@ pub(crate) fn source_types(function: FunctionValue) -> Vec<Option<BasicType>> {
     let subprogram = (!subprogram.is_null()).then_some(Node(context, subprogram));
     let types = subprogram.and_then(|node| node.operand(SIGNATURE)?.operand(TYPES));
     types.map_or(Vec::new(), Node::operands).into_iter().map(|node| node?.basic_type()).collect()
+}
+
+/// For each parameter, the first variable of the function's own that is said to be it, or to be behind it.
+fn variables(function: FunctionValue) -> Vec<Option<Node>> {
+    let (raw, parameters) = (function.as_value_ref(), function.get_params());
+    let mut found = vec![None; parameters.len()];
+    // SAFETY: the function and its records are live, and a record is read only if it is of a variable.
+    unsafe {
+        let (context, subprogram) = (LLVMGetTypeContext(LLVMTypeOf(raw)), LLVMGetSubprogram(raw));
+        let entry = function.get_first_basic_block().filter(|_| !subprogram.is_null());
+        for instruction in entry.into_iter().flat_map(|block| block.get_instructions()) {
+            let present = |record: LLVMDbgRecordRef| (!record.is_null()).then_some(record);
+            let first = present(LLVMGetFirstDbgRecord(instruction.as_value_ref()));
+            for record in iter::successors(first, |&record| present(LLVMGetNextDbgRecord(record))) {
+                if LLVMDbgRecordGetKind(record) == LLVMDbgRecordLabel {
+                    continue;
+                }
+                let (value, variable) =
+                    (LLVMDbgVariableRecordGetValue(record, 0), Node(context, LLVMDbgVariableRecordGetVariable(record)));
+                let index = parameters.iter().position(|parameter| parameter.as_value_ref() == value);
+                if let Some(index) =
+                    index.filter(|_| variable.operand(SCOPE).is_some_and(|scope| scope.1 == subprogram))
+                {
+                    found[index].get_or_insert(variable);
+                }
+            }
+        }
+    }
+    found
+}
+
+/// flang names no value of the IR.
+pub(crate) fn name_parameters(module: &Module) {
+    for function in
+        module.get_functions().filter(|function| function.get_param_iter().all(|at| at.get_name().is_empty()))
+    {
+        for (parameter, variable) in function.get_param_iter().zip(variables(function)) {
+            parameter.set_name(&variable.and_then(|variable| variable.operand(NAME)?.text()).unwrap_or_default());
+        }
+    }
+}
+
+/// For each parameter that is a Fortran array of assumed shape, its rank and the type of its elements.
+pub(crate) fn assumed_shapes(function: FunctionValue) -> Vec<Option<(usize, BasicType)>> {
+    let shape = |variable: Option<Node>| {
+        // SAFETY: the node is live.
+        let is_array = |node: &Node| matches!(unsafe { LLVMGetMetadataKind(node.1) }, LLVMDICompositeTypeMetadataKind);
+        let array = variable?.operand(TYPE).filter(is_array)?;
+        let is_assumed =
+            array.operand(DATA).is_some() && ASSOCIATED_AND_ALLOCATED.iter().all(|&at| array.operand(at).is_none());
+        is_assumed
+            .then(|| Some((array.operand(DIMENSIONS)?.operands().len(), array.operand(BASE_TYPE)?.basic_type()?)))?
+    };
+    variables(function).into_iter().map(shape).collect()
+}
+
+pub(crate) fn source_folders(module: &Module) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    for function in module.get_functions() {
+        let mut length = 0;
+        // SAFETY: the function is live, and LLVM gives null, or the text with its length.
+        let folder = unsafe {
+            let start = LLVMGetDebugLocDirectory(function.as_value_ref(), &mut length);
+            (length > 0)
+                .then(|| PathBuf::from(&*String::from_utf8_lossy(slice::from_raw_parts(start.cast(), length as usize))))
+        };
+        folders.extend(folder.filter(|folder| !folders.contains(folder)));
+    }
+    folders
 }

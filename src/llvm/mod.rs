@@ -19,14 +19,15 @@ use llvm_sys::core::{LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity};
 use llvm_sys::prelude::LLVMDiagnosticInfoRef;
 use llvm_sys::support::LLVMParseCommandLineOptions;
 
-pub(crate) use debug_types::{BasicType, source_types};
+pub(crate) use debug_types::{BasicType, assumed_shapes, name_parameters, source_folders, source_types};
 pub(crate) use device::{
     element_address, forget_personality, inline_assembly, is_shared_memory, is_used, link_needed, make_internal,
     replace_uses, undefine,
 };
 pub(crate) use parse::parse;
 pub(crate) use symbols::{
-    attribute, function_symbols, is_by_value, is_defined, keep_only, remove_thread_local_storage, take_constructors,
+    attribute, definitions, function_symbols, is_by_value, is_defined, keep_only, remove_thread_local_storage,
+    take_constructors, undefined_symbols, variables_behind,
 };
 pub(crate) use target::{Machine, is_read_only};
 
@@ -62,6 +63,15 @@ unsafe fn take_message(message: *mut c_char) -> String {
         LLVMDisposeMessage(message);
         text
     }
+}
+
+/// Moves one module into another of its context.
+pub(crate) fn join<'context>(whole: &Module<'context>, part: Module<'context>) -> Result<(), String> {
+    let part = std::mem::ManuallyDrop::new(part);
+    // SAFETY: both modules are live, and LLVM takes the second over.
+    let link = || unsafe { llvm_sys::linker::LLVMLinkModules2(whole.as_mut_ptr(), part.as_mut_ptr()) };
+    let (has_failed, errors) = collecting_errors(whole, link);
+    if has_failed == 0 { Ok(()) } else { Err(errors.join("; ")) }
 }
 
 /// Runs `work`, and returns the errors that LLVM reported meanwhile. By default it would exit at the first.

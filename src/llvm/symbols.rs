@@ -1,5 +1,6 @@
 //! Reads and narrows a module's symbol table.
 
+use std::collections::HashSet;
 use std::{iter, ptr, slice};
 
 use inkwell::GlobalVisibility;
@@ -10,8 +11,8 @@ use llvm_sys::comdat::LLVMSetComdat;
 use llvm_sys::core::{
     LLVMAliasGetAliasee, LLVMConstIntGetZExtValue, LLVMGetCalledValue, LLVMGetFirstGlobalAlias, LLVMGetFirstUse,
     LLVMGetNextGlobalAlias, LLVMGetNextUse, LLVMGetNumOperands, LLVMGetOperand, LLVMGetUser, LLVMGetValueName2,
-    LLVMInstructionEraseFromParent, LLVMIsACallInst, LLVMIsAConstantArray, LLVMIsAConstantStruct, LLVMIsAFunction,
-    LLVMReplaceAllUsesWith,
+    LLVMInstructionEraseFromParent, LLVMIsACallInst, LLVMIsAConstant, LLVMIsAConstantArray, LLVMIsAConstantStruct,
+    LLVMIsAFunction, LLVMIsAGlobalVariable, LLVMReplaceAllUsesWith,
 };
 use llvm_sys::prelude::{LLVMUseRef, LLVMValueRef};
 
@@ -47,10 +48,48 @@ pub(crate) fn function_symbols<'context>(module: &Module<'context>) -> Vec<(Stri
     symbols
 }
 
+fn objects<'context>(module: &Module<'context>) -> impl Iterator<Item = GlobalValue<'context>> {
+    module.get_functions().map(FunctionValue::as_global_value).chain(module.get_globals())
+}
+
+pub(crate) fn definitions<'context>(module: &Module<'context>) -> impl Iterator<Item = GlobalValue<'context>> {
+    objects(module).filter(|object| !object.is_declaration())
+}
+
+pub(crate) fn undefined_symbols(module: &Module) -> Vec<String> {
+    let names = objects(module)
+        .filter(|object| object.is_declaration())
+        .map(|object| object.get_name().to_string_lossy().into_owned());
+    names.filter(|name| !name.starts_with("llvm.") && name != "__dso_handle").collect()
+}
+
+/// The variables that can change, and that some functions or variables name, themselves or through others.
+pub(crate) fn variables_behind<'context>(start: &[GlobalValue<'context>]) -> Vec<GlobalValue<'context>> {
+    let (mut pending, mut seen, mut found) =
+        (Vec::from_iter(start.iter().map(AsValueRef::as_value_ref)), HashSet::new(), Vec::new());
+    while let Some(value) = pending.pop() {
+        // SAFETY: each value is a constant or an instruction of a live module, and each cast follows a test of its kind.
+        unsafe {
+            let blocks = as_function(value).map_or(Vec::new(), |function| function.get_basic_blocks());
+            let instructions =
+                blocks.into_iter().flat_map(|block| block.get_instructions()).map(|at| at.as_value_ref());
+            for user in instructions.chain([value]) {
+                let operands = (0..LLVMGetNumOperands(user).cast_unsigned()).map(|index| LLVMGetOperand(user, index));
+                pending.extend(operands.filter(|&operand| {
+                    !operand.is_null() && !LLVMIsAConstant(operand).is_null() && seen.insert(operand)
+                }));
+            }
+            if !LLVMIsAGlobalVariable(value).is_null() && !GlobalValue::new(value).is_constant() {
+                found.push(GlobalValue::new(value));
+            }
+        }
+    }
+    found
+}
+
 /// Makes every definition private but `roots`, so that optimisation drops whatever they do not reach.
 pub(crate) fn keep_only(module: &Module, roots: &[FunctionValue]) {
-    let objects = module.get_functions().map(FunctionValue::as_global_value).chain(module.get_globals());
-    for object in objects.filter(|object| !object.is_declaration()) {
+    for object in definitions(module) {
         match object.get_linkage() {
             // SAFETY: these are LLVM's lists, such as `llvm.used`, to which nothing refers.
             Linkage::Appending if object.get_name().to_bytes().starts_with(b"llvm.") => unsafe { object.delete() },

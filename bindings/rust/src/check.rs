@@ -20,13 +20,16 @@ pub struct Mismatch {
     pub index: usize,
     /// The gradient's entry.
     pub gradient: f64,
-    /// The finite difference.
+    /// The finite difference, or NaN where it cannot tell: the function is not finite, or rounding hides the slope.
     pub difference: f64,
 }
 
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { index, gradient, difference } = self;
+        if difference.is_nan() {
+            return write!(f, "entry {index} of the gradient is {gradient:e}, and finite differences cannot tell");
+        }
         write!(f, "entry {index} of the gradient is {gradient:e}, but finite differences give {difference:e}")
     }
 }
@@ -80,6 +83,9 @@ where
         let agrees = (gradient - slope).abs() <= tolerance * slope.abs().max(floor) + rounding;
         if !agrees {
             return Err(Mismatch { index, gradient, difference: slope });
+        }
+        if rounding > 0.1 * slope.abs().max(floor) && (gradient != 0.0 || slope != 0.0) {
+            return Err(Mismatch { index, gradient, difference: f64::NAN });
         }
     }
     Ok(())

@@ -1,5 +1,5 @@
 // flang's runtime: assignment, copies for contiguous arguments, and array constructors.
-#include "fortran_descriptor.h"
+#include "fortran_type.h"
 
 SPECIALISED void copy_elements(const Descriptor *to, const Descriptor *from) {
   for (Index i = 0, count = element_count(to); i < count; i++) copy_element(to, i, from, i);
@@ -11,15 +11,25 @@ SPECIALISED bool shapes_differ(const Descriptor *to, const Descriptor *from) {
   return differ;
 }
 
-SPECIALISED void assign(Descriptor *to, const Descriptor *from, bool may_change_length) {
-  require_plain_elements(to);
-  require_plain_elements(from);
+typedef enum {
+  KEEPS_TYPE,
+  // The left side takes the right side's length, or its dynamic type.
+  TAKES_LENGTH,
+  TAKES_TYPE,
+  // The same, where the left side is a temporary, whose contents are undefined.
+  IS_FRESH,
+} Manner;
+
+SPECIALISED void assign(Descriptor *to, const Descriptor *from, Manner manner) {
+  // Either side may be the one whose type the optimiser can see.
+  const DerivedType *old = from->type == DERIVED || manner == TAKES_TYPE ? derived_type(to) : NULL;
   bool is_allocatable = to->attribute == ALLOCATABLE;
-  size_t bytes = from->element_bytes;
-  bool lengths_differ = to->element_bytes != bytes;
-  if (lengths_differ && !(is_allocatable && may_change_length && to->type == CHARACTER))
-    stop("Fortran assignment between characters of different lengths or between dynamic types is not supported");
-  bool reallocates = is_allocatable && (!to->base || lengths_differ || shapes_differ(to, from));
+  bool takes_type = is_allocatable && (manner >= TAKES_TYPE || (manner == TAKES_LENGTH && is_character(from)));
+  const DerivedType *type = manner == TAKES_TYPE || (old && takes_type) ? derived_type(from) : old;
+  int code = from->type;
+  size_t bytes = takes_type || (code != DERIVED && code != CHARACTER) ? from->element_bytes : to->element_bytes;
+  bool types_differ = bytes != to->element_bytes || type != old || (takes_type && to->type != from->type);
+  bool reallocates = is_allocatable && (!to->base || types_differ || shapes_differ(to, from));
   if (from->rank && !reallocates && element_count(to) != element_count(from))
     stop("the two sides of a Fortran assignment differ in size");
   if (!from->rank && to->rank && !to->base && is_allocatable)
@@ -28,35 +38,42 @@ SPECIALISED void assign(Descriptor *to, const Descriptor *from, bool may_change_
   // The two sides may overlap, so the values pass through new memory, which a reallocation keeps.
   Index count = element_count(from->rank ? from : to);
   char *values = allocate_or_stop(count * bytes);
-  for (Index i = 0; i < count; i++) __builtin_memcpy(values + i * bytes, element(from, i), bytes);
+  for (Index i = 0; i < count; i++) copy_value(values + i * bytes, bytes, from, i);
+  if (type && !type->needs_no_destruction)
+    for (Index i = 0; i < count; i++) FOR_TYPE(copy_parts)(type, values + i * bytes);
+
+  bool is_defined = manner != IS_FRESH && type && !type->has_no_defined_assignment;
+  if (to->base && manner != IS_FRESH) {
+    finalize_elements(to, old);
+    if (reallocates || !is_defined) free_parts_of_elements(to, old);
+  }
   if (reallocates) {
     free(to->base);
-    to->base = values;
-    to->element_bytes = bytes;
+    if (takes_type) copy_dynamic_type(to, from);
     copy_bounds(to, from);
-    lay_out(to);
-  } else {
-    for (Index i = 0; i < count; i++) __builtin_memcpy(element(to, i), values + i * bytes, bytes);
-    free(values);
+    size_t size = lay_out(to);
+    to->base = is_defined ? allocate_or_stop(size) : values;
+    if (!is_defined) return;
+    initialize_elements(to, type);
   }
+  for (Index i = 0; i < count; i++) {
+    if (!is_defined) copy_bytes(element(to, i), values + i * bytes, bytes, code);
+    else FOR_TYPE(assign_parts)(type, element(to, i), values + i * bytes), FOR_TYPE(free_parts)(type, values + i * bytes);
+  }
+  free(values);
 }
 
-void FORTRAN(Assign)(Descriptor *to, const Descriptor *from, POSITION) { assign(to, from, true); }
-void FORTRAN(AssignTemporary)(Descriptor *to, const Descriptor *from, POSITION) { assign(to, from, true); }
+void FORTRAN(Assign)(Descriptor *to, const Descriptor *from, POSITION) { assign(to, from, TAKES_LENGTH); }
+void FORTRAN(AssignTemporary)(Descriptor *to, const Descriptor *from, POSITION) { assign(to, from, IS_FRESH); }
+void FORTRAN(AssignPolymorphic)(Descriptor *to, const Descriptor *from, POSITION) { assign(to, from, TAKES_TYPE); }
 
 void FORTRAN(AssignExplicitLengthCharacter)(Descriptor *to, const Descriptor *from, POSITION) {
-  assign(to, from, false);
+  assign(to, from, KEEPS_TYPE);
 }
 
 // Makes `copy`, whose descriptor may hold anything, a contiguous copy of `original`.
 SPECIALISED void duplicate(Descriptor *copy, const Descriptor *original) {
-  copy->element_bytes = original->element_bytes;
-  copy->version = original->version;
-  copy->rank = original->rank;
-  copy->type = original->type;
-  copy->attribute = ALLOCATABLE;
-  copy->flags = original->type == DERIVED ? original->flags & HAS_ADDENDUM : 0;
-  if (copy->flags) *derived_type_slot(copy) = derived_type(original);
+  describe_like(copy, original, ALLOCATABLE);
   copy_bounds(copy, original);
   allocate_elements(copy);
   copy_elements(copy, original);
@@ -65,10 +82,7 @@ SPECIALISED void duplicate(Descriptor *copy, const Descriptor *original) {
 void FORTRAN(ShallowCopy)(Descriptor *copy, const Descriptor *original, POSITION) { duplicate(copy, original); }
 void FORTRAN(ShallowCopyDirect)(const Descriptor *to, const Descriptor *from, POSITION) { copy_elements(to, from); }
 
-void FORTRAN(CopyInAssign)(Descriptor *temporary, const Descriptor *variable, POSITION) {
-  require_plain_elements(variable);
-  duplicate(temporary, variable);
-}
+void FORTRAN(CopyInAssign)(Descriptor *temporary, const Descriptor *variable, POSITION) { duplicate(temporary, variable); }
 
 void FORTRAN(CopyOutAssign)(const Descriptor *variable, Descriptor *temporary, POSITION) {
   if (variable) copy_elements(variable, temporary);
@@ -101,7 +115,6 @@ typedef struct {
 
 void FORTRAN(InitArrayConstructorVector)(Constructor *constructor, Descriptor *array, bool takes_length_from_values,
                                          POSITION) {
-  require_plain_elements(array);
   constructor->array = array;
   constructor->length = 0;
   constructor->capacity = array->base ? array->dimension[0].extent : 0;
@@ -130,13 +143,79 @@ SPECIALISED Index extend(Constructor *constructor, Index count) {
 void FORTRAN(PushArrayConstructorValue)(Constructor *constructor, const Descriptor *values) {
   Descriptor *array = constructor->array;
   if (constructor->takes_length_from_values && !array->base) array->element_bytes = values->element_bytes;
-  if (array->element_bytes != values->element_bytes)
-    stop("a Fortran array constructor with characters of different lengths is not supported");
+  const DerivedType *type = derived_type(values);
   Index count = element_count(values), start = extend(constructor, count);
-  for (Index i = 0; i < count; i++) copy_element(array, start + i, values, i);
+  for (Index i = 0; i < count; i++) {
+    copy_value(element(array, start + i), array->element_bytes, values, i);
+    if (type && !type->needs_no_destruction) FOR_TYPE(copy_parts)(type, element(array, start + i));
+  }
 }
 
 void FORTRAN(PushArrayConstructorSimpleScalar)(Constructor *constructor, const void *value) {
   Index place = extend(constructor, 1);
   __builtin_memcpy(element(constructor->array, place), value, constructor->array->element_bytes);
+}
+
+// What FORALL and WHERE save before they assign: copies of values, or only descriptors.
+typedef struct {
+  Descriptor **entries;
+  Index count, capacity;
+} Stack;
+
+enum { LARGEST_DESCRIPTOR = sizeof(Descriptor) + MAX_RANK * sizeof(Dimension) + 2 * sizeof(void *) };
+
+SPECIALISED Stack *new_stack(void) {
+  Stack *stack = allocate_or_stop(sizeof *stack);
+  *stack = (Stack){NULL, 0, 0};
+  return stack;
+}
+
+SPECIALISED Descriptor *push(Stack *stack) {
+  if (stack->count == stack->capacity) {
+    Descriptor **larger = allocate_or_stop((stack->capacity = 2 * stack->count + 8) * sizeof *larger);
+    for (Index i = 0; i < stack->count; i++) larger[i] = stack->entries[i];
+    free(stack->entries);
+    stack->entries = larger;
+  }
+  return stack->entries[stack->count++] = allocate_or_stop(LARGEST_DESCRIPTOR);
+}
+
+SPECIALISED void describe_entry(Descriptor *to, const Descriptor *from) {
+  describe_like(to, from, from->attribute);
+  copy_layout(to, from);
+}
+
+SPECIALISED void destroy_stack(Stack *stack, bool owns_values) {
+  for (Index i = 0; i < stack->count; i++) {
+    if (owns_values) free(stack->entries[i]->base);
+    free(stack->entries[i]);
+  }
+  free(stack->entries);
+  free(stack);
+}
+
+void *FORTRAN(CreateValueStack)(POSITION) { return new_stack(); }
+void *FORTRAN(CreateDescriptorStack)(POSITION) { return new_stack(); }
+void FORTRAN(PushDescriptor)(Stack *stack, const Descriptor *value) { describe_entry(push(stack), value); }
+void FORTRAN(ValueAt)(Stack *stack, uint64_t i, Descriptor *value) { describe_entry(value, stack->entries[i]); }
+void FORTRAN(DescriptorAt)(Stack *stack, uint64_t i, Descriptor *value) { describe_entry(value, stack->entries[i]); }
+void FORTRAN(DestroyValueStack)(Stack *stack) { destroy_stack(stack, true); }
+void FORTRAN(DestroyDescriptorStack)(Stack *stack) { destroy_stack(stack, false); }
+
+void FORTRAN(PushValue)(Stack *stack, const Descriptor *value) {
+  const DerivedType *type = derived_type(value);
+  __adjoin_refuse_if(type && !type->needs_no_destruction, "FORALL saves a Fortran type with allocatable components");
+  duplicate(push(stack), value);
+}
+
+void FORTRAN(CopyAndUpdateDescriptor)(Descriptor *to, const Descriptor *from, const DerivedType *new_type,
+                                      signed char attribute, int lower_bounds) {
+  enum { KEPT, ONES };
+  describe_like(to, from, attribute);
+  copy_layout(to, from);
+  if (new_type) {
+    to->flags |= HAS_ADDENDUM, to->type = DERIVED, to->element_bytes = new_type->bytes;
+    *derived_type_slot(to) = new_type;
+  }
+  if (lower_bounds != KEPT) FOR_EACH_DIMENSION (d, from) to->dimension[d].lower_bound = lower_bounds == ONES;
 }

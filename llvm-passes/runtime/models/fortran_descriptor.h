@@ -30,52 +30,12 @@ typedef struct {
 } Descriptor;
 
 enum { INTEGER1 = 7, INTEGER2, INTEGER4, INTEGER8, REAL4 = 27, REAL8, COMPLEX4 = 34, COMPLEX8 };
-enum { CHARACTER = 40, DERIVED = 42 };
+enum { CHARACTER = 40, DERIVED = 42, ANY_TYPE = -1 };
 enum { POINTER = 1, ALLOCATABLE = 2 };
 enum { HAS_ADDENDUM = 1, DESCRIPTOR_VERSION = 20240719 };
 
-// The compiler's tables for a derived type, as its module __fortran_type_info lays them out. Arrays of char
-// stand for fields that no model reads.
+// See fortran_type.h.
 typedef struct DerivedType DerivedType;
-
-typedef struct {
-  unsigned char genre;
-  int64_t value;
-} TypeValue;
-
-typedef struct {
-  char name[24];
-  unsigned char genre, category, kind, rank;
-  size_t offset;
-  TypeValue character_length;
-  const DerivedType *derived_type;
-  char length_parameters[96];
-  const TypeValue *bounds;
-  char bounds_descriptor[80];
-  const void *initial_value;
-} Component;
-
-typedef struct {
-  char name[24];
-  size_t offset;
-  void *initial_target;
-} ProcedurePointer;
-
-struct DerivedType {
-  char bindings_and_name[88];
-  size_t bytes;
-  char type_parameters[136];
-  const Component *components;
-  char component_descriptor[24];
-  Index component_count;
-  char rest_of_component_descriptor[24];
-  const ProcedurePointer *procedure_pointers;
-  char procedure_pointer_descriptor[24];
-  Index procedure_pointer_count;
-  char special_procedures[92];
-  bool has_parent, needs_no_initialization, needs_no_destruction, needs_no_finalization, has_no_defined_assignment;
-};
-_Static_assert(sizeof(Component) == 256 && sizeof(DerivedType) == 440, "the layout of flang 22");
 
 // Unrolled, so that each field of a descriptor is read at a constant offset, and the memory analysis can tell
 // the base address from the bounds.
@@ -84,11 +44,11 @@ enum { MAX_RANK = 7 };
   _Pragma("clang loop unroll(full)") for (int d = 0; d < MAX_RANK; d++) if (d < (array)->rank)
 
 SPECIALISED void require_modelled_rank(const Descriptor *array) {
-  if (array->rank > MAX_RANK) stop("Fortran arrays of rank above 7 are not supported");
+  __adjoin_refuse_if(array->rank > MAX_RANK, "a Fortran array of rank above 7 is handed to flang's runtime");
 }
 
 static inline Index element_count(const Descriptor *array) {
-  require_modelled_rank(array);
+  if (array->rank > MAX_RANK) stop("a Fortran array of rank above 7 is handed to flang's runtime");
   Index count = 1;
   FOR_EACH_DIMENSION (d, array) count *= array->dimension[d].extent;
   return count;
@@ -107,8 +67,20 @@ static inline Index byte_offset(const Descriptor *array, Index place) {
 
 SPECIALISED char *element(const Descriptor *array, Index place) { return array->base + byte_offset(array, place); }
 
+// Reals that are known to be such are copied as reals, so that nothing else is thought to be in the caller's arrays.
+SPECIALISED void copy_bytes(char *to, const char *from, size_t bytes, int type) {
+  if (!__adjoin_is_known(type)) __builtin_memcpy(to, from, bytes);
+  else if (type == REAL8) *(double *)to = *(const double *)from;
+  else if (type == REAL4) *(float *)to = *(const float *)from;
+  else if (type == COMPLEX8) *(double _Complex *)to = *(const double _Complex *)from;
+  else if (type == COMPLEX4) *(float _Complex *)to = *(const float _Complex *)from;
+  else __builtin_memcpy(to, from, bytes);
+}
+
 SPECIALISED void copy_element(const Descriptor *to, Index to_place, const Descriptor *from, Index from_place) {
-  __builtin_memcpy(element(to, to_place), element(from, from_place), from->element_bytes);
+  char *target = element(to, to_place), *source = element(from, from_place);
+  if (__adjoin_is_known(to->type)) copy_bytes(target, source, from->element_bytes, to->type);
+  else copy_bytes(target, source, from->element_bytes, from->type);
 }
 
 static inline Index integer_element(const Descriptor *array, Index place) {
@@ -170,11 +142,40 @@ SPECIALISED const DerivedType *derived_type(const Descriptor *array) {
   return array->type == DERIVED && array->flags & HAS_ADDENDUM ? *derived_type_slot(array) : NULL;
 }
 
-// Stops unless copying the bytes of an element copies it, and freeing them destroys it.
-SPECIALISED void require_plain_elements(const Descriptor *array) {
-  const DerivedType *type = derived_type(array);
-  if (type && !(type->needs_no_destruction && type->needs_no_finalization && type->has_no_defined_assignment))
-    stop(
-        "a Fortran derived type with allocatable components, a final procedure or a defined assignment cannot be "
-        "copied or allocated as a whole; work on its components instead");
+SPECIALISED bool is_character(const Descriptor *array) { return array->type == CHARACTER; }
+
+// Text is cut, or filled with blanks.
+SPECIALISED void copy_value(char *to, size_t bytes, const Descriptor *from, Index place) {
+  size_t given = is_character(from) && from->element_bytes < bytes ? from->element_bytes : bytes;
+  copy_bytes(to, element(from, place), given, from->type);
+  if (is_character(from)) __builtin_memset(to + given, ' ', bytes - given);
 }
+
+SPECIALISED void copy_dynamic_type(Descriptor *to, const Descriptor *from) {
+  to->element_bytes = from->element_bytes;
+  to->type = from->type;
+  if (to->flags & HAS_ADDENDUM) *derived_type_slot(to) = derived_type(from);
+}
+
+// Makes `to`, which may hold anything, describe the type and the rank of `from`.
+SPECIALISED void describe_like(Descriptor *to, const Descriptor *from, unsigned char attribute) {
+  to->version = from->version;
+  to->rank = from->rank;
+  to->attribute = attribute;
+  to->flags = from->type == DERIVED ? from->flags & HAS_ADDENDUM : 0;
+  copy_dynamic_type(to, from);
+}
+
+SPECIALISED void copy_layout(Descriptor *to, const Descriptor *from) {
+  require_modelled_rank(from);
+  to->base = from->base;
+  FOR_EACH_DIMENSION (d, from) to->dimension[d] = from->dimension[d];
+}
+
+// Element `place` of an array of numbers of any type.
+#define NUMBER_AT(Type, array, place)                                        \
+  ((array)->type == REAL8      ? (Type) * (double *)element(array, place)    \
+   : (array)->type == REAL4    ? (Type) * (float *)element(array, place)     \
+   : (array)->type == COMPLEX8 ? (Type) * (double _Complex *)element(array, place) \
+   : (array)->type == COMPLEX4 ? (Type) * (float _Complex *)element(array, place)  \
+                               : (Type)integer_element(array, place))

@@ -1,46 +1,45 @@
 // flang's runtime: DOT_PRODUCT and MATMUL.
 #include "fortran_descriptor.h"
 
+typedef int32_t Integer4;
+typedef int64_t Integer8;
 typedef float Real4;
 typedef double Real8;
 typedef float _Complex Complex4;
 typedef double _Complex Complex8;
-
-#define VECTOR_AT(Type, vector, i) (*(const Type *)(vector->base + i * vector->dimension[0].byte_stride))
 
 SPECIALISED Index common_length(const Descriptor *x, const Descriptor *y) {
   if (x->dimension[0].extent != y->dimension[0].extent) stop("the arguments of DOT_PRODUCT differ in size");
   return x->dimension[0].extent;
 }
 
-// One entry point serves every pair of types with the same result type. Reading each memory as several types
-// would hide its real one from the analysis, so the operands must agree.
-#define DOT_PRODUCT(Type, code, conjugate)                                                      \
-  if (x->type != code || y->type != code)                                                       \
-    stop("DOT_PRODUCT of two different types or kinds is not supported; convert one argument"); \
-  Type sum = 0;                                                                                 \
-  for (Index i = 0, length = common_length(x, y); i < length; i++)                              \
-    sum += conjugate(VECTOR_AT(Type, x, i)) * VECTOR_AT(Type, y, i);
+// One entry point serves every pair of types with the same result type.
+#define DOT_PRODUCT(Type, conjugate)                               \
+  Type sum = 0;                                                    \
+  for (Index i = 0, length = common_length(x, y); i < length; i++) { \
+    Type left = NUMBER_AT(Type, x, i), right = NUMBER_AT(Type, y, i); \
+    sum += conjugate(left) * right;                                \
+  }
 
 float FORTRAN(DotProductReal4)(const Descriptor *x, const Descriptor *y, POSITION) {
-  DOT_PRODUCT(Real4, REAL4, )
+  DOT_PRODUCT(Real4, )
   return sum;
 }
 
 double FORTRAN(DotProductReal8)(const Descriptor *x, const Descriptor *y, POSITION) {
-  DOT_PRODUCT(Real8, REAL8, )
+  DOT_PRODUCT(Real8, )
   return sum;
 }
 
 #define CONJUGATE(z) __builtin_complex(__real__ z, -__imag__ z)
 
 void FORTRAN(CppDotProductComplex4)(Complex4 *result, const Descriptor *x, const Descriptor *y, POSITION) {
-  DOT_PRODUCT(Complex4, COMPLEX4, CONJUGATE)
+  DOT_PRODUCT(Complex4, CONJUGATE)
   *result = sum;
 }
 
 void FORTRAN(CppDotProductComplex8)(Complex8 *result, const Descriptor *x, const Descriptor *y, POSITION) {
-  DOT_PRODUCT(Complex8, COMPLEX8, CONJUGATE)
+  DOT_PRODUCT(Complex8, CONJUGATE)
   *result = sum;
 }
 
@@ -86,11 +85,17 @@ SPECIALISED void allocate_product(Descriptor *result, Operand left, Operand righ
 #define MATMUL(Left, Right, Result) \
   MATRIX_PRODUCT(Matmul, 1, Left, Right, Result) MATRIX_PRODUCT(MatmulTranspose, 0, Left, Right, Result)
 
-MATMUL(Real4, Real4, Real4)
-MATMUL(Real4, Real8, Real8)
-MATMUL(Real8, Real4, Real8)
-MATMUL(Real8, Real8, Real8)
-MATMUL(Complex4, Complex4, Complex4)
-MATMUL(Complex8, Complex8, Complex8)
-MATMUL(Real8, Complex8, Complex8)
-MATMUL(Complex8, Real8, Complex8)
+#define EITHER_WAY(Left, Right, Result) MATMUL(Left, Right, Result) MATMUL(Right, Left, Result)
+#define WITH_ITSELF_AND_INTEGERS(Type) \
+  MATMUL(Type, Type, Type) EITHER_WAY(Type, Integer4, Type) EITHER_WAY(Type, Integer8, Type)
+
+WITH_ITSELF_AND_INTEGERS(Real4)
+WITH_ITSELF_AND_INTEGERS(Real8)
+WITH_ITSELF_AND_INTEGERS(Complex4)
+WITH_ITSELF_AND_INTEGERS(Complex8)
+EITHER_WAY(Real4, Real8, Real8)
+EITHER_WAY(Real4, Complex4, Complex4)
+EITHER_WAY(Real4, Complex8, Complex8)
+EITHER_WAY(Real8, Complex4, Complex8)
+EITHER_WAY(Real8, Complex8, Complex8)
+EITHER_WAY(Complex4, Complex8, Complex8)

@@ -16,7 +16,7 @@ void AUGMENTED(fortran_draw)(void) {}
 void REVERSE(fortran_draw)(void) {}
 
 void FORTRAN(RandomNumber)(const Descriptor *harvest, POSITION) {
-  if (harvest->type != REAL4 && harvest->type != REAL8) stop("RANDOM_NUMBER is supported for kinds 4 and 8");
+  __adjoin_refuse_if(harvest->type != REAL4 && harvest->type != REAL8, "RANDOM_NUMBER takes a kind other than 4 or 8");
   for (Index i = 0, count = element_count(harvest); i < count; i++) {
     double drawn = CALL_RULED(fortran_draw)(harvest->type, harvest->element_bytes);
     if (harvest->type == REAL4) *(float *)element(harvest, i) = (float)drawn;

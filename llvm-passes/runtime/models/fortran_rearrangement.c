@@ -1,12 +1,15 @@
 // flang's runtime: the intrinsics that move elements and compute nothing. Compiled code passes each an
 // unallocated result of the right type and rank.
-#include "fortran_descriptor.h"
+#include "fortran_type.h"
 
 SPECIALISED void allocate_result(Descriptor *result, const Descriptor *source) {
-  require_plain_elements(source);
   result->element_bytes = source->element_bytes;
+  if (result->flags & HAS_ADDENDUM) copy_dynamic_type(result, source);
   allocate_elements(result);
 }
+
+// The result's type is more often one that the optimiser can see.
+SPECIALISED void finish(const Descriptor *result) { copy_parts_of_elements(result, derived_type(result)); }
 
 SPECIALISED void copy_shape(Descriptor *result, const Descriptor *source) {
   FOR_EACH_DIMENSION (d, source) set_bounds(result, d, 1, source->dimension[d].extent);
@@ -19,6 +22,7 @@ void FORTRAN(Transpose)(Descriptor *result, const Descriptor *matrix, POSITION) 
   allocate_result(result, matrix);
   for (Index i = 0; i < rows; i++)
     for (Index j = 0; j < columns; j++) copy_element(result, j + i * columns, matrix, i + j * rows);
+  finish(result);
 }
 
 // The place in `result` of its element number `n`, when subscripts vary in the given order.
@@ -44,6 +48,7 @@ void FORTRAN(Reshape)(Descriptor *result, const Descriptor *source, const Descri
     if (pad && n >= available) copy_element(result, place, pad, (n - available) % padding);
     else copy_element(result, place, source, n);
   }
+  finish(result);
 }
 
 void FORTRAN(Spread)(Descriptor *result, const Descriptor *source, int dim, int64_t copies, POSITION) {
@@ -53,6 +58,7 @@ void FORTRAN(Spread)(Descriptor *result, const Descriptor *source, int dim, int6
   Index stride = place_stride(source, along);
   for (Index i = 0, count = element_count(result); i < count; i++)
     copy_element(result, i, source, i % stride + i / (stride * copies) * stride);
+  finish(result);
 }
 
 // CSHIFT and EOSHIFT. Each line along `along` moves by its element of `shifts`, or by `shift` if that is null.
@@ -70,6 +76,7 @@ SPECIALISED void shift_lines(Descriptor *result, const Descriptor *source, int a
     else if (source->type == CHARACTER) __builtin_memset(element(result, i), ' ', source->element_bytes);
     else __builtin_memset(element(result, i), 0, source->element_bytes);
   }
+  finish(result);
 }
 
 void FORTRAN(Cshift)(Descriptor *result, const Descriptor *source, const Descriptor *shifts, int dim, POSITION) {
@@ -92,12 +99,13 @@ void FORTRAN(EoshiftVector)(Descriptor *result, const Descriptor *source, int64_
 
 // TRANSFER to an array of `count` elements, or to a scalar. Bytes past the source's end are left as they come.
 SPECIALISED void transfer(Descriptor *result, const Descriptor *source, const Descriptor *mold, Index count) {
-  require_plain_elements(source);
   FOR_EACH_DIMENSION (d, result) set_bounds(result, d, 1, count);
   allocate_result(result, mold);
   size_t room = element_count(result) * result->element_bytes, step = source->element_bytes;
-  for (size_t i = 0, given = element_count(source); i < given && i * step < room; i++)
-    __builtin_memcpy(result->base + i * step, element(source, i), room - i * step < step ? room - i * step : step);
+  size_t given = element_count(source), whole = step && room / step < given ? room / step : given;
+  for (size_t i = 0; i < whole; i++) copy_bytes(result->base + i * step, element(source, i), step, source->type);
+  if (result->element_bytes % (step | !step) && whole < given)
+    __builtin_memcpy(result->base + whole * step, element(source, whole), room - whole * step);
 }
 
 void FORTRAN(Transfer)(Descriptor *result, const Descriptor *source, const Descriptor *mold, POSITION) {
@@ -121,6 +129,7 @@ void FORTRAN(Pack)(Descriptor *result, const Descriptor *source, const Descripto
     if (is_selected(mask, i)) copy_element(result, filled++, source, i);
   if (vector)
     for (; filled < length; filled++) copy_element(result, filled, vector, filled);
+  finish(result);
 }
 
 void FORTRAN(Unpack)(Descriptor *result, const Descriptor *vector, const Descriptor *mask, const Descriptor *field,
@@ -132,4 +141,5 @@ void FORTRAN(Unpack)(Descriptor *result, const Descriptor *vector, const Descrip
     else if (taken < vector->dimension[0].extent) copy_element(result, i, vector, taken++);
     else stop("UNPACK has a VECTOR= that is too short");
   }
+  finish(result);
 }

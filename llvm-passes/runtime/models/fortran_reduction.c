@@ -1,4 +1,4 @@
-// flang's runtime: reductions and matrix products. Sums are plain, where the real ones are compensated, so the
+// flang's runtime: reductions. Sums are plain, where the real ones are compensated, so the
 // last digits of a result may differ.
 #include <math.h>
 
@@ -104,7 +104,10 @@ ORDERED(Real8, double, -__DBL_MAX__, __DBL_MAX__)
 NORM(Real4, float, f)
 NORM(Real8, double, )
 
-#define UNSUPPORTED_TYPE "this Fortran reduction is not supported for the type and kind of its argument"
+SPECIALISED void require_usual_kind(int type) {
+  bool is_usual = type == REAL4 || type == REAL8 || type == INTEGER4 || type == INTEGER8 || type == COMPLEX4 || type == COMPLEX8;
+  __adjoin_refuse_if(!is_usual, "a Fortran reduction with DIM= takes something else than numbers of kind 4 or 8");
+}
 
 // Reductions of a whole array.
 
@@ -168,8 +171,9 @@ SPECIALISED Index allocate_reduced(Descriptor *result, const Descriptor *array, 
 
 // The result's type is the array's, and is more often a constant that the optimiser can see.
 #define REDUCE_ALONG(cases)                           \
+  require_usual_kind(result->type);                   \
   Index count = allocate_reduced(result, array, dim); \
-  switch (result->type) { cases default : stop(UNSUPPORTED_TYPE); }
+  switch (result->type) { cases }
 #define ALONG Descriptor *result, const Descriptor *array, int dim, POSITION
 
 void FORTRAN(SumDim)(ALONG, const Descriptor *mask) { REDUCE_ALONG(ARITHMETIC_CASES(sum)) }
@@ -181,6 +185,45 @@ void FORTRAN(Norm2Dim)(ALONG) {
   const Descriptor *mask = NULL;
   REDUCE_ALONG(REAL_CASES(norm2))
 }
+
+// REDUCE, whose operation takes addresses or values.
+
+#define BY_ADDRESS(Type, operation, a, b) ((Type(*)(const Type *, const Type *))operation)(&a, &b)
+#define BY_VALUE(Type, operation, a, b) ((Type(*)(Type, Type))operation)(a, b)
+#define OPERATION void *operation, POSITION, int dim, const Descriptor *mask, const void *identity, UNUSED bool is_ordered
+
+#define FOLD(Kind, Type, Way, APPLY)                                                                   \
+  SPECIALISED Type fold##Kind##Way(Line line, void *operation, const Type *identity) {                 \
+    Type total = 0;                                                                                    \
+    bool has_begun = false;                                                                            \
+    FOR_EACH_SELECTED (i, line) {                                                                      \
+      Type next = ON_LINE(Type, line, i);                                                              \
+      total = has_begun ? APPLY(Type, operation, total, next) : next;                                  \
+      has_begun = true;                                                                                \
+    }                                                                                                  \
+    if (!has_begun && !identity) stop("REDUCE of no elements needs IDENTITY=");                        \
+    return has_begun ? total : *identity;                                                              \
+  }
+#define FOLD_ALONG(Name, Kind, Type, Way)                                                              \
+  void FORTRAN(Name##Kind##Dim##Way)(Descriptor * result, const Descriptor *array, OPERATION) {        \
+    for (Index i = 0, count = allocate_reduced(result, array, dim); i < count; i++)                    \
+      AT(Type, result, i) = fold##Kind##Way(line_along(array, mask, dim, i), operation, identity);     \
+  }
+#define REAL_REDUCE(Kind, Type, Way, APPLY)                                                            \
+  FOLD(Kind, Type, Way, APPLY) FOLD_ALONG(Reduce, Kind, Type, Way)                                     \
+  Type FORTRAN(Reduce##Kind##Way)(const Descriptor *array, OPERATION) {                                \
+    return (void)dim, fold##Kind##Way(whole(array, mask), operation, identity);                        \
+  }
+#define COMPLEX_REDUCE(Kind, Way, APPLY)                                                               \
+  FOLD(Kind, Kind, Way, APPLY) FOLD_ALONG(CppReduce, Kind, Kind, Way)                                  \
+  void FORTRAN(CppReduce##Kind##Way)(Kind * result, const Descriptor *array, OPERATION) {              \
+    *result = ((void)dim, fold##Kind##Way(whole(array, mask), operation, identity));                   \
+  }
+#define REDUCE_OF_EACH_KIND(Way, APPLY)                                       \
+  REAL_REDUCE(Real4, float, Way, APPLY) REAL_REDUCE(Real8, double, Way, APPLY) \
+  COMPLEX_REDUCE(Complex4, Way, APPLY) COMPLEX_REDUCE(Complex8, Way, APPLY)
+REDUCE_OF_EACH_KIND(Ref, BY_ADDRESS)
+REDUCE_OF_EACH_KIND(Value, BY_VALUE)
 
 // MAXLOC and MINLOC.
 
@@ -215,14 +258,14 @@ SPECIALISED Index locate(Line line, bool largest, bool last) {
     case REAL4: return locateReal4(line, largest, last);
     case REAL8: return locateReal8(line, largest, last);
     case INTEGER4: return locateInteger4(line, largest, last);
-    case INTEGER8: return locateInteger8(line, largest, last);
-    default: stop(UNSUPPORTED_TYPE);
+    default: return locateInteger8(line, largest, last);
   }
 }
 
 #define LOCATION_ALONG(Name, largest)                                                                  \
   void FORTRAN(Name)(Descriptor * result, const Descriptor *array, UNUSED int kind, int dim, POSITION, \
                      const Descriptor *mask, bool last) {                                              \
+    require_usual_kind(array->type);                                                                   \
     for (Index i = 0, count = allocate_reduced(result, array, dim); i < count; i++)                    \
       set_integer_element(result, i, locate(line_along(array, mask, dim, i), largest, last));          \
   }

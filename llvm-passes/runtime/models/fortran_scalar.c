@@ -30,6 +30,33 @@
 REAL_INTRINSICS(4, float, f)
 REAL_INTRINSICS(8, double, )
 
+#define SPACING(kind, Type, suffix, LIMIT)                                                  \
+  Type FORTRAN(Spacing##kind)(Type x) {                                                     \
+    if (!(fabs##suffix(x) < INFINITY)) return NAN;                                          \
+    int exponent = x == 0 ? LIMIT##_MIN_EXP__ : ilogb##suffix(x) + 2 - LIMIT##_MANT_DIG__;  \
+    return scalbn##suffix(0.5, exponent < LIMIT##_MIN_EXP__ ? LIMIT##_MIN_EXP__ : exponent); \
+  }
+SPACING(4, float, f, __FLT)
+SPACING(8, double, , __DBL)
+
+float FORTRAN(RRSpacing4)(float x) { return scalbnf(fabsf(FORTRAN(Fraction4)(x)), __FLT_MANT_DIG__); }
+double FORTRAN(RRSpacing8)(double x) { return scalbn(fabs(FORTRAN(Fraction8)(x)), __DBL_MANT_DIG__); }
+
+// A run of orders. The two values that would start a recurrence are not needed.
+#define BESSEL(Name, kind, Type, function)                                                                        \
+  void FORTRAN(Name##_##kind)(Descriptor * result, int first, int last, Type x, UNUSED Type a, UNUSED Type b, POSITION) { \
+    set_bounds(result, 0, 1, (Index)last - first + 1);                                                            \
+    allocate_elements(result);                                                                                    \
+    for (int order = first; order <= last; order++) ((Type *)result->base)[order - first] = function(order, x);   \
+  }                                                                                                               \
+  void FORTRAN(Name##X0_##kind)(Descriptor * result, int first, int last, POSITION) {                             \
+    FORTRAN(Name##_##kind)(result, first, last, 0, 0, 0, file, line);                                             \
+  }
+BESSEL(BesselJn, 4, float, jnf)
+BESSEL(BesselJn, 8, double, jn)
+BESSEL(BesselYn, 4, float, ynf)
+BESSEL(BesselYn, 8, double, yn)
+
 // Far out, the product would overflow, and its slope would be a difference of near terms. Laplace's continued fraction
 // has neither fault.
 double FORTRAN(ErfcScaled8)(double x) {

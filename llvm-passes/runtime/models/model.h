@@ -20,6 +20,13 @@ __attribute__((noreturn, cold)) static inline void stop(const char *cause) {
   abort();
 }
 
+// For what a model does not support. The build fails where the engine finds the condition to hold, and otherwise the
+// program stops where it does.
+void __adjoin_refuse_if(bool condition, const char *cause);
+
+// Whether a value is a constant once the model has been inlined.
+__attribute__((const)) bool __adjoin_is_known(int value);
+
 SPECIALISED void *allocate_or_stop(size_t bytes) {
   void *memory = malloc(bytes ? bytes : 1);
   if (!memory) stop("out of memory");

@@ -149,3 +149,17 @@ pub fn moves_exponent(instruction: Value) -> bool {
         _ => false,
     }
 }
+
+/// The operand whose bits an instruction moves to the next float, as Fortran's `nearest` does.
+pub fn nudged(instruction: Value) -> Option<Value> {
+    let is_unit = |step: Value| matches!(step.as_integer(), Some(1 | -1));
+    let is_step = |step: Value| is_unit(step) || (step.op() == Op::Select && step.operands().skip(1).all(is_unit));
+    let is_float = |bits: Value| bits.op() == Op::BitCast && bits.operand(0).ty().float_kind().is_some();
+    let orders: &[_] = match instruction.op() {
+        Op::Add => &[(0, 1), (1, 0)],
+        Op::Sub => &[(0, 1)],
+        _ => &[],
+    };
+    let mut pairs = orders.iter().map(|&(bits, step)| (instruction.operand(bits), instruction.operand(step)));
+    pairs.find(|&(bits, step)| is_float(bits) && is_step(step)).map(|(bits, _)| bits)
+}

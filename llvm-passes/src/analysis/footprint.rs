@@ -76,7 +76,7 @@ impl Footprint {
         let mut activities: Vec<_> = function.parameters().into_iter().map(activity).collect();
         activities.resize(program.bodies[ROOT].function.parameters().len(), Activity::Const);
         let outside = Outside::unrelated();
-        let points_to = PointsTo::solve(&program, &steps, &activities, &outside, &IndexSet::new());
+        let points_to = PointsTo::solve(&program, &steps, &activities, &outside, &IndexSet::new(), false);
         let (graph, is_given) =
             (Graph::of(&program, &steps, &points_to), |at| points_to.origin(at).is_shadowed_by_caller());
         let evidence =

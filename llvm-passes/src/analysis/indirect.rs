@@ -28,8 +28,9 @@ pub fn callees(call: Value, points_to: &PointsTo, users_functions: &[Function]) 
     Callees { all, known, is_open }
 }
 
-/// Whether the program tests a call's pointer, as it does a hook that may be null.
+/// Whether the program tests a call's pointer, as it does a hook that may be null or a trampoline.
 pub fn is_optional(call: Value) -> bool {
     let pointer = call.called();
-    pointer.is_local() && pointer.users().iter().any(|user| user.op() == Op::ICmp && user.operand(1).is_zero())
+    let is_test = |user: &Value| user.op() == Op::ICmp && user.operand(1).is_zero();
+    (pointer.is_local() && pointer.users().iter().any(is_test)) || crate::prepare::closures::fitting(call).is_some()
 }

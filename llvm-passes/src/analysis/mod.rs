@@ -22,6 +22,7 @@ mod overlaps;
 mod points_to;
 mod print;
 mod private;
+mod reachable;
 mod records;
 mod refusals;
 mod round_trips;
@@ -59,7 +60,7 @@ use typing::Typing;
 
 use crate::ir::{Function, Op, Value};
 use crate::known::library::Effect;
-use crate::model::limits::MOST_GUARDED_TARGETS;
+use crate::model::limits::{FEWEST_PRUNED_STEPS, MOST_GUARDED_TARGETS};
 use crate::model::{Activity, Diagnostic, Element, Mode, Progress};
 use crate::prepare::{BodyId, Instances, LoopId, Program, ROOT};
 
@@ -197,7 +198,7 @@ impl Analysis {
         let mut outlines = Outlines::new(goal.mode, true);
         let (outside, mut joined) = (Rc::new(Outside::of(goal, users_functions)), IndexSet::new());
         let (mut may_share, mut may_version) = (goal.shares_instances, goal.versions_loops);
-        let mut progress = Progress::default();
+        let (mut may_prune, mut progress) = (true, Progress::default());
         loop {
             let program = instances.program()?;
             progress.check(|| {
@@ -206,8 +207,19 @@ impl Analysis {
             outlines.add_all(&program)?;
             let steps = steps_of(&program, &outlines);
             distrust_types_if_disguised(&steps);
-            let points_to = PointsTo::solve(&program, &steps, &goal.activities, &outside, &joined);
-            if resolve_calls(instances, &steps, &points_to, users_functions)? {
+            let prunes = may_prune && (steps.len() >= FEWEST_PRUNED_STEPS || instances.tests_for_tables());
+            let points_to = PointsTo::solve(&program, &steps, &goal.activities, &outside, &joined, prunes);
+            let reachable = points_to.reachable.as_ref();
+            let mut reached = steps.clone();
+            reached.retain(|step| reachable.is_none_or(|known| known.blocks.contains(&step.instruction.block())));
+            if resolve_calls(instances, &reached, &points_to, users_functions)? {
+                continue;
+            }
+            may_prune = false;
+            if let Some(reachable) = reachable.filter(|_| reached.len() < steps.len()) {
+                log::trace!("of {} instructions, {} can run", steps.len(), reached.len());
+                outlines.retain(|call| reachable.blocks.contains(&call.block()));
+                instances.prune(reachable.untaken_edges(&steps), &reachable.blocks);
                 continue;
             }
             let (mut analysis, graph, evidence) =

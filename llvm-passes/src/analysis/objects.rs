@@ -112,7 +112,7 @@ impl Targets {
         self.0.iter().map(|target| (target.object, target.at))
     }
 
-    pub fn objects(&self) -> impl Iterator<Item = ObjectId> + use<'_> {
+    pub fn objects(&self) -> impl ExactSizeIterator<Item = ObjectId> + use<'_> {
         self.0.iter().map(|target| target.object)
     }
 

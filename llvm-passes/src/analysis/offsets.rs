@@ -148,11 +148,14 @@ pub struct Cell<T> {
 }
 
 /// What is known about the bytes of one object.
-pub struct Cells<T>(Vec<Cell<T>>);
+pub struct Cells<T> {
+    cells: Vec<Cell<T>>,
+    is_merged: bool,
+}
 
 impl<T> Default for Cells<T> {
     fn default() -> Self {
-        Self(Vec::new())
+        Self { cells: Vec::new(), is_merged: false }
     }
 }
 
@@ -160,28 +163,49 @@ impl<T: Fact> Cells<T> {
     const MOVES_BEFORE_WIDENING: u8 = 48;
 
     pub fn iter(&self) -> impl Iterator<Item = &Cell<T>> {
-        self.0.iter()
+        self.cells.iter()
     }
 
     pub fn overlapping(&self, span: Span) -> impl Iterator<Item = &Cell<T>> {
-        self.0.iter().filter(move |cell| cell.span.overlaps(span))
+        self.cells.iter().filter(move |cell| cell.span.overlaps(span))
     }
 
     pub fn retain(&mut self, keep: impl FnMut(&mut Cell<T>) -> bool) {
-        self.0.retain_mut(keep);
+        self.cells.retain_mut(keep);
+    }
+
+    /// Makes one cell of all of them, which holds for every byte and takes all later facts. Says whether that added
+    /// anything.
+    pub fn add_everywhere(&mut self, fact: &T) -> bool {
+        if let [only] = &mut self.cells[..]
+            && self.is_merged
+        {
+            return only.fact.absorb(fact);
+        }
+        let mut fact = fact.clone();
+        for cell in self.cells.drain(..) {
+            fact.absorb(&cell.fact);
+        }
+        self.cells.push(Cell { span: Span { at: Offsets::ANY, size: 8 }, fact, moves: 0 });
+        self.is_merged = true;
+        true
     }
 
     /// Says whether anything was added.
     pub fn add(&mut self, span: Span, fact: &T) -> bool {
+        if self.is_merged {
+            return self.add_everywhere(fact);
+        }
         if self
-            .0
+            .cells
             .iter()
             .any(|cell| cell.span.size == span.size && cell.span.at.covers(span.at) && cell.fact.includes(fact))
         {
             return false;
         }
-        let is_full = self.0.len() >= MOST_CELLS;
-        let alike = self.0.iter_mut().filter(|cell| cell.span.size == span.size && (T::BLENDS || cell.fact == *fact));
+        let is_full = self.cells.len() >= MOST_CELLS;
+        let alike =
+            self.cells.iter_mut().filter(|cell| cell.span.size == span.size && (T::BLENDS || cell.fact == *fact));
         let distance = |cell: &Cell<T>| (cell.span.at.low - span.at.low).max(span.at.high - cell.span.at.high).max(0);
         match alike
             .filter(|cell| is_full || cell.span == span)
@@ -194,7 +218,7 @@ impl<T: Fact> Cells<T> {
                     if cell.moves > Self::MOVES_BEFORE_WIDENING { at.widen(span.at) } else { at.join(span.at) };
                 cell.fact.absorb(fact);
             }
-            None => self.0.push(Cell { span, fact: fact.clone(), moves: 0 }),
+            None => self.cells.push(Cell { span, fact: fact.clone(), moves: 0 }),
         }
         true
     }

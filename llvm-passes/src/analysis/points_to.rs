@@ -13,6 +13,7 @@ use super::objects::{Access, EXCEPTION, ObjectId, Origin, SCRAMBLED, TOKENS, Tar
 use super::offsets::{Cells, Fact, Offsets, Span, UNBOUNDED};
 use super::outside::Outside;
 use super::overlaps::Overlap;
+use super::reachable::Reachable;
 use super::solver;
 use super::summary::Summary;
 use crate::ir::{Builder, Function, Module, Op, Value};
@@ -49,6 +50,8 @@ pub struct PointsTo {
     pub(super) rebuilt: IndexSet<Value>,
     summaries: FxHashMap<Value, Summary>,
     conducts: FxHashMap<Function, Conduct>,
+    /// If there is one, the facts are only of the blocks that it holds.
+    pub(super) reachable: Option<Reachable>,
 }
 
 /// A live instruction.
@@ -90,10 +93,13 @@ impl PointsTo {
         activities: &[Activity],
         outside: &Outside,
         joined: &IndexSet<Overlap>,
+        prunes: bool,
     ) -> Self {
         let (objects, targets, by_origin, children, rebuilt, summaries, conducts) = Default::default();
         let (module, world) = (program.module, Targets::one(WORLD, Offsets::ANY));
-        let mut facts = Self { module, objects, targets, by_origin, children, world, rebuilt, summaries, conducts };
+        let reachable = prunes.then(|| Reachable::among(steps));
+        let mut facts =
+            Self { module, objects, targets, by_origin, children, world, rebuilt, summaries, conducts, reachable };
         assert_eq!([Origin::World, Origin::Exception].map(|origin| facts.object(origin, None)), [WORLD, EXCEPTION]);
         assert_eq!(TOKENS.map(|_| facts.add_object(Origin::Token, None)), TOKENS);
         let parameters = program.bodies[ROOT].function.parameters();

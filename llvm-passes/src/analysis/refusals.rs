@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashSet;
 
-use super::action::{inputs, moves_exponent, picks_integer};
+use super::action::{inputs, moves_exponent, nudged, picks_integer};
 use super::{Action, Analysis, Channels, WORLD};
 use crate::ir::{Function, Op, Value, shortened};
 use crate::known::library::Effect;
 use crate::known::library::text::reads_floats_in;
-use crate::model::{Diagnostic, Kind};
+use crate::model::{Diagnostic, IN_SIGHT, Kind};
+use crate::runtime::REFUSE_IF;
 
 pub fn untyped_copy() -> Diagnostic {
     let cause = "bytes are copied between arguments with shadows, and nothing says whether they are floats";
@@ -34,11 +35,7 @@ pub fn unseen_code(instruction: Value) -> Diagnostic {
     }
     let Some(callee) = instruction.callee() else {
         let cause = "active data reaches a call through a pointer, and no function that it could call has a body here";
-        return Diagnostic::new(
-            Kind::MissingBody,
-            cause,
-            "define the function in this file, or compile and link with -flto",
-        );
+        return Diagnostic::new(Kind::MissingBody, cause, format!("define the function {IN_SIGHT}"));
     };
     if let Some(refusal) = super::threads::unseen_threads(callee) {
         return refusal;
@@ -53,7 +50,7 @@ pub fn unseen_code(instruction: Value) -> Diagnostic {
         )
     } else if callee.has_body() && callee.is_interposable() {
         let cause = format!("active data reaches `{name}`, whose body the linker may replace");
-        Diagnostic::new(Kind::MissingBody, cause, "do not make it weak, or compile and link with -flto")
+        Diagnostic::new(Kind::MissingBody, cause, format!("define it, and not as weak, {IN_SIGHT}"))
     } else if callee.has_body() {
         Diagnostic::unsupported(
             format!("the call of `{name}` does not match its definition"),
@@ -63,7 +60,7 @@ pub fn unseen_code(instruction: Value) -> Diagnostic {
         let cause = format!("active data reaches `{routine}` of flang's runtime, which has no derivative");
         Diagnostic::new(Kind::MissingBody, cause, "write that intrinsic or statement with loops and arithmetic")
     } else {
-        let fix = "define it in this file, or compile and link with -flto; if it has no derivative, use __adjoin_call_inactive";
+        let fix = format!("define it {IN_SIGHT}; if it has no derivative, use __adjoin_call_inactive");
         Diagnostic::new(Kind::MissingBody, format!("active data reaches `{name}`, which has no body here"), fix)
     }
 }
@@ -105,13 +102,17 @@ impl Analysis {
             };
             let refusal = match step.action {
                 Action::Ruled if let Some(refusal) = self.unservable(at) => refusal,
+                Action::Library(Effect::Inspect) if at.callee_name() == REFUSE_IF && at.operand(0).is_constant() => {
+                    let cause = at.operand(1).as_text().unwrap_or_default();
+                    Diagnostic::unsupported(cause, "write that intrinsic or statement with loops and arithmetic")
+                }
                 Action::Unruled if is_active => unseen_code(at),
                 Action::Unruled
                     if at.ty().is_aggregate() && inputs(at).into_iter().any(|value| self.is_varied(value)) =>
                 {
                     unseen_code(at)
                 }
-                Action::Scramble if picks_integer(at) || moves_exponent(at) => continue,
+                Action::Scramble if picks_integer(at) || moves_exponent(at) || nudged(at).is_some() => continue,
                 Action::Scramble if is_active && inputs(at).into_iter().any(is_active_float) => {
                     Diagnostic::unsupported(
                         "integer arithmetic on the bits of an active float is turned back into a float",

@@ -16,8 +16,8 @@ use super::vtables::vtable_slot;
 use crate::ir::{ModRef, Op, Value};
 use crate::known::library::{END_CATCH, Effect};
 use crate::model::Progress;
-use crate::model::limits::LARGEST_ITEMISED_COPY;
-use crate::prepare::{BodyId, IS_FLOAT, Program, WAS_FLOAT};
+use crate::model::limits::{LARGEST_ITEMISED_COPY, MOST_PRECISE_TARGETS, PRECISE_WORK_PER_STEP, SPARE_PRECISE_WORK};
+use crate::prepare::{BodyId, IS_FLOAT, Program, ROOT, WAS_FLOAT};
 
 const WORD: u64 = 8;
 /// The bits above these are no part of an address, and may hold a tag.
@@ -39,7 +39,7 @@ pub struct Solver<'a> {
     watchers: FxHashMap<Value, FxHashSet<usize>>,
     queue: VecDeque<usize>,
     is_queued: Vec<bool>,
-    current: usize,
+    pub current: usize,
     index_facts: FxHashMap<Value, Offsets>,
     /// The objects whose addresses have become tokens.
     pub hidden: IndexSet<ObjectId>,
@@ -49,10 +49,12 @@ pub struct Solver<'a> {
     laid_open: FxHashMap<ObjectId, bool>,
     /// Those of them that have been given more pointers since.
     refilled: IndexSet<ObjectId>,
+    /// The targets that may yet be read, before large sets lose their offsets.
+    work_left: usize,
 }
 
 pub fn solve(program: &Program, steps: &[Step], outside: &Outside, facts: PointsTo) -> PointsTo {
-    let (queue, is_queued) = ((0..steps.len()).collect(), vec![true; steps.len()]);
+    let (queue, is_queued) = (VecDeque::new(), vec![false; steps.len()]);
     let given =
         |step: &Step| if let Action::Among(offsets) = step.action { Some((step.instruction, offsets)) } else { None };
     let (watchers, index_facts) = (FxHashMap::default(), steps.iter().filter_map(given).collect());
@@ -72,12 +74,20 @@ pub fn solve(program: &Program, steps: &[Step], outside: &Outside, facts: Points
         measured,
         laid_open: FxHashMap::default(),
         refilled: IndexSet::new(),
+        work_left: SPARE_PRECISE_WORK + PRECISE_WORK_PER_STEP * steps.len(),
     };
+    match solver.facts.reachable {
+        Some(_) => solver.enter(ROOT),
+        None => solver.wake((0..steps.len()).collect()),
+    }
     let mut progress = Progress::default();
     loop {
         while let Some(next) = solver.queue.pop_front() {
             (solver.is_queued[next], solver.current) = (false, next);
             solver.visit(solver.steps[next]);
+            if solver.facts.reachable.is_some() {
+                solver.follow(solver.steps[next]);
+            }
             progress.tick(|| format!("finding what {} objects point to", solver.facts.objects.len()));
         }
         if !solver.refilled.is_empty() {
@@ -87,6 +97,9 @@ pub fn solve(program: &Program, steps: &[Step], outside: &Outside, facts: Points
         let count = |solver: &Solver| solver.hidden.len() + solver.measured.as_ref().map_or(0, IndexSet::len);
         let known = count(&solver);
         solver.assume_the_worst();
+        if solver.queue.is_empty() {
+            solver.widen_reach();
+        }
         if solver.queue.is_empty() && solver.refilled.is_empty() && count(&solver) == known {
             return solver.facts;
         }
@@ -98,6 +111,9 @@ impl Solver<'_> {
     fn assume_the_worst(&mut self) {
         let mut writer = None;
         for (index, &step) in self.steps.iter().enumerate() {
+            if !self.is_reached(step) {
+                continue;
+            }
             let at = step.instruction;
             self.current = index;
             let pointers = match step.action {
@@ -138,7 +154,7 @@ impl Solver<'_> {
         self.add(pointer, &self.facts.world.clone());
     }
 
-    fn wake(&mut self, steps: Vec<usize>) {
+    pub fn wake(&mut self, steps: Vec<usize>) {
         for step in steps {
             if !std::mem::replace(&mut self.is_queued[step], true) {
                 self.queue.push_back(step);
@@ -151,10 +167,19 @@ impl Solver<'_> {
             return self.facts.of_constant(value);
         }
         self.watchers.entry(value).or_default().insert(self.current);
-        self.facts.targets.get(&value).cloned().unwrap_or_default()
+        let targets = self.facts.targets.get(&value).cloned().unwrap_or_default();
+        self.work_left = self.work_left.saturating_sub(targets.objects().len());
+        targets
+    }
+
+    /// Where everything points to everything, offsets tell nothing, and each that moves would be passed round again.
+    fn is_blurred(&self, targets: &Targets) -> bool {
+        self.work_left == 0 && targets.objects().len() > MOST_PRECISE_TARGETS
     }
 
     pub fn add(&mut self, value: Value, targets: &Targets) {
+        let blurred = self.is_blurred(targets).then(|| targets.moved(Offsets::ANY));
+        let targets = blurred.as_ref().unwrap_or(targets);
         if !targets.is_empty() && self.facts.targets.entry(value).or_default().absorb(targets) {
             self.wake(self.watchers.get(&value).into_iter().flatten().copied().collect());
         }
@@ -166,8 +191,16 @@ impl Solver<'_> {
     }
 
     fn put(&mut self, object: ObjectId, span: Span, targets: &Targets) {
+        let is_blurred = self.is_blurred(targets);
         let known = &mut self.facts.objects[object];
-        if !targets.is_empty() && !known.origin.is_read_only() && known.cells.add(span, targets) {
+        if targets.is_empty() || known.origin.is_read_only() {
+            return;
+        }
+        let is_new = match is_blurred {
+            true => known.cells.add_everywhere(&targets.moved(Offsets::ANY)),
+            false => known.cells.add(span, targets),
+        };
+        if is_new {
             let readers = known.readers.iter().copied().collect();
             self.wake(readers);
             self.refilled.extend(self.laid_open.contains_key(&object).then_some(object));
@@ -327,6 +360,7 @@ impl Solver<'_> {
             known.is_kept |= keeps;
             if !known.exposed.iter().any(|old| old.size == span.size && old.at.covers(span.at)) {
                 known.exposed.push(span);
+                self.note_written(object, span, None);
             }
             let words = Span { at: span.at.plus(Offsets::steps(WORD, span.size)), size: WORD.min(span.size) };
             // A reference count has no room for a pointer.
@@ -378,6 +412,7 @@ impl Solver<'_> {
             self.facts.objects[object].readers.insert(self.current);
             for cell in self.facts.objects[object].cells.overlapping(span) {
                 found.absorb(&cell.fact);
+                self.work_left = self.work_left.saturating_sub(cell.fact.objects().len());
             }
             for word in Offsets::steps(WORD, span.size).iter().filter(|_| has_words) {
                 found.absorb(&self.facts.initial_targets(
@@ -402,6 +437,7 @@ impl Solver<'_> {
             for cell in self.facts.objects[object].cells.iter() {
                 if let Some(at) = cell.span.relative_to(span).filter(|_| span.size > 0) {
                     moved.entry(Span { at, size: cell.span.size }).or_default().absorb(&cell.fact);
+                    self.work_left = self.work_left.saturating_sub(cell.fact.objects().len() * target.places.len());
                 }
             }
             let words = Offsets::steps(WORD, span.size);

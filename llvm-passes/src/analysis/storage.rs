@@ -51,8 +51,9 @@ impl Analysis {
                         || object.exposed.iter().any(is_exposed)
                 }
                 Origin::Global(global) => {
-                    let is_plain =
-                        object.size.is_some() && !global.is_thread_local() && !named_by_globals.contains(&id);
+                    let is_plain = object.size.is_some()
+                        && !crate::known::openmp::is_per_thread(global)
+                        && !named_by_globals.contains(&id);
                     !is_plain
                         || has_pointers
                         || !self.holds_derivatives(id)

@@ -78,7 +78,9 @@ impl<'a> Claims<'a> {
             match self.analysis.points_to.origin(object) {
                 Origin::Stack(site) | Origin::Heap(site) => prediction.places.push((site, span.at)),
                 // Any other has no extent that this module can be sure of.
-                Origin::Global(global) if global.initializer().is_some() && !global.is_thread_local() => {
+                Origin::Global(global)
+                    if global.initializer().is_some() && !crate::known::openmp::is_per_thread(global) =>
+                {
                     prediction.places.push((global, span.at))
                 }
                 Origin::Shadowed { .. } => prediction.may_be_shadowed = true,
@@ -87,6 +89,9 @@ impl<'a> Claims<'a> {
                 _ => prediction.may_be_anywhere = true,
             }
         }
+        // A call through a pointer looks at the code, to tell a trampoline.
+        let is_code = |object| matches!(self.analysis.points_to.origin(object), Origin::Function(_));
+        prediction.may_be_anywhere |= self.analysis.points_to.objects_of(access.pointer).any(is_code);
         match self.lie {
             Some(Lie::Memory { line }) if is_on_line(instruction, line) => Prediction { active: 0, ..prediction },
             Some(Lie::Objects { line }) if is_on_line(instruction, line) => {

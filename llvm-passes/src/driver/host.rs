@@ -6,7 +6,7 @@ use crate::ir::{Module, PluginInfo, Stage};
 use crate::known::declared::{inactive, registry};
 use crate::known::requests::{descriptors, markers, pairs, pending_calls};
 use crate::model::{Form, Lie, Options, Report};
-use crate::prepare::shortcuts;
+use crate::prepare::{fortran, shortcuts};
 
 /// The symbol that clang, opt, lld and rustc look for in a pass plugin.
 #[expect(unsafe_code, reason = "the host finds it by this name, which nothing else in the process has")]
@@ -26,6 +26,15 @@ pub fn start_logging() {
 extern "C" fn run(module: Module, stage: Stage) -> bool {
     let outcome = serve_host(module, stage, form_from_environment());
     for diagnostic in &outcome.refusals {
+        let diagnostic = match stage {
+            Stage::FullLink => {
+                diagnostic.clone().finding_bodies("in a file that reaches this link as IR, not as machine code")
+            }
+            Stage::ThinLink => {
+                diagnostic.clone().finding_bodies("in this file, or use full and not thin link-time optimisation")
+            }
+            _ => diagnostic.clone(),
+        };
         module.report_error(&format!("adjoin: {diagnostic}"));
     }
     if !outcome.refusals.is_empty() {
@@ -62,6 +71,7 @@ fn serve_host(module: Module, stage: Stage, form: Form) -> Outcome {
                 changed: has_requests
                     | markers::protect(module)
                     | descriptors::mark(module)
+                    | fortran::state_plain_types(module, None)
                     | inactive::mark(module)
                     | has_rules
                     | has_shortcuts,
@@ -71,7 +81,7 @@ fn serve_host(module: Module, stage: Stage, form: Form) -> Outcome {
         Stage::BeforeThinLink => resolve(module, Options::default(), form, true),
         // The link sees all the code, so every request waits for it.
         Stage::BeforeFullLink => read_declarations(module),
-        Stage::Final => {
+        Stage::Final | Stage::FullLink | Stage::ThinLink => {
             let outcome = resolve(module, Options::default(), form, false);
             Outcome { changed: inactive::unwrap(module) | shortcuts::release(module) | outcome.changed, ..outcome }
         }

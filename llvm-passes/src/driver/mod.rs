@@ -10,6 +10,7 @@ pub mod resolve;
 mod served;
 mod split;
 mod validate;
+mod wrappers;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

@@ -6,7 +6,7 @@ use super::hints;
 use super::served::Served;
 use crate::ir::{Function, Module, Optimiser, Value, demangle};
 use crate::known::declared::declare_inactive;
-use crate::known::requests::values::{function_operand, result_address};
+use crate::known::requests::values::{function_operand, set_function_operand};
 use crate::known::requests::{markers, named_function, pending_calls};
 use crate::model::limits::MOST_WRAPPERS;
 use crate::model::{Diagnostic, Form, Kind, Options, Report};
@@ -49,19 +49,19 @@ fn reveal_functions(module: Module) {
 /// Replaces a request for a pointer with one for each of the functions that its arguments fit, and gives those.
 fn guess_function(call: Value, candidates: &[String], served: &Served) -> Vec<Value> {
     let Some(pointer) = function_operand(call).filter(|pointer| pointer.ty().is_pointer()) else { return Vec::new() };
-    let (module, place) = (call.block().function().module(), u32::from(result_address(call).is_some()));
+    let module = call.block().function().module();
     let fits = |function: &Function| {
-        call.set_operand(place, function.value());
+        set_function_operand(call, function.value());
         served.fits(call)
     };
     let targets: Vec<_> = candidates.iter().filter_map(|name| module.function(name)).filter(fits).collect();
-    call.set_operand(place, pointer);
+    set_function_operand(call, pointer);
     if targets.is_empty() {
         return Vec::new();
     }
     let guesses = targets.into_iter().map(|target| {
         let guess = call.copy_if_equal(pointer, target.value());
-        guess.set_operand(place, target.value());
+        set_function_operand(guess, target.value());
         guess
     });
     let guesses = guesses.collect();
@@ -104,8 +104,13 @@ pub fn resolve(module: Module, options: Options, form: Form, link_follows: bool)
     outcome.changed = true;
     let mut candidates = module.functions();
     candidates.retain(|function| function.has_body() && function.address_is_taken());
-    let candidates: Vec<_> = candidates.into_iter().map(Function::name).collect();
+    let mut candidates: Vec<_> = candidates.into_iter().map(Function::name).collect();
     reveal_functions(module);
+    let known: FxHashSet<_> = module.functions().into_iter().collect();
+    super::wrappers::open_closures(module);
+    candidates.extend(
+        module.functions().into_iter().filter(|new| new.has_body() && !known.contains(new)).map(Function::name),
+    );
     // No call is replaced until all the derivatives are made, since one may be inside another's function.
     let (mut served, mut ready, mut kept) =
         (Served::new(options, Form { link_follows, ..form }), Vec::new(), FxHashSet::default());

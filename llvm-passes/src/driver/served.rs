@@ -30,6 +30,13 @@ impl Served {
         };
         // A declaration may not have the real parameters, as in Fortran.
         super::validate::require_body(function)?;
+        self.read_for(call, function).or_else(|refusal| {
+            let by_value = super::wrappers::returning_by_value(function).ok_or(refusal.clone())?;
+            self.read_for(call, by_value)
+        })
+    }
+
+    fn read_for(&self, call: Value, function: Function) -> Result<(Call, Option<Split>, Form), Diagnostic> {
         let (read, split) = match call.callee().and_then(markers::mode_of) {
             Some(mode) => (Call::read(call, function, mode, self.options)?, None),
             None => {

@@ -8,7 +8,7 @@ pub fn require_body(function: Function) -> Result<(), Diagnostic> {
         return Ok(());
     }
     let cause = format!("`{}` has no body here", function.source_name());
-    Err(Diagnostic::new(Kind::MissingBody, cause, "define it in this file, or compile and link with -flto"))
+    Err(Diagnostic::new(Kind::MissingBody, cause, format!("define it {}", crate::model::IN_SIGHT)))
 }
 
 pub fn validate(module: Module, request: &Request, form: Form) -> Result<Function, Diagnostic> {

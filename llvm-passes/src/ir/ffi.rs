@@ -84,6 +84,8 @@ unsafe extern "C" {
     pub fn adjoin_copy_target_attributes(to: V, from: V);
     pub fn adjoin_copy_convention(to: V, to_index: i32, from: V, from_index: i32);
     pub fn adjoin_scrub_metadata(instruction: V);
+    pub fn adjoin_confine_to_arguments(function: V);
+    pub fn adjoin_number_labels(function: V);
     pub fn adjoin_mark_pure(call: V);
     pub fn adjoin_forget_module_flags(module: M);
     pub fn adjoin_mark_fallback(back: V);

@@ -243,6 +243,18 @@ impl Function {
         unsafe { ffi::adjoin_strip_debug_info(self.0.0) }
     }
 
+    /// Says that it touches no memory of the program's but what its arguments point to.
+    pub fn confine_to_arguments(self) {
+        // SAFETY: the handle is a live function.
+        unsafe { ffi::adjoin_confine_to_arguments(self.0.0) }
+    }
+
+    /// Turns computed gotos into switches. A copy could not use the addresses of the original's labels.
+    pub fn number_labels(self) {
+        // SAFETY: the handle is a live function.
+        unsafe { ffi::adjoin_number_labels(self.0.0) }
+    }
+
     pub fn remove_unreachable_blocks(self) {
         // SAFETY: the handle is a live function.
         unsafe { ffi::adjoin_remove_unreachable_blocks(self.0.0) }

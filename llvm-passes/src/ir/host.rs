@@ -15,6 +15,10 @@ pub enum Stage {
     /// One follows that sees them all.
     BeforeFullLink,
     Final,
+    /// The last stage of a link, which sees all the code.
+    FullLink,
+    /// The same for one that sees only what it has imported.
+    ThinLink,
 }
 
 /// LLVM's `PassPluginLibraryInfo`.

@@ -212,6 +212,13 @@ impl Value {
         unsafe { LLVMAddCase(self.raw_as(Op::Switch), value.0, target.0) }
     }
 
+    /// Those of a switch, for its successors after the first.
+    pub fn case_values(self) -> Vec<Value> {
+        // SAFETY: it is live, its kind is checked, and each index is that of a case.
+        let value = |index| Value(unsafe { LLVMGetSwitchCaseValue(self.raw_as(Op::Switch), index as u32) });
+        (1..self.block().successors().len()).map(value).collect()
+    }
+
     pub fn allocated_type(self) -> Type {
         // SAFETY: it is live, and its kind is checked.
         Type(unsafe { LLVMGetAllocatedType(self.raw_as(Op::Alloca)) })

@@ -186,6 +186,20 @@ impl Module {
         }
     }
 
+    /// An internal variable of which each thread has its own, and which starts as zero.
+    pub fn thread_variable(self, name: &str, ty: Type) -> Value {
+        self.global(name).unwrap_or_else(|| {
+            // SAFETY: the module and the type are live, and LLVM copies the name.
+            unsafe {
+                let global = LLVMAddGlobal(self.0, ty.0, c_string(name).as_ptr());
+                LLVMSetInitializer(global, ty.zero().0);
+                LLVMSetLinkage(global, LLVMLinkage::LLVMInternalLinkage);
+                LLVMSetThreadLocal(global, 1);
+                Value(global)
+            }
+        })
+    }
+
     /// Links in the definitions from some bitcode that this module declares, and what they use.
     /// Every module may hold a copy of them, and the final link keeps one.
     pub fn link_declared(self, bitcode: &'static [u8]) -> Result<(), String> {

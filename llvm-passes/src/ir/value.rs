@@ -252,6 +252,13 @@ impl Value {
         self.is_global_variable() && unsafe { LLVMIsGlobalConstant(self.0) != 0 }
     }
 
+    /// The module of a global.
+    pub fn parent_module(self) -> Module {
+        assert!(self.is_global_variable(), "{self} is no global");
+        // SAFETY: its kind is tested first.
+        Module(unsafe { LLVMGetGlobalParent(self.0) })
+    }
+
     pub fn is_thread_local(self) -> bool {
         // SAFETY: its kind is tested first.
         self.is_global_variable() && unsafe { LLVMIsThreadLocal(self.0) != 0 }

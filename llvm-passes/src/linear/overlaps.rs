@@ -101,7 +101,7 @@ impl Lineariser<'_> {
         let address = if global.is_thread_local() { builder.apply("threadlocal.address", &[global]) } else { global };
         let (what, fix) = match self.analysis.points_to.origin(object).is_shadowed_by_caller() {
             true => ("an argument with a shadow", "pass a copy"),
-            false => ("a pointer that another file has set", "compile and link with -flto"),
+            false => ("a pointer that another file has set", "let one link see both files as IR"),
         };
         let name = shortened(&demangle(&global.name()));
         let message = format!("{what} points into the global `{name}`, which the function also uses by name; {fix}");

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::{Factor, Lineariser, Shape, Slot, Term, undefined};
-use crate::analysis::action::{inputs, is_exponent, moves_exponent, picks_integer};
+use crate::analysis::action::{inputs, is_exponent, moves_exponent, nudged, picks_integer};
 use crate::analysis::bytes::{
     Source, When, {self},
 };
@@ -157,6 +157,7 @@ impl Lineariser<'_> {
                 };
                 [0, 1].into_iter().filter_map(term).collect()
             }
+            Action::Scramble if let Some(bits) = nudged(at) => Vec::from_iter(self.same_bytes(bits, result)),
             Action::Scramble if moves_exponent(at) && fills_lanes(result) => self.exponent_terms(result, builder),
             Action::Bitwise | Action::Scramble => {
                 let unknown = Factor::Any(undefined(result.shape.ty));

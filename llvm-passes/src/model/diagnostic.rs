@@ -6,6 +6,9 @@ use crate::ir::{Frame, Value, shortened};
 
 /// The most frames that a message shows, so that it stays under twenty lines.
 const MAX_FRAMES: usize = 10;
+/// Where a fix tells the user to put a body.
+pub const IN_SIGHT: &str = "in this file, or compile and link with -flto";
+
 /// The broad reason for a refusal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -44,6 +47,12 @@ impl Diagnostic {
 
     pub(crate) fn bad_request(cause: impl Into<String>, fix: impl Into<String>) -> Self {
         Self::new(Kind::BadRequest, cause, fix)
+    }
+
+    /// Changes the advice on where a missing body must be, which is by default that for a plain compile.
+    #[must_use]
+    pub fn finding_bodies(self, place: &str) -> Self {
+        Self { fix: self.fix.replace(IN_SIGHT, place), ..self }
     }
 
     /// Adds to the call chain an instruction of the named function.

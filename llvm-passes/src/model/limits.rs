@@ -3,7 +3,7 @@
 // Input past these is refused. `docs/limits.md` states them.
 
 /// Instructions in all that a request reaches.
-pub const LARGEST_PROGRAM: usize = 5_000_000;
+pub const LARGEST_PROGRAM: usize = 1_000_000;
 /// Functions in one chain of calls, recursion aside.
 pub const DEEPEST_CALL: usize = 10_000;
 /// Loops inside one another.
@@ -16,6 +16,8 @@ pub const LARGEST_DEVICE_SNAPSHOT: u64 = 16 << 10;
 pub const ENGINE_STACK_BYTES: usize = 1 << 30;
 /// Functions that a pointer only may point to, and that cannot be differentiated. Each costs another analysis.
 pub const MOST_REFUSED_GUESSES: usize = 32;
+/// Numbers in a struct that a request's function returns.
+pub const MOST_RETURNED_FIELDS: usize = 1024;
 /// Functions that may hand a function on, before it reaches a request.
 pub const MOST_WRAPPERS: usize = 8;
 
@@ -68,6 +70,17 @@ pub const LONGEST_SELECT_CHAIN: u32 = 2;
 
 // The analysis. Past these, its answer is coarser.
 
+/// Instructions in a program whose branches on options are decided first.
+pub const FEWEST_PRUNED_STEPS: usize = 5_000;
+/// Constants that one value is known to be among.
+pub const MOST_KNOWN_VALUES: usize = 6;
+/// Operations between a branch and the loads that decide it.
+pub const DEEPEST_KNOWN_VALUE: u32 = 6;
+/// Targets that the points-to solver reads, for each instruction and in all, before large sets lose their offsets.
+pub const PRECISE_WORK_PER_STEP: usize = 300;
+pub const SPARE_PRECISE_WORK: usize = 2_000_000;
+/// Objects in a set that is not large.
+pub const MOST_PRECISE_TARGETS: usize = 12;
 /// Cells in one object. Past this, a new span is joined with its nearest neighbour.
 pub const MOST_CELLS: usize = 96;
 /// Bytes in a copy whose pointers are told apart.

@@ -11,7 +11,7 @@ mod report;
 mod request;
 
 pub use diagnostic::{Diagnostic, Kind};
-pub(crate) use diagnostic::{internal, jump};
+pub(crate) use diagnostic::{IN_SIGHT, internal, jump};
 pub use notes::{Notes, SourcePlace};
 pub use phase::{Observer, Phase};
 pub(crate) use progress::Progress;

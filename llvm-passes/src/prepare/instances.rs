@@ -9,7 +9,7 @@ use super::dispatch::Dispatchers;
 use super::reshape::apart::{ContestedLoop, keep_apart};
 use super::reshape::{boundaries, recurrences, selects};
 use super::template::Templates;
-use super::{ServeNested, Settings, aggregates, canonical, extraction, extrema};
+use super::{ServeNested, Settings, aggregates, canonical, extraction, extrema, lower};
 use crate::ir::{Block, Builder, Function, Module, Op, Type, Value};
 use crate::known::math::Rule;
 use crate::known::supplied::as_root;
@@ -145,6 +145,9 @@ impl Instances {
 
     fn reshaped(&self, template: Function) -> Function {
         let function = template.clone_as(template.signature(), &template.name());
+        if lower::answer_hints(function, true) {
+            self.templates.optimiser.run(function, "instsimplify,simplifycfg,adce");
+        }
         extraction::read_into_variables(function);
         if self.reshapes {
             recurrences::reload_carried(function, &self.templates.optimiser);
@@ -300,6 +303,11 @@ impl Instances {
         self.changed.insert(body);
     }
 
+    /// Whether the program tries each of the module's derived types somewhere.
+    pub fn tests_for_tables(&self) -> bool {
+        self.list.iter().any(|instance| self.templates.tables.takes_table(instance.template))
+    }
+
     pub fn template_of(&self, body: BodyId) -> Function {
         self.list[body].template
     }
@@ -311,6 +319,29 @@ impl Instances {
                 call.set_callee(self.list[kept].function);
             }
         }
+        self.drop_uncalled();
+        self.has_shared = true;
+    }
+
+    /// Stops the program on edges that it never takes, and drops what only they lead to.
+    pub fn prune(&mut self, untaken: IndexSet<(BodyId, Block, Block)>, reached: &FxHashSet<Block>) {
+        self.guarded.retain(|call, _| reached.contains(&call.block()));
+        let mut changed = FxHashSet::default();
+        for (body, from, to) in untaken {
+            let jump = from.isolate_edge_to(to).expect("only branches and switches are decided").terminator();
+            let stop =
+                runtime::stop(&Builder::before(jump), "a field has a value that no code in sight has written to it");
+            stop.cut_after();
+            changed.insert(self.list[body].function);
+        }
+        for function in &changed {
+            function.remove_unreachable_blocks();
+        }
+        self.drop_uncalled();
+        self.changed = self.list.indices().filter(|&body| changed.contains(&self.list[body].function)).collect();
+    }
+
+    fn drop_uncalled(&mut self) {
         let mut old: FxHashMap<_, _> = self.list.drain(..).map(|instance| (instance.function, instance)).collect();
         let root = old.values().find(|instance| instance.caller.is_none()).expect("there is a root").function;
         let mut order = IndexSet::new();
@@ -327,7 +358,6 @@ impl Instances {
         }
         let keys = self.list.iter_enumerated().skip(1).map(|(id, known)| ((known.template, known.is_inactive), id));
         self.latest = keys.collect();
-        self.has_shared = true;
     }
 
     pub fn keep_apart(&mut self, body: BodyId, loops: Vec<ContestedLoop>) {
@@ -341,7 +371,7 @@ impl Instances {
             let Instance { function, exit, .. } = self.list[index];
             if let Some(jump) = function.blocks().into_iter().map(Block::terminator).find(|last| last.op() == Op::Other)
             {
-                let refusal = Diagnostic::unsupported("a computed goto cannot be reversed", "use a switch");
+                let refusal = Diagnostic::unsupported("a jump from inline assembly cannot be reversed", "use a switch");
                 return Err(refusal.through(jump, &self.templates.known[&self.list[index].template].name));
             }
             if !exit.predecessors().is_empty() {

@@ -7,6 +7,7 @@ use crate::known::declared::{Registered, is_inactive};
 use crate::known::math::{Rule, intrinsic_name};
 use crate::known::mpi;
 use crate::model::limits::LARGEST_CLEARED_OBJECT;
+use crate::runtime;
 
 /// Markers that moving memory to the tape, or reading it again later, would falsify.
 const DROPPED: [&str; 6] =
@@ -60,6 +61,10 @@ pub fn lower_calls(function: Function) {
                     lower_free(instruction, callee, pointer)
                 }
                 Some(name) => lower_intrinsic(instruction, name),
+                None if symbol == runtime::REFUSE_IF && instruction.operand(0).is_zero() => instruction.erase(),
+                None if crate::known::library::fortran::is_routine(&symbol) => {
+                    super::fortran::restore_bessel_argument(instruction, &symbol)
+                }
                 None if Rule::of(instruction).is_some() => _ = instruction.into_call(),
                 None if let Some(routine) =
                     mpi::Routine::named(&symbol).filter(|_| !callee.has_body() && !is_inactive(callee)) =>
@@ -71,6 +76,16 @@ pub fn lower_calls(function: Function) {
             }
         }
     }
+}
+
+/// Tells the models which values are constants, and if this is the last time, which are not. Says whether any was told.
+pub fn answer_hints(function: Function, is_last: bool) -> bool {
+    let mut calls = function.module().function(runtime::IS_KNOWN).map_or(Vec::new(), Function::calls);
+    calls.retain(|call| call.block().function() == function && (is_last || call.operand(0).is_constant()));
+    for call in &calls {
+        call.replace_with(call.ty().integer(call.operand(0).is_constant().into()));
+    }
+    !calls.is_empty()
 }
 
 /// Writes `a ^ ((a ^ b) & mask)` as `(a & !mask) | (b & mask)`, in which each step is a whole float or zero.

@@ -8,8 +8,54 @@ use crate::runtime;
 const ROUTINES: &str = "memcpy memmove memset mempcpy bzero bcopy realloc reallocarray posix_memalign explicit_bzero:vpi \
                         __memcpy_chk __memmove_chk __memset_chk __mempcpy_chk __explicit_bzero_chk:vpii";
 
+const MAPPERS: &str = "mmap:ppiiiii mmap64:ppiiiii";
+
+/// Linux's `PROT_WRITE`, `MAP_SHARED` and `MAP_ANONYMOUS`.
+const WRITABLE: i64 = 2;
+const SHARED: i64 = 1;
+const ANONYMOUS: i64 = 0x20;
+
+/// Whether what is written to a mapping may show in a file or in another mapping.
+fn is_shared_mapping(call: Value) -> bool {
+    let may_have = |index, flag| call.operand(index).as_integer().is_none_or(|flags| flags & flag != 0);
+    may_have(2, WRITABLE) && may_have(3, SHARED)
+}
+
+/// Makes the call one of a function that passes it on, and is treated in the given way.
+fn register_call(call: Value, callee: Function, treatment: Registered) -> Function {
+    let twin = callee.module().declare(&format!("adjoin.{}", callee.name()), callee.signature());
+    if !twin.has_body() {
+        twin.make_internal();
+        twin.add_attribute("nounwind");
+        treatment.apply(twin);
+        let builder = Builder::at_end(twin.add_block(""));
+        builder.finish(Some(builder.call(callee, &twin.parameters())));
+    }
+    call.set_callee(twin);
+    twin
+}
+
+/// Private anonymous memory is an allocation like any other.
+fn lower_mapping(call: Value, callee: Function, symbol: &str) {
+    let is_mapper = |function: &Function| !function.has_body() && lists(MAPPERS, *function, &function.name());
+    let mappings = || callee.module().functions().into_iter().filter(is_mapper).flat_map(Function::calls);
+    let is_passed_on = |call: &Value| call.block().function().name().starts_with("adjoin.mmap");
+    if is_mapper(&callee) {
+        let is_anonymous = call.operand(3).as_integer().is_some_and(|flags| flags & ANONYMOUS != 0);
+        if is_anonymous && call.operand(0).is_zero() && !is_shared_mapping(call) {
+            register_call(call, callee, Registered::Allocates(1));
+        }
+    } else if lists("munmap:ipi", callee, symbol) && !mappings().any(|at| !is_passed_on(&at) && is_shared_mapping(at)) {
+        call.replace_uses_with(call.ty().zero());
+        lower_free(call, register_call(call, callee, Registered::Frees(0)), 0);
+    }
+}
+
 pub fn lower_library(call: Value, callee: Function) {
     let (symbol, arguments) = (callee.name(), call.arguments());
+    if symbol.starts_with("mmap") || symbol == "munmap" {
+        return lower_mapping(call, callee, &symbol);
+    }
     let is_rust_realloc = symbol.contains("__rust_realloc") && arguments.len() >= 4;
     if !is_rust_realloc && (!lists(ROUTINES, callee, &symbol) || call.call_signature() != callee.signature()) {
         return;

@@ -5,8 +5,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::cfg::reaching;
 use super::openmp::{lower_atomics, lower_openmp};
 use super::reshape::{recurrences, recursion};
-use super::{aggregates, lower, shortcuts, signature, signgam};
+use super::tables::{self, Tables};
+use super::{aggregates, closures, fortran, lower, shortcuts, signature, signgam};
 use crate::ir::{Block, FloatKind, Function, Module, Op, Optimiser, Type, Value, demangle};
+use crate::known::library::fortran::is_routine;
 use crate::known::library::{Effect, effect_of};
 use crate::known::marks::GENERATED;
 use crate::known::math::Rule;
@@ -39,6 +41,8 @@ pub struct Template {
     /// Zero until the template is finished.
     pub size: usize,
     never_returns: bool,
+    /// Most of a model of flang's runtime falls away beside the descriptors that it is given.
+    is_always_inlined: bool,
 }
 
 /// Replaces the requests inside a private copy of a function, which has this name in messages.
@@ -60,6 +64,7 @@ pub struct Templates {
     pub known: FxHashMap<Function, Template>,
     pub total_size: usize,
     depth: usize,
+    pub tables: Tables,
 }
 
 /// The blocks from which the request may still finish.
@@ -110,6 +115,7 @@ impl Templates {
             known: FxHashMap::default(),
             total_size: 0,
             depth: 0,
+            tables: Tables::default(),
         }
     }
 
@@ -134,7 +140,8 @@ impl Templates {
         if is_derivative(original) {
             return Err(nested_derivative());
         }
-        let body = shortcuts::without_shortcuts(original).unwrap_or(original);
+        original.number_labels();
+        let body = shortcuts::without_shortcuts(original).or_else(|| tables::dispatcher(original)).unwrap_or(original);
         let copy = signature::plain_copy(if self.settings.inlines { self.reshaped(body) } else { body });
         let name = demangle(shortcuts::first_name(original.name().trim_start_matches("__adjoin_model_")));
         (self.settings.serve_nested)(copy, &name)?;
@@ -142,7 +149,9 @@ impl Templates {
             openmp::put_in_region(copy);
         }
         self.by_original.insert((original, is_caught, is_in_region), copy);
-        self.known.insert(copy, Template { name, is_caught, size: 0, never_returns: false });
+        let is_always_inlined = runtime::modelled_by(original).is_some_and(|routine| is_routine(&routine));
+        self.known.insert(copy, Template { name, is_caught, size: 0, never_returns: false, is_always_inlined });
+        self.tables.note_template(original, copy);
         self.depth += 1;
         self.finish(copy, is_caught, if original.has_attribute("optnone") { IS_FLOAT } else { WAS_FLOAT })?;
         self.depth -= 1;
@@ -182,6 +191,8 @@ impl Templates {
         let Choice { custom, is_plain } = self.settings.rules;
         super::scratch::lower(function, custom == Some(Mode::Forward) && !is_plain);
         super::variants::lower(function);
+        closures::lower(function);
+        fortran::state_plain_types(function.module(), Some(function));
         lower::clear_declared_objects(function);
         lower_openmp(function);
         lower::lower_calls(function);
@@ -199,6 +210,9 @@ impl Templates {
                 self.inline(function, calls);
                 self.optimiser
                     .run(function, if function.instructions().len() < LARGEST_SIMPLIFIED { SIMPLIFY } else { TIDY });
+                if lower::answer_hints(function, false) {
+                    self.optimiser.run(function, TIDY);
+                }
             }
             lower::lower_calls(function);
         }
@@ -256,6 +270,7 @@ impl Templates {
             if let Some(callee) = call.callee().filter(|&callee| effect_of(callee) == Some(Effect::Jump)) {
                 return Err(crate::model::jump(call, &callee.name(), &self.known[&function].name));
             }
+            self.tables.specialise(call, |copy| self.optimiser.run(copy, &[SIMPLIFY; 3].join(",")));
             if live.contains(&call.block()) && call.callee().is_some_and(is_derivative) {
                 return Err(nested_derivative().through(call, &self.known[&function].name));
             }
@@ -282,7 +297,8 @@ impl Templates {
             let template = &self.known[&callee];
             let fits = (1..=LARGEST_INLINED).contains(&template.size) && size < LARGEST_INLINED_INTO;
             // Inlining a function that never returns is what shows that the path is a dead end.
-            if (template.never_returns || (self.settings.inlines && fits))
+            let folds = template.is_always_inlined && size < LARGEST_SIMPLIFIED;
+            if (template.never_returns || folds || (self.settings.inlines && fits && !self.tables.takes_table(callee)))
                 && may_hold(function, callee)
                 && call.inline()
             {

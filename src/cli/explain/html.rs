@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::{Explained, Line, Measured, size, source_lines};
+use super::{Explained, Line, Measured, size};
 
 /// Lines shown around each one that has something to say.
 const CONTEXT: u32 = 3;
@@ -50,8 +50,7 @@ fn facts(line: &Line) -> String {
     loops.chain(notes).collect()
 }
 
-fn listing(file: &str, lines: &BTreeMap<u32, Line>) -> String {
-    let source = source_lines(file);
+fn listing(file: &str, source: &[String], lines: &BTreeMap<u32, Line>) -> String {
     let mut html = format!("<h3>{}</h3><table>", escaped(file));
     let mut previous = None;
     let near = lines.keys().flat_map(|&number| number.saturating_sub(CONTEXT)..=number + CONTEXT);
@@ -86,7 +85,7 @@ pub fn page(gradients: &[Explained]) -> String {
             .measured
             .as_ref()
             .map_or("<p>Run with <code>--at</code> for a chart of tape memory over time.</p>".to_owned(), chart);
-        html.extend(gradient.files().iter().map(|(file, lines)| listing(file, lines)));
+        html.extend(gradient.files().iter().map(|(file, lines)| listing(file, &gradient.source_lines(file), lines)));
     }
     html + "</body></html>\n"
 }

@@ -13,6 +13,7 @@ use clap::Args;
 use serde_json::{Value as Json, json};
 
 use crate::arguments::Input;
+use crate::json::Point;
 use crate::output::{PendingFile, spare_inputs};
 use crate::process::{Stage, enter, reserve_stdout};
 
@@ -41,6 +42,7 @@ struct Explained {
     title: String,
     report: Report,
     measured: Option<Measured>,
+    folders: Vec<PathBuf>,
 }
 
 /// What is said about one line.
@@ -66,10 +68,17 @@ fn line_of<'a, 'b>(files: &'b mut Files<'a>, location: &'a Option<Location>, fun
     files.entry(file).or_default().entry(line).or_default()
 }
 
-/// The lines of a source, or none if it has moved.
-fn source_lines(file: &str) -> Vec<String> {
-    let text = std::fs::read(file).unwrap_or_default();
-    String::from_utf8_lossy(&text).trim_start_matches('\u{feff}').lines().map(str::to_owned).collect()
+impl Explained {
+    /// A source is named from the folder in which it was compiled.
+    fn source_path(&self, file: &str) -> PathBuf {
+        self.folders.iter().map(|folder| folder.join(file)).find(|path| path.is_file()).unwrap_or(file.into())
+    }
+
+    /// None if the source has moved.
+    fn source_lines(&self, file: &str) -> Vec<String> {
+        let text = std::fs::read(self.source_path(file)).unwrap_or_default();
+        String::from_utf8_lossy(&text).trim_start_matches('\u{feff}').lines().map(str::to_owned).collect()
+    }
 }
 
 impl Line<'_> {
@@ -112,7 +121,7 @@ impl Explained {
     fn text(&self) -> String {
         let mut text = format!("{}: {}\n", self.title, self.summary());
         for (file, lines) in self.files() {
-            let source = source_lines(file);
+            let source = self.source_lines(file);
             for (number, line) in lines {
                 _ = match (number as usize).checked_sub(1) {
                     Some(index) => {
@@ -170,26 +179,32 @@ impl Explained {
 
 fn gather(arguments: &Explain) -> Result<(Vec<Explained>, Box<dyn Write>)> {
     let input = &arguments.input;
-    let mut module = input.load()?;
+    let point = arguments.at.as_deref().map(Point::read).transpose()?;
+    let mut module = point.as_ref().map_or_else(|| input.load(), |point| input.load_at(point))?;
+    let folders = module.source_folders();
     if let Some(page) = &arguments.html {
-        let point = arguments.at.as_ref().and_then(|at| at.strip_prefix('@')).map(PathBuf::from);
+        let point = arguments.at.as_deref().map_or(Vec::new(), crate::json::files_named);
         spare_inputs(page, module.files_read().iter().chain(&point))?;
     }
     let Some(function) = &input.function else {
         let reports = module.resolve_requests(input.options())?;
         ensure!(!reports.is_empty(), "{} asks for no derivative; name a function with --fn", input.file.display());
-        let explained =
-            |report: Report| Explained { title: adjoin::demangle(&report.function), report, measured: None };
+        let explained = |report: Report| Explained {
+            title: adjoin::demangle(&report.function),
+            report,
+            measured: None,
+            folders: folders.clone(),
+        };
         return Ok((reports.into_iter().map(explained).collect(), Box::new(io::stdout())));
     };
     let mut request = input.request(&module)?;
     request.name = "__adjoin_gradient_to_explain".to_owned();
     request.options.profile = arguments.at.is_some();
     let derivative = module.differentiate(&request)?;
-    let mut explained = Explained { title: function.clone(), report: derivative.report().clone(), measured: None };
+    let mut explained =
+        Explained { title: function.clone(), report: derivative.report().clone(), measured: None, folders };
     let stdout = reserve_stdout()?;
-    if let Some(at) = &arguments.at {
-        let mut at = crate::json::Point::read(at)?;
+    if let Some(mut at) = point {
         at.fit(&derivative)?;
         let compiled = module.compile(&derivative)?;
         enter(Stage::Running);
@@ -204,9 +219,9 @@ pub fn explain(arguments: &Explain) -> Result<()> {
     let text = match &arguments.html {
         Some(path) if path.as_os_str() != "-" => {
             // The page shows the sources that the IR names.
-            let shown =
-                gradients.iter().flat_map(|gradient| &gradient.report.notes).filter_map(|note| note.location.as_ref());
-            spare_inputs(path, shown.map(|at| &at.file))?;
+            for gradient in &gradients {
+                spare_inputs(path, gradient.files().into_keys().map(|file| gradient.source_path(file)))?;
+            }
             return PendingFile::new(path, html::page(&gradients).into_bytes())?.commit();
         }
         Some(_) => html::page(&gradients),

@@ -110,6 +110,13 @@ impl Outlines {
         self.of(instruction).map(|_| Action::Ruled).or(self.offsets.get(&instruction).copied().map(Action::Among))
     }
 
+    /// Forgets the other calls, before they are erased.
+    pub fn retain(&mut self, stays: impl Fn(Value) -> bool) {
+        self.by_call.retain(|&call, _| stays(call));
+        self.by_ghost.retain(|&ghost, _| stays(ghost));
+        self.offsets.retain(|&offset, _| stays(offset));
+    }
+
     /// Outlines the ruled calls that have no outline yet.
     pub fn add_all(&mut self, program: &Program) -> Result<(), Diagnostic> {
         self.usual_format.get_or_insert_with(|| usual_format(program));

@@ -3,7 +3,7 @@
 //! Each table is a list of words. A bare name has the prototype that LLVM's own table gives it. Any other spells its
 //! prototype out, result first: `p` is a pointer, `i` an integer, `f` a float, `v` void, and `.` further arguments.
 
-use super::{END_CATCH, Effect};
+use super::{END_CATCH, Effect, fortran};
 use crate::ir::{Function, Type};
 
 const ROWS: [(Effect, &str); 10] = [
@@ -24,7 +24,7 @@ const ROWS: [(Effect, &str); 10] = [
          puts fputs putc fputc putchar fwrite write perror fflush fopen fclose rewind fseek ftell feof ferror __cpu_indicator_init:v fileno isatty:ii \
          strlen strnlen strcmp strncmp strcasecmp strncasecmp strspn strcspn memcmp bcmp atoi atol atoll atof \
          rand:i srand:vi random:i srandom:vi drand48:f lrand48:i mrand48:i srand48:vi \
-         clock:i difftime:fii sleep:ii usleep:ii sched_yield:i getpid:i sysconf:ii getenv strerror:pi \
+         clock:i difftime:fii sleep:ii usleep:ii sched_yield:i madvise:ipii mlock:ipi munlock:ipi getpagesize:i getpid:i sysconf:ii getenv strerror:pi \
          abs labs llabs toupper:ii tolower:ii malloc_usable_size:ip __errno_location:p \
          fegetround:i fetestexcept:ii feclearexcept:ii feraiseexcept:ii nan nanf nanl \
          __cxa_throw:vppp __cxa_rethrow:v __cxa_free_exception:vp __cxa_atexit:ippp __cxa_thread_atexit:ippp \
@@ -72,8 +72,10 @@ pub fn effect_of(function: Function, symbol: &str) -> Option<Effect> {
     if symbol == END_CATCH {
         return Some(Effect::CHANGES_ALL);
     }
-    let prints_fortran = symbol.starts_with("_FortranAio") && !symbol.contains("Input");
-    if crate::known::openmp::is_setting(symbol) || symbol.starts_with("__ubsan_handle_") || prints_fortran {
+    if fortran::is_routine(symbol) {
+        return fortran::effect_of(symbol);
+    }
+    if crate::known::openmp::is_setting(symbol) || symbol.starts_with("__ubsan_handle_") {
         return Some(Effect::Inspect);
     }
     ROWS.iter().find(|(_, table)| lists(table, function, symbol)).map(|&(effect, _)| effect)

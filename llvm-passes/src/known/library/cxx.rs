@@ -47,6 +47,9 @@ const BOOKKEEPING: &[&str] = &[
     "St19_Sp_make_shared_tag",
     "St10from_chars",
     "St13basic_fstream",
+    "St3pmr15memory_resource8allocate",
+    "St3pmr15memory_resource10deallocate",
+    "St3pmr15memory_resource8is_equal",
 ];
 
 /// Those of the paths above that write to a stream, or open and close it. They change only the stream.
@@ -70,8 +73,10 @@ pub fn is_stream_function(function: Function) -> bool {
 
 /// Whether a function that is known by its row would, once inlined, leave a virtual call that is not.
 pub fn calls_facet(function: Function) -> bool {
-    let is_one =
-        |path: &str| path.starts_with("St4endl") || (path.starts_with("St9basic_ios") && path.contains("5widen"));
+    let is_one = |path: &str| {
+        let is_resource = path.starts_with("St3pmr") && BOOKKEEPING.iter().any(|prefix| path.starts_with(prefix));
+        is_resource || path.starts_with("St4endl") || (path.starts_with("St9basic_ios") && path.contains("5widen"))
+    };
     function.has_body() && path_of(&function.name()).is_some_and(is_one)
 }
 
@@ -113,6 +118,7 @@ pub fn effect_of(function: Function, symbol: &str) -> Option<Effect> {
                 || is_checking
                 || path.starts_with("St7__cxx1112basic_stringIc")
                 || path.starts_with("SaIcE")
+                || path.starts_with("St3pmr")
         }
     };
     is_known.then_some(Effect::CHANGES_ALL)

@@ -5,6 +5,7 @@
 
 mod c;
 mod cxx;
+pub mod fortran;
 pub mod text;
 
 pub use c::lists;
@@ -12,6 +13,7 @@ pub use cxx::{calls_facet, is_stream_function};
 
 use super::math::intrinsic_name;
 use crate::ir::{Function, Value, demangle};
+use crate::runtime;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -57,11 +59,13 @@ fn of_intrinsic(name: &str) -> Option<Effect> {
         | "ssa.copy"
         | "ptr.annotation"
         | "annotation"
+        | "adjust.trampoline"
         | "threadlocal.address" => Effect::Identity,
         "ptrmask" => Effect::Derive,
         "assume" | "prefetch" | "stacksave" | "stackrestore" | "trap" | "ubsantrap" | "debugtrap" | "donothing"
         | "sideeffect" | "objectsize" | "is.constant" | "eh.typeid.for" | "var.annotation" | "fake.use"
-        | "readcyclecounter" | "type.test" | "public.type.test" | "get.rounding" | "x86.sse2.pause" => Effect::Inspect,
+        | "readcyclecounter" | "type.test" | "public.type.test" | "get.rounding" | "init.trampoline"
+        | "x86.sse2.pause" => Effect::Inspect,
         "eh.sjlj.setjmp" | "eh.sjlj.longjmp" => Effect::Jump,
         _ => return None,
     })
@@ -98,8 +102,11 @@ pub fn effect_of(callee: Function) -> Option<Effect> {
     if let Some(registered) = super::declared::Registered::of(callee) {
         return registered.effect();
     }
-    if ["__adjoin_stop", "__adjoin_tape_peak"].contains(&symbol.as_str()) {
+    if ["__adjoin_stop", "__adjoin_tape_peak", runtime::REFUSE_IF].contains(&symbol.as_str()) {
         return Some(Effect::Inspect);
+    }
+    if symbol == super::openmp::THREAD_COPY {
+        return Some(Effect::Identity);
     }
     if let Some(routine) = symbol.strip_prefix(SCRATCH) {
         return Some(if routine == "reserve_object" { Effect::Allocate { size: &[1] } } else { Effect::Inspect });

@@ -17,6 +17,17 @@ const ROLE: &str = "adjoin-role";
 /// Calls of the runtime's `team_*` functions, whose first argument is null until there is a tape.
 pub const TEAM_PREFIX: &str = "adjoin.team.";
 
+/// Takes a `threadprivate` global, and then the rest of what libomp needs to find the thread's copy of it.
+pub const THREAD_COPY: &str = "adjoin.thread_copy";
+pub const FIND_THREAD_COPY: &str = "__kmpc_threadprivate_cached";
+
+/// Whether each thread has its own copy of a global.
+pub fn is_per_thread(global: Value) -> bool {
+    let finds_copy = |user: &Value| user.is_instruction() && user.callee_name() == FIND_THREAD_COPY;
+    global.is_thread_local()
+        || (global.parent_module().function(FIND_THREAD_COPY).is_some() && global.users().iter().any(finds_copy))
+}
+
 /// What a function stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {

@@ -205,7 +205,7 @@ const CONSTRUCTS: &[(&str, &[&str])] = &[
     ),
     ("cancel", &["__kmpc_cancel", "__kmpc_cancel_barrier", "__kmpc_cancellationpoint"]),
     ("copyprivate", &["__kmpc_copyprivate", "__kmpc_copyprivate_light"]),
-    ("threadprivate", &["__kmpc_threadprivate_cached", "__kmpc_threadprivate", "__kmpc_threadprivate_register"]),
+    ("threadprivate", &["__kmpc_threadprivate", "__kmpc_threadprivate_register"]),
     (
         "allocate",
         &[

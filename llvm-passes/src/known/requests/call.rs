@@ -7,6 +7,7 @@ use super::markers::Marker;
 use super::pairs::starts_pair;
 use super::values::{can_become, operands_after_function};
 use crate::ir::{Function, Type, Value};
+use crate::model::limits::MOST_RETURNED_FIELDS;
 use crate::model::{Activity, Budget, Diagnostic, Form, Mode, Options, Request};
 
 /// The entry points of `bindings/fortran/adjoin.f90` that have no interface, and so pass plain addresses.
@@ -117,7 +118,10 @@ impl Call {
         }
         if function.parameter_has(0, "sret") && read.read_arguments(groups.clone(), 0).is_err() {
             return Err(Diagnostic::bad_request(
-                format!("`{}` returns a struct through memory", read.name()),
+                format!(
+                    "`{}` returns a struct that holds pointers, or over {MOST_RETURNED_FIELDS} fields",
+                    read.name()
+                ),
                 "return a float, or write the result through a pointer",
             ));
         }

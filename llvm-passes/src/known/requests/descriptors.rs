@@ -67,7 +67,7 @@ impl Whereabouts {
 
 type Places = IndexSet<(usize, Whereabouts)>;
 
-fn is_descriptor(module: Module, ty: Type) -> bool {
+pub fn is_descriptor(module: Module, ty: Type) -> bool {
     let start = [64, 32, 8, 8, 8, 8].map(|bits| module.integer(bits));
     ty.is_struct()
         && ty.member_count() as usize > start.len()

@@ -11,6 +11,10 @@ pub fn function_operand(call: Value) -> Option<Value> {
     call.arguments().get(usize::from(result_address(call).is_some())).copied()
 }
 
+pub fn set_function_operand(call: Value, function: Value) {
+    call.set_operand(u32::from(result_address(call).is_some()), function);
+}
+
 /// Each comes with its position.
 pub fn operands_after_function(call: Value) -> Vec<(usize, Value)> {
     call.arguments().into_iter().enumerate().skip(1 + usize::from(result_address(call).is_some())).collect()

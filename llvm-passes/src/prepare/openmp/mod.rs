@@ -5,9 +5,9 @@ pub mod waiting;
 
 pub use atomics::lower_atomics;
 
-use crate::ir::{Builder, Function, Value};
+use crate::ir::{Builder, Function, Value, types_of};
 use crate::known::openmp::routines::Sharing;
-use crate::known::openmp::{Role, call_team};
+use crate::known::openmp::{Role, THREAD_COPY, call_team};
 
 /// The first parameters of an outlined region point to the thread's numbers.
 const THREAD_NUMBERS: usize = 2;
@@ -43,6 +43,7 @@ pub fn lower_openmp(function: Function) {
                 call.replace_uses_with(builder.resize_unsigned(is_first, number));
             }
             "end_single" => {}
+            "threadprivate_cached" => call.replace_uses_with(find_thread_copy(&builder, call)),
             // The answer 1 makes each thread add its own part to the total.
             "reduce" | "reduce_nowait" => {
                 call_team(&builder, "require", builder.module.void(), &[]);
@@ -65,6 +66,21 @@ pub fn lower_openmp(function: Function) {
     for instruction in closings {
         instruction.erase();
     }
+}
+
+fn find_thread_copy(builder: &Builder, call: Value) -> Value {
+    const VARIABLE: usize = 2;
+    let mut arguments = call.arguments();
+    arguments[..=VARIABLE].rotate_right(1);
+    let finder = builder.module.declare(THREAD_COPY, call.ty().function(&types_of(&arguments)));
+    if !finder.has_body() {
+        finder.make_internal();
+        finder.add_attribute("nounwind");
+        let (inside, mut given) = (Builder::at_end(finder.add_block("")), finder.parameters());
+        given[..=VARIABLE].rotate_left(1);
+        inside.finish(Some(inside.call(call.callee().expect("it is direct"), &given)));
+    }
+    builder.call(finder, &arguments)
 }
 
 /// For the calls that are kept.
