@@ -6,6 +6,8 @@ enum { EXPLICIT_VALUE = 2 };
 enum { SCALAR_ASSIGNMENT = 1, ELEMENTAL_ASSIGNMENT, ELEMENTAL_FINAL = 7, ANY_RANK_FINAL, SCALAR_FINAL };
 
 #define KEPT_APART __attribute__((noinline))
+// The engine unrolls these loops, once it has a table.
+#pragma clang diagnostic ignored "-Wpass-failed"
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #define FOR_EACH_COMPONENT(component, type, first) \
   UNROLLED for (Index number = first; number < type->component_count; number++) \

@@ -1,11 +1,7 @@
-! Copies a derived type whose bytes do not hold all of it.
+! Draws a real of a kind that has no model.
 program unsupported
   implicit none
-  type named
-    real(8), allocatable :: values(:)
-  end type
-  type(named) :: original, copy
-  original%values = [1d0, 2d0]
-  copy = original
-  print *, copy%values
+  real(10) :: drawn
+  call random_number(drawn)
+  print *, drawn
 end program
