@@ -13,7 +13,7 @@
 
 BUILD_PACKAGES := g++ llvm-22-dev clang-22 lld-22 libpolly-22-dev libzstd-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) llvm-22 flang-22 libclang-rt-22-dev libeigen3-dev libboost-dev libopenblas-dev liblapacke-dev libomp-22-dev
-TEST_PACKAGES += libfftw3-dev libc++-22-dev libc++abi-22-dev cmake git libopenmpi-dev openmpi-bin
+TEST_PACKAGES += libfftw3-dev libc++-22-dev libc++abi-22-dev cmake git jq libopenmpi-dev openmpi-bin
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 ADJOIN := $(TARGET)/release/adjoin
@@ -100,8 +100,10 @@ $(SUNDIALS)/usr: | test-packages
 	(cd $(SUNDIALS) && apt-get -qq download libsundials-dev && dpkg-deb -x libsundials-dev_*.deb .) || \
 	    scripts/install-packages libsundials-dev
 
-cuda-tools: $(CUDA_TOOLS)/nvidia/cuda_nvcc
+cuda-tools: $(CUDA_TOOLS)/nvidia/cuda_cccl
 
-$(CUDA_TOOLS)/nvidia/cuda_nvcc:
+$(CUDA_TOOLS)/nvidia/cuda_cccl:
 	@python3 -m pip --version >/dev/null 2>&1 || scripts/install-packages python3-pip
-	python3 -m pip install --quiet --target $(CUDA_TOOLS) nvidia-cuda-nvcc-cu12==12.9.86
+	rm -rf $(CUDA_TOOLS)
+	python3 -m pip install --quiet --target $(CUDA_TOOLS) \
+	    nvidia-cuda-nvcc-cu12==12.9.86 nvidia-cuda-runtime-cu12==12.9.79 nvidia-cuda-cccl-cu12==12.9.27

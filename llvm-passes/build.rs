@@ -54,9 +54,13 @@ fn build() -> Result<(), String> {
     build_bitcode(&tools, "runtime/device", &[&device_flags[..], &device].concat(), &out.join("device.bc"))?;
     let model_flags = ["-O1", "-fno-builtin", "-fno-strict-aliasing", "-fno-math-errno"];
     build_bitcode(&tools, "runtime/models", &model_flags, &out.join("models.bc"))?;
-    let mut list = Command::new(tools.join("llvm-nm"));
-    let symbols = output_of(list.args(["--defined-only", "--just-symbol-name"]).arg(out.join("models.bc")))?;
-    fs::write(out.join("models.txt"), symbols).map_err(|error| error.to_string())?;
+    let host_flags = ["-O1", "-fno-builtin", "-ffp-contract=off"];
+    build_bitcode(&tools, "runtime/host_libdevice", &host_flags, &out.join("host_libdevice.bc"))?;
+    for library in ["models", "device"].map(|name| out.join(name)) {
+        let mut list = Command::new(tools.join("llvm-nm"));
+        let symbols = output_of(list.args(["--defined-only", "--just-symbol-name"]).arg(library.with_extension("bc")))?;
+        fs::write(library.with_extension("txt"), symbols).map_err(|error| error.to_string())?;
+    }
 
     let mut bridge = cc::Build::new();
     bridge.cpp(true).std("c++17").opt_level(1).debug(false).flag("-fno-rtti").flag("-fno-exceptions");

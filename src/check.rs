@@ -25,6 +25,8 @@ struct Precision {
     steps: &'static [f64],
 }
 
+/// Steps that even a bfloat can take.
+const HALF: Precision = Precision { epsilon: 1e-3, tolerance: 5e-2, steps: &[0.125, 0.25, 0.0625] };
 const SINGLE: Precision = Precision { epsilon: f32::EPSILON as f64, tolerance: 1e-2, steps: &[1e-2, 1e-1, 1e-3] };
 const DOUBLE: Precision = Precision { epsilon: f64::EPSILON, tolerance: 1e-6, steps: &[1e-4, 1e-2, 1e-6, 1e-8] };
 
@@ -121,7 +123,7 @@ impl Compiled {
     ///
     /// `at` and `shadows` are those of [`evaluate`](Self::evaluate). If the function returns no float and
     /// no shadows are given, the arrays that it writes are seeded with unequal weights. The tolerance is
-    /// relative: by default 1e-6, or 1e-2 if the signature has a `float` in it. In forward mode each entry takes a run.
+    /// relative: by default 1e-6, or 1e-2 if the signature has a `float` in it, or 5e-2 for 16 bits. In forward mode each entry takes a run.
     ///
     /// ```
     /// use adjoin::{Language, Module};
@@ -170,7 +172,12 @@ impl Compiled {
 
         let is_single = self.derivative.primal.result == Some(Type::Float)
             || (0..at.len()).any(|index| self.derivative.element(index) == Element::Float { bits: 32 });
-        let precision = if is_single { &SINGLE } else { &DOUBLE };
+        let is_half = |index| matches!(self.derivative.element(index), Element::Float { bits: 16 } | Element::BFloat);
+        let precision = match is_single {
+            _ if (0..at.len()).any(|index| is_half(index) && self.derivative.has_shadow(index)) => &HALF,
+            true => &SINGLE,
+            false => &DOUBLE,
+        };
         let tolerance = tolerance.unwrap_or(precision.tolerance);
         let objective = Objective { compiled: self, at, weights: &weights, precision, tolerance };
         let largest = Largest::of(at, &adjoints);

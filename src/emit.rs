@@ -65,7 +65,7 @@ impl Module {
                 Format::Assembly => generate(FileType::Assembly),
                 Format::Object => generate(FileType::Object),
                 Format::SharedLibrary => link_shared(&generate(FileType::Object)?, &module, &self.link_flags),
-                Format::Ptx(gpu) => gpu::write_ptx(&module, gpu),
+                Format::Ptx(gpu) => gpu::require_assembles(gpu::write_ptx(&module, gpu)?, gpu),
             }
         })
     }

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, toolkit};
 use crate::header::HEADERS;
 use crate::toolchain::{CLANG, FLANG};
 
@@ -32,6 +32,12 @@ const FLANG_FLAGS: &[&str] = &["-g", "-fno-vectorize", "-fno-slp-vectorize", "-f
 const CUDA_FLAGS: &[&str] = &["-gline-tables-only", "--cuda-device-only", "-nocudainc", "-nocudalib"];
 /// Headers whose device part `adjoin_cuda.h` stands in for.
 const CUDA_HEADERS: [&str; 4] = ["cuda.h", "cuda_runtime.h", "math.h", "cmath"];
+
+/// With NVIDIA's headers, clang is set up as for a toolkit that it has found itself.
+const TOOLKIT_FLAGS: &[&str] = &["-Xclang", "-target-sdk-version=12.0", "-include", "__clang_cuda_runtime_wrapper.h"];
+/// Clang includes it, and needs nothing from it. It comes in a large package of its own.
+const CURAND_HEADER: &str = "curand_mtgp32_kernel.h";
+const HEADER_PACKAGES: &str = "nvidia-cuda-nvcc-cu12 nvidia-cuda-runtime-cu12 nvidia-cuda-cccl-cu12";
 
 /// A language that adjoin compiles by itself, with clang or flang.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,10 +136,26 @@ fn compile_cuda(folder: &Path, mut arguments: Vec<OsString>) -> Result<Vec<u8>> 
         arguments.extend(Gpu::default().clang_flags().map(OsString::from));
     }
     // nvcc includes CUDA's names unasked. A file that declares them itself would clash with a second set.
-    match CLANG.run(&arguments) {
+    let outcome = match CLANG.run(&arguments) {
         Err(Error::ToolFailed { output, .. }) if output.contains("unknown type name '__") => {
             CLANG.run(arguments.iter().chain(&["-include".into(), "adjoin_cuda.h".into()]))
         }
         outcome => outcome,
+    };
+    let Err(Error::ToolFailed { program, output }) = outcome else { return outcome };
+    let Some(headers) = toolkit::header_folders() else {
+        let advice = format!("note: for all of CUDA's names, install a toolkit or run `pip install {HEADER_PACKAGES}`");
+        return Err(Error::ToolFailed { program, output: format!("{output}\n{advice}") });
+    };
+    for name in CUDA_HEADERS {
+        fs::remove_file(folder.join(name)).map_err(Error::Scratch)?;
     }
+    let last = tempfile::tempdir().map_err(Error::Scratch)?;
+    fs::write(last.path().join(CURAND_HEADER), "").map_err(Error::Scratch)?;
+    let resources = PathBuf::from(String::from_utf8_lossy(&CLANG.run(["-print-resource-dir"])?).trim_end());
+    for folder in [resources.join("include/cuda_wrappers")].into_iter().chain(headers).chain([last.path().into()]) {
+        arguments.extend(["-isystem".into(), folder.into()]);
+    }
+    // CUDA's names come before anything that the user's flags include.
+    CLANG.run(TOOLKIT_FLAGS.iter().map(OsString::from).chain(arguments))
 }

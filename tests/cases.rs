@@ -15,14 +15,18 @@
 mod common;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
 use adjoin::Language;
 use common::{Outcome, ROOT, Scratch};
 use libtest_mimic::{Arguments, Failed, Trial};
 
 const CRASH_SIGNS: [&str; 4] = ["Stack dump", "panicked at", "internal error", "LLVM ERROR"];
+
+/// The group `gpu` needs NVIDIA's packages. `.ci/run` insists on them.
+static PTXAS: LazyLock<Option<PathBuf>> = LazyLock::new(|| adjoin::installation::ptxas().ok());
 
 /// What follows `key: ` in the comment lines of a source.
 fn notes<'a>(source: &'a str, key: &str) -> Vec<&'a str> {
@@ -49,9 +53,10 @@ fn is_refusal(outcome: &Outcome) -> bool {
 
 fn attempt(path: &Path, command: &str, level: &str, may_be_refused: bool) -> Result<(), Failed> {
     let (group, file) = (path.parent().unwrap().file_name().unwrap(), path.file_name().unwrap());
+    let cuda_tools = PTXAS.as_deref().and_then(Path::parent).unwrap_or(Path::new("/"));
     let outcome = Scratch::with(&[]).run(&format!(
         r#"export T="$PWD" F={file:?} O={level} AD="$(adjoin flags clang)" LTO="$(adjoin flags lld)"
-           export INC="-I.. -I../../conformance -I/usr/include/eigen3" PATH="${{ADJOIN%/*}}:$PATH"
+           export INC="-I.. -I../../conformance -I/usr/include/eigen3" PATH="${{ADJOIN%/*}}:$PATH":{cuda_tools:?}
            if [ $O = -O0 ]; then export ADJOIN_CHECK_ANALYSIS=1; fi
            cd "$ROOT/tests/cases/"{group:?}
            {command}"#
@@ -73,7 +78,11 @@ fn main() -> ExitCode {
             for (number, command) in (1..).zip(commands.clone()) {
                 let name = format!("{}::{number}{level}", path.strip_prefix(&folder).unwrap().display());
                 let (path, level) = (path.clone(), level.to_owned());
-                trials.push(Trial::test(name, move || attempt(&path, &command, &level, may_be_refused)));
+                let lacks_tools = name.starts_with("gpu/")
+                    && PTXAS.is_none()
+                    && std::env::var_os("ADJOIN_TEST_NEEDS_PTXAS").is_none();
+                let trial = Trial::test(name, move || attempt(&path, &command, &level, may_be_refused));
+                trials.push(trial.with_ignored_flag(lacks_tools));
             }
         }
     }

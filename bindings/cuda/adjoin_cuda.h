@@ -1,5 +1,7 @@
 // The common part of CUDA's device interface, for compiling kernels with clang and no CUDA toolkit.
 #pragma once
+// NVIDIA's own headers have all of this.
+#ifndef __CLANG_CUDA_RUNTIME_WRAPPER_H__
 #define __global__ __attribute__((global))
 #define __device__ __attribute__((device))
 #define __host__ __attribute__((host))
@@ -77,3 +79,4 @@ struct alignas(16) float4 { float x, y, z, w; };
 #undef ADJOIN_BINARY
 #undef ADJOIN_FAST
 #undef ADJOIN_SHUFFLE
+#endif

@@ -90,6 +90,24 @@ pub fn call_device_math(module: &inkwell::module::Module) {
     }
 }
 
+/// Rewrites inline PTX, and libdevice's casts and tests, as the plain IR that they are differentiated as.
+pub fn lower_device_code(module: &inkwell::module::Module) {
+    for function in ir::Module::of(module).functions() {
+        device::lower_to_plain_code(function);
+    }
+}
+
+/// Makes libdevice, once it is linked, divide and take roots as precisely as nvcc has it do.
+pub fn ask_for_precise_math(module: &inkwell::module::Module) {
+    device::ask_for_precise_math(ir::Module::of(module));
+}
+
+/// Bitcode for this CPU, of libdevice's functions that libm lacks.
+pub static HOST_LIBDEVICE: &[u8] = runtime::HOST_LIBDEVICE;
+
+/// The variable through which the caller gives device code a workspace.
+pub const DEVICE_WORKSPACE: &str = device::WORKSPACE;
+
 /// Replaces each call of an `__adjoin_*` or `__enzyme_*` entry point with a call of its derivative.
 pub fn resolve_requests(module: &inkwell::module::Module, options: Options) -> Result<Vec<Report>, Vec<Diagnostic>> {
     let outcome = driver::resolve::resolve(ir::Module::of(module), options, Form::default(), false);

@@ -8,7 +8,10 @@ use crate::ir::{Builder, Function, Module, Type, Value};
 
 static RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.bc"));
 static DEVICE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/device.bc"));
+/// libdevice's functions that libm lacks, for a CPU.
+pub static HOST_LIBDEVICE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/host_libdevice.bc"));
 static MODELS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/models.bc"));
+static DEVICE_SYMBOLS: &str = include_str!(concat!(env!("OUT_DIR"), "/device.txt"));
 static MODEL_SYMBOLS: &str = include_str!(concat!(env!("OUT_DIR"), "/models.txt"));
 
 const PREFIX: &str = "__adjoin_";
@@ -53,6 +56,12 @@ pub fn function(module: Module, name: &str) -> Function {
 
 pub fn device_function(module: Module, name: &str) -> Function {
     linked(module, &format!("{PREFIX}device_{name}"), DEVICE)
+}
+
+/// A body in plain operations, for libdevice's function of that name after `__nv_`.
+pub fn device_model(module: Module, routine: &str) -> Option<Function> {
+    let symbol = format!("{PREFIX}device_nv_{routine}");
+    DEVICE_SYMBOLS.lines().any(|known| known == symbol).then(|| linked(module, &symbol, DEVICE))
 }
 
 /// The name that [`function`] takes, if this is one of the runtime's.

@@ -77,7 +77,8 @@ fn mathematics_matches_libm() {
     check_driver("clang-22", "math.c", &["complex", "output_parameters", "polygamma"]);
 }
 
-static FORTRAN_MODELS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| [compile_models("fortran"), compile_models("hints")].concat());
+static FORTRAN_MODELS: LazyLock<Vec<PathBuf>> =
+    LazyLock::new(|| [compile_models("fortran"), compile_models("hints")].concat());
 
 fn fortran_symbols(objects: &[PathBuf], selection: &str) -> BTreeSet<String> {
     let symbols = succeed(Command::new("llvm-nm-22").args(["--format=just-symbols", selection]).args(objects));
@@ -149,5 +150,7 @@ fn fortran_models_stop_at_what_they_cannot_do() {
     let [_, modelled] = build_fortran("fortran_unsupported.f90", &["-O0"]);
     let output = start(&mut Command::new(modelled));
     assert!(!output.status.success());
-    assert!(String::from_utf8_lossy(&output.stderr).contains("adjoin: in differentiated code: RANDOM_NUMBER takes a kind"));
+    assert!(
+        String::from_utf8_lossy(&output.stderr).contains("adjoin: in differentiated code: RANDOM_NUMBER takes a kind")
+    );
 }

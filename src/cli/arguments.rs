@@ -162,6 +162,9 @@ pub struct Launch {
     /// The threads of each block
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes, requires = "grid")]
     pub block: Option<[u32; 3]>,
+    /// The dynamic shared memory that the kernel itself needs, for `extern __shared__`
+    #[arg(long, value_name = "BYTES", requires = "grid")]
+    pub shared: Option<u32>,
     /// What runs the kernel [default: cpu]
     #[arg(long, requires = "grid")]
     pub device: Option<Device>,

@@ -45,7 +45,7 @@ pub fn prepare(arguments: &Run) -> Result<Prepared> {
     at.fit(&derivative)?;
     let output = BufWriter::new(reserve_stdout()?);
     let compiled = match launch(&arguments.launch) {
-        Some(launch) => module.compile_kernel(&derivative, launch)?,
+        Some(launch) => module.compile_kernel_with_shared(&derivative, launch, arguments.launch.shared.unwrap_or(0))?,
         None => module.compile(&derivative)?,
     };
     enter(Stage::Running);

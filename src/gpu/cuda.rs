@@ -1,13 +1,16 @@
 //! Loads and launches PTX through the CUDA driver, which is found at run time.
 
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::{ptr, slice};
 
 use cudarc::driver::result::{self, DriverError};
-use cudarc::driver::sys::{self, CUdevice_attribute};
+use cudarc::driver::sys::{self, CUdevice_attribute, CUfunction_attribute, CUjit_option};
 
+use super::workspace::Workspace;
 use super::{Gpu, Launch};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, excerpt};
+
+const LOG_BYTES: usize = 8 << 10;
 
 /// An array that is passed to a kernel. It stays borrowed during the launch.
 pub(crate) struct Buffer {
@@ -28,6 +31,9 @@ pub(crate) struct CudaModule {
     context: sys::CUcontext,
     module: sys::CUmodule,
     launch: Launch,
+    shared_bytes: u32,
+    /// The symbol and the size of each variable that a launch may change.
+    state: Vec<(String, usize)>,
 }
 
 struct Allocation(sys::CUdeviceptr);
@@ -54,17 +60,33 @@ pub(crate) fn first_gpu() -> Result<(sys::CUdevice, Gpu)> {
 
 impl CudaModule {
     /// `write_ptx` is told the GPU's architecture.
-    pub(crate) fn load(launch: Launch, write_ptx: impl FnOnce(Gpu) -> Result<Vec<u8>>) -> Result<Self> {
+    pub(crate) fn load(
+        launch: Launch,
+        shared_bytes: u32,
+        state: Vec<(String, usize)>,
+        write_ptx: impl FnOnce(Gpu) -> Result<Vec<u8>>,
+    ) -> Result<Self> {
         let (device, gpu) = first_gpu()?;
         let ptx = CString::new(write_ptx(gpu)?).expect("PTX holds no zero byte");
 
         // SAFETY: the context is kept until `drop`, and the text ends in a zero byte.
         unsafe {
             let context = result::primary_ctx::retain(device).map_err(failed("open the GPU"))?;
-            let mut loaded = Self { device, context, module: ptr::null_mut(), launch };
+            let mut loaded = Self { device, context, module: ptr::null_mut(), launch, shared_bytes, state };
             result::ctx::set_current(context).map_err(failed("open the GPU"))?;
-            loaded.module =
-                result::module::load_data(ptr::from_ref(ptx.as_c_str()).cast()).map_err(failed("load the PTX"))?;
+            let mut log = vec![0_u8; LOG_BYTES + 1];
+            let mut keys = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+            let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(LOG_BYTES)];
+            let (text, count) = (ptx.as_ptr().cast(), keys.len() as u32);
+            let outcome =
+                sys::cuModuleLoadDataEx(&raw mut loaded.module, text, count, keys.as_mut_ptr(), values.as_mut_ptr());
+            outcome.result().map_err(|error| {
+                let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+                Error::Driver {
+                    what: "load the PTX",
+                    code: format!("{:?}\n{}", error.0, excerpt(&log, 8)).trim_end().to_owned(),
+                }
+            })?;
             Ok(loaded)
         }
     }
@@ -75,18 +97,23 @@ impl CudaModule {
     /// # Safety
     ///
     /// There is a slot for each parameter, and each buffer's bytes may be read, and written if it is mutable.
-    pub(crate) unsafe fn run(&self, symbol: &str, slots: &mut [u64], buffers: &[Buffer]) -> Result<()> {
+    pub(crate) unsafe fn run(
+        &self,
+        symbol: &str,
+        slots: &mut [u64],
+        buffers: &[Buffer],
+        has_workspace: bool,
+    ) -> Result<()> {
         let symbol = CString::new(symbol).expect("a kernel's name holds no zero byte");
         let copied = || buffers.iter().filter(|buffer| !buffer.is_by_value && buffer.bytes > 0);
         // SAFETY: as the caller promises. Each allocation is as long as its buffer, and outlives the kernel.
         unsafe {
             result::ctx::set_current(self.context).map_err(failed("open the GPU"))?;
             let kernel = result::module::get_function(self.module, symbol).map_err(failed("find the kernel"))?;
+            self.allow_shared_memory(kernel)?;
             let mut allocations = Vec::new();
             for buffer in copied() {
-                let allocation = Allocation(result::malloc_sync(buffer.bytes).map_err(failed("allocate memory"))?);
-                let bytes = slice::from_raw_parts(buffer.start, buffer.bytes);
-                result::memcpy_htod_sync(allocation.0, bytes).map_err(failed("copy to the GPU"))?;
+                let allocation = Allocation::of(buffer.bytes)?;
                 slots[buffer.position] = allocation.0;
                 allocations.push(allocation);
             }
@@ -95,15 +122,77 @@ impl CudaModule {
                 parameters[buffer.position] = buffer.start.cast();
             }
             let (grid, block) = (self.launch.grid.into(), self.launch.block.into());
-            result::launch_kernel(kernel, grid, block, 0, result::stream::null(), &mut parameters)
-                .and_then(|()| result::ctx::synchronize())
-                .map_err(failed("run the kernel"))?;
+            let mut launch = || {
+                for (buffer, allocation) in copied().zip(&allocations) {
+                    let bytes = slice::from_raw_parts(buffer.start, buffer.bytes);
+                    result::memcpy_htod_sync(allocation.0, bytes).map_err(failed("copy to the GPU"))?;
+                }
+                result::launch_kernel(kernel, grid, block, self.shared_bytes, result::stream::null(), &mut parameters)
+                    .and_then(|()| result::ctx::synchronize())
+                    .map_err(failed("run the kernel"))
+            };
+            let _workspace = has_workspace.then(|| self.set_workspace(&mut launch)).transpose()?;
+            launch()?;
             for (buffer, allocation) in copied().zip(&allocations).filter(|(buffer, _)| buffer.is_mutable) {
                 let bytes = slice::from_raw_parts_mut(buffer.start, buffer.bytes);
                 result::memcpy_dtoh_sync(bytes, allocation.0).map_err(failed("copy from the GPU"))?;
             }
         }
         Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// The kernel is of this module, whose context is the current one.
+    unsafe fn allow_shared_memory(&self, kernel: sys::CUfunction) -> Result<()> {
+        if self.shared_bytes == 0 {
+            return Ok(());
+        }
+        let most = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: as the caller promises.
+        let outcome =
+            unsafe { result::function::set_function_attribute(kernel, most, self.shared_bytes.cast_signed()) };
+        outcome.map_err(failed("give the kernel its shared memory"))
+    }
+
+    /// Gives the module as large a workspace as a launch asks for.
+    ///
+    /// # Safety
+    ///
+    /// The module's context is the current one.
+    unsafe fn set_workspace(&self, launch: impl FnOnce() -> Result<()>) -> Result<Allocation> {
+        // SAFETY: as the caller promises. Each variable has the size that is copied.
+        unsafe {
+            let find = |symbol: &str| {
+                let (name, mut address) = (CString::new(symbol).expect("the name holds no zero byte"), 0);
+                let found = sys::cuModuleGetGlobal_v2(&raw mut address, ptr::null_mut(), self.module, name.as_ptr());
+                found.result().map(|()| address).map_err(failed("find a variable"))
+            };
+            let mut before = Vec::new();
+            for (symbol, bytes) in &self.state {
+                let (address, mut bytes) = (find(symbol)?, vec![0_u8; *bytes]);
+                result::memcpy_dtoh_sync(&mut bytes, address).map_err(failed("copy from the GPU"))?;
+                before.push((address, bytes));
+            }
+            let (variable, mut workspace) = (find(adjoin_passes::DEVICE_WORKSPACE)?, [Workspace::MEASURING]);
+            result::memcpy_htod_sync(variable, &workspace).map_err(failed("set the workspace"))?;
+            launch()?;
+            result::memcpy_dtoh_sync(&mut workspace, variable).map_err(failed("read the workspace's size"))?;
+            for (address, bytes) in before {
+                result::memcpy_htod_sync(address, &bytes).map_err(failed("copy to the GPU"))?;
+            }
+            let space = Allocation::of(workspace[0].used.max(1) as usize)?;
+            let given = Workspace { start: space.0, bytes: workspace[0].used, ..Workspace::default() };
+            result::memcpy_htod_sync(variable, &[given]).map_err(failed("set the workspace"))?;
+            Ok(space)
+        }
+    }
+}
+
+impl Allocation {
+    fn of(bytes: usize) -> Result<Self> {
+        // SAFETY: the memory is only reached through the driver.
+        unsafe { result::malloc_sync(bytes) }.map(Self).map_err(failed("allocate memory"))
     }
 }
 

@@ -13,15 +13,34 @@ use super::Buffer;
 use super::launch::{Launch, coordinates, volume};
 use super::races::{Event, Kind, Race, Races};
 use super::schedule::{self, Collective, WARP, Wait};
+use super::workspace::Workspace;
 use crate::error::{Error, Result};
 
 /// Twice the local memory that CUDA allows a thread. Untouched pages cost nothing.
 const STACK_BYTES: usize = 1 << 20;
 
 /// The special registers, in the order in which a thread holds them.
-pub(super) const REGISTERS: [&str; 14] = [
-    "tid.x", "tid.y", "tid.z", "ntid.x", "ntid.y", "ntid.z", "ctaid.x", "ctaid.y", "ctaid.z", "nctaid.x", "nctaid.y",
-    "nctaid.z", "laneid", "warpsize",
+pub(super) const REGISTERS: [&str; 20] = [
+    "tid.x",
+    "tid.y",
+    "tid.z",
+    "ntid.x",
+    "ntid.y",
+    "ntid.z",
+    "ctaid.x",
+    "ctaid.y",
+    "ctaid.z",
+    "nctaid.x",
+    "nctaid.y",
+    "nctaid.z",
+    "laneid",
+    "warpsize",
+    "dynamic_smem_size",
+    "lanemask.eq",
+    "lanemask.lt",
+    "lanemask.le",
+    "lanemask.gt",
+    "lanemask.ge",
 ];
 
 /// A function of the executor that retargeted code calls.
@@ -70,9 +89,21 @@ thread_local! {
     static YIELDER: Cell<*const Yielder<u32, Pause>> = const { Cell::new(ptr::null()) };
 }
 
+/// Where the module's variables are. They must outlive the executor.
+pub(crate) struct Memory {
+    pub shared: Vec<Range<usize>>,
+    /// The bytes of dynamic shared memory that the launch asks for.
+    pub dynamic_bytes: u32,
+    /// What follows them, and must stay as it is.
+    pub beyond: Range<usize>,
+    pub workspace: Option<usize>,
+    /// Those in global memory that a launch may change.
+    pub state: Vec<Range<usize>>,
+}
+
 pub(crate) struct Executor {
     launch: Launch,
-    shared: Vec<Range<usize>>,
+    memory: Memory,
     stacks: RefCell<Vec<DefaultStack>>,
     atomics: Cell<u64>,
     /// Orders the blocks and the threads, if they are shuffled.
@@ -150,10 +181,9 @@ extern "C" fn stop(message: *const c_char) -> u64 {
 }
 
 impl Executor {
-    /// `shared` holds the addresses of the variables in shared memory, which must outlive this.
-    pub(crate) fn new(launch: Launch, shared: Vec<Range<usize>>) -> Self {
+    pub(crate) fn new(launch: Launch, memory: Memory) -> Self {
         let random = launch.shuffle.map(Rng::with_seed).map(RefCell::new);
-        Self { launch, shared, stacks: RefCell::default(), atomics: Cell::new(0), random }
+        Self { launch, memory, stacks: RefCell::default(), atomics: Cell::new(0), random }
     }
 
     /// How many atomics the last launch executed on global memory.
@@ -161,10 +191,50 @@ impl Executor {
         self.atomics.get()
     }
 
+    /// Like [`Self::run`], with as large a workspace as a first launch on the same data asks for.
+    ///
+    /// # Safety
+    ///
+    /// Each buffer's bytes may be read, and written if it is mutable.
+    pub(crate) unsafe fn run_with_workspace(
+        &self,
+        kernel: impl Fn() + Copy + 'static,
+        buffers: &[Buffer],
+    ) -> Result<()> {
+        let Some(variable) = self.memory.workspace.map(ptr::with_exposed_provenance_mut::<Workspace>) else {
+            return self.run(kernel, buffers);
+        };
+        // SAFETY: as the caller promises. The variable has that type, and no fibre runs between the launches.
+        unsafe {
+            let given = buffers.iter().filter(|buffer| buffer.is_mutable).map(|buffer| (buffer.start, buffer.bytes));
+            let own = self
+                .memory
+                .state
+                .iter()
+                .map(|variable| (ptr::with_exposed_provenance_mut(variable.start), variable.len()));
+            let copy = |(start, bytes): (*mut u8, usize)| (start, std::slice::from_raw_parts(start, bytes).to_vec());
+            let before: Vec<_> = given.chain(own).map(copy).collect();
+            variable.write(Workspace::MEASURING);
+            self.run(kernel, buffers)?;
+            for (start, bytes) in before {
+                ptr::copy_nonoverlapping(bytes.as_ptr(), start, bytes.len());
+            }
+            let (bytes, mut space) = (variable.read().used, Vec::<u128>::new());
+            let too_large = |_| Error::Launch(format!("there is no memory for a workspace of {bytes} bytes"));
+            space.try_reserve_exact(bytes as usize / size_of::<u128>()).map_err(too_large)?;
+            variable.write(Workspace {
+                start: space.as_mut_ptr().expose_provenance() as u64,
+                bytes,
+                ..Workspace::default()
+            });
+            self.run(kernel, buffers)
+        }
+    }
+
     /// Calls `kernel` once for each thread. `buffers` give names to the addresses of races.
     pub(crate) fn run(&self, kernel: impl Fn() + Copy + 'static, buffers: &[Buffer]) -> Result<()> {
         let races = self.launch.detect_races.then(Races::default);
-        STATE.set(State { shared: self.shared.clone(), races, ..State::default() });
+        STATE.set(State { shared: self.memory.shared.clone(), races, ..State::default() });
         let blocks = volume(self.launch.grid);
         // Steps of a prime that is larger than any axis of a grid visit each block once.
         let (first, step) = self.random.as_ref().map_or((0, 1), |random| (random.borrow_mut().u64(..), 4_294_967_311));
@@ -187,8 +257,9 @@ impl Executor {
         let stack =
             stack.map_err(|error| Error::Launch(format!("there is no memory for a thread's stack: {error}")))?;
         let Launch { grid, block: shape, .. } = self.launch;
-        let lane = [(thread % WARP) as u32, WARP as u32, 0];
-        let values = [coordinates(thread as u64, shape), shape, coordinates(block, grid), grid, lane];
+        let (lane, own) = ([(thread % WARP) as u32, WARP as u32, self.memory.dynamic_bytes], 1_u32 << (thread % WARP));
+        let (lower, upper) = ([own, own - 1, own | (own - 1)], [!(own | (own - 1)), !(own - 1), 0]);
+        let values = [coordinates(thread as u64, shape), shape, coordinates(block, grid), grid, lane, lower, upper];
         let known = Thread {
             registers: values.as_flattened()[..REGISTERS.len()].try_into().expect("the lengths agree"),
             stack: stack.limit().get()..stack.base().get(),
@@ -202,7 +273,7 @@ impl Executor {
     }
 
     fn run_block(&self, block: u64, kernel: impl Fn() + Copy + 'static) -> Result<()> {
-        for variable in &self.shared {
+        for variable in self.memory.shared.iter().chain([&self.memory.beyond]).filter(|variable| !variable.is_empty()) {
             // SAFETY: these are the variable's bytes. As NaN, they show any read that comes before a write.
             unsafe { ptr::write_bytes(ptr::with_exposed_provenance_mut::<u8>(variable.start), 0xff, variable.len()) };
             STATE.with_borrow_mut(|state| {
@@ -219,6 +290,13 @@ impl Executor {
             // SAFETY: a fibre that has not finished holds only frames of the kernel, and nothing to drop.
             unsafe { fibre.force_reset() };
             self.stacks.borrow_mut().push(fibre.into_stack());
+        }
+        // SAFETY: these bytes were filled above.
+        if self.memory.beyond.clone().any(|at| unsafe { ptr::with_exposed_provenance::<u8>(at).read() } != 0xff) {
+            let bytes = self.memory.dynamic_bytes;
+            return Err(Error::Launch(format!(
+                "it writes past {bytes} bytes of dynamic shared memory: raise --shared"
+            )));
         }
         outcome
     }

@@ -64,6 +64,11 @@ impl Gpu {
         Some(Self { number, ptx_version })
     }
 
+    /// The same, with a version of PTX that allows over 4 KiB of parameters.
+    pub(crate) fn with_large_parameters(self) -> Self {
+        Self { ptx_version: self.ptx_version.max(81), ..self }
+    }
+
     pub(crate) fn ptx_feature(self) -> String {
         format!("+ptx{}", self.ptx_version)
     }

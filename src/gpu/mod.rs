@@ -1,6 +1,7 @@
 //! GPU kernels: writing them as PTX, and running them on the CPU or through the CUDA driver.
 
 mod batch;
+mod bounds;
 #[allow(unsafe_code)]
 mod cuda;
 #[allow(unsafe_code)]
@@ -11,14 +12,18 @@ mod races;
 mod retarget;
 mod schedule;
 pub(crate) mod toolkit;
+mod workspace;
 
+pub(crate) use bounds::require_launchable;
 pub(crate) use cuda::{Buffer, CudaModule, first_gpu};
-pub(crate) use executor::Executor;
+pub(crate) use executor::{Executor, Memory};
 pub use launch::{Device, Gpu, Launch};
 pub use ptx::Resources;
-pub(crate) use ptx::write_ptx;
+pub(crate) use ptx::{require_assembles, write_ptx};
 pub(crate) use retarget::retarget_to_host;
+pub(crate) use workspace::{export_state, uses_workspace};
 
+use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::module::Module as Ir;
 use inkwell::values::{CallSiteValue, FunctionValue, InstructionValue};
 
@@ -50,7 +55,23 @@ fn callee_of(instruction: InstructionValue) -> Option<FunctionValue> {
 fn forget_processor(module: &Ir) {
     for function in module.get_functions() {
         for key in ["target-cpu", "target-features", "tune-cpu"] {
-            function.remove_string_attribute(inkwell::attributes::AttributeLoc::Function, key);
+            function.remove_string_attribute(AttributeLoc::Function, key);
+        }
+    }
+}
+
+/// nvcc lets code pass on a value that was never set, as CUB does. LLVM would take that path for unreachable.
+fn allow_unset_values(module: &Ir) {
+    let kind = Attribute::get_named_enum_kind_id("noundef");
+    let places = |count| (0..count).map(AttributeLoc::Param).chain([AttributeLoc::Return]);
+    for function in module.get_functions() {
+        for place in places(function.count_params()) {
+            function.remove_enum_attribute(place, kind);
+        }
+    }
+    for call in instructions(module).into_iter().filter_map(|at| CallSiteValue::try_from(at).ok()) {
+        for place in places(call.count_arguments()) {
+            call.remove_enum_attribute(place, kind);
         }
     }
 }

@@ -6,49 +6,28 @@ use inkwell::builder::{Builder, BuilderError};
 use inkwell::module::{Linkage, Module as Ir};
 use inkwell::targets::{TargetData, TargetMachine};
 use inkwell::types::{BasicMetadataTypeEnum, BasicTypeEnum};
-use inkwell::values::{BasicValue, BasicValueEnum, InstructionOpcode, InstructionValue, IntValue};
+use inkwell::values::{BasicValue, BasicValueEnum, GlobalValue, InstructionOpcode, InstructionValue, IntValue};
 
+use super::bounds::{MOST_SHARED_BYTES, layout_of};
 use super::executor::{Hook, REGISTERS, Space};
 use super::races::Kind;
 use super::schedule::Collective;
-use super::{callee_of, forget_processor, instructions, is_kernel, name_of};
-use crate::error::{Error, Result};
+use super::{allow_unset_values, callee_of, forget_processor, instructions, is_kernel, name_of};
+use crate::error::{Error, Result, excerpt};
 use crate::llvm::{self, Machine};
 
 /// What the engine calls, with a message, where a gradient cannot go on.
 const STOP: &str = "__adjoin_device_stop";
 
-/// The functions of libdevice that libm lacks.
-const EXTRA_MATH: &str = "
-define linkonce_odr float @__nv_rsqrtf(float %x) {
-  %root = call float @llvm.sqrt.f32(float %x)
-  %result = fdiv float 1.0, %root
-  ret float %result
+/// What the code generator calls for a bfloat.
+const NARROWINGS: [&str; 2] = ["__truncsfbf2", "__truncdfbf2"];
+
+/// The variables in shared memory, each by its symbol and its size.
+pub(crate) struct SharedVariables {
+    pub fixed: Vec<(String, usize)>,
+    /// The one that every `extern` array stands for, at the largest size that a launch can ask for.
+    pub dynamic: Option<(String, usize)>,
 }
-define linkonce_odr double @__nv_rsqrt(double %x) {
-  %root = call double @llvm.sqrt.f64(double %x)
-  %result = fdiv double 1.0, %root
-  ret double %result
-}
-define linkonce_odr float @__nv_fast_fdividef(float %x, float %y) {
-  %result = fdiv float %x, %y
-  ret float %result
-}
-define linkonce_odr float @__nv_powif(float %x, i32 %n) {
-  %power = sitofp i32 %n to float
-  %result = call float @llvm.pow.f32(float %x, float %power)
-  ret float %result
-}
-define linkonce_odr double @__nv_powi(double %x, i32 %n) {
-  %power = sitofp i32 %n to double
-  %result = call double @llvm.pow.f64(double %x, double %power)
-  ret double %result
-}
-define linkonce_odr float @__nv_saturatef(float %x) {
-  %low = call float @llvm.maxnum.f32(float %x, float 0.0)
-  %result = call float @llvm.minnum.f32(float %low, float 1.0)
-  ret float %result
-}";
 
 struct Rewriter<'a, 'context> {
     module: &'a Ir<'context>,
@@ -56,9 +35,13 @@ struct Rewriter<'a, 'context> {
     layout: TargetData,
 }
 
-/// Returns the symbol and the size of each variable in shared memory. Only what is to run may be left in the module.
-pub(crate) fn retarget_to_host(module: &Ir, watches_accesses: bool) -> Result<Vec<(String, usize)>> {
+/// Only what is to run may be left in the module.
+pub(crate) fn retarget_to_host(module: &Ir, watches_accesses: bool) -> Result<SharedVariables> {
+    undefine_libdevice(module);
+    adjoin_passes::lower_device_code(module);
+    adjoin_passes::call_device_math(module);
     forget_processor(module);
+    allow_unset_values(module);
     module.set_triple(&TargetMachine::get_default_triple());
     let machine = Machine::for_host(module)?;
     use_host_math(module)?;
@@ -76,14 +59,19 @@ pub(crate) fn retarget_to_host(module: &Ir, watches_accesses: bool) -> Result<Ve
         }
     }
     machine.run_passes(module, "globaldce,function(sroa)")?;
+    // Cooperative groups ask in PTX for an address that they seldom use.
+    if instructions(module).into_iter().filter_map(llvm::inline_assembly).any(|text| !is_prefetch(&text)) {
+        machine.run_passes(module, "cgscc(inline,function(sroa,instsimplify,simplifycfg,dce)),globaldce")?;
+    }
 
-    let layout = TargetData::create(&module.get_data_layout().as_str().to_string_lossy());
+    let layout = layout_of(module);
     let rewriter = Rewriter { module, builder: module.get_context().create_builder(), layout };
     for (site, instruction) in (0..).zip(instructions(module)) {
         rewriter.builder.position_before(&instruction);
         if let Some(text) = llvm::inline_assembly(instruction) {
-            if !text.starts_with(b"prefetch.") || text.iter().filter(|&&byte| byte == b';').count() > 1 {
-                return Err(Error::Launch("the CPU executor cannot run inline PTX".to_owned()));
+            if !is_prefetch(&text) {
+                let text = excerpt(String::from_utf8_lossy(&text).trim(), 4);
+                return Err(Error::Launch(format!("the CPU executor cannot run this inline PTX: {text}")));
             }
             instruction.erase_from_basic_block();
             continue;
@@ -95,26 +83,52 @@ pub(crate) fn retarget_to_host(module: &Ir, watches_accesses: bool) -> Result<Ve
         }
     }
 
-    let mut shared = Vec::new();
-    for variable in module.get_globals().filter(|&variable| llvm::is_shared_memory(variable)) {
-        let Some(content) = variable.get_initializer().map(|initializer| initializer.get_type()) else {
-            return Err(Error::Launch("the CPU executor has no `extern __shared__` memory".to_owned()));
-        };
-        let symbol = format!("adjoin.shared.{}", shared.len());
+    Ok(export_shared_variables(module, &rewriter.layout))
+}
+
+fn is_prefetch(text: &[u8]) -> bool {
+    text.starts_with(b"prefetch.") && text.iter().filter(|&&byte| byte == b';').count() == 1
+}
+
+fn export_shared_variables(module: &Ir, layout: &TargetData) -> SharedVariables {
+    let all = module.get_globals().filter(|&variable| llvm::is_shared_memory(variable));
+    let (dynamic, fixed): (Vec<_>, Vec<_>) = all.partition(|variable| variable.is_declaration());
+    let export = |(number, variable): (usize, GlobalValue), content: BasicTypeEnum| {
+        let symbol = format!("adjoin.shared.{number}");
         variable.set_name(&symbol);
         variable.set_linkage(Linkage::External);
         variable.set_initializer(&content.const_zero());
-        shared.push((symbol, rewriter.layout.get_abi_size(&content) as usize));
-    }
-    Ok(shared)
+        (symbol, layout.get_abi_size(&content) as usize)
+    };
+    let dynamic = dynamic.first().map(|first| {
+        let content = module.get_context().i8_type().array_type(MOST_SHARED_BYTES);
+        let whole = module.add_global(content, Some(first.as_pointer_value().get_type().get_address_space()), "");
+        whole.set_alignment(dynamic.iter().map(|variable| variable.get_alignment()).fold(16, u32::max));
+        for variable in &dynamic {
+            variable.as_pointer_value().replace_all_uses_with(whole.as_pointer_value());
+        }
+        export((fixed.len(), whole), content.into())
+    });
+    let fixed = fixed.into_iter().enumerate().filter_map(|at| Some(export(at, at.1.get_initializer()?.get_type())));
+    SharedVariables { fixed: fixed.collect(), dynamic }
 }
 
-fn use_host_math(module: &Ir) -> Result<()> {
+fn undefine_libdevice(module: &Ir) {
     let is_libdevice = |&function: &_| llvm::is_defined(function) && name_of(function).starts_with("__nv_");
     for function in module.get_functions().filter(is_libdevice).collect::<Vec<_>>() {
         llvm::undefine(module, function);
     }
-    llvm::link_needed(module, EXTRA_MATH.as_bytes(), "the executor's library")?;
+}
+
+fn use_host_math(module: &Ir) -> Result<()> {
+    let context = module.get_context();
+    for (name, wide) in NARROWINGS.into_iter().zip([context.f32_type(), context.f64_type()]) {
+        module.add_function(name, context.f32_type().fn_type(&[wide.into()], false), None);
+    }
+    llvm::link_needed(module, adjoin_passes::HOST_LIBDEVICE, "the executor's library")?;
+    for function in NARROWINGS.into_iter().filter_map(|name| module.get_function(name)) {
+        function.set_linkage(Linkage::External);
+    }
     for function in module.get_functions().filter(|&function| !llvm::is_defined(function)) {
         let symbol = name_of(function);
         let Some(name) = symbol.strip_prefix("__nv_").map(|name| name.trim_start_matches("fast_")) else { continue };

@@ -38,7 +38,8 @@ pub(super) struct Release {
 
 impl Collective {
     /// With the names of their intrinsics, after `llvm.nvvm.`.
-    pub const ALL: [(Self, &str); 17] = [
+    pub const ALL: [(Self, &str); 18] = [
+        (Self::Barrier, "barrier.cta.sync.all"),
         (Self::Barrier, "barrier.cta.sync.aligned.all"),
         (Self::BarrierAll, "barrier.cta.red.and.aligned.all"),
         (Self::BarrierAny, "barrier.cta.red.or.aligned.all"),

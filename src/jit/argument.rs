@@ -69,6 +69,7 @@ mod private {
 }
 
 /// A type that compiled code can take by value or in a slice: the floats and the integers up to 64 bits.
+/// Those of the crate `half` go in slices only.
 pub trait Scalar: private::Plain {}
 
 macro_rules! scalars {
@@ -93,6 +94,25 @@ macro_rules! scalars {
 scalars! {
     Float as f64: f32, f64;
     Integer as i64: i8, i16, i32, i64, isize, u8, u16, u32, u64, usize;
+}
+
+macro_rules! narrow_floats {
+    ($($scalar:ty: $element:expr;)*) => {$(
+        impl private::Plain for $scalar {
+            const ELEMENT: Element = $element;
+        }
+        impl Scalar for $scalar {}
+        impl From<$scalar> for Number {
+            fn from(scalar: $scalar) -> Self {
+                Self::Float(scalar.to_f64())
+            }
+        }
+    )*};
+}
+
+narrow_floats! {
+    half::f16: Element::Float { bits: 16 };
+    half::bf16: Element::BFloat;
 }
 
 /// One argument for [`Compiled::call`](crate::Compiled::call).
@@ -270,6 +290,7 @@ fn element_name(element: Element) -> String {
     match element {
         Element::Float { bits } => format!("f{bits}"),
         Element::Integer { bits } => format!("i{bits}"),
+        Element::BFloat => "bf16".to_owned(),
         other => format!("{other:?}"),
     }
 }

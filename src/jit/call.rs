@@ -26,6 +26,8 @@ pub(super) struct Entry {
     expected: Vec<Expected>,
     /// For a kernel, the position and the size of each struct that it takes by value.
     pub by_value: Vec<(usize, usize)>,
+    /// Whether it is a kernel that may ask for a workspace.
+    pub has_workspace: bool,
 }
 
 impl Entry {
@@ -34,7 +36,12 @@ impl Entry {
         let primal_roles = (0..derivative.primal.parameters.len()).map(Role::Primal).collect();
         [(primal, primal_roles), (added, derivative.roles())].map(|(function, roles): (_, Vec<Role>)| {
             let expect = |(role, index)| Expected::new(derivative, role, llvm::is_read_only(function, index));
-            Self { code: None, expected: roles.into_iter().zip(0..).map(expect).collect(), by_value: Vec::new() }
+            Self {
+                code: None,
+                expected: roles.into_iter().zip(0..).map(expect).collect(),
+                by_value: Vec::new(),
+                has_workspace: false,
+            }
         })
     }
 
@@ -70,33 +77,40 @@ impl Entry {
             // SAFETY: as the caller promises.
             Runner::Host(_) => unsafe { code()(start) }.then_some(()).ok_or(Error::Exception),
             Runner::Fibres { executor, .. } => {
-                let code = code();
+                let (code, buffers) = (code(), self.buffers(function, arguments, slots)?);
                 // SAFETY: as the caller promises, and no fibre outlives the launch.
-                executor.run(move || _ = unsafe { code(start) }, &self.buffers(function, arguments)?)
+                let kernel = move || _ = unsafe { code(start) };
+                if !self.has_workspace {
+                    return executor.run(kernel, &buffers);
+                }
+                // SAFETY: the arguments borrow their buffers.
+                unsafe { executor.run_with_workspace(kernel, &buffers) }
             }
             Runner::Cuda(module) => {
                 for (slot, _) in slots.iter_mut().zip(&function.parameters).filter(|pair| pair.1.kind == Type::Float) {
                     *slot = (f64::from_bits(*slot) as f32).to_bits().into();
                 }
+                let buffers = self.buffers(function, arguments, slots)?;
                 // SAFETY: as the caller promises, and the arguments borrow their buffers.
-                unsafe {
-                    module.run(&function.symbol, &mut slots[..arguments.len()], &self.buffers(function, arguments)?)
-                }
+                unsafe { module.run(&function.symbol, &mut slots[..arguments.len()], &buffers, self.has_workspace) }
             }
         }
     }
 
-    fn buffers(&self, function: &Function, arguments: &[Argument]) -> Result<Vec<Buffer>> {
+    fn buffers(&self, function: &Function, arguments: &[Argument], slots: &[u64]) -> Result<Vec<Buffer>> {
         let mut buffers = Vec::new();
         for (index, argument) in arguments.iter().enumerate() {
             let size = self.by_value.iter().find(|known| known.0 == index).map(|known| known.1);
-            let Some(buffer) = argument.buffer(&function.parameter_name(index), index, size.is_some()) else {
+            let Some(mut buffer) = argument.buffer(&function.parameter_name(index), index, size.is_some()) else {
                 continue;
             };
             if let Some(size) = size.filter(|&size| size > buffer.bytes) {
                 let problem = format!("is a struct of {size} bytes, but got {}", buffer.bytes);
                 return Err(Error::Argument { parameter: function.describe_parameter(index), problem });
             }
+            // The code gets a copy of what it might write but must not.
+            let given = std::ptr::with_exposed_provenance_mut(slots[index] as usize);
+            (buffer.is_mutable, buffer.start) = (buffer.is_mutable || given != buffer.start, given);
             buffers.push(buffer);
         }
         Ok(buffers)

@@ -6,6 +6,8 @@ use std::alloc::{Layout, handle_alloc_error};
 use std::{ptr, slice};
 
 use adjoin_passes::Element;
+use half::{bf16, f16};
+use num_traits::AsPrimitive;
 
 use super::argument::{Argument, Number};
 
@@ -24,18 +26,17 @@ pub(crate) struct GuardedArray {
 /// Evaluates `$body` with `$items` as the array's slice, of whichever type it has.
 macro_rules! with_items {
     ($array:expr, |$items:ident| $body:expr) => {
-        with_items!($array, $items, $body, Float 32 f32, Integer 8 i8, Integer 16 i16, Integer 32 i32, Integer 64 i64)
+        with_items!($array, $items, $body,
+            Element::Float { bits: 16 } => f16, Element::BFloat => bf16, Element::Float { bits: 32 } => f32,
+            Element::Integer { bits: 8 } => i8, Element::Integer { bits: 16 } => i16,
+            Element::Integer { bits: 32 } => i32, Element::Integer { bits: 64 } => i64, _ => f64)
     };
-    ($array:expr, $items:ident, $body:expr, $($kind:ident $bits:literal $scalar:ty),*) => {
+    ($array:expr, $items:ident, $body:expr, $($element:pat => $scalar:ty),*) => {
         match $array.element {
-            $(Element::$kind { bits: $bits } => {
+            $($element => {
                 let $items = $array.items::<$scalar>();
                 $body
             })*
-            _ => {
-                let $items = $array.items::<f64>();
-                $body
-            }
         }
     };
 }
@@ -44,7 +45,10 @@ impl GuardedArray {
     /// Converts `numbers` to `element`, or to `double` if that is unknown. An error says what does not fit.
     pub(crate) fn new(numbers: &[Number], element: Element) -> Result<Self, String> {
         let width = match element {
-            Element::Float { bits: bits @ 32 } | Element::Integer { bits: bits @ (8 | 16 | 32) } => bits as usize / 8,
+            Element::BFloat => size_of::<bf16>(),
+            Element::Float { bits: bits @ (16 | 32) } | Element::Integer { bits: bits @ (8 | 16 | 32) } => {
+                bits as usize / 8
+            }
             _ => size_of::<f64>(),
         };
         let mut array = Self::zeroed(numbers.len(), width, element);
@@ -55,8 +59,8 @@ impl GuardedArray {
             };
             with_items!(array, |items| {
                 items[index] = match number {
-                    Number::Integer(integer) => integer as _,
-                    Number::Float(float) => float as _,
+                    Number::Integer(integer) => integer.as_(),
+                    Number::Float(float) => float.as_(),
                 }
             });
         }

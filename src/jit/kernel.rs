@@ -1,5 +1,6 @@
 //! Compiles a kernel and its gradient for the CPU executor or for a GPU.
 
+use adjoin_passes::DEVICE_WORKSPACE;
 use inkwell::attributes::AttributeLoc;
 use inkwell::module::Module as Ir;
 use inkwell::targets::FileType;
@@ -8,9 +9,12 @@ use inkwell::values::FunctionValue;
 use super::orc::Session;
 use super::{CALL_DERIVATIVE, CALL_PRIMAL, Compiled, Entry, Runner, entry, find_pair, require_plain_signature};
 use crate::error::{Error, Result};
-use crate::gpu::{self, CudaModule, Device, Executor, Launch};
+use crate::gpu::{self, CudaModule, Device, Executor, Launch, Memory};
 use crate::llvm::{self, Machine};
 use crate::module::{Derivative, Module};
+
+/// How far past dynamic shared memory the executor notices a write.
+const WATCHED_BYTES: usize = 16 << 10;
 
 impl Module {
     /// Compiles a kernel and its gradient. Each call of the result launches one of them, and waits for it.
@@ -31,6 +35,16 @@ impl Module {
     /// # Ok::<(), adjoin::Error>(())
     /// ```
     pub fn compile_kernel(&self, derivative: &Derivative, launch: Launch) -> Result<Compiled> {
+        self.compile_kernel_with_shared(derivative, launch, 0)
+    }
+
+    /// The same, for a kernel that is launched with `shared_bytes` of dynamic shared memory.
+    pub fn compile_kernel_with_shared(
+        &self,
+        derivative: &Derivative,
+        launch: Launch,
+        shared_bytes: u32,
+    ) -> Result<Compiled> {
         require_plain_signature(derivative)?;
         launch.validate()?;
         self.ir.with_dependent(|_, module| {
@@ -39,18 +53,25 @@ impl Module {
             if !gpu::is_kernel(pair[0]) {
                 return Err(Error::NotKernel { name: derivative.primal.name.clone() });
             }
+            gpu::require_launchable(&module, pair[1], launch, shared_bytes)?;
             module.strip_debug_info();
             llvm::keep_only(&module, &pair);
+            let state = gpu::export_state(&module);
             let [mut primal_entry, mut derivative_entry] = Entry::pair(derivative, pair);
             [primal_entry.by_value, derivative_entry.by_value] = pair.map(|kernel| struct_sizes(&module, kernel));
+            primal_entry.has_workspace = gpu::uses_workspace(&module, pair[0])?;
+            derivative_entry.has_workspace = gpu::uses_workspace(&module, pair[1])?;
             let runner = match launch.device {
                 Device::Cpu => {
-                    let (session, executor) = compile_for_fibres(&module, derivative, pair, launch)?;
+                    let (session, executor) =
+                        compile_for_fibres(&module, derivative, pair, launch, shared_bytes, &state)?;
                     primal_entry.code = Some(session.code(CALL_PRIMAL)?);
                     derivative_entry.code = Some(session.code(CALL_DERIVATIVE)?);
                     Runner::Fibres { executor, _code: session }
                 }
-                Device::Cuda => Runner::Cuda(CudaModule::load(launch, |gpu| gpu::write_ptx(&module, gpu))?),
+                Device::Cuda => {
+                    Runner::Cuda(CudaModule::load(launch, shared_bytes, state, |gpu| gpu::write_ptx(&module, gpu))?)
+                }
             };
             Ok(Compiled { derivative: derivative.clone(), primal_entry, derivative_entry, runner })
         })
@@ -70,6 +91,8 @@ fn compile_for_fibres<'context>(
     derivative: &Derivative,
     [primal, added]: [FunctionValue<'context>; 2],
     launch: Launch,
+    dynamic_bytes: u32,
+    state: &[(String, usize)],
 ) -> Result<(Session, Executor)> {
     let shared = gpu::retarget_to_host(module, launch.detect_races)?;
     entry::add_entry(module, CALL_PRIMAL, primal, &derivative.primal);
@@ -78,6 +101,12 @@ fn compile_for_fibres<'context>(
     machine.run_passes(module, "default<O1>")?;
     let session = Session::new(&machine.generate(module, FileType::Object)?, None)?;
     let extent = |(symbol, bytes): &(String, usize)| session.address(symbol).map(|start| start..start + bytes);
-    let executor = Executor::new(launch, shared.iter().map(extent).collect::<Result<_>>()?);
-    Ok((session, executor))
+    let mut variables: Vec<_> = shared.fixed.iter().map(extent).collect::<Result<_>>()?;
+    let dynamic = shared.dynamic.as_ref().map(extent).transpose()?.unwrap_or_default();
+    let end = dynamic.end.min(dynamic.start + dynamic_bytes as usize);
+    variables.push(dynamic.start..end);
+    let beyond = end..dynamic.end.min(end + WATCHED_BYTES);
+    let (workspace, state) = (session.address(DEVICE_WORKSPACE).ok(), state.iter().map(extent).collect::<Result<_>>()?);
+    let memory = Memory { shared: variables, dynamic_bytes, beyond, workspace, state };
+    Ok((session, Executor::new(launch, memory)))
 }

@@ -68,7 +68,7 @@ pub(crate) fn require_plain_signature(derivative: &Derivative) -> Result<()> {
             (Type::Other { ir, .. }, _) => ir.clone(),
             (Type::Pointer, Element::Pointer) => "pointer to pointers".to_owned(),
             (Type::Pointer, Element::Mixed) => "pointer to a mix of types".to_owned(),
-            (Type::Pointer, Element::Float { bits }) if ![32, 64].contains(bits) => format!("pointer to f{bits}"),
+            (Type::Pointer, Element::Float { bits }) if ![16, 32, 64].contains(bits) => format!("pointer to f{bits}"),
             (Type::Pointer, Element::Integer { bits }) if ![8, 16, 32, 64].contains(bits) => {
                 format!("pointer to i{bits}")
             }

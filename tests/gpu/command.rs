@@ -179,7 +179,10 @@ fn overlapping_arrays_are_found_when_the_gradient_starts() {
             &expected.map(f64::from),
         );
     }
-    scratch.run(&command(4, 1, last)).fails_with(&["k.cu:2:", "may overlap"]);
+    // One thread may pass each product on to its next iteration.
+    let chain = command(4, 1, "[0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0]").replace("--block 2", "--block 1");
+    let adjoints: Vec<f64> = serde_json::from_value(launch(&scratch, &chain)["args"][3].take()).unwrap();
+    assert_close(&adjoints[..8], &[1680.0, 0.0, 0.0, 0.0, 336.0, 280.0, 240.0, 210.0]);
 }
 
 /// Stands in for the driver: its memory is the host's, and it runs `square_grad` as written here.
@@ -192,7 +195,11 @@ int cuDevicePrimaryCtxRetain(void **context, int device) { *context = ""; return
 int cuDevicePrimaryCtxRelease_v2(int device) { return 0; }
 int cuCtxSetCurrent(void *context) { return 0; }
 int cuCtxSynchronize(void) { return 0; }
-int cuModuleLoadData(char **module, char *ptx) { *module = strdup(ptx); return strstr(ptx, ".target sm_89") ? 0 : 218; }
+int cuModuleLoadDataEx(char **module, char *ptx, int count, int *keys, char **values) {
+  if (getenv("BAD_PTX") && count == 2 && keys[0] == 5 && keys[1] == 6) return strcpy(*values, "line 7: no such thing"), 218;
+  *module = strdup(ptx);
+  return strstr(ptx, ".target sm_89") ? 0 : 218;
+}
 int cuModuleUnload(void *module) { return 0; }
 int cuModuleGetFunction(void **kernel, char *module, char *name) { return (*kernel = strstr(module, name)) ? 0 : 500; }
 int cuMemAlloc_v2(void **at, size_t bytes) { return !(*at = malloc(bytes)); }
@@ -217,6 +224,7 @@ fn the_driver_gets_ptx_for_its_gpu_and_the_arguments_in_order() {
     expected.as_object_mut().unwrap().remove("atomics");
     assert_eq!(scratch.run(&on_gpu).json(), expected);
     scratch.run(&format!("export NO_GPU=1; {on_gpu}")).fails_with(&["cannot find a GPU", "NO_DEVICE"]);
+    scratch.run(&format!("export BAD_PTX=1; {on_gpu}")).fails_with(&["cannot load the PTX", "line 7: no such thing"]);
 
     // This machine may have a real driver, and a GPU.
     let real = scratch.run(&format!("{RUN_SQUARE} --grid 2 --block 2 --device cuda"));
@@ -249,4 +257,22 @@ fn mistakes_say_what_to_do() {
         "double k; __attribute__((constructor)) void set(void) { k = 2; } double swing(double x) { return k * x; }",
     );
     scratch.run(batch).fails_with(&["`k`, which a static constructor may set"]);
+}
+
+#[test]
+fn ptx_is_precise_and_ptxas_takes_it() {
+    let kernel = |floats: u32, work: &str| {
+        format!("struct P {{ float w[{floats}]; }}; __global__ void k(P p, float *x) {{ int t = threadIdx.x; {work} }}")
+    };
+    let (scratch, write) = (Scratch::with(&[]), "adjoin grad k.cu --fn k -o k.ptx");
+    scratch.write("k.cu", &kernel(9000, "x[t] *= p.w[t];"));
+    scratch.run(write).fails_with(&["bytes of parameters"]);
+    if has_toolkit() {
+        scratch.write("k.cu", &kernel(1, "__shared__ float s[20000]; s[t * t] = x[t]; __syncthreads(); x[t] = s[t];"));
+        scratch.run(write).fails_with(&["ptxas", "shared"]);
+        assert_eq!(scratch.files(), ["k.cu"]);
+        scratch.write("k.cu", &kernel(2048, "x[t] = sqrtf(x[t] * p.w[t]);"));
+        let ptx = scratch.run(&format!("{write} && cat k.ptx")).succeeds();
+        assert!(ptx.contains(".version 8.1") && ptx.contains("sqrt.rn.f32") && !ptx.contains("sqrt.approx"), "{ptx}");
+    }
 }

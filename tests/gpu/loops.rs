@@ -1,6 +1,6 @@
 //! Loops, and the memory that their replays read.
 
-use adjoin::{Error, Launch};
+use adjoin::Launch;
 
 use crate::{Kernel, numbers, zeros};
 
@@ -110,7 +110,7 @@ fn a_store_after_a_loop_waits_for_its_reverse() {
 }
 
 #[test]
-fn shared_state_is_recorded_up_to_a_bound() {
+fn shared_state_is_recorded_and_may_outgrow_local_memory() {
     let kernel = Kernel::of(
         "__global__ void k(int steps, const double *x, double *y) {
            __shared__ double u[8];
@@ -126,11 +126,7 @@ fn shared_state_is_recorded_up_to_a_bound() {
          }",
     );
     kernel.check(Launch::new(1, 8), &[200.into(), numbers(8, 1), zeros(8)]);
-    let stopped = kernel.compile(Launch::new(1, 8)).evaluate(&[2000.into(), numbers(8, 1), zeros(8)], None);
-    assert!(
-        matches!(&stopped, Err(Error::Launch(why)) if why.contains("source.cu:7:") && why.contains("only 512")),
-        "{stopped:?}"
-    );
+    kernel.check(Launch::new(1, 8), &[700.into(), numbers(8, 1), zeros(8)]);
 }
 
 #[test]

@@ -7,17 +7,26 @@ mod common;
 
 mod command;
 mod executor;
+mod library;
 mod loops;
+mod memory;
+mod ownership;
+mod random;
 mod refusals;
 mod six_kernels;
 mod threads;
 
-use adjoin::{Activity, Compiled, Derivative, Device, Error, Evaluation, Format, Gpu, Language, Launch, Module, Value};
+use adjoin::{
+    Activity, Compiled, Derivative, Device, Error, Evaluation, Format, Gpu, Language, Launch, Mode, Module, Request,
+    Value,
+};
 
 /// A kernel with its gradient.
 struct Kernel {
     module: Module,
     derivative: Derivative,
+    /// Of dynamic shared memory.
+    shared_bytes: u32,
 }
 
 /// Numbers between 0.25 and 1.25 with no pattern.
@@ -45,6 +54,8 @@ fn has_toolkit() -> bool {
     }
 }
 
+static HAS_TOOLKIT: std::sync::LazyLock<bool> = std::sync::LazyLock::new(has_toolkit);
+
 fn is_on_gpu() -> bool {
     std::env::var_os("ADJOIN_TEST_ON_GPU").is_some()
 }
@@ -66,11 +77,13 @@ impl Kernel {
         let mut request = module.function(name).unwrap().request();
         request.activities = activities.unwrap_or(request.activities);
         let derivative = module.differentiate(&request).unwrap_or_else(|error| panic!("{error}"));
-        Self { module, derivative }
+        Self { module, derivative, shared_bytes: 0 }
     }
 
     fn compile(&self, launch: Launch) -> Compiled {
-        self.module.compile_kernel(&self.derivative, launch).unwrap_or_else(|error| panic!("{error}"))
+        self.module
+            .compile_kernel_with_shared(&self.derivative, launch, self.shared_bytes)
+            .unwrap_or_else(|error| panic!("{error}"))
     }
 
     /// The executor's results, with `seeds` in the shadows.
@@ -117,11 +130,42 @@ impl Kernel {
         atomics
     }
 
+    /// Asserts that forward mode is the transpose of reverse mode, along one direction and for one seed.
+    #[track_caller]
+    fn check_forward(&mut self, launch: Launch, at: &[Value]) {
+        let shape = self.evaluate(launch, at, &vec![None; at.len()]).adjoints;
+        let filled = |seed| -> Vec<_> {
+            let like = |(index, entry): (usize, &Option<Value>)| match entry.as_ref()? {
+                Value::Array(entries) => Some(numbers(entries.len(), seed + index)),
+                Value::Scalar(_) => Some(Value::from(if seed == 0 { 0.0 } else { 0.5 })),
+            };
+            shape.iter().enumerate().map(like).collect()
+        };
+        let (seeds, direction) = (filled(0), filled(9));
+        let adjoints = self.evaluate(launch, at, &seeds).adjoints;
+        let mut request =
+            Request { mode: Mode::Forward, name: "pushed".to_owned(), ..self.derivative.request().clone() };
+        for activity in request.activities.iter_mut().filter(|activity| **activity == Activity::Out) {
+            *activity = Activity::Dup;
+        }
+        let forward = self.module.differentiate(&request).unwrap_or_else(|error| panic!("{error}"));
+        let watched = Launch { shuffle: Some(3), detect_races: true, ..launch };
+        let compiled = self.module.compile_kernel_with_shared(&forward, watched, self.shared_bytes).unwrap();
+        let tangents = compiled.jvp(at, &direction).unwrap_or_else(|error| panic!("{error}")).tangents;
+        let dot = |first: &[Option<Value>], second: &[Option<Value>]| -> f64 {
+            let pairs = first
+                .iter()
+                .zip(second)
+                .filter_map(|(a, b)| Some(floats(a.as_ref()?).into_iter().zip(floats(b.as_ref()?))));
+            pairs.flatten().map(|(a, b)| a * b).sum()
+        };
+        common::assert_within(1e-5, &[dot(&seeds, &tangents)], &[dot(&adjoints, &direction)]);
+    }
+
     fn assemble(&self, gpu: Gpu) {
-        static HAS_TOOLKIT: std::sync::LazyLock<bool> = std::sync::LazyLock::new(has_toolkit);
         if *HAS_TOOLKIT {
             let ptx = String::from_utf8(self.module.emit(Format::Ptx(gpu)).unwrap()).unwrap();
-            assert!(!ptx.contains(".extern"), "{ptx}");
+            assert!(!ptx.contains(".extern .func"), "{ptx}");
             let resources = self.module.resources(&self.derivative.function().symbol, gpu);
             assert!(resources.unwrap_or_else(|error| panic!("{error}")).local_bytes <= 16 << 10);
         }

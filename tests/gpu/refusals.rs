@@ -33,9 +33,11 @@ fn memory_with_no_bound_or_no_shadow() {
     refused(table, "y[t] = table[n](x[t]);", "through a pointer");
     let heap = "extern \"C\" __device__ void *malloc(size_t);";
     refused(heap, "float *p = (float *)malloc(4 * n); p[t] = x[t]; y[t] = p[n / 2];", "heap");
-    refused("extern __shared__ float s[];", "s[t] = x[t]; __syncthreads(); y[t] = s[0];", "extern __shared__");
-    refused("__shared__ float s[8000];", "s[t] = x[t]; __syncthreads(); y[t] = s[n];", "64000 bytes");
-    refused("__device__ float g[64];", "g[t] = x[t]; __syncthreads(); y[t] = g[n];", "global variable");
+    refused(
+        "__shared__ float *p[32];",
+        "p[t] = x + t; __syncthreads(); y[t] = *p[n];",
+        "pointer to active data is stored",
+    );
 }
 
 #[test]
@@ -47,5 +49,18 @@ fn a_device_function_with_a_shared_variable() {
 
 #[test]
 fn functions_with_no_rule() {
-    refused("extern \"C\" __device__ float __nv_erfinvf(float);", "y[t] = __nv_erfinvf(x[t]);", "__nv_erfinvf");
+    refused("extern \"C\" __device__ float elsewhere(float);", "y[t] = elsewhere(x[t]);", "elsewhere");
+}
+
+#[test]
+fn extrema_whose_winner_is_hidden() {
+    let raise = "__nvvm_atom_max_gen_i((int *)&s, __builtin_bit_cast(int, x[t] * x[t]))";
+    let line =
+        format!("for (int i = 0; i < n; i++) {{ s = 0; __syncthreads(); {raise}; __syncthreads(); y[i] = 2 * s; }}");
+    refused("__shared__ float s;", &line, "hides the thread that won");
+    refused(
+        "__shared__ float s;",
+        &format!("y[t] = 2 * __builtin_bit_cast(float, {raise});"),
+        "atomic operation changes active data",
+    );
 }

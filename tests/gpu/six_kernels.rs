@@ -56,6 +56,8 @@ fn matmul() {
     assert_within(1e-5, &floats(&found.arguments[3]), &entries(&|i, j, k| a[48 * i + k] * b[48 * k + j]));
     assert_within(1e-5, &adjoints[0], &entries(&|i, j, k| weights[48 * i + k] * b[48 * j + k]));
     assert_within(1e-5, &adjoints[1], &entries(&|i, j, k| a[48 * k + i] * weights[48 * k + j]));
+    compiled.evaluate(&at, Some(&seeds)).unwrap();
+    assert_eq!(compiled.atomics(), Some(2 * 3 * size as u64), "three blocks read each element of the two inputs");
     for (index, direction) in [(1, centred(4)), (2, centred(5))] {
         let objective = |step: f64| {
             let mut moved = at.clone();

@@ -103,9 +103,9 @@ fn a_launch_in_two_dimensions_gives_up_ownership() {
            y[threadIdx.y * 4 + i] = x[i] * x[i] * (1 + threadIdx.y);
          }",
     );
-    assert_eq!(kernel.check(Launch::new(1, 4), &[numbers(4, 1), zeros(4)]), 4, "only the stores are in doubt");
+    assert_eq!(kernel.check(Launch::new(1, 4), &[numbers(4, 1), zeros(4)]), 4, "each load is of a whole column");
     let tall = Launch { block: [4, 3, 1], ..Launch::new(1, 4) };
-    assert_eq!(kernel.check(tall, &[numbers(4, 1), zeros(12)]), 2 * 12);
+    assert_eq!(kernel.check(tall, &[numbers(4, 1), zeros(12)]), 12, "the stores are still each thread's own");
 }
 
 #[test]
@@ -118,6 +118,14 @@ fn floats_and_structs_by_value() {
          }",
     );
     kernel.check(Launch::new(1, 40), &[numbers(3, 1), 1.5.into(), numbers(40, 2), zeros(40)]);
+    let changed = Kernel::of(
+        "struct Spring { double stiffness, rest, unused; };
+         __global__ void k(Spring spring, const double *x, double *y) {
+           (&spring.stiffness)[threadIdx.x % 2] *= x[threadIdx.x];
+           y[threadIdx.x] = spring.stiffness * sin(spring.rest);
+         }",
+    );
+    changed.check(Launch::new(1, 4), &[numbers(3, 1), numbers(4, 2), zeros(4)]);
 }
 
 #[test]

@@ -4,10 +4,10 @@
 #define INLINE __attribute__((always_inline))
 #define ALL_LANES 0xffffffffu
 
-// Who else may use an address at the same time. Mirrors `Sharing` in src/device/ownership.rs.
+// Who else may use an address at the same time. Mirrors `Contention` in src/device/ownership.rs.
 enum { PRIVATE, CONTENDED, UNIFORM, UNKNOWN };
 // The lanes that likely share an address. Mirrors `Peers` in the same file.
-enum { ROW, COLUMN, WARP };
+enum { ROW, COLUMN, WARP, NEIGHBOURS };
 // Mirrors `SHUFFLES` in src/device/stand_ins.rs.
 enum { UP, DOWN, BUTTERFLY, INDEX };
 
@@ -33,6 +33,15 @@ static INLINE double swap_double(double x, int bit) {
   struct halves { float low, high; } both = __builtin_bit_cast(struct halves, x);
   return __builtin_bit_cast(double, ((struct halves){swap_float(both.low, bit), swap_float(both.high, bit)}));
 }
+
+#define THROUGH_FLOAT(T)                                                                                               \
+  static INLINE T read_##T(unsigned mask, T x, int from) { return read_float(mask, x, from); }                         \
+  static INLINE T swap_##T(T x, int bit) { return swap_float(x, bit); }
+
+typedef _Float16 half;
+typedef __bf16 bfloat;
+THROUGH_FLOAT(half)
+THROUGH_FLOAT(bfloat)
 
 // The lane that a shuffle reads, as the PTX manual defines it.
 static INLINE int source_lane(int kind, int reader, int by, int clamp) {
@@ -93,6 +102,10 @@ static INLINE int is_private(void *at, int sharing) {
     }                                                                                                                  \
   }                                                                                                                    \
                                                                                                                        \
+  INLINE T __adjoin_device_shuffle_##T(T tangent, int kind, unsigned mask, int by, int clamp) {                        \
+    return read_##T(mask, tangent, source_lane(kind, lane(), by, clamp));                                              \
+  }                                                                                                                    \
+                                                                                                                       \
   /* Each lane gets the sum of the adjoints of the lanes that read it. */                                             \
   INLINE T __adjoin_device_unshuffle_##T(T adjoint, int kind, unsigned mask, int by, int clamp, int is_uniform) {      \
     unsigned lanes = __nvvm_vote_ballot_sync(mask, 1);                                                                 \
@@ -111,6 +124,8 @@ static INLINE int is_private(void *at, int sharing) {
     return source == own ? sum + adjoint : sum;                                                                        \
   }
 
+EACH_FORMAT(half, uint16_t)
+EACH_FORMAT(bfloat, uint16_t)
 EACH_FORMAT(float, uint32_t)
 EACH_FORMAT(double, uint64_t)
 
@@ -162,15 +177,36 @@ static INLINE int is_shared_by(void *at, unsigned bits) {
 EACH_RUN(float)
 EACH_RUN(double)
 
+// Adds each `x[i]` to `at[i]`. Where the next lane's window starts one further, it takes over all but the first.
+#define ADD_WINDOW(T)                                                                                                  \
+  INLINE void __adjoin_device_add_window_##T(T *at, T *x, int count) {                                                 \
+    unsigned lanes = __nvvm_activemask();                                                                              \
+    int next = lane() + (lanes >> lane() >> 1 & 1);                                                                    \
+    int gives = read_word(lanes, (uintptr_t)at, next) == (uintptr_t)(at + 1);                                          \
+    int gets = __nvvm_vote_ballot_sync(lanes, gives) << 1 >> lane() & 1;                                               \
+    for (int i = count - 1; i > 0; i--) {                                                                              \
+      T theirs = read_##T(lanes, x[i], lane() - gets);                                                                 \
+      if (!gives) __adjoin_device_add_##T(at + i, x[i], CONTENDED);                                                    \
+      if (gets) x[i - 1] += theirs;                                                                                    \
+    }                                                                                                                  \
+    __adjoin_device_add_##T(at, *x, CONTENDED);                                                                        \
+  }
+
+ADD_WINDOW(float)
+ADD_WINDOW(double)
+
 // LLVM's intrinsic for this needs sm_90. The address need not be valid.
 INLINE void __adjoin_device_prefetch(void *at) { __asm__ volatile("prefetch.L2 [%0];" ::"l"(at)); }
 
+INLINE unsigned __adjoin_device_thread_in_block(void) {
+  unsigned row = __nvvm_read_ptx_sreg_tid_z() * __nvvm_read_ptx_sreg_ntid_y() + __nvvm_read_ptx_sreg_tid_y();
+  return row * __nvvm_read_ptx_sreg_ntid_x() + __nvvm_read_ptx_sreg_tid_x();
+}
+
 // The threads of the block share the work. A barrier must follow.
 INLINE void __adjoin_device_clear_shared(uint32_t *words, unsigned count) {
-  unsigned width = __nvvm_read_ptx_sreg_ntid_x(), height = __nvvm_read_ptx_sreg_ntid_y();
-  unsigned row = __nvvm_read_ptx_sreg_tid_z() * height + __nvvm_read_ptx_sreg_tid_y();
-  unsigned threads = width * height * __nvvm_read_ptx_sreg_ntid_z();
-  for (unsigned at = row * width + __nvvm_read_ptx_sreg_tid_x(); at < count; at += threads) words[at] = 0;
+  unsigned threads = __nvvm_read_ptx_sreg_ntid_x() * __nvvm_read_ptx_sreg_ntid_y() * __nvvm_read_ptx_sreg_ntid_z();
+  for (unsigned at = __adjoin_device_thread_in_block(); at < count; at += threads) words[at] = 0;
 }
 
 // How many iterations to run before the next snapshot, when `length` are left to reverse and `slots`

@@ -104,7 +104,9 @@ impl Action {
         let symbol = callee.name();
         match intrinsic_name(&symbol) {
             _ if call.may_write_memory() || reads_through_pointer(call) => Self::Unknown,
-            Some(name) if yields_no_float(name) || call.ty().is_aggregate() => Self::Inert,
+            Some(name) if yields_no_float(name) || (call.ty().is_aggregate() && !name.starts_with("nvvm.")) => {
+                Self::Inert
+            }
             Some(_)
                 if call.ty().integer_bits().is_some()
                     && call.arguments().iter().all(|x| x.ty().integer_bits().is_some()) =>

@@ -52,6 +52,7 @@ pub use offsets::{Offsets, Span, UNBOUNDED};
 use outside::Outside;
 pub use points_to::{PointsTo, Step};
 use ruled::Outlines;
+pub use ruled::scalar_adapters;
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use solver::{ADDRESS_BITS, carriers};
 pub use storage::Reach;

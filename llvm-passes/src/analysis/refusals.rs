@@ -143,7 +143,8 @@ impl Analysis {
     fn is_active_atomic(&self, atomic: Value) -> bool {
         let operand = atomic.operand(atomic.operand_count() - 1);
         let access = self.points_to.access(atomic.operand(0), self.program.module.stored_size(operand.ty()), 1);
-        let moves_floats = operand.ty().float_kind().is_some() || atomic.is_atomic_exchange();
+        let picks_bits = atomic.is_atomic_extremum() && self.is_varied(operand);
+        let moves_floats = operand.ty().float_kind().is_some() || atomic.is_atomic_exchange() || picks_bits;
         let is_given = operand.ty().float_kind().is_some() && access.objects().any(|object| self.is_given(object));
         // A reference count may seem to share its bytes with part of a double.
         let fits = |held: Channels| held.kinds().any(|kind| kind.width() <= access.size);

@@ -254,7 +254,10 @@ impl Typing<'_> {
         let is_own =
             |&object: &ObjectId| self.points_to.origin(object).parameter() == parameter.as_parameter().map(|at| at.1);
         let Some(object) = self.points_to.objects_of(parameter).find(is_own) else { return Element::Unknown };
-        let float = |kind: FloatKind| Element::Float { bits: 8 * (super::bytes::last_byte(kind) as u32 + 1) };
+        let float = |kind: FloatKind| match kind {
+            FloatKind::BFloat => Element::BFloat,
+            _ => Element::Float { bits: 8 * (super::bytes::last_byte(kind) as u32 + 1) },
+        };
         let mut found: Vec<_> = evidence.cells(object).flat_map(|(_, channel)| channel.kinds()).map(float).collect();
         for &step in self.steps.iter().filter(|step| matches!(step.action, Action::Load | Action::Store)) {
             let (read, written) = self.points_to.accesses(step);

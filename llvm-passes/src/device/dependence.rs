@@ -6,8 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::Subject;
 use super::memory::{Memory, Space};
-use super::ownership::is_register;
-use super::stand_ins::{is_barrier, nvvm_name};
+use super::stand_ins::{is_barrier, nvvm_name, register_of};
 use crate::ir::{Block, Op, Value};
 use crate::linear::Operation;
 use crate::prepare::reached;
@@ -58,11 +57,15 @@ impl Dependence {
     }
 }
 
+fn is_register(call: Value, name: &str) -> bool {
+    register_of(call).is_some_and(|register| register == name)
+}
+
 impl Divergence {
     pub fn of(subject: &Subject, memory: &Memory) -> Self {
         let is_uniform_register = |name: &str| {
             let register = name.strip_prefix("read.ptx.sreg.").and_then(|name| name.split('.').next());
-            register.is_some_and(|name| ["ctaid", "ntid", "nctaid", "warpsize"].contains(&name))
+            register.is_some_and(|name| ["ctaid", "ntid", "nctaid", "warpsize", "dynamic_smem_size"].contains(&name))
         };
         let differs = |at: Value| match at.op() {
             Op::None => Some(!subject.is_kernel()),

@@ -3,14 +3,14 @@
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
-use super::math;
 use super::stand_ins::{is_barrier, is_warp_barrier};
+use super::{assembly, exchanges, math, rules};
 use crate::ir::{Builder, Function, Op, Optimiser, Value, demangle};
 use crate::known::declared::is_inactive;
 use crate::known::library::effect_of;
 use crate::known::math::Rule;
 use crate::model::limits::LARGEST_KERNEL;
-use crate::model::{Diagnostic, Kind};
+use crate::model::{Diagnostic, Kind, Mode};
 use crate::prepare::shortcuts::without_shortcuts;
 
 /// Runs while `noalias` still says which loads leave their loops. Stores that both arms of a branch make are joined.
@@ -19,7 +19,7 @@ const SIMPLIFY: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombi
 
 pub struct Flat {
     pub function: Function,
-    /// What the parameters after the original's stand for.
+    /// What the parameters after the original's stand for. One stands for all that are `extern`.
     pub shared: Vec<Value>,
 }
 
@@ -31,7 +31,8 @@ fn reads_extra_arguments(function: Function) -> bool {
 /// A function that never returns is a dead end, which calls the original code.
 fn inlined_callee(call: Value) -> Option<Function> {
     let callee = call.callee().filter(|callee| callee.has_body() && callee.signature() == call.call_signature())?;
-    let is_opaque = callee.is_interposable() || is_inactive(callee) || effect_of(callee).is_some();
+    let is_known = is_inactive(callee) || effect_of(callee).is_some() || Rule::of(call).is_some();
+    let is_opaque = is_known || callee.is_interposable();
     (!is_opaque && !callee.has_attribute("noreturn") && !reads_extra_arguments(callee)).then_some(callee)
 }
 
@@ -58,15 +59,22 @@ fn refuse_recursion(
     Ok(())
 }
 
-/// Says whether there was anything to inline.
-fn inline_calls(function: Function) -> Result<bool, Diagnostic> {
+/// Says whether there was anything to inline. Users' rules for `mode` take the place of bodies.
+fn inline_calls(function: Function, mode: Option<Mode>) -> Result<bool, Diagnostic> {
     let (mut size, mut changed) = (function.instructions().len(), false);
     // A GPU has no exceptions.
     for call in function.instructions() {
         call.into_call();
     }
-    for function in function.instructions() {
-        math::expose(function);
+    for call in function.instructions().into_iter().filter(|at| at.is_call()) {
+        if call.assembly().is_some() {
+            assembly::lower(call);
+        } else if let Some(ruled) = mode.map_or(Ok(None), |mode| rules::with_slopes(call, mode))? {
+            while inline_calls(ruled, None)? {}
+            call.set_callee(ruled);
+        } else {
+            math::expose(call);
+        }
     }
     for call in function.instructions().into_iter().rev() {
         let Some(callee) = inlined_callee(call) else { continue };
@@ -82,6 +90,15 @@ fn inline_calls(function: Function) -> Result<bool, Diagnostic> {
         changed |= call.inline();
     }
     Ok(changed)
+}
+
+fn is_only_read(pointer: Value) -> bool {
+    pointer.users().into_iter().all(|user| user.op() == Op::Load || (user.op() == Op::Gep && is_only_read(user)))
+}
+
+/// Whether a shared variable gets its size from the launch.
+pub fn is_dynamic(variable: Value) -> bool {
+    variable.initializer().is_none()
 }
 
 fn shared_variables(value: Value, found: &mut IndexSet<Value>) {
@@ -109,14 +126,14 @@ fn from_parameters(builder: &Builder, constant: Value, parameter: &dyn Fn(Value)
     })
 }
 
-pub fn flatten(original: Function) -> Result<Flat, Diagnostic> {
+pub fn flatten(original: Function, mode: Mode) -> Result<Flat, Diagnostic> {
     let (module, name) = (original.module(), demangle(&original.name()));
     refuse_recursion(original, &mut Vec::new(), &mut FxHashSet::default())?;
     let copy = original.clone_as(original.signature(), "adjoin.inlined");
     let optimiser = Optimiser::new(module);
     // Optimising turns calls through pointers into direct ones.
     loop {
-        while inline_calls(copy)? {}
+        while inline_calls(copy, Some(mode))? {}
         let instructions = copy.instructions();
         for call in instructions.iter().filter(|&&call| call.is_call() && Rule::of(call).is_some()) {
             call.mark_pure();
@@ -128,7 +145,7 @@ pub fn flatten(original: Function) -> Result<Flat, Diagnostic> {
             }
         }
         optimiser.run(copy, SIMPLIFY);
-        if !inline_calls(copy)? {
+        if !exchanges::replace_loops(copy) && !inline_calls(copy, Some(mode))? {
             break;
         }
     }
@@ -138,17 +155,23 @@ pub fn flatten(original: Function) -> Result<Flat, Diagnostic> {
         for operand in instruction.operands() {
             shared_variables(operand, &mut shared);
         }
-        if shared.iter().any(|variable| variable.initializer().is_none()) {
-            let cause = "`extern __shared__` memory has no size from which to make its shadow";
-            return Err(Diagnostic::unsupported(cause, "give the array a constant size").through(instruction, &name));
-        }
     }
+    // Every `extern` array starts at the same address.
+    let dynamic = shared.iter().copied().find(|&variable| is_dynamic(variable));
+    shared.retain(|&variable| !is_dynamic(variable) || Some(variable) == dynamic);
     let mut types = original.signature().parameters();
     let first = types.len();
     types.extend(shared.iter().map(|_| module.pointer()));
     let function = copy.clone_as(original.signature().result().function(&types), &format!("{name} "));
     let parameters = function.parameters();
-    let parameter = |variable| parameters[first + shared.get_index_of(&variable).expect("it was collected")];
+    // Otherwise each thread would copy the struct to its local memory.
+    for index in (0..first).filter(|&index| is_only_read(parameters[index])) {
+        function.remove_parameter_attribute(index, "byval");
+    }
+    let parameter = |variable| {
+        let variable = dynamic.filter(|_| is_dynamic(variable)).unwrap_or(variable);
+        parameters[first + shared.get_index_of(&variable).expect("it was collected")]
+    };
     let (instructions, builder) = (function.instructions(), Builder::before(function.entry().start()));
     let mut known = rustc_hash::FxHashMap::default();
     for at in instructions {

@@ -32,6 +32,12 @@ pub struct DeviceAccess {
     pub order: usize,
 }
 
+impl DeviceAccess {
+    pub fn shares_object(&self, other: &Self) -> bool {
+        self.objects.iter().any(|object| other.objects.contains(object))
+    }
+}
+
 pub struct Memory<'a> {
     subject: &'a Subject<'a>,
     /// In order.

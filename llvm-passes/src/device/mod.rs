@@ -5,27 +5,35 @@
 //! module's own, since there is no tape: outside loops values stay in registers, and a loop is
 //! reversed by replaying one iteration at a time from a fixed number of snapshots.
 
+mod affine;
+mod assembly;
 mod dependence;
 mod emit;
+mod exchanges;
 mod flatten;
+mod layout;
 mod math;
 mod memory;
 mod ownership;
+mod polynomial;
 mod postponing;
 mod refusals;
 mod report;
+mod rules;
 mod schedule;
 mod stand_ins;
 mod stepping;
 
+pub use emit::WORKSPACE;
 use index_vec::IndexVec;
-pub use math::{call_device_math, protect_device_math};
+pub use math::{ask_for_precise_math, call_device_math, protect_device_math};
 use rustc_hash::FxHashMap;
 use stand_ins::StandIns;
 
 use crate::analysis::Analysis;
 use crate::emit::Interface;
 use crate::ir::{Function, Op, Value};
+use crate::known::declared::declare_inactive;
 use crate::known::supplied::Choice;
 use crate::linear::{Entry, Linear, Linearised, linearise};
 use crate::materialise::add_induction_steps;
@@ -59,6 +67,10 @@ impl<'a> Subject<'a> {
         &self.linearised.bodies[ROOT]
     }
 
+    fn mode(&self) -> Mode {
+        self.interface.request.mode
+    }
+
     fn is_kernel(&self) -> bool {
         self.interface.original.is_kernel()
     }
@@ -78,6 +90,15 @@ impl<'a> Subject<'a> {
     }
 }
 
+/// Leaves only what a CPU can run too, where there is such a form.
+pub fn lower_to_plain_code(function: Function) {
+    for call in function.instructions().into_iter().filter(|at| at.is_call()) {
+        if !math::use_model(call) {
+            assembly::lower(call);
+        }
+    }
+}
+
 /// Adds the derivative, which the caller is to verify and optimise.
 pub fn generate(
     original: Function,
@@ -85,17 +106,15 @@ pub fn generate(
     serve_nested: ServeNested,
     observer: Observer,
 ) -> Result<(Function, Report), Diagnostic> {
-    if request.mode == Mode::Forward {
-        return Err(Diagnostic::unsupported("device code has no forward mode", "use reverse mode"));
-    }
     if original.is_kernel() && original.signature().parameters().iter().any(|ty| ty.is_aggregate()) {
         return Err(Diagnostic::unsupported(
             "the kernel takes a struct in registers",
             "pass it `byval`, as clang does",
         ));
     }
+    declare_inactive(original.module())?;
     let interface = Interface::new(original, request);
-    let flat = flatten::flatten(original)?;
+    let flat = flatten::flatten(original, request.mode)?;
     let mut instances =
         Instances::of(flat.function, Settings { inlines: true, rules: Choice::default(), serve_nested })?;
     let count = request.activities.len();
@@ -109,7 +128,7 @@ pub fn generate(
     let previous = steps.filter_map(|at| Some((at.next()?, at))).collect();
     observer(Phase::Prepare, &analysis.program);
     observer(Phase::Analysis, &analysis);
-    let linearised = linearise(&analysis, Mode::Reverse);
+    let linearised = linearise(&analysis, request.mode);
     observer(Phase::Linear, &linearised.listing(&analysis.program));
     let (cfg, mut steps) = (&analysis.program.bodies[ROOT].cfg, InductionSteps::default());
     let lasts =
@@ -129,10 +148,12 @@ pub fn generate(
     let divergence = dependence::Divergence::of(&subject, &memory);
     refusals::check(&subject, &memory, &divergence)?;
     let ownership = ownership::Ownership::of(&subject, &memory, &divergence);
-    let plan = schedule::DevicePlan::of(&subject, &memory, &divergence, &ownership)?;
+    let plan_for = |fuses| schedule::DevicePlan::of(&subject, &memory, &divergence, &ownership, fuses);
+    let plan = if request.mode == Mode::Reverse { plan_for(true) } else { schedule::DevicePlan::default() };
+    let fallback = (!plan.postponed.separations.is_empty()).then(|| plan_for(false));
     let report = report::report(&subject, &plan);
     observer(Phase::Plan, &report.listing());
-    let function = emit::emit(&subject, &plan, &ownership, &divergence);
+    let function = emit::emit(&subject, &plan, fallback.as_ref(), &ownership, &divergence);
     call_device_math(function);
     Ok((function, report))
 }

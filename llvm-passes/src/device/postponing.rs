@@ -1,22 +1,23 @@
 //! Chooses the stores to global memory that wait until the reverse sweep no longer reads what they replace.
 //!
-//! A store outside loops waits for the end of the kernel. A store of a grid-stride loop waits for the
-//! reverse of its own iteration, which fuses the two sweeps: the first is left with nothing to do.
+//! A store outside loops waits for the end of the kernel. A store whose address no other iteration uses waits for
+//! the reverse of its own, which fuses the two sweeps: the first is left with nothing to do.
 
 use indexmap::IndexSet;
 
 use super::Subject;
+use super::layout::{Layout, Pattern};
 use super::memory::{DeviceAccess, Memory, Space};
-use super::ownership::{AffineAddress, Ownership};
+use super::ownership::Ownership;
+use super::polynomial::Counter;
 use super::stand_ins::{is_barrier, is_warp_barrier};
 use crate::ir::{Op, Value};
 
-/// Two accesses through different parameters that must not meet, which is checked when the kernel starts.
+/// A store and another access that must not meet across iterations, which is tested when the kernel starts.
 pub struct Separation {
-    pub store: Value,
-    pub patterns: [AffineAddress; 2],
-    /// Whether it also does if the two parameters are the same array.
-    pub allows_same: bool,
+    pub patterns: [Pattern; 2],
+    /// What tells the iterations apart, if the two are to one array.
+    pub in_step: Option<Layout>,
 }
 
 #[derive(Default)]
@@ -27,15 +28,17 @@ pub struct Postponed {
 }
 
 impl Postponed {
-    pub fn of(subject: &Subject, memory: &Memory, ownership: &Ownership) -> Self {
+    pub fn of(subject: &Subject, memory: &Memory, ownership: &Ownership, fuses: bool) -> Self {
         let (cfg, mut chosen) = (subject.cfg(), Self::default());
         let has = |test: fn(Value) -> bool| cfg.instructions().into_iter().any(test);
         // The end of a kernel can make up for a block's barriers with one more, but not for a warp's.
         if !subject.is_active() || has(is_warp_barrier) || (has(is_barrier) && !subject.is_kernel()) {
             return chosen;
         }
-        let is_candidate =
-            |write: &&DeviceAccess| write.writes && write.space == Space::Global && write.at.op() == Op::Store;
+        let is_candidate = |write: &&DeviceAccess| {
+            let is_plain = write.at.op() == Op::Store && !subject.stand_ins.is_extremum(write.at);
+            write.writes && write.space == Space::Global && is_plain
+        };
         for write in memory.touches.iter().rev().filter(is_candidate) {
             let rivals =
                 || memory.touches.iter().filter(|other| other.at != write.at && memory.may_alias(write, other));
@@ -43,8 +46,9 @@ impl Postponed {
                 let is_last = rivals().all(|other| other.order < write.order || chosen.stores.contains(&other.at));
                 let helps = rivals().any(|other| !other.writes && cfg.scope_of(other.at).is_some());
                 chosen.stores.extend((is_last && helps).then_some(write.at));
-            } else if let Some(separations) =
-                chosen.fuse(subject, ownership, write, rivals()).filter(|_| !has(is_barrier))
+            } else if fuses
+                && !has(is_barrier)
+                && let Some(separations) = chosen.fuse(subject, ownership, write, rivals())
             {
                 chosen.stores.insert(write.at);
                 chosen.separations.extend(separations);
@@ -63,25 +67,18 @@ impl Postponed {
         rivals: impl Iterator<Item = &'a DeviceAccess>,
     ) -> Option<Vec<Separation>> {
         let cfg = subject.cfg();
-        let id = cfg.scope_of(write.at).filter(|&id| cfg.parent(id).is_none())?;
-        let own = ownership.pattern(write).filter(|own| own.keeps_threads_apart(own))?;
-        own.index.filter(|&index| ownership.grid_stride(index).is_some() && cfg.scope_of(index) == Some(id))?;
-        let mut separations = Vec::new();
-        for rival in rivals {
-            let other = ownership.pattern(rival)?;
-            let is_in_step = other.index == own.index
-                && own.keeps_threads_apart(&other)
-                && (rival.order < write.order || self.stores.contains(&rival.at));
-            if other.parameter != own.parameter && own.bounds.is_some() && other.bounds.is_some() {
-                separations.push(Separation {
-                    store: write.at,
-                    patterns: [own.clone(), other],
-                    allows_same: is_in_step,
-                });
-            } else if other.parameter != own.parameter || !is_in_step {
-                return None;
-            }
-        }
-        Some(separations)
+        let (own, id) = (ownership.pattern(write)?, cfg.scope_of(write.at)?);
+        let iterations: Vec<_> = cfg.nest(Some(id)).map(Counter::Iteration).collect();
+        let separation = |other: Pattern, may_be_same: bool| {
+            let patterns = [own.clone(), other];
+            let in_step = Layout::of(&patterns, &iterations).filter(|layout| may_be_same && layout.absent.is_empty());
+            (in_step.is_some() || patterns[1].parameter != own.parameter).then_some(Separation { patterns, in_step })
+        };
+        let of_rival = |rival: &DeviceAccess| {
+            let is_in_order =
+                rival.order < write.order || (self.stores.contains(&rival.at) && cfg.scope_of(rival.at) == Some(id));
+            separation(ownership.pattern(rival)?, is_in_order && cfg.contains(id, rival.at.block()))
+        };
+        [separation(own.clone(), true)].into_iter().chain(rivals.map(of_rival)).collect()
     }
 }

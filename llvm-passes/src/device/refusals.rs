@@ -2,16 +2,14 @@
 
 use super::Subject;
 use super::dependence::Divergence;
-use super::memory::{Memory, Space};
+use super::memory::{DeviceAccess, Memory, Space};
 use super::stand_ins::{is_barrier, is_warp_barrier, nvvm_name};
 use crate::analysis::{Action, ObjectId, Origin, Step};
-use crate::ir::{FloatKind, Op, Value};
+use crate::ir::{Op, Value};
 use crate::known::library::Effect;
-use crate::linear::{Entry, Operation};
-use crate::model::Diagnostic;
+use crate::linear::{Entry, Operation, Place};
+use crate::model::{Diagnostic, Mode};
 
-/// What CUDA allows a block in variables of constant size.
-const MOST_SHARED_BYTES: u64 = 48 << 10;
 /// Intrinsics that order threads in ways that have no reverse here.
 const ORDERING: [&str; 6] = ["bar", "mbarrier", "membar", "fence", "cp.async", "griddepcontrol"];
 
@@ -49,18 +47,7 @@ pub fn check(subject: &Subject, memory: &Memory, divergence: &Divergence) -> Res
         let cause = "a device function writes a __shared__ variable, whose shadow only a whole kernel can make";
         return Err(subject.refuse(write.at, cause, "pass the array as a parameter with a shadow"));
     }
-    let bytes = |(&stand_in, variable): (&_, &Value)| {
-        let copies = if analysis.needs_shadow(stand_in) { 2 } else { 1 };
-        copies * analysis.program.module.size(variable.content_type())
-    };
-    let total: u64 = subject.stand_ins.shared.iter().map(bytes).sum();
-    match memory.touches.iter().find(|touch| touch.space == Space::Shared) {
-        Some(first) if total > MOST_SHARED_BYTES => {
-            let cause = format!("with their shadows, the shared arrays take {total} bytes, and a block has 48 KiB");
-            Err(subject.refuse(first.at, &cause, "use smaller tiles"))
-        }
-        _ => Ok(()),
-    }
+    Ok(())
 }
 
 fn of_step(subject: &Subject, memory: &Memory, divergence: &Divergence, step: Step) -> Option<CauseAndFix> {
@@ -71,11 +58,12 @@ fn of_step(subject: &Subject, memory: &Memory, divergence: &Divergence, step: St
         Action::Stack if !is_in_entry || !at.operand(0).is_constant() => {
             ("a local array has a size that is not known until run time", "use an array of constant size")
         }
-        _ if subject.linearised.mirrors.contains_key(&at) => {
-            ("a pointer to active data is stored in memory", "keep the pointer in a variable, or store an index")
-        }
+        _ if subject.linearised.mirrors.contains_key(&at) && !is_stored_once(subject, memory, at) => (
+            "a pointer to active data is stored in a loop, after one, or in memory that other threads see",
+            "store it in a local array before the loops, or store an index",
+        ),
         _ if !subject.is_active() => return None,
-        _ if is_barrier(at) && divergence.all.blocks.contains(&at.block()) => (
+        _ if is_barrier(at) && subject.mode() == Mode::Reverse && divergence.all.blocks.contains(&at.block()) => (
             "some threads of a block may skip this barrier, so its reverse would not order them",
             "let every thread reach it: guard the work before and after it, and do not return early",
         ),
@@ -96,10 +84,46 @@ fn of_step(subject: &Subject, memory: &Memory, divergence: &Divergence, step: St
     })
 }
 
+/// Whether an access copies from a struct that is passed by value, which says its alignment itself.
+fn is_in_aligned_copy(subject: &Subject, access: Value) -> bool {
+    let (original, module) = (subject.interface.original, subject.analysis.program.module);
+    let parameter = access.accessed_address().underlying_object().as_parameter();
+    let copied = parameter.and_then(|(_, at)| original.parameter_type_attribute(at, "byval"));
+    copied.is_some_and(|ty| {
+        module.leaves(ty).into_iter().all(|(offset, leaf)| offset.is_multiple_of(module.alignment(leaf)))
+    })
+}
+
+/// Whether the replays of loops find the shadow of a stored pointer as the first run did.
+fn is_stored_once(subject: &Subject, memory: &Memory, store: Value) -> bool {
+    let is_replayed =
+        |touch: &DeviceAccess| subject.mode() == Mode::Reverse && subject.cfg().scope_of(touch.at).is_some();
+    memory.writes().filter(|write| write.at == store).all(|write| {
+        let mut earlier =
+            memory.touches.iter().filter(|other| other.order <= write.order && other.shares_object(write));
+        write.space == Space::Local && !earlier.any(is_replayed)
+    })
+}
+
+/// The thread that wins an extremum is known by the value that is there when all have had their turn.
+fn of_extremum(subject: &Subject, memory: &Memory, at: Value) -> Option<CauseAndFix> {
+    let own = memory.writes().find(|write| write.at == at && subject.stand_ins.is_extremum(at))?;
+    let is_replaced =
+        memory.overwrites(own).any(|write| write.shares_object(own) && !subject.stand_ins.is_extremum(write.at));
+    let cause = if subject.mode() == Mode::Forward || !subject.is_kernel() {
+        "an atomic maximum or minimum has a derivative only in the reverse mode of a whole kernel"
+    } else if is_replaced {
+        "the result of this atomic maximum or minimum is overwritten, which hides the thread that won"
+    } else {
+        return None;
+    };
+    Some((cause, "find it with shuffles or in shared memory, as a sum is reduced"))
+}
+
 /// Whether an access is to memory that other threads see, and that this code writes.
 fn may_signal(memory: &Memory, at: Value) -> bool {
     let mut own = memory.touches.iter().filter(|touch| touch.at == at && touch.space != Space::Local);
-    own.any(|touch| memory.writes().any(|write| write.objects.iter().any(|object| touch.objects.contains(object))))
+    own.any(|touch| memory.writes().any(|write| write.shares_object(touch)))
 }
 
 fn of_entry(subject: &Subject, memory: &Memory, entry: &Entry) -> Option<CauseAndFix> {
@@ -112,23 +136,36 @@ fn of_entry(subject: &Subject, memory: &Memory, entry: &Entry) -> Option<CauseAn
     let places = || target.into_iter().chain(source);
     let origin = |&object: &ObjectId| subject.analysis.points_to.origin(object);
     let is_summed = |object: &ObjectId| {
-        let sums = memory.writes().filter(|write| subject.stand_ins.sums.contains_key(&write.at));
+        let sums = memory.writes().filter(|write| subject.stand_ins.updates.contains_key(&write.at));
         memory.space_of(&[*object]) == Space::Global && sums.into_iter().any(|sum| sum.objects.contains(object))
     };
     let is_variable =
-        |object| matches!(origin(object), Origin::Global(_)) && subject.analysis.holds_derivatives(*object);
-    Some(if places().flat_map(|place| &place.objects).any(is_variable) {
-        ("active data is kept in a global variable", "pass the memory as a parameter, with a shadow")
-    } else if places().any(|place| place.primal.is_some()) {
+        |object: &ObjectId| matches!(origin(object), Origin::Global(_)) && subject.analysis.holds_derivatives(*object);
+    let is_partly_variable = |place: &Place| {
+        let is_any_variable = |object: &ObjectId| matches!(origin(object), Origin::Global(_));
+        place.objects.iter().any(is_variable) && !place.objects.iter().all(is_any_variable)
+    };
+    let at = subject.origin_of(entry);
+    Some(if subject.mode() == Mode::Forward && places().flat_map(|place| &place.objects).any(is_variable) {
+        (
+            "forward mode cannot keep active data in a __device__ variable",
+            "pass the memory as a parameter, with a shadow",
+        )
+    } else if places().any(|place| place.primal.is_some()) || target.is_some_and(is_partly_variable) {
         NEEDS_TABLE
-    } else if !matches!(kind, FloatKind::Float | FloatKind::Double) {
-        ("active data in device memory is neither float nor double", "store it as float")
+    } else if kind.width() > 8 {
+        ("active data in device memory is wider than a double", "store it as double")
+    } else if matches!(at.op(), Op::Load | Op::Store)
+        && at.alignment() < kind.width()
+        && !is_in_aligned_copy(subject, at)
+    {
+        ("an active float may be at an address that is no multiple of its size", "do not pack the struct that holds it")
     } else if source.is_some_and(|source| source.objects.iter().any(is_summed)) {
         (
             "the kernel reads an array that it also adds to atomically, and nothing orders its blocks",
             "read the sum in a later kernel, or pass the input as a parameter of its own",
         )
     } else {
-        return None;
+        return of_extremum(subject, memory, at);
     })
 }

@@ -1,7 +1,7 @@
 //! Decides what the replay of each loop computes, and what its snapshots hold.
 //!
 //! A replay changes no global memory. It reads memory again where that is unchanged, writes the thread's
-//! own variables and a block's tiles again, and takes any other value from a bounded record of the first run.
+//! own variables and a block's tiles again, and takes any other value from a record of the first run.
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -17,10 +17,9 @@ use crate::analysis::ObjectId;
 use crate::ir::{Op, Value};
 use crate::known::math::Rule;
 use crate::linear::Operation;
-use crate::model::Diagnostic;
 use crate::model::limits::{
-    DEVICE_RECORD_BYTES, DEVICE_SNAPSHOT_BYTES, FEWEST_DEVICE_SNAPSHOTS, LARGEST_DEVICE_RECORD,
-    LARGEST_DEVICE_SNAPSHOT, MOST_DEVICE_SNAPSHOTS,
+    DEVICE_RECORD_BYTES, DEVICE_SNAPSHOT_BYTES, FALLBACK_RECORD_BYTES, FEWEST_DEVICE_SNAPSHOTS, LARGEST_DEVICE_RECORD,
+    LARGEST_LOCAL_SNAPSHOTS, MOST_DEVICE_SNAPSHOTS,
 };
 use crate::prepare::LoopId;
 
@@ -52,12 +51,22 @@ pub struct LoopReplay {
     pub sines: Vec<SinePair>,
 }
 
+impl LoopReplay {
+    /// Whether the snapshots of its variables are too large for local memory.
+    pub fn uses_workspace(&self) -> bool {
+        self.snapshot_bytes * self.snapshots > LARGEST_LOCAL_SNAPSHOTS
+    }
+}
+
+/// Forward mode has the default, with nothing to reverse.
+#[derive(Default)]
 pub struct DevicePlan {
     /// Only the loops that have something to reverse.
     pub loops: IndexMap<LoopId, LoopReplay>,
     pub recorded: IndexSet<Value>,
-    /// The bytes of one recorded value, and how many there is room for.
+    /// The bytes of one recorded value, and how many there is room for in local memory.
     pub record: (u64, u64),
+    /// Then the record moves to the workspace.
     pub may_overflow: bool,
     pub postponed: Postponed,
 }
@@ -78,7 +87,8 @@ pub fn is_pure(at: Value) -> bool {
     match at.op() {
         Op::Load | Op::Store | Op::AtomicUpdate | Op::CompareExchange | Op::Fence => false,
         Op::Call => {
-            let is_known = |name: String| name.starts_with("llvm.") || name.starts_with("__adjoin_model_");
+            let is_known =
+                |name: String| ["llvm.", "__nv_", "__adjoin_model_"].iter().any(|start| name.starts_with(start));
             let by_value = !at.may_write_memory() && at.arguments().iter().all(|value| !value.ty().is_pointer());
             Rule::of(at).is_some() || (by_value && at.callee().is_some_and(|callee| is_known(callee.name())))
         }
@@ -91,14 +101,10 @@ fn is_lasting(memory: &Memory, postponed: &Postponed, read: &DeviceAccess) -> bo
 }
 
 impl DevicePlan {
-    pub fn of(
-        subject: &Subject,
-        memory: &Memory,
-        divergence: &Divergence,
-        ownership: &Ownership,
-    ) -> Result<Self, Diagnostic> {
+    /// With `fuses`, stores in loops may wait, if the launch passes a test.
+    pub fn of(subject: &Subject, memory: &Memory, divergence: &Divergence, ownership: &Ownership, fuses: bool) -> Self {
         let (cfg, module) = (subject.cfg(), subject.analysis.program.module);
-        let postponed = Postponed::of(subject, memory, ownership);
+        let postponed = Postponed::of(subject, memory, ownership, fuses);
         let mut planner = DevicePlanner {
             subject,
             memory,
@@ -113,7 +119,7 @@ impl DevicePlan {
 
         let (mut loops, mut recorded) = (IndexMap::new(), IndexSet::new());
         for id in cfg.loops.indices().filter(|&id| subject.is_active() && planner.has_work(id)) {
-            loops.insert(id, LoopReplay { last: subject.lasts[id], ..planner.schedule(id, &mut recorded)? });
+            loops.insert(id, LoopReplay { last: subject.lasts[id], ..planner.schedule(id, &mut recorded) });
         }
         let width = recorded.iter().map(|value: &Value| module.size(value.ty()).next_power_of_two()).max().unwrap_or(1);
         let runs = |value: &Value| {
@@ -122,8 +128,9 @@ impl DevicePlan {
         };
         let most = recorded.iter().map(runs).fold(0, u64::saturating_add);
         let may_overflow = most > LARGEST_DEVICE_RECORD / width;
-        let record = (width, if may_overflow { DEVICE_RECORD_BYTES / width } else { most });
-        Ok(Self { loops, recorded, record, may_overflow, postponed })
+        let local_bytes = if fuses { DEVICE_RECORD_BYTES } else { FALLBACK_RECORD_BYTES };
+        let record = (width, if may_overflow { local_bytes.div_ceil(width) } else { most });
+        Self { loops, recorded, record, may_overflow, postponed }
     }
 }
 
@@ -164,7 +171,7 @@ impl DevicePlanner<'_> {
             write.order < read.order
                 && write.space == Space::Shared
                 && write.at.op() == Op::Store
-                && !self.subject.stand_ins.sums.contains_key(&write.at)
+                && !self.subject.stand_ins.updates.contains_key(&write.at)
                 && !unsteady.values.contains(&write.at.operand(1))
                 && !unsteady.blocks.contains(&write.at.block())
         })
@@ -211,14 +218,17 @@ impl DevicePlanner<'_> {
                         );
                     }
                 }
-            } else if is_warp_barrier(at) || self.postponed.stores.contains(&at) {
+            } else if is_warp_barrier(at)
+                || self.postponed.stores.contains(&at)
+                || self.subject.stand_ins.is_extremum(at)
+            {
                 roots.extend(at.operands());
             }
         }
         roots
     }
 
-    fn schedule(&self, id: LoopId, recorded: &mut IndexSet<Value>) -> Result<LoopReplay, Diagnostic> {
+    fn schedule(&self, id: LoopId, recorded: &mut IndexSet<Value>) -> LoopReplay {
         let (cfg, module) = (self.subject.cfg(), self.subject.analysis.program.module);
         let (mut schedule, mut pending) = (LoopReplay { group: 1, ..LoopReplay::default() }, self.roots(id));
         let mut read_variables = IndexSet::new();
@@ -259,16 +269,6 @@ impl DevicePlanner<'_> {
         let sizes = schedule.phis.iter().map(|phi| module.size(phi.ty()));
         let bytes = sizes.chain(schedule.carried.iter().map(|&at| variable_bytes(at))).sum::<u64>()
             + 4 * u64::from(schedule.reads_record);
-        if bytes > LARGEST_DEVICE_SNAPSHOT {
-            let cause = format!(
-                "the state of this loop takes {bytes} bytes, and a thread's snapshot holds {LARGEST_DEVICE_SNAPSHOT}"
-            );
-            return Err(self.subject.refuse(
-                cfg.loops[id].latch.terminator(),
-                &cause,
-                "spread the state over more threads",
-            ));
-        }
         if bytes > 0 {
             schedule.snapshot_bytes = bytes;
             let trips = cfg.analyses.max_trip_count(cfg.loops[id].header).map_or(u64::MAX, u64::from);
@@ -281,7 +281,7 @@ impl DevicePlanner<'_> {
                 }
             }
         }
-        Ok(schedule)
+        schedule
     }
 }
 

@@ -1,24 +1,26 @@
 //! Swaps what crosses threads for plain instructions with the same data flow, once LLVM has done optimising.
 //!
 //! Every thread runs the same code, and the analyses are blind to order. So to them a shuffle is a
-//! copy, an atomic sum is a store, and a shared variable is a variable.
+//! copy, an atomic sum or extremum is a store, and a shared variable is a variable.
 
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
+use super::flatten::is_dynamic;
 use crate::ir::{Builder, FastMath, Op, Update, Value};
 use crate::model::Diagnostic;
+use crate::model::limits::MOST_SHARED_BYTES;
 use crate::prepare::{Program, ROOT};
 
 /// The order is shared with the runtime.
-const SHUFFLES: [&str; 4] = ["up", "down", "bfly", "idx"];
+pub const SHUFFLES: [&str; 4] = ["up", "down", "bfly", "idx"];
 
 #[derive(Default)]
 pub struct StandIns {
     /// For each `freeze` that stands for a shuffle, that call with zero for its value.
     pub shuffles: FxHashMap<Value, Value>,
-    /// For each store that stands for an atomic sum, that sum with zeros for its operands.
-    pub sums: FxHashMap<Value, Value>,
+    /// For each store that stands for an atomic sum or extremum, that update with zeros for its operands.
+    pub updates: FxHashMap<Value, Value>,
     /// For each variable that stands for a shared one, that one.
     pub shared: IndexMap<Value, Value>,
 }
@@ -30,8 +32,13 @@ pub fn nvvm_name(call: Value) -> Option<String> {
 
 /// `__syncthreads`, and those of its variants that also count a condition.
 pub fn is_barrier(call: Value) -> bool {
-    nvvm_name(call).is_some_and(|name| name.starts_with("barrier.cta.") && name.ends_with(".aligned.all"))
+    nvvm_name(call).is_some_and(|name| name.starts_with("barrier.cta.") && name.ends_with(".all"))
         && call.operand(0).is_zero()
+}
+
+/// The special register that a call reads, such as `tid.x`.
+pub fn register_of(call: Value) -> Option<String> {
+    nvvm_name(call)?.strip_prefix("read.ptx.sreg.").map(str::to_owned)
 }
 
 pub fn is_warp_barrier(call: Value) -> bool {
@@ -61,7 +68,9 @@ impl StandIns {
             );
         }
         for (parameter, &variable) in function.parameters().into_iter().skip(own).zip(shared) {
-            let stand_in = Builder::before(function.entry().start()).variable(variable.content_type());
+            let largest = program.module.integer(8).array(MOST_SHARED_BYTES);
+            let ty = if is_dynamic(variable) { largest } else { variable.content_type() };
+            let stand_in = Builder::before(function.entry().start()).variable(ty);
             parameter.replace_uses_with(stand_in);
             all.shared.insert(stand_in, variable);
         }
@@ -72,17 +81,26 @@ impl StandIns {
                 at.replace_uses_with(copy);
                 at.set_operand(1, at.ty().zero());
                 all.shuffles.insert(copy, at);
-            } else if at.update() == Some(Update::LLVMAtomicRMWBinOpFAdd) && !at.is_used() {
+            } else if (at.update() == Some(Update::LLVMAtomicRMWBinOpFAdd) || at.is_atomic_extremum()) && !at.is_used()
+            {
                 let store = Builder::before(at).store_aligned(at.operand(1), at.operand(0), at.alignment());
                 for index in 0..2 {
                     at.set_operand(index, at.operand(index).ty().zero());
                 }
-                all.sums.insert(store, at);
+                all.updates.insert(store, at);
             } else {
                 pin_rounding(at);
             }
         }
         Ok(all)
+    }
+
+    pub fn is_sum(&self, store: Value) -> bool {
+        self.updates.contains_key(&store) && !self.is_extremum(store)
+    }
+
+    pub fn is_extremum(&self, store: Value) -> bool {
+        self.updates.get(&store).is_some_and(|update| update.is_atomic_extremum())
     }
 
     /// Whether an instruction is only kept to be copied where its stand-in is.

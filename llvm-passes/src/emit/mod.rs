@@ -21,7 +21,7 @@ mod wrapper;
 
 use aliasing::Scopes;
 use index_vec::IndexVec;
-pub use interface::Interface;
+pub use interface::{Interface, RootArgument};
 use memory::MemoryEmitter;
 use parallel::Sweeps;
 use signatures::Edits;

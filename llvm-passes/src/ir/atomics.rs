@@ -25,6 +25,16 @@ impl Value {
         self.op() == Op::CompareExchange || self.update() == Some(Update::LLVMAtomicRMWBinOpXchg)
     }
 
+    /// Whether it is an update that keeps the greater or the lesser of two values.
+    pub fn is_atomic_extremum(self) -> bool {
+        use Update::*;
+        let of_integers =
+            [LLVMAtomicRMWBinOpMax, LLVMAtomicRMWBinOpMin, LLVMAtomicRMWBinOpUMax, LLVMAtomicRMWBinOpUMin];
+        self.update().is_some_and(|update| {
+            of_integers.contains(&update) || matches!(update, LLVMAtomicRMWBinOpFMax | LLVMAtomicRMWBinOpFMin)
+        })
+    }
+
     /// Whether it is an update that tells its thread nothing, and orders no other access.
     pub fn is_blind_update(self) -> bool {
         self.update().is_some_and(|update| update != Update::LLVMAtomicRMWBinOpXchg)
@@ -43,8 +53,11 @@ impl Value {
 
 impl Builder {
     pub fn add_atomically(&self, address: Value, float: Value) -> Value {
-        let add = Update::LLVMAtomicRMWBinOpFAdd;
+        self.update_atomically(Update::LLVMAtomicRMWBinOpFAdd, address, float)
+    }
+
+    pub fn update_atomically(&self, update: Update, address: Value, value: Value) -> Value {
         // SAFETY: the builder and the operands are live.
-        Value(unsafe { LLVMBuildAtomicRMW(self.raw, add, address.0, float.0, LLVMAtomicOrderingMonotonic, 0) })
+        Value(unsafe { LLVMBuildAtomicRMW(self.raw, update, address.0, value.0, LLVMAtomicOrderingMonotonic, 0) })
     }
 }

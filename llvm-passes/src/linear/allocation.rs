@@ -84,7 +84,8 @@ impl Lineariser<'_> {
         let (at, builder) = (step.instruction, Builder::after(step.instruction));
         let bytes = self.allocated_bytes(&builder, step);
         let is_given = self.analysis.points_to.objects_of(at).any(|object| self.analysis.is_given(object));
-        let is_small = bytes.as_integer().is_some_and(|bytes| bytes as u64 <= LARGEST_SHADOW_ON_STACK);
+        let fits = |bytes| bytes as u64 <= LARGEST_SHADOW_ON_STACK || self.module.is_device_code();
+        let is_small = bytes.as_integer().is_some_and(fits);
         let lasts = step.body == ROOT && at.block() == at.block().function().entry() && is_small;
         let shadow = match at.callee() {
             None if self.mode == Mode::Forward || lasts => builder.copy_with(at, &[]),

@@ -83,7 +83,13 @@ impl Lineariser<'_> {
     fn shadow_of_constant(&mut self, body: BodyId, constant: Value) -> Value {
         let builder = self.after(body, constant);
         if let Some(object) = self.analysis.points_to.find(Origin::Global(constant)) {
+            if self.module.is_device_code() {
+                return self.module.add_device_variable(constant.content_type(), SHADOW_ALIGNMENT);
+            }
             return self.kept(body, Kept::Shadow(object), self.module.size(constant.content_type()), &builder);
+        }
+        if constant.op() == Op::AddrSpaceCast {
+            return builder.cast(Op::AddrSpaceCast, self.shadow(body, constant.operand(0)), constant.ty());
         }
         if constant.is_constant_aggregate() {
             let lanes: Vec<_> = constant.operands().map(|lane| self.shadow(body, lane)).collect();

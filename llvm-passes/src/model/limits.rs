@@ -10,8 +10,6 @@ pub const DEEPEST_CALL: usize = 10_000;
 pub const DEEPEST_LOOP: usize = 200;
 /// Instructions in device code, once all calls are inlined.
 pub const LARGEST_KERNEL: usize = 200_000;
-/// Bytes that a device loop carries from one iteration to the next.
-pub const LARGEST_DEVICE_SNAPSHOT: u64 = 16 << 10;
 /// Phases recurse along call chains and data flow. Only the part that is used becomes real memory.
 pub const ENGINE_STACK_BYTES: usize = 1 << 30;
 /// Functions that a pointer only may point to, and that cannot be differentiated. Each costs another analysis.
@@ -210,10 +208,22 @@ pub const MOST_DEVICE_SNAPSHOTS: u64 = 128;
 pub const FEWEST_DEVICE_SNAPSHOTS: u64 = 8;
 /// What a loop's snapshots take, unless the fewest take more.
 pub const DEVICE_SNAPSHOT_BYTES: u64 = 4 << 10;
-/// The size of a thread's record where trip counts do not bound it.
+/// The most that they take in local memory. Larger ones go to the workspace.
+pub const LARGEST_LOCAL_SNAPSHOTS: u64 = 32 << 10;
+/// The part of a thread's record that is in local memory, where trip counts do not bound it.
 pub const DEVICE_RECORD_BYTES: u64 = 4 << 10;
-/// Its size where they do.
+/// The same, in the version of a kernel that runs only if arrays overlap.
+pub const FALLBACK_RECORD_BYTES: u64 = 256;
+/// The size of a record that trip counts bound.
 pub const LARGEST_DEVICE_RECORD: u64 = 32 << 10;
+/// What CUDA allows a block in shared variables of constant size.
+pub const MOST_STATIC_SHARED_BYTES: u64 = 48 << 10;
+/// What any GPU allows it in all.
+pub const MOST_SHARED_BYTES: u64 = 227 << 10;
+/// Set aside for the shadow of dynamic shared memory. With 48 KiB beside it, that fits the smallest GPU.
+pub const SPARE_SHARED_BYTES: u64 = 16 << 10;
+/// Instructions that are followed to find the affine form of an address or a bound.
+pub const MOST_AFFINE_STEPS: u32 = 400;
 /// Iterations that are replayed together.
 pub const LARGEST_REPLAYED_GROUP: u64 = 4;
 /// What they may hand to their reverse.

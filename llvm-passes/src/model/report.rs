@@ -11,6 +11,8 @@ pub enum Element {
     Float {
         bits: u32,
     },
+    /// The upper 16 bits of a `float`.
+    BFloat,
     Integer {
         bits: u32,
     },

@@ -39,6 +39,28 @@ fn refuse_unfit(subject: &RuledFunction) -> Result<(), Diagnostic> {
     ))
 }
 
+fn adapters(subject: &RuledFunction, sweeps: &[Function]) -> Result<(Function, Option<Function>), Diagnostic> {
+    Ok(match *sweeps {
+        [augmented, reverse] => {
+            let [forward, reverse] = subject.gradient(UsersSweep(augmented), UsersSweep(reverse))?;
+            (forward, Some(reverse))
+        }
+        _ => (subject.tangent(UsersSweep(sweeps[0]))?, None),
+    })
+}
+
+/// The sweeps of a function of numbers alone, in the engine's calling convention.
+pub fn scalar_adapters(function: Function, sweeps: &[Function]) -> Result<(Function, Option<Function>), Diagnostic> {
+    let roles = function.signature().parameters().into_iter().map(role_of).collect();
+    let subject = RuledFunction { function, roles, may_run_beside: true };
+    refuse_unfit(&subject)?;
+    if subject.roles.contains(&ParameterKind::Shadowed) {
+        let cause = format!("`{}` takes a pointer, and so cannot have a rule in device code", subject.name());
+        return Err(Diagnostic::unsupported(cause, "give the rule to a function of numbers"));
+    }
+    adapters(&subject, sweeps)
+}
+
 /// `sweeps` are the registered ones. `usual` is the format that the program mostly computes in.
 pub fn rule(
     function: Function,
@@ -57,13 +79,7 @@ pub fn rule(
         survey.add(Footprint::of(sweep, serve_nested), &subject.meanings(UsersSweep(sweep), mode == Mode::Forward));
     }
     subject.may_run_beside = !survey.writes_arguments();
-    let (forward, reverse) = match *sweeps {
-        [augmented, reverse] => {
-            let [forward, reverse] = subject.gradient(UsersSweep(augmented), UsersSweep(reverse))?;
-            (forward, Some(reverse))
-        }
-        _ => (subject.tangent(UsersSweep(sweeps[0]))?, None),
-    };
+    let (forward, reverse) = adapters(&subject, sweeps)?;
     let has_pointers = subject.roles.contains(&ParameterKind::Shadowed);
     Ok(SuppliedRule {
         name: subject.name(),

@@ -7,6 +7,7 @@ mod flow;
 mod outline;
 mod regions;
 
+pub use custom::scalar_adapters;
 pub use outline::{Ghost, Outline, Outlines};
 
 use super::Offsets;

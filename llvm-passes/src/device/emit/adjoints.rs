@@ -1,27 +1,28 @@
 //! The reverse of each linear operation, where other threads may use the same shadows.
 
 use super::{Emitter, Variable};
+use crate::analysis::Origin;
 use crate::analysis::bytes::last_byte;
 use crate::device::ownership::Contention;
 use crate::device::stand_ins::shuffle_kind;
-use crate::ir::{FloatKind, Value};
+use crate::ir::{FloatKind, IntTest, Op, Value};
 use crate::linear::{Entry, Operation, Place, Shape, Slot, Term, arithmetic};
 
 /// The runtime's function for one format.
 pub(super) fn routine(name: &str, kind: FloatKind) -> String {
-    format!("{name}_{}", if kind == FloatKind::Double { "double" } else { "float" })
+    format!("{name}_{kind}")
 }
 
 impl Emitter<'_> {
     pub(super) fn add(&mut self, slot: Slot, adjoint: Value) {
-        let before = self.read(Variable::Adjoint(slot), slot.shape.ty);
-        self.write(Variable::Adjoint(slot), arithmetic::add(&self.builder, before, adjoint));
+        let before = self.read(Variable::Derivative(slot), slot.shape.ty);
+        self.write(Variable::Derivative(slot), arithmetic::add(&self.builder, before, adjoint));
     }
 
     /// A value's whole adjoint, which is then zero again.
     pub(super) fn take(&mut self, slot: Slot) -> Value {
-        let adjoint = self.read(Variable::Adjoint(slot), slot.shape.ty);
-        self.write(Variable::Adjoint(slot), slot.shape.ty.zero());
+        let adjoint = self.read(Variable::Derivative(slot), slot.shape.ty);
+        self.write(Variable::Derivative(slot), slot.shape.ty.zero());
         adjoint
     }
 
@@ -47,8 +48,9 @@ impl Emitter<'_> {
             Operation::Load { result, place } => {
                 let adjoint = self.take(*result);
                 let may_own = place.objects.iter().any(|&object| self.is_owned.contains_key(&(object, false)));
-                let is_simple = !may_own && place.guard.is_none() && !result.shape.in_pieces;
-                if let Some(peers) = self.ownership.peers(place).filter(|_| is_simple) {
+                let is_simple =
+                    !may_own && place.guard.is_none() && !result.shape.in_pieces && result.shape.kind.width() > 2;
+                if let Some(peers) = is_simple.then(|| self.peers_of(entry, place, result.shape)).flatten() {
                     return self.hold_add(place, peers, result.shape, adjoint);
                 }
                 self.at_shadow(place, |this, address| {
@@ -56,14 +58,12 @@ impl Emitter<'_> {
                 });
             }
             Operation::Store { source, shape, place } => {
-                let is_sum = self.subject.stand_ins.sums.contains_key(&self.subject.origin_of(entry));
+                let (at, stand_ins) = (self.subject.origin_of(entry), self.subject.stand_ins);
                 match source {
-                    Some(source) => self.undo_store(*source, place, is_sum),
-                    None if is_sum => {}
-                    None if shape.in_pieces => self.clear(place, self.module.word(shape.ty.lanes().into())),
-                    None => self.at_shadow(place, |this, address| {
-                        this.builder.store_aligned(shape.ty.zero(), address, place.alignment.min(shape.kind.width()));
-                    }),
+                    _ if stand_ins.is_extremum(at) => self.undo_extremum(at, *source, *shape, place),
+                    Some(source) => self.undo_store(*source, place, stand_ins.is_sum(at)),
+                    None if stand_ins.is_sum(at) => {}
+                    None => self.clear_value(place, *shape),
                 }
             }
             Operation::Block { kind, target, source, bytes, .. } => {
@@ -76,21 +76,48 @@ impl Emitter<'_> {
                         this.call(&routine("move", *kind), &arguments);
                     });
                 });
-                if let Some(guard) = source.guard.map(|guard| self.value(guard)) {
-                    let is_missing = self.builder.not(guard);
-                    self.when(Some(is_missing), |this| this.clear(target, bytes));
-                }
+                self.clear_unless_shadowed(target, source, bytes);
             }
             _ => unreachable!("device code has no calls and no logged writes"),
         }
     }
 
-    fn at_shadow(&mut self, place: &Place, act: impl FnOnce(&mut Self, Value)) {
+    pub(super) fn at_shadow(&mut self, place: &Place, act: impl FnOnce(&mut Self, Value)) {
         let place = place.map(|value| self.value(value));
         self.when(place.guard, |this| act(this, this.builder.offset_by(this.generic(place.shadow), place.offset)));
     }
 
-    fn clear(&mut self, place: &Place, bytes: Value) {
+    pub(super) fn clear_unless_shadowed(&mut self, target: &Place, source: &Place, bytes: Value) {
+        if let Some(guard) = source.guard.map(|guard| self.value(guard)) {
+            self.when(Some(self.builder.not(guard)), |this| this.clear(target, bytes));
+        }
+    }
+
+    pub(super) fn clear_value(&mut self, place: &Place, shape: Shape) {
+        if shape.in_pieces {
+            return self.clear(place, self.module.word(shape.ty.lanes().into()));
+        }
+        self.at_shadow(place, |this, address| {
+            this.builder.store_aligned(shape.ty.zero(), address, place.alignment.min(shape.kind.width()));
+        });
+    }
+
+    /// A `__device__` variable's shadow outlives the launch, and what an earlier one left there is no seed.
+    pub(super) fn forget_stale_adjoints(&mut self, entry: &Entry) {
+        let points_to = &self.subject.analysis.points_to;
+        let lasts =
+            |place: &Place| place.objects.iter().all(|&object| matches!(points_to.origin(object), Origin::Global(_)));
+        match &entry.operation {
+            Operation::Store { shape, place, .. } if lasts(place) => self.clear_value(place, *shape),
+            Operation::Block { target, bytes, .. } if lasts(target) => {
+                let bytes = self.value(*bytes);
+                self.clear(target, bytes);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn clear(&mut self, place: &Place, bytes: Value) {
         self.at_shadow(place, |this, address| _ = this.builder.clear(address, bytes));
     }
 
@@ -114,12 +141,27 @@ impl Emitter<'_> {
         }
     }
 
-    /// An atomic sum leaves what was there, so its adjoint stays too.
-    fn undo_store(&mut self, source: Slot, place: &Place, is_sum: bool) {
+    pub(super) fn require_shadow(&mut self, place: &Place) {
         let is_shadowed = place.objects.iter().all(|&object| self.subject.analysis.is_shadowed(object));
         if let Some(guard) = place.guard.filter(|_| is_shadowed).map(|guard| self.value(guard)) {
             self.stop_unless(guard, "active data is stored through a pointer that has no shadow of its own");
         }
+    }
+
+    /// One of the threads whose value is still there gets the adjoint. If there is none, it is the first value's.
+    fn undo_extremum(&mut self, store: Value, source: Option<Slot>, shape: Shape, place: &Place) {
+        let [own, address] = [0, 1].map(|index| self.value(store.operand(index)));
+        let bits = self.module.bits_of(own.ty());
+        let (own, kept) = (self.builder.cast(Op::BitCast, own, bits), self.builder.load(bits, address));
+        self.when(Some(self.builder.compare(IntTest::LLVMIntEQ, own, kept)), |this| match source {
+            Some(source) => this.undo_store(source, place, false),
+            None => this.clear_value(place, shape),
+        });
+    }
+
+    /// An atomic sum leaves what was there, so its adjoint stays too.
+    fn undo_store(&mut self, source: Slot, place: &Place, is_sum: bool) {
+        self.require_shadow(place);
         self.at_shadow(place, |this, address| {
             let shape = source.shape;
             let lane = |whole: Value, lane: u32| {
@@ -140,14 +182,9 @@ impl Emitter<'_> {
         let kind = self.number(shuffle_kind(shuffle).expect("it is a shuffle"));
         let is_uniform = [2, 3].iter().all(|&index| !self.divergence.all.values.contains(&shuffle.operand(index)));
         let [mask, by, clamp] = [0, 2, 3].map(|index| self.value(shuffle.operand(index)));
-        let format = if shape.kind == FloatKind::Double { shape.kind } else { FloatKind::Float }.ty(self.module);
         (0..shape.ty.lanes()).fold(adjoint, |whole, lane| {
-            let part = self.builder.resize_float(self.builder.lane(adjoint, lane), format);
-            let sum = self.call(
-                &routine("unshuffle", shape.kind),
-                &[part, kind, mask, by, clamp, self.number(is_uniform.into())],
-            );
-            self.builder.with_lane(whole, lane, self.builder.resize_float(sum, shape.ty.scalar()))
+            let arguments = [self.builder.lane(adjoint, lane), kind, mask, by, clamp, self.number(is_uniform.into())];
+            self.builder.with_lane(whole, lane, self.call(&routine("unshuffle", shape.kind), &arguments))
         })
     }
 }

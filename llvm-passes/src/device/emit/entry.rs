@@ -3,12 +3,16 @@
 use super::forward::Pass;
 use super::{Emitter, Variable};
 use crate::device::ownership::Contention;
+use crate::device::schedule::DevicePlan;
+use crate::emit::RootArgument;
 use crate::ir::{Builder, Op, Value};
-use crate::linear::Slot;
+use crate::linear::{Operation, Slot};
+use crate::model::Mode;
 use crate::prepare::{ROOT, passed_in_memory};
 
-impl Emitter<'_> {
-    pub(super) fn run(mut self) {
+impl<'a> Emitter<'a> {
+    /// `places` has the place in the source of each extremum.
+    pub(super) fn run(mut self, fallback: Option<&'a DevicePlan>, places: &[String]) {
         let (subject, linear) = (self.subject, self.subject.linear());
         let (mut arguments, seed) = subject.interface.arguments(&self.builder, self.function);
         let (own, null) = (subject.interface.request.activities.len(), self.module.pointer().zero());
@@ -17,12 +21,39 @@ impl Emitter<'_> {
         let shadows: Vec<_> = arguments.iter().map(|argument| argument.1.unwrap_or(argument.0)).collect();
         let extras = [null, null].into_iter().chain(linear.shadowed_parameters.iter().map(|&at| shadows[at]));
         self.fixed.extend(linear.extras.iter().copied().zip(extras));
-        self.check_launch(&shadows);
         self.shadows = shadows;
-        self.prefetch_shadows(None);
         self.make_variables();
+        if subject.mode() == Mode::Forward {
+            return self.push_tangents(&arguments, seed);
+        }
+        self.test_ownership();
+        self.require_whole_extrema(places);
+        self.prefetch_shadows(None);
+        if let Some(fallback) = fallback {
+            let (fused, unfused) = (self.block(), self.block());
+            self.builder.branch(self.may_postpone(), fused, unfused);
+            self.enter(fused);
+            self.sweep(&arguments, seed);
+            self.enter(unfused);
+            self.variables.clear();
+            self.plan = fallback;
+        }
+        self.sweep(&arguments, seed);
+    }
 
+    fn sweep(&mut self, arguments: &[RootArgument], seed: Option<Value>) {
+        let (subject, linear) = (self.subject, self.subject.linear());
+        self.make_room();
         self.forward(None, Pass::First);
+        if self.plan.may_overflow {
+            self.end_if_measuring();
+        }
+        let mut on_memory = linear.operations().filter(|entry| matches!(entry.operation, Operation::Store { .. }));
+        if on_memory.any(|entry| subject.stand_ins.is_extremum(subject.origin_of(entry))) {
+            let takes_part = self.read(Variable::TakesPart, self.module.integer(1));
+            // The winner is known only when all have had their turn.
+            self.when(Some(takes_part), |this| _ = this.intrinsic("barrier.cta.sync.all", &[this.number(0)]));
+        }
         for &slot in &linear.result_slots {
             if let Some(seed) = seed {
                 self.add(slot, seed);
@@ -42,6 +73,11 @@ impl Emitter<'_> {
             self.when(Some(has_met), |this| this.barrier());
             self.postponed_stores(None);
         }
+        self.finish(arguments);
+    }
+
+    pub(super) fn finish(&mut self, arguments: &[RootArgument]) {
+        let subject = self.subject;
         let result = match subject.interface.original.signature().result() {
             ty if passed_in_memory(ty) => Some(self.builder.load(ty, arguments[arguments.len() - 1].0)),
             _ => subject.analysis.program.bodies[ROOT].result().map(|result| self.value(result)),
@@ -56,26 +92,9 @@ impl Emitter<'_> {
     }
 
     fn make_variables(&mut self) {
-        let mut has_shared_shadow = false;
-        for at in self.subject.function().instructions().into_iter().filter(|at| at.op() == Op::Alloca) {
-            if let Some(&variable) = self.subject.stand_ins.shared.get(&at) {
-                self.fixed.insert(at, self.generic(variable));
-                if let Some(shadow) = self.subject.linearised.object_shadows.get(&at) {
-                    let words = self.module.size(variable.content_type()).div_ceil(4);
-                    let shared = self
-                        .module
-                        .add_shared_variable(self.module.integer(32).array(words), variable.alignment().max(8));
-                    self.fixed.insert(shadow.address, self.generic(shared));
-                    self.call("clear_shared", &[self.generic(shared), self.number(words as usize)]);
-                    shadow.clear.erase();
-                    has_shared_shadow = true;
-                }
-            } else if !self.fixed.contains_key(&at) && at.block() == self.subject.function().entry() {
-                self.fixed.insert(at, Builder::before(self.start).copy_with(at, &[]));
-            }
-        }
-        if has_shared_shadow {
-            self.barrier();
+        self.make_shared_variables();
+        for at in self.subject.function().entry().instructions().into_iter().filter(|at| at.op() == Op::Alloca) {
+            self.fixed.entry(at).or_insert_with(|| Builder::before(self.start).copy_with(at, &[]));
         }
     }
 }

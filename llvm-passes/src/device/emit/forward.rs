@@ -7,6 +7,7 @@ use crate::device::math::sincos;
 use crate::device::schedule::is_pure;
 use crate::device::stand_ins::{is_barrier, is_warp_barrier};
 use crate::ir::{Block, Op, Value};
+use crate::model::Mode;
 use crate::prepare::LoopId;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,8 +48,17 @@ impl Emitter<'_> {
                 self.keep_early_snapshot(id);
             }
             let last = block.terminator();
-            for at in block.instructions().into_iter().filter(|&at| at.op() != Op::Phi && at != last) {
-                self.instruction(&run, at);
+            let mut entries = self.subject.linear().entries_in(block).iter().filter(|_| pass == Pass::First).peekable();
+            for at in block.instructions().into_iter().filter(|at| at.op() != Op::Phi) {
+                while let Some(entry) = entries.next_if(|entry| entry.before == at) {
+                    match self.subject.mode() {
+                        Mode::Forward => self.push(entry),
+                        Mode::Reverse => self.forget_stale_adjoints(entry),
+                    }
+                }
+                if at != last {
+                    self.instruction(&run, at);
+                }
             }
             if last.op() == Op::Return {
                 self.builder.jump(run.end);
@@ -92,6 +102,10 @@ impl Emitter<'_> {
     fn instruction(&mut self, run: &Run, at: Value) {
         let (stand_ins, cfg) = (self.subject.stand_ins, self.subject.cfg());
         let cooperates = run.scope.is_some_and(|id| self.plan.loops[&id].cooperates);
+        let meets = is_barrier(at) || is_warp_barrier(at) || stand_ins.shuffles.contains_key(&at);
+        if run.pass == Pass::First && (meets || stand_ins.is_extremum(at)) {
+            self.write(Variable::TakesPart, self.flag(true));
+        }
         if self.fixed.contains_key(&at) || stand_ins.is_pattern(at) || self.is_closing(run.scope, at) {
             return;
         } else if self.plan.postponed.stores.contains(&at) {
@@ -118,13 +132,13 @@ impl Emitter<'_> {
             }
             return;
         }
-        let result = if self.plan.recorded.contains(&at) {
-            let result = (run.pass == Pass::First).then(|| self.original(at));
-            let entry = self.next_in_record(at, run.pass);
-            if let Some(result) = result {
-                self.builder.store(result, entry);
-            }
-            result.unwrap_or_else(|| self.builder.load(at.ty(), entry))
+        let is_recorded = self.plan.recorded.contains(&at);
+        let result = if is_recorded && run.pass == Pass::First {
+            let result = self.original(at);
+            self.write_record(result);
+            result
+        } else if is_recorded {
+            self.read_record(at.ty())
         } else if self.is_wanted(run.scope, at) {
             self.original(at)
         } else {
@@ -137,9 +151,9 @@ impl Emitter<'_> {
 
     /// An instruction, or what it stands for.
     fn original(&mut self, at: Value) -> Value {
-        if let Some(&sum) = self.subject.stand_ins.sums.get(&at) {
+        if let Some(&update) = self.subject.stand_ins.updates.get(&at) {
             let operands = [1, 0].map(|index| self.value(at.operand(index)));
-            return self.builder.copy_with(sum, &operands);
+            return self.builder.copy_with(update, &operands);
         }
         if let Some(&shuffle) = self.subject.stand_ins.shuffles.get(&at) {
             let value = self.value(at.operand(0));
@@ -152,23 +166,6 @@ impl Emitter<'_> {
             copy.mark_pure();
         }
         copy
-    }
-
-    fn next_in_record(&mut self, at: Value, pass: Pass) -> Value {
-        let (width, capacity) = self.plan.record;
-        let cursor = self.read(Variable::Cursor, self.module.integer(32));
-        if pass == Pass::First && self.plan.may_overflow {
-            let message = format!(
-                "{}a loop overwrites what it reads here, and a thread can keep only {capacity} such values; \
-                 mark the pointers __restrict__, keep the state in local variables, or use more threads",
-                self.places[&at]
-            );
-            self.stop_unless(self.is_below(cursor, capacity), &message);
-        }
-        self.write(Variable::Cursor, self.plus(cursor, 1));
-        let entry = self.module.integer(8).array(width);
-        let record = self.variable(Variable::Record, entry.array(capacity));
-        self.builder.element_address(entry, record, cursor)
     }
 
     pub(super) fn postponed_stores(&mut self, scope: Option<LoopId>) {
@@ -193,6 +190,9 @@ impl Emitter<'_> {
             }
             self.builder.jump(run.end);
             return edge;
+        }
+        if self.subject.mode() == Mode::Forward {
+            self.push_phis(from, to);
         }
         self.set_phis(run.scope, from, to);
         if let Some(id) = self.kept_loop(run, to) {

@@ -53,7 +53,8 @@ impl Emitter<'_> {
             let (top, group) = (this.read(Variable::Top(id), word), this.group_of(id, iteration));
             let slot = this.plus(top, 1);
             this.write(Variable::Top(id), slot);
-            this.exchange_snapshot(id, slot, true);
+            let has_memory = schedule.uses_workspace().then(|| this.builder.not(this.only_measures()));
+            this.when(has_memory, |this| this.exchange_snapshot(id, slot, true));
             let stop = schedule.last.map_or(this.plus(group, 1), |last| {
                 let last = this.value(last);
                 this.set_position(id, slot, group);
@@ -94,7 +95,7 @@ impl Emitter<'_> {
             }
         }
         for &variable in &schedule.carried {
-            let ty = self.module.integer(64).array(variable_bytes(variable).div_ceil(8));
+            let ty = self.snapshot_type(variable);
             let array = self.variable(Variable::Snapshots(id, Some(variable)), ty.array(schedule.snapshots));
             self.copy_variable(variable, self.builder.element_address(ty, array, slot), saves);
         }
@@ -172,7 +173,7 @@ impl Emitter<'_> {
     fn reverse_group(&mut self, id: LoopId, iteration: Value, later: u64, last: Value) -> Vec<Value> {
         let shape = &self.subject.cfg().loops[id];
         self.set_inductions(id, iteration);
-        self.prefetch_shadows(Some(id));
+        self.prefetch_shadows(Some((id, iteration)));
         self.forward(Some(id), Pass::Replay);
         if later > 0 {
             self.when(Some(self.builder.compare(IntTest::LLVMIntNE, iteration, last)), |this| {

@@ -1,7 +1,7 @@
 //! Writes the gradient of device code. Nothing is decided here.
 //!
 //! Each value has one variable, which holds what the latest run or replay of its instruction gave,
-//! and each adjoint has another. LLVM then makes registers of them, and drops what is never read.
+//! and each derivative has another. LLVM then makes registers of them, and drops what is never read.
 
 mod adjoints;
 mod entry;
@@ -11,14 +11,17 @@ mod loops;
 mod peers;
 mod prefetch;
 mod reverse;
+mod shared;
+mod tangents;
+mod workspace;
 
 use rustc_hash::FxHashMap;
+pub use workspace::WORKSPACE;
 
 use super::Subject;
 use super::dependence::Divergence;
 use super::ownership::Ownership;
 use super::schedule::DevicePlan;
-use super::stand_ins::is_barrier;
 use crate::analysis::ObjectId;
 use crate::ir::{Block, Builder, Function, IntTest, Module, Op, Type, Value};
 use crate::linear::Slot;
@@ -32,7 +35,8 @@ const LAUNCH_BOUNDS: [&str; 2] = ["nvvm.maxntid", "nvvm.reqntid"];
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Variable {
     Value(Value),
-    Adjoint(Slot),
+    /// An adjoint, or in forward mode a tangent.
+    Derivative(Slot),
     /// The predecessor that a block was entered from.
     CameFrom(Block),
     /// The block in which the replayed iteration ended.
@@ -48,12 +52,16 @@ enum Variable {
     /// The next entry of the record.
     Cursor,
     HasMetBarrier,
+    /// Whether the thread has done anything that others wait for.
+    TakesPart,
     /// The entry of one snapshot array: for a phi or a variable, for the record's cursor, or for the iterations.
     Snapshots(LoopId, Option<Value>),
     Positions(LoopId),
     /// What a variable held when the loop began.
     AtEntry(LoopId, Value),
+    /// Where the record is, and how many entries there is room for.
     Record,
+    Capacity,
 }
 
 struct Emitter<'a> {
@@ -75,14 +83,21 @@ struct Emitter<'a> {
     /// For each parameter, its shadow or else itself.
     shadows: Vec<Value>,
     held: Vec<peers::HeldAdds>,
-    /// The place in the source of each instruction that may stop the kernel.
-    places: FxHashMap<Value, String>,
+    /// Whether anything so far is in the workspace.
+    has_reserved: bool,
 }
 
-pub(super) fn emit(subject: &Subject, plan: &DevicePlan, ownership: &Ownership, divergence: &Divergence) -> Function {
-    let stops = plan.recorded.iter().chain(&plan.postponed.stores);
-    let place = |at: Value| at.source_frames().into_iter().find_map(|frame| frame.location).map(|at| format!("{at}: "));
-    let places = stops.map(|&at| (at, place(at).unwrap_or_default())).collect();
+/// `fallback` is for a launch that fails the tests of `plan`.
+pub(super) fn emit(
+    subject: &Subject,
+    plan: &DevicePlan,
+    fallback: Option<&DevicePlan>,
+    ownership: &Ownership,
+    divergence: &Divergence,
+) -> Function {
+    let place =
+        |at: Value| at.source_frames().into_iter().rev().find_map(|frame| frame.location).map(|at| format!("{at}: "));
+    let places: Vec<_> = ownership.extrema.iter().map(|&(at, _)| place(at).unwrap_or_default()).collect();
     subject.function().strip_debug_info();
 
     let function = subject.interface.declare();
@@ -91,7 +106,7 @@ pub(super) fn emit(subject: &Subject, plan: &DevicePlan, ownership: &Ownership, 
     }
     if subject.is_kernel() {
         function.make_kernel();
-        bound_launch(subject, plan, function);
+        bound_launch(function);
     }
     let [entry, body] = ["entry", "start"].map(|name| function.add_block(name));
     let (start, builder) = (Builder::at_end(entry).jump(body), Builder::at_end(body));
@@ -110,19 +125,18 @@ pub(super) fn emit(subject: &Subject, plan: &DevicePlan, ownership: &Ownership, 
         is_owned,
         shadows,
         held,
-        places,
+        has_reserved: false,
     }
-    .run();
+    .run(fallback, &places);
     function
 }
 
-/// A gradient may need more registers than a large block can have. So ptxas must leave room for the largest where
-/// barriers keep the caller from choosing a smaller one, and where iterations are grouped, which fills registers.
-fn bound_launch(subject: &Subject, plan: &DevicePlan, gradient: Function) {
-    let is_bounded = LAUNCH_BOUNDS.iter().any(|key| gradient.text_attribute(key).is_some());
-    let has_groups = plan.loops.values().any(|schedule| schedule.group > 1);
-    if !is_bounded && (has_groups || subject.cfg().instructions().into_iter().any(is_barrier)) {
+/// A gradient may need more registers than a large block can have, so ptxas must leave room for the largest.
+fn bound_launch(gradient: Function) {
+    if LAUNCH_BOUNDS.iter().all(|key| gradient.text_attribute(key).is_none()) {
         gradient.set_text_attribute(LAUNCH_BOUNDS[0], "1024");
+        // Otherwise it leaves room for two such blocks, and spills.
+        gradient.set_text_attribute("nvvm.minctasm", "1");
     }
 }
 
@@ -157,8 +171,8 @@ impl Emitter<'_> {
         *self.variables.entry(purpose).or_insert_with(|| {
             let builder = Builder::before(self.start);
             let variable = builder.variable(ty);
-            if matches!(purpose, Variable::Adjoint(_) | Variable::IsDue(_) | Variable::Cursor | Variable::HasMetBarrier)
-            {
+            let is_flag = matches!(purpose, Variable::IsDue(_) | Variable::HasMetBarrier | Variable::TakesPart);
+            if is_flag || matches!(purpose, Variable::Derivative(_) | Variable::Cursor) {
                 builder.store(ty.zero(), variable);
             }
             variable
@@ -216,6 +230,11 @@ impl Emitter<'_> {
 
     fn intrinsic(&self, name: &str, arguments: &[Value]) -> Value {
         self.builder.call(self.module.intrinsic(&format!("llvm.nvvm.{name}"), &[]), arguments)
+    }
+
+    fn register(&self, name: &str) -> Value {
+        let name = format!("read.ptx.sreg.{name}");
+        self.builder.resize_unsigned(self.intrinsic(&name, &[]), self.module.integer(64))
     }
 
     fn barrier(&self) {

@@ -199,12 +199,6 @@ pub fn register(module: Module) -> Result<bool, Diagnostic> {
         let fix = "name a function of libm with the same parameters";
         found.push((function, like(function, name).ok_or_else(|| Diagnostic::bad_request(cause(), fix))?));
     }
-    if !found.is_empty() && module.is_device_code() {
-        return Err(Diagnostic::bad_request(
-            "rules cannot be used in device code",
-            "let the functions' bodies be differentiated",
-        ));
-    }
     for (function, registered) in &found {
         if Registered::of(*function).is_none() && !function.has_body() {
             call_by_name(*function);

@@ -4,11 +4,13 @@
 //! its function does not, so an operand is made harmless before the arithmetic, and not the result after it.
 
 mod expression;
+mod libdevice;
 mod libm;
 mod rounding;
 
 use Partial::{MinusOne, One};
 pub use expression::{Expression, Partial, Scale};
+pub use libdevice::{DETACHED, SLOPED};
 
 use super::declared::Registered;
 use crate::ir::{Builder, FloatTest, Function, Op, Type, Value, types_of};
@@ -339,8 +341,8 @@ impl Rule {
         let (callee, parameters) = (call.callee()?, types_of(&call.arguments()));
         match Registered::of(callee) {
             Some(Registered::Like(name)) => Self::named(&name).filter(|rule| rule.fits(&parameters, call.ty())),
-            _ if callee.has_body() => None,
-            _ => Self::declared(&callee.name(), &parameters, call.ty()),
+            _ if callee.has_body() => libdevice::rule_for(callee),
+            _ => Self::declared(&callee.name(), &parameters, call.ty()).or_else(|| libdevice::rule_for(callee)),
         }
     }
 
