@@ -1,5 +1,6 @@
 //! Turns a loop that retries a compare-and-swap into the one atomic update that it stands for.
 
+use super::halves::without_bit_casts as bare;
 use crate::ir::{Block, Builder, FloatTest, Function, IntTest, Op, Update, Value};
 use crate::known::math::{Kink, Rule};
 
@@ -7,10 +8,6 @@ use crate::known::math::{Kink, Rule};
 pub fn replace_loops(function: Function) -> bool {
     let exchanges = function.instructions().into_iter().filter(|at| at.op() == Op::CompareExchange);
     exchanges.collect::<Vec<_>>().into_iter().filter_map(replace_loop).count() > 0
-}
-
-fn bare(value: Value) -> Value {
-    if value.op() == Op::BitCast { bare(value.operand(0)) } else { value }
 }
 
 fn is_part(value: Value, exchange: Value, index: u32) -> bool {

@@ -11,6 +11,7 @@ mod dependence;
 mod emit;
 mod exchanges;
 mod flatten;
+mod halves;
 mod layout;
 mod math;
 mod memory;

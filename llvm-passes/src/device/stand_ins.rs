@@ -4,9 +4,10 @@
 //! copy, an atomic sum or extremum is a store, and a shared variable is a variable.
 
 use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flatten::is_dynamic;
+use super::halves::{half_of, rejoined, split};
 use crate::ir::{Builder, FastMath, Op, Update, Value};
 use crate::model::Diagnostic;
 use crate::model::limits::MOST_SHARED_BYTES;
@@ -17,7 +18,7 @@ pub const SHUFFLES: [&str; 4] = ["up", "down", "bfly", "idx"];
 
 #[derive(Default)]
 pub struct StandIns {
-    /// For each `freeze` that stands for a shuffle, that call with zero for its value.
+    /// For each `freeze` that stands for a shuffle, that call with zero for its value. One of 64 bits stands for two.
     pub shuffles: FxHashMap<Value, Value>,
     /// For each store that stands for an atomic sum or extremum, that update with zeros for its operands.
     pub updates: FxHashMap<Value, Value>,
@@ -74,7 +75,15 @@ impl StandIns {
             parameter.replace_uses_with(stand_in);
             all.shared.insert(stand_in, variable);
         }
-        for at in function.instructions() {
+        let mut paired = FxHashSet::default();
+        for at in program.bodies[ROOT].cfg.instructions() {
+            if let Some(whole) = rejoined(at) {
+                at.replace_uses_with(Builder::before(at).cast(Op::BitCast, whole, at.ty()));
+            } else if shuffle_kind(at).is_some() && !paired.contains(&at) {
+                paired.extend(all.pair_shuffles(at).into_iter().flatten());
+            }
+        }
+        for at in function.instructions().into_iter().filter(|at| !paired.contains(at)) {
             if shuffle_kind(at).is_some() {
                 let copy = Builder::after(at).freeze(at.operand(1));
                 copy.copy_location_from(at);
@@ -93,6 +102,27 @@ impl StandIns {
             }
         }
         Ok(all)
+    }
+
+    /// Gives one stand-in to a shuffle and to a later one of the same value's other half.
+    fn pair_shuffles(&mut self, first: Value) -> Option<[Value; 2]> {
+        let (whole, index) = half_of(first.operand(1))?;
+        let is_alike = |other: &Value| {
+            other.callee() == first.callee()
+                && [0, 2, 3].iter().all(|&at| other.operand(at) == first.operand(at))
+                && half_of(other.operand(1)) == Some((whole, 1 - index))
+        };
+        let second = std::iter::successors(first.next(), |at| at.next()).find(is_alike)?;
+        let builder = Builder::after(first);
+        let copy = builder.freeze(whole);
+        copy.copy_location_from(first);
+        let halves = split(&builder, copy);
+        for (shuffle, half) in [(first, index), (second, 1 - index)] {
+            shuffle.replace_uses_with(halves[half as usize]);
+            shuffle.set_operand(1, shuffle.ty().zero());
+        }
+        self.shuffles.insert(copy, first);
+        Some([first, second])
     }
 
     pub fn is_sum(&self, store: Value) -> bool {

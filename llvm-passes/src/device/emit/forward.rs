@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Emitter, Variable};
+use crate::device::halves;
 use crate::device::math::sincos;
 use crate::device::schedule::is_pure;
 use crate::device::stand_ins::{is_barrier, is_warp_barrier};
@@ -157,9 +158,15 @@ impl Emitter<'_> {
         }
         if let Some(&shuffle) = self.subject.stand_ins.shuffles.get(&at) {
             let value = self.value(at.operand(0));
-            let copy = self.copy(shuffle);
-            copy.set_operand(1, value);
-            return copy;
+            let halves = (value.ty() != shuffle.ty()).then(|| halves::split(&self.builder, value));
+            let mut moved = |part| {
+                let copy = self.copy(shuffle);
+                copy.set_operand(1, part);
+                copy
+            };
+            let Some(halves) = halves else { return moved(value) };
+            let halves = halves.map(moved);
+            return self.builder.cast(Op::BitCast, halves::join(&self.builder, halves), value.ty());
         }
         let copy = self.copy(at);
         if copy.op() == Op::Call && is_pure(at) {
