@@ -80,3 +80,15 @@ struct alignas(16) float4 { float x, y, z, w; };
 #undef ADJOIN_FAST
 #undef ADJOIN_SHUFFLE
 #endif
+
+// Accesses with a hint to the caches, which clang's headers have for few types. These leave the hint out.
+#define ADJOIN_LOAD(name)                                                                                              \
+  template <typename T> __device__ inline T name(const T *at) { return *at; }
+#define ADJOIN_STORE(name)                                                                                             \
+  template <typename T, typename Value> __device__ inline void name(T *at, Value value) { *at = value; }
+
+ADJOIN_LOAD(__ldca) ADJOIN_LOAD(__ldcg) ADJOIN_LOAD(__ldcs) ADJOIN_LOAD(__ldlu)
+ADJOIN_STORE(__stwb) ADJOIN_STORE(__stcg) ADJOIN_STORE(__stcs) ADJOIN_STORE(__stwt)
+
+#undef ADJOIN_LOAD
+#undef ADJOIN_STORE

@@ -209,7 +209,9 @@ impl<'context> Rewriter<'_, 'context> {
                 "vprintf" => return Ok(false),
                 _ => return Ok(true),
             };
-            return self.call(Hook::Stop, &[message]).map(|_| true);
+            self.call(Hook::Stop, &[message])?;
+            call.erase_from_basic_block();
+            return Ok(true);
         };
         let arguments = (0..call.get_num_operands() - 1).map(|index| operand(call, index));
         let register = name.strip_prefix("read.ptx.sreg.").and_then(|name| REGISTERS.iter().position(|&r| r == name));

@@ -18,7 +18,7 @@ const OF_DOUBLES: &str = "__dadd_rd(a,b) __dsub_ru(a,b) __dmul_rz(a,b) __ddiv_rn
     __hiloint2double(__double2hiint(a),__double2loint(a)) a*__double2int_ru(b) a*__popc(threadIdx.x+6)";
 const OF_FLOATS: &str = "__fadd_rz(a,b) __fmul_ru(a,b) __fdiv_rd(a,b) __frcp_rn(a) __fsqrt_rz(a) __frsqrt_rn(a) __fmaf_rd(a,b,b) \
     __expf(a) __exp10f(a) __logf(a) __log2f(a) __powf(a,b) __tanf(a) __fdividef(a,b) __saturatef(a) (__sincosf(a,&s,&c),s*c) \
-    __double2float_rd(a*(double)b) __ldg(x)*__ldcs(x+1)";
+    __double2float_rd(a*(double)b) __ldg(x)*__ldcs(x+1) (__stcs(&s,a*b),__ldca(&s))";
 
 #[test]
 fn each_function_of_the_math_library() {
