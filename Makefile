@@ -66,7 +66,7 @@ wheel: build-packages
 	@python3 -m pip --version >/dev/null 2>&1 || scripts/install-packages python3-pip
 	$(call build_wheel,python3,release,$(TARGET)/wheels)
 
-python-test: test-packages python-env
+python-test: test-packages python-env cuda-tools
 	$(call install_wheel,dev)
 	$(PYTHON_ENV)/bin/pytest --quiet --numprocesses 2 --dist loadfile bindings/python
 

@@ -11,13 +11,9 @@ use crate::emit::link_shared;
 use crate::error::{Error, Result};
 use crate::jit::{add_entry_by_address, require_plain_signature};
 use crate::llvm::{self, Machine};
-use crate::module::Module;
+use crate::module::{Derivative, Module};
 use crate::signature::{Function, Type};
 use crate::vector_math::offer_vector_forms;
-
-const PRIMAL_ENTRY: &str = "adjoin_call_primal";
-const DERIVATIVE_ENTRIES: [(Mode, &str); 2] =
-    [(Mode::Reverse, "adjoin_call_reverse"), (Mode::Forward, "adjoin_call_forward")];
 
 const HALF_ENTRIES: [&str; 2] = ["adjoin_call_start", "adjoin_call_finish"];
 const FREE_TAPE: &str = "__adjoin_free_tape";
@@ -64,21 +60,11 @@ impl Module {
     /// Parameters must be numbers or arrays of numbers. It is an error if both modes are refused.
     pub fn bind(mut self, request: &Request, linking: &Linking) -> Result<Binding> {
         let function = self.function(&request.function)?;
-        let (mut derivatives, mut refused) = (Vec::new(), None);
-        for (mode, entry) in DERIVATIVE_ENTRIES {
-            match self.differentiate(&request_for(request, &function, mode)) {
-                Ok(derivative) => derivatives.push((entry, derivative)),
-                Err(Error::Refused(mut reasons)) => match refused {
-                    None => refused = reasons.pop().map(|reason| (mode, reason)),
-                    Some((_, first)) => return Err(Error::Refused(vec![first])),
-                },
-                Err(error) => return Err(error),
-            }
-        }
-        let any = &derivatives[0].1;
-        require_plain_signature(any)?;
+        let (derivatives, refused) = self.differentiate_both_ways(request)?;
+        let any = &derivatives[0];
         let read_only = self.ir.with_dependent(|_, module| read_only_parameters(module, any))?;
-        let mut entries: Vec<_> = derivatives.iter().map(|(entry, made)| (*entry, made.function.clone())).collect();
+        let mut entries: Vec<_> =
+            derivatives.iter().map(|made| (entry_for(Some(made.request.mode)), made.function.clone())).collect();
         // A fused loop is reversed as it runs, which is cheaper than to keep its tape.
         let is_fused = any.report.loops.iter().any(|known| known.schedule == Schedule::Fused);
         if any.request.mode == Mode::Reverse && any.report.tape_slots > 0 && !is_fused {
@@ -94,6 +80,27 @@ impl Module {
         Ok(Binding { library, function, elements: any.report.elements.clone(), read_only, refused })
     }
 
+    /// At least one derivative, and the mode that was refused.
+    pub(crate) fn differentiate_both_ways(
+        &mut self,
+        request: &Request,
+    ) -> Result<(Vec<Derivative>, Option<RefusedMode>)> {
+        let function = self.function(&request.function)?;
+        let (mut derivatives, mut refused) = (Vec::new(), None);
+        for mode in [Mode::Reverse, Mode::Forward] {
+            match self.differentiate(&request_for(request, &function, mode)) {
+                Ok(derivative) => derivatives.push(derivative),
+                Err(Error::Refused(mut reasons)) => match refused {
+                    None => refused = reasons.pop().map(|reason| (mode, reason)),
+                    Some((_, first)) => return Err(Error::Refused(vec![first])),
+                },
+                Err(error) => return Err(error),
+            }
+        }
+        require_plain_signature(&derivatives[0])?;
+        Ok((derivatives, refused))
+    }
+
     fn link_entries(&self, primal: &Function, derivatives: &[(&str, Function)], linking: &Linking) -> Result<Vec<u8>> {
         self.ir.with_dependent(|_, module| {
             let machine = Machine::for_host(module)?;
@@ -107,7 +114,7 @@ impl Module {
             }
             let added = derivatives.iter().map(|(entry, derivative)| (*entry, derivative));
             let mut exports = vec![format!("preserve-gv={FREE_TAPE}")];
-            for (entry, callee) in added.chain([(PRIMAL_ENTRY, primal)]) {
+            for (entry, callee) in added.chain([(entry_for(None), primal)]) {
                 add_entry_by_address(module, entry, find(callee));
                 exports.push(format!("preserve-gv={entry}"));
             }
@@ -127,6 +134,17 @@ impl Module {
                 &[&self.link_flags[..], &linking.flags].concat(),
             )
         })
+    }
+}
+
+type RefusedMode = (Mode, Diagnostic);
+
+/// The entry of a mode's derivative, or of the function itself.
+pub(crate) fn entry_for(mode: Option<Mode>) -> &'static str {
+    match mode {
+        None => "adjoin_call_primal",
+        Some(Mode::Reverse) => "adjoin_call_reverse",
+        Some(Mode::Forward) => "adjoin_call_forward",
     }
 }
 

@@ -74,7 +74,7 @@ pub use check::{Check, Comparison};
 pub use emit::Format;
 pub use error::{Error, Result};
 pub use evaluate::{Evaluation, Value};
-pub use gpu::{Device, Gpu, Launch, Resources};
+pub use gpu::{BoundKernel, BoundPtx, Device, Gpu, Launch, Resources};
 pub use header::{ADJOIN_F90, ADJOIN_H, HEADERS};
 pub use hessian::{Hessian, Hvp};
 pub use jacobian::Jacobian;

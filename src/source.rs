@@ -34,7 +34,8 @@ const CUDA_FLAGS: &[&str] = &["-gline-tables-only", "--cuda-device-only", "-nocu
 const CUDA_HEADERS: [&str; 4] = ["cuda.h", "cuda_runtime.h", "math.h", "cmath"];
 
 /// With NVIDIA's headers, clang is set up as for a toolkit that it has found itself.
-const TOOLKIT_FLAGS: &[&str] = &["-Xclang", "-target-sdk-version=12.0", "-include", "__clang_cuda_runtime_wrapper.h", "-include", "adjoin_cuda.h"];
+const TOOLKIT_FLAGS: &[&str] =
+    &["-Xclang", "-target-sdk-version=12.0", "-include", "__clang_cuda_runtime_wrapper.h", "-include", "adjoin_cuda.h"];
 /// Clang includes it, and needs nothing from it. It comes in a large package of its own.
 const CURAND_HEADER: &str = "curand_mtgp32_kernel.h";
 const HEADER_PACKAGES: &str = "nvidia-cuda-nvcc-cu12 nvidia-cuda-runtime-cu12 nvidia-cuda-cccl-cu12";

@@ -38,6 +38,9 @@ pub enum Command {
     /// Build the library that the Python package loads
     #[command(hide = true)]
     Bind(crate::bind::Bind),
+    /// Launch a kernel on the CPU for the Python package
+    #[command(hide = true)]
+    Executor(Input),
     /// Set up the Cargo project in this folder for the adjoin-grad crate
     Init,
     /// Print the path of the compiler plugin

@@ -1,10 +1,12 @@
 //! `adjoin bind`, which the Python package runs: writes a shared library, and prints its description as JSON.
+//!
+//! For a kernel it writes bitcode, or with `--gpu` PTX.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use adjoin::{Binding, Element, Error, Linking, Parameter, Type};
+use adjoin::{Binding, BoundKernel, Element, Error, Gpu, Linking, Parameter, Type};
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
@@ -25,6 +27,9 @@ pub struct Bind {
     /// Let loops call glibc's vector math library
     #[arg(long)]
     vector_math: bool,
+    /// Write a kernel's PTX for this architecture
+    #[arg(long, value_name = "ARCH")]
+    gpu: Option<Gpu>,
 }
 
 pub fn bind(arguments: &Bind) -> Result<()> {
@@ -33,10 +38,22 @@ pub fn bind(arguments: &Bind) -> Result<()> {
     let request = arguments.input.request(&module)?;
     let mut linking = Linking::default();
     (linking.flags, linking.vector_math) = (arguments.link.clone(), arguments.vector_math);
-    let description = match module.bind(&request, &linking) {
-        Ok(binding) => {
-            let description = describe(&binding);
-            PendingFile::new(&arguments.output, binding.library)?.commit()?;
+    let is_kernel = module.is_device_code();
+    let library = |binding: Binding| (describe(&binding, is_kernel), binding.library);
+    let kernel = |kernel: BoundKernel| match arguments.gpu {
+        Some(gpu) => {
+            kernel.ptx(gpu).map(|ptx| (json!({ "with_workspace": ptx.with_workspace, "state": ptx.state }), ptx.text))
+        }
+        None => Ok(library(kernel.binding)),
+    };
+    let bound = if is_kernel {
+        module.bind_kernel(&request).and_then(kernel)
+    } else {
+        module.bind(&request, &linking).map(library)
+    };
+    let description = match bound {
+        Ok((description, contents)) => {
+            PendingFile::new(&arguments.output, contents)?.commit()?;
             description
         }
         Err(error @ Error::Refused(_)) => json!({ "refusal": error.to_string() }),
@@ -46,7 +63,7 @@ pub fn bind(arguments: &Bind) -> Result<()> {
     Ok(writeln!(io::stdout(), "{description}")?)
 }
 
-fn describe(binding: &Binding) -> Value {
+fn describe(binding: &Binding, is_kernel: bool) -> Value {
     let parameter = |(index, Parameter { name, kind }): (usize, &Parameter)| {
         let is_pointer = *kind == Type::Pointer;
         json!({
@@ -59,7 +76,8 @@ fn describe(binding: &Binding) -> Value {
     json!({
         "parameters": binding.function.parameters.iter().enumerate().map(parameter).collect::<Value>(),
         "result": binding.function.result.as_ref().and_then(type_name),
-        "refused_mode": binding.refused.as_ref().map(|(_, reason)| reason.to_string()),
+        "is_kernel": is_kernel,
+        "refused_mode": binding.refused.as_ref().map(|(mode, reason)| [format!("{mode:?}").to_lowercase(), reason.to_string()]),
     })
 }
 

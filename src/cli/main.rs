@@ -4,6 +4,7 @@ mod arguments;
 mod bind;
 mod check;
 mod doctor;
+mod executor;
 mod explain;
 mod grad;
 mod hosts;
@@ -58,6 +59,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Hessian(arguments) => matrices::hessian(&arguments)?,
         Command::Hvp(arguments) => matrices::hvp(&arguments)?,
         Command::Explain(arguments) => explain::explain(&arguments)?,
+        Command::Executor(input) => executor::serve(&input)?,
         Command::Bind(arguments) => bind::bind(&arguments)?,
         Command::Init => init::init()?,
         Command::Plugin => hosts::print_plugin()?,

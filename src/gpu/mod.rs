@@ -1,6 +1,7 @@
 //! GPU kernels: writing them as PTX, and running them on the CPU or through the CUDA driver.
 
 mod batch;
+mod binding;
 mod bounds;
 #[allow(unsafe_code)]
 mod cuda;
@@ -14,6 +15,7 @@ mod schedule;
 pub(crate) mod toolkit;
 mod workspace;
 
+pub use binding::{BoundKernel, BoundPtx};
 pub(crate) use bounds::require_launchable;
 pub(crate) use cuda::{Buffer, CudaModule, first_gpu};
 pub(crate) use executor::{Executor, Memory};

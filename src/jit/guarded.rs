@@ -41,17 +41,20 @@ macro_rules! with_items {
     };
 }
 
+fn width_of(element: Element) -> usize {
+    match element {
+        Element::BFloat => size_of::<bf16>(),
+        Element::Float { bits: bits @ (16 | 32) } | Element::Integer { bits: bits @ (8 | 16 | 32) } => {
+            bits as usize / 8
+        }
+        _ => size_of::<f64>(),
+    }
+}
+
 impl GuardedArray {
     /// Converts `numbers` to `element`, or to `double` if that is unknown. An error says what does not fit.
     pub(crate) fn new(numbers: &[Number], element: Element) -> Result<Self, String> {
-        let width = match element {
-            Element::BFloat => size_of::<bf16>(),
-            Element::Float { bits: bits @ (16 | 32) } | Element::Integer { bits: bits @ (8 | 16 | 32) } => {
-                bits as usize / 8
-            }
-            _ => size_of::<f64>(),
-        };
-        let mut array = Self::zeroed(numbers.len(), width, element);
+        let mut array = Self::zeroed(numbers.len(), element);
         for (index, number) in numbers.iter().enumerate() {
             let number = match element {
                 Element::Integer { bits } => Number::Integer(number.as_integer(bits)?),
@@ -67,7 +70,21 @@ impl GuardedArray {
         Ok(array)
     }
 
-    fn zeroed(length: usize, width: usize, element: Element) -> Self {
+    /// Holds as many whole elements as there are in `bytes`.
+    pub(super) fn of_bytes(bytes: &[u8], element: Element) -> Self {
+        let mut array = Self::zeroed(bytes.len() / width_of(element), element);
+        let own = array.bytes();
+        own.copy_from_slice(&bytes[..own.len()]);
+        array
+    }
+
+    pub(super) fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: these are the array's bytes, which are initialised.
+        unsafe { slice::from_raw_parts_mut(self.start, self.length * width_of(self.element)) }
+    }
+
+    fn zeroed(length: usize, element: Element) -> Self {
+        let width = width_of(element);
         let usable_bytes = (length * width).next_multiple_of(GUARD_BYTES);
         let mapped_bytes = usable_bytes + 2 * GUARD_BYTES;
         let (private, accessible) = (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, libc::PROT_READ | libc::PROT_WRITE);

@@ -1,6 +1,7 @@
 //! Compiles a derivative into this process, and calls it.
 
 mod argument;
+mod bytes;
 mod call;
 mod entry;
 mod guarded;

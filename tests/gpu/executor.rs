@@ -70,7 +70,9 @@ fn a_kernel_that_cannot_finish_is_an_error() {
     let stuck = "if (t % 2) y[t] = __shfl_sync(~0u, 1.f * t, 1); else y[t] = __ballot_sync(~0u, t);";
     let asserts = "__device__ void __assertfail(const char *, const char *, unsigned, const char *, size_t) asm(\"__assertfail\");
         if (t == 3) __assertfail(\"t != 3\", \"\", 1, \"\", 1);";
-    for (body, why) in [(asserts, "stopped: t != 3"), ("if (t == 9) __builtin_trap();", "thread 9 of block 0"), (stuck, "names lanes")] {
+    for (body, why) in
+        [(asserts, "stopped: t != 3"), ("if (t == 9) __builtin_trap();", "thread 9 of block 0"), (stuck, "names lanes")]
+    {
         let error = run(body, Launch::new(1, 32)).unwrap_err().to_string();
         assert!(error.contains(why), "{error}");
     }

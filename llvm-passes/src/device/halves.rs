@@ -9,7 +9,8 @@ pub fn without_bit_casts(value: Value) -> Value {
 }
 
 fn is_whole(value: Value) -> bool {
-    !value.ty().is_vector() && (value.ty().integer_bits() == Some(64) || value.ty().float_kind().is_some_and(|kind| kind.width() == 8))
+    !value.ty().is_vector()
+        && (value.ty().integer_bits() == Some(64) || value.ty().float_kind().is_some_and(|kind| kind.width() == 8))
 }
 
 fn shifted(value: Value, op: Op) -> Option<Value> {
@@ -35,7 +36,9 @@ pub fn rejoined(at: Value) -> Option<Value> {
     };
     let (low, high) = match at.op() {
         _ if !is_whole(at) => return None,
-        Op::Or => (0..2).find_map(|low| widened(at.operand(low)).zip(widened(shifted(at.operand(1 - low), Op::Shl)?)))?,
+        Op::Or => {
+            (0..2).find_map(|low| widened(at.operand(low)).zip(widened(shifted(at.operand(1 - low), Op::Shl)?)))?
+        }
         Op::BitCast => {
             let high = inserted(at.operand(0), 1)?;
             (inserted(at.operand(0).operand(0), 0)?, high)
@@ -48,7 +51,8 @@ pub fn rejoined(at: Value) -> Option<Value> {
 
 pub fn split(builder: &Builder, whole: Value) -> [Value; 2] {
     let (module, bits) = (builder.module, builder.cast(Op::BitCast, whole, builder.module.integer(64)));
-    [bits, builder.binary(Op::LShr, bits, module.word(HALF_BITS as u64))].map(|bits| builder.cast(Op::Trunc, bits, module.integer(32)))
+    [bits, builder.binary(Op::LShr, bits, module.word(HALF_BITS as u64))]
+        .map(|bits| builder.cast(Op::Trunc, bits, module.integer(32)))
 }
 
 pub fn join(builder: &Builder, halves: [Value; 2]) -> Value {

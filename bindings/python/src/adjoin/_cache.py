@@ -31,7 +31,7 @@ class Build:
     """The files that were read or looked for. Relative ones are in the working folder."""
 
 
-def fetch(recipe: object, working_folder: Path, build: Callable[[Path], Build]) -> Product:
+def fetch(recipe: object, working_folder: Path, build: Callable[[Path], Build], suffix: str = ".so") -> Product:
     """`build` writes a library to the path that it is given, which is in a scratch folder."""
     folder = _root() / digest_of(json.dumps(recipe).encode())
     if product := _find(folder, working_folder):
@@ -40,8 +40,8 @@ def fetch(recipe: object, working_folder: Path, build: Callable[[Path], Build]) 
         if product := _find(folder, working_folder):
             return product
         started = scratch.stat().st_ctime_ns
-        built = build(scratch / "library.so")
-        library = _publish(scratch / "library.so", folder)
+        built = build(scratch / f"library{suffix}")
+        library = _publish(scratch / f"library{suffix}", folder)
         digests = {name: file_digest(working_folder / name) for name in built.dependencies}
         # The compiler may have read the older text of a file that has changed since it started.
         if all(

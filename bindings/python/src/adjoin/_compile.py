@@ -39,6 +39,8 @@ class Job:
     options: Sequence[str]
     flags: Sequence[str]
     link_flags: Sequence[str]
+    suffix: str = ".so"
+    """Of what it makes, which for a kernel is bitcode or PTX."""
 
     @classmethod
     def of(cls, path: Path, options: Sequence[str], flags: Sequence[str], link_flags: Sequence[str]) -> Self:
@@ -57,7 +59,7 @@ class Job:
             (contents, self.source, place, self.options, self.flags, link_flags),
             (program.st_size, program.st_mtime_ns, _tools.processor(), variables),
         ]
-        return _cache.fetch(recipe, self.folder, lambda library: self._build(library, link_flags))
+        return _cache.fetch(recipe, self.folder, lambda library: self._build(library, link_flags), self.suffix)
 
     def _build(self, library: Path, link_flags: Sequence[str]) -> _cache.Build:
         source, flags = self.source, self.flags
@@ -68,6 +70,8 @@ class Job:
         elif is_fortran(Path(source)):
             flags = ["-march=native", *flags]
             dependencies += self._fortran_dependencies()
+        elif source.lower().endswith(".cu"):
+            flags = [*flags, "-MD", "-MF", str(rules), "-MT", "library"]
         elif Path(source).suffix.lower() in _CLANG_SUFFIXES:
             # A call that may set errno keeps its loop from being counted, and so its gradient from being vectorised.
             no_errno = ["-fno-math-errno"] if VECTOR_MATH in self.options else []

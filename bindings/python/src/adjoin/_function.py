@@ -1,5 +1,6 @@
 """Loads a function, and calls it and its derivatives on NumPy arrays."""
 
+import dataclasses
 import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -8,8 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import _compile, _parameter
+from ._device import DeviceKernel
 from ._errors import ArgumentError
 from ._kernel import Kernel, Mode
+from ._launch import Axes, LaunchShape
 from ._signature import Order, Signature, packed
 
 if TYPE_CHECKING:
@@ -26,11 +29,14 @@ def load(
     order: Order | None = None,
     tape_budget: int | str | None = None,
     vector_math: bool = False,
+    grid: Axes | None = None,
+    block: Axes | None = None,
+    shared: int | str = 0,
 ) -> "Function":
     """Compiles a function and its derivatives, or finds them in the cache.
 
     Args:
-        path: A C, C++, Fortran or Rust source, or LLVM IR.
+        path: A C, C++, CUDA, Fortran or Rust source, or LLVM IR.
         name: The function's symbol, or as much of its name as tells it from the others.
         signature: A role, a name and a shape for each parameter in order, such as "size n, in x[n], out y[n, 3]".
             The roles are in, out, inout, const, size and work.
@@ -39,6 +45,9 @@ def load(
         order: How the function lays out an array of several axes. The default is "F" for Fortran, and else "C".
         tape_budget: The bytes of tape beyond which loops are checkpointed, as a number or as in "4M".
         vector_math: Whether loops may call glibc's faster and slightly less exact forms of exp, tanh and the like.
+        grid: For a kernel, the blocks along up to three axes, as numbers or in the sizes: "(n + 255) // 256".
+        block: The threads of each block, in the same way.
+        shared: The bytes of dynamic shared memory that the kernel needs, in the same way.
     """
     if isinstance(flags, str) or isinstance(link_flags, str):
         raise ArgumentError("`flags` and `link_flags` are lists, with one string for each flag")
@@ -50,7 +59,12 @@ def load(
     options += [] if tape_budget is None else [f"--tape-budget={tape_budget}"]
     options += [_compile.VECTOR_MATH] if vector_math else []
     job = _compile.Job.of(file, options, list(map(str, flags)), list(map(str, link_flags)))
-    return Function(job, name, declarations, order or ("F" if _compile.is_fortran(file) else "C"))
+    if grid is None and block is None:
+        return Function(job, name, declarations, order or ("F" if _compile.is_fortran(file) else "C"))
+    if grid is None or block is None or order == "F":
+        raise ArgumentError("a kernel needs both `grid` and `block`, and arrays in C's order")
+    shape = LaunchShape.parse(grid, block, shared, declarations)
+    return Function(dataclasses.replace(job, suffix=".bc"), name, declarations, "C", shape)
 
 
 class Function:
@@ -64,13 +78,20 @@ class Function:
     __module__ = "adjoin"
 
     def __init__(
-        self, job: _compile.Job, name: str, declarations: Sequence[_parameter.Declaration], order: Order
+        self, job: _compile.Job, name: str, declarations: Sequence[_parameter.Declaration], order: Order, shape: LaunchShape | None = None
     ) -> None:
-        self._origin = job, name, declarations, order
+        self._origin = job, name, declarations, order, shape
         product = job.fetch()
+        if product.description["is_kernel"] != bool(shape):
+            problem = "is no kernel, so it takes no" if shape else "is a kernel, so it needs"
+            raise ArgumentError(f"`{name}` {problem} `grid` and `block`")
         parameters = _parameter.resolve(declarations, product.description["parameters"])
         self._signature = Signature(parameters, product.description["result"], order)
-        self._kernel = Kernel(name, self._signature, product.library, product.description["refused_mode"])
+        self._kernel = (
+            DeviceKernel(name, self._signature, product, job.options, shape)
+            if shape
+            else Kernel(name, self._signature, product.library, product.description["refused_mode"])
+        )
 
     def __repr__(self) -> str:
         result = f" -> {self._signature.result.dtype}" if self._signature.result else ""

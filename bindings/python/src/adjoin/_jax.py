@@ -12,14 +12,16 @@ from typing import Any, NoReturn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from . import _cache, _tools
+from ._device import DeviceKernel
 from ._errors import ArgumentError
-from ._kernel import Kernel, Mode
+from ._kernel import Kernel, Mode, Slot
 from ._parameter import Parameter, Role
-from ._signature import as_array, as_size, check_kind, packed
+from ._signature import Sizes, as_array, as_size, check_kind, packed
 
 _HANDLERS = Path(__file__).with_name("xla_handlers.c")
 _REGISTERED: set[str] = set()
@@ -27,7 +29,8 @@ _REGISTERING = threading.Lock()
 
 
 def wrap(kernel: Kernel) -> Callable[..., Any]:
-    _register(kernel.library)
+    if not isinstance(kernel, DeviceKernel):
+        _register(kernel.library)
     signature = kernel.signature
 
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -97,6 +100,8 @@ class _Call:
         signature, entry, sizes = self.kernel.signature, self.kernel.entries[mode], dict(self.sizes)
         operands = [place for place, argument in enumerate(signature.arguments) if argument.role != Role.SIZE]
         operands += [len(signature.arguments) + place for place in range(len(entry.seeded))]
+        if isinstance(self.kernel, DeviceKernel):
+            return _launch(self.kernel, mode, sizes, dict(zip(operands, arrays)))
         # XLA's arrays are in C's order, so Fortran's are their transposes.
         step = 1 if signature.order == "C" else -1
         table: list[int] = []
@@ -115,6 +120,38 @@ class _Call:
         laid_out = [array if step == 1 else array.T for array in arrays]
         written = dict(zip(results, call(*laid_out, slots=np.array(table, np.int64))))
         return [written[place] if step == 1 else written[place].T for place in entry.answers]
+
+
+def _launch(kernel: DeviceKernel, mode: Mode, sizes: Sizes, operands: dict[int, jax.Array]) -> list[jax.Array]:
+    """Each slot is an operand of a callback, and each that is written is a result in the same memory."""
+    entry = kernel.entries[mode]
+    written = [place for place, slot in enumerate(entry.slots) if slot.is_written or place in entry.answers]
+
+    def initial(slot: Slot) -> Any:
+        if slot.parameter.role == Role.SIZE:
+            # JAX may have no integers of 64 bits.
+            return np.array([sizes[slot.parameter.name]], np.int64).view(np.int32)
+        shape, dtype = slot.parameter.shape_at(sizes), slot.parameter.dtype
+        return jnp.zeros(shape, dtype) if slot.operand is None else operands[slot.operand]
+
+    def on_cpu(_: Any, results: Sequence[Any], *buffers: Any) -> None:
+        after = kernel.run_on_cpu(mode, sizes, list(map(np.asarray, buffers)))
+        for result, place in zip(results, written):
+            np.asarray(result)[...] = after[place]
+
+    def on_gpu(context: Any, _: Sequence[Any], *buffers: Any) -> None:
+        addresses = [buffer.__cuda_array_interface__["data"][0] for buffer in buffers]
+        lengths = [math.prod(buffer.shape) * buffer.dtype.itemsize for buffer in buffers]
+        kernel.run_on_gpu(mode, sizes, list(zip(addresses, lengths)), context.stream)
+
+    buffers = list(map(initial, entry.slots))
+    types = [jax.ShapeDtypeStruct(buffers[place].shape, buffers[place].dtype) for place in written]
+    aliases = {place: result for result, place in enumerate(written)}
+    cpu, cuda = (
+        buffer_callback(run, types, vmap_method="sequential", input_output_aliases=aliases) for run in (on_cpu, on_gpu)
+    )
+    results = dict(zip(written, jax.lax.platform_dependent(*buffers, cpu=cpu, cuda=cuda)))
+    return [results[place] for place in entry.answers]
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))

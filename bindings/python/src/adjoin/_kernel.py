@@ -93,18 +93,22 @@ class Tape:
 
 
 class Kernel:
-    def __init__(self, name: str, signature: Signature, library: Path, refusal: str | None) -> None:
+    def __init__(self, name: str, signature: Signature, library: Path, refusal: Sequence[str] | None) -> None:
+        """`refusal` is the mode that has no entry, and why."""
         self.name, self.signature, self.library, self._refusal = name, signature, library, refusal
         self.entries = {mode: Entry(signature, mode) for mode in Mode}
         # A training loop calls with the same few shapes.
         self._measure = functools.lru_cache(maxsize=32)(self._measure_anew)
+        self._open()
+
+    def _open(self) -> None:
         try:
             # Unlike PyDLL, this releases the GIL for each call.
-            loaded = ctypes.CDLL(str(library))
+            loaded = ctypes.CDLL(str(self.library))
         except OSError as error:
-            cause = str(error).removeprefix(f"{library}: ")
+            cause = str(error).removeprefix(f"{self.library}: ")
             raise CompileError(
-                f"cannot load `{name}`: {cause}; name the libraries that it needs in link_flags"
+                f"cannot load `{self.name}`: {cause}; name the libraries that it needs in link_flags"
             ) from error
         self._code = {mode: code for mode in Mode if (code := getattr(loaded, f"adjoin_call_{mode}", None))}
         self._halves = [code for half in ("start", "finish") if (code := getattr(loaded, f"adjoin_call_{half}", None))]
@@ -114,13 +118,13 @@ class Kernel:
         self._tapes: weakref.WeakSet[Tape] = weakref.WeakSet()
 
     def require(self, mode: Mode) -> None:
-        if mode not in self._code:
-            raise Refusal(self._refusal)
+        if self._refusal and self._refusal[0] == mode:
+            raise Refusal(self._refusal[1])
 
     def run(self, mode: Mode, values: Sequence[Any], seeds: Sequence[Any] = ()) -> list[NDArray[Any]]:
         """Converts and checks the operands, calls the entry, and gives what each slot holds afterwards."""
         self.require(mode)
-        buffers = self._fill(mode, values, seeds, copies=False)
+        buffers, _ = self._fill(mode, values, seeds, copies=False)
         self._call(self._code[mode], [buffer.ctypes.data for buffer in buffers])
         return buffers
 
@@ -130,7 +134,7 @@ class Kernel:
     def start(self, values: Sequence[Any]) -> tuple[list[NDArray[Any]], Tape]:
         """Gives the outputs, and a tape for `finish`."""
         entry, handle = self.entries[Mode.REVERSE], ctypes.c_void_p()
-        buffers = self._fill(Mode.REVERSE, values, [None] * len(entry.seeded), copies=True)
+        buffers, _ = self._fill(Mode.REVERSE, values, [None] * len(entry.seeded), copies=True)
         addresses = [buffers[place].ctypes.data for place in entry.started]
         addresses.insert(len(addresses) - bool(self.signature.result), ctypes.addressof(handle))
         self._call(self._halves[0], addresses)
@@ -154,7 +158,7 @@ class Kernel:
         if not code((ctypes.c_void_p * len(addresses))(*addresses)):
             raise ExecutionError(f"`{self.name}` threw an exception or panicked")
 
-    def _fill(self, mode: Mode, values: Sequence[Any], seeds: Sequence[Any], copies: bool) -> list[NDArray[Any]]:
+    def _fill(self, mode: Mode, values: Sequence[Any], seeds: Sequence[Any], copies: bool) -> tuple[list[NDArray[Any]], Sizes]:
         entry, order = self.entries[mode], self.signature.order
         operands: list[Any] = [
             as_size(argument, value)
@@ -180,7 +184,7 @@ class Kernel:
                 buffers.append(np.zeros(shapes[slot.parameter], slot.parameter.dtype, order))
             else:
                 buffers.append(operand.copy(order) if slot.is_written or copies else operand)
-        return buffers
+        return buffers, sizes
 
     def _measure_anew(self, outline: tuple[Any, ...]) -> tuple[Sizes, dict[Parameter, Shape]]:
         sizes = self.signature.measure(outline)

@@ -14,7 +14,7 @@ from ._extent import Extent
 
 _DECLARATION = re.compile(
     r"""\s* (?P<role> in|inout|out|const|size|work) \s+
-        (?: (?P<dtype> float32|float64|bool|u?int(?:8|16|32|64)) \s+ )?
+        (?: (?P<dtype> float16|float32|float64|bool|u?int(?:8|16|32|64)) \s+ )?
         (?P<name> [A-Za-z_]\w*) \s* (?P<shape> \[.*\])? \s*""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
@@ -104,20 +104,20 @@ def parse(signature: str) -> list[Declaration]:
 def _parse_one(text: str) -> Declaration:
     match = _DECLARATION.fullmatch(text)
     if not match and (computed := _COMPUTED_SIZE.fullmatch(text)):
-        (formula,) = _parse_shape(f"[{computed['formula']}]", text)
+        (formula,) = parse_shape(f"[{computed['formula']}]", text)
         return Declaration(Role.SIZE, str(formula), (), None, formula)
     if not match:
         raise SignatureError(
             f"cannot read `{text.strip()}`: expected a role ({', '.join(Role)}), perhaps a dtype, a name and "
             "perhaps a shape, as in `in x[n, 3]`"
         )
-    shape = _parse_shape(match["shape"] or "[]", text)
+    shape = parse_shape(match["shape"] or "[]", text)
     if match["role"] == Role.SIZE and shape:
         raise SignatureError(f"the size `{match['name']}` cannot have a shape: declare it as const")
     return Declaration(Role(match["role"]), match["name"], shape, match["dtype"])
 
 
-def _parse_shape(shape: str, declaration: str) -> tuple[Extent, ...]:
+def parse_shape(shape: str, declaration: str) -> tuple[Extent, ...]:
     try:
         axes = ast.parse(shape, mode="eval").body
     except SyntaxError:

@@ -11,10 +11,11 @@ import torch
 from torch.autograd import forward_ad
 
 from ._cache import digest_of
+from ._device import DeviceKernel
 from ._errors import ArgumentError
 from ._kernel import Kernel, Mode
 from ._parameter import Parameter, Role
-from ._signature import as_array, as_size, check_kind, packed
+from ._signature import as_array, as_size, check_kind, packed, wrong_shape
 
 if TYPE_CHECKING:
     from ._function import Function
@@ -26,11 +27,13 @@ _REGISTERING = threading.Lock()
 
 
 class Operator:
-    """A function on CPU tensors that autograd, torch.func and torch.compile can see through."""
+    """A function on tensors that autograd, torch.func and torch.compile can see through."""
 
     def __init__(self, function: "Function", kernel: Kernel) -> None:
         self._function, self._signature = function, kernel.signature
         identity = f"{kernel.library.name} {function!r} {kernel.signature.order}"
+        self._devices = ("cpu", "cuda") if isinstance(kernel, DeviceKernel) else ("cpu",)
+        identity += f" {kernel.shape}" if isinstance(kernel, DeviceKernel) else ""
         identifier = re.sub(r"^(?=\d)|\W", "_", kernel.name, flags=re.ASCII)
         name = f"{identifier}_{digest_of(identity.encode())[:12]}"
         with _REGISTERING:
@@ -66,8 +69,9 @@ class Operator:
             return torch.tensor(value, dtype=dtype if parameter.is_float else torch.int64, device="cpu")
         if not isinstance(value, torch.Tensor):
             return torch.from_numpy(as_array(what, parameter, value, "C").copy())
-        if value.device.type != "cpu" or value.layout != torch.strided:
-            raise ArgumentError(f"{what} must be a dense tensor on the CPU, but is {value.layout} on {value.device}")
+        if value.device.type not in self._devices or value.layout != torch.strided:
+            places = " or a CUDA device" if "cuda" in self._devices else ""
+            raise ArgumentError(f"{what} must be a dense tensor on the CPU{places}, but is {value.layout} on {value.device}")
         kind = "c" if value.is_complex() else "f" if value.is_floating_point() else "i"
         check_kind(what, parameter, kind, value.dtype)
         # The kernel narrows integers, and checks that they fit.
@@ -95,6 +99,8 @@ class _Family:
         operands = [f"{kind} operand{place}" for place, kind in enumerate(kinds + ["Tensor"] * len(entry.seeded))]
         _LIBRARY.define(f"{name}({', '.join(operands)}) -> ({', '.join(['Tensor'] * len(entry.answers))})")
         _LIBRARY.impl(name, functools.partial(self._run, mode), "CPU")
+        if isinstance(self.kernel, DeviceKernel):
+            _LIBRARY.impl(name, functools.partial(_run_on_current_stream, self.kernel, mode), "CUDA")
         operator = getattr(torch.ops.adjoin, name).default
         torch.library.register_fake(operator, functools.partial(self._fake, mode), lib=_LIBRARY)
         torch.library.register_vmap(operator, functools.partial(self._map, mode), lib=_LIBRARY)
@@ -122,12 +128,12 @@ class _Family:
     def _fake(self, mode: Mode, *operands: Any) -> Any:
         entry = self.kernel.entries[mode]
         sizes = self.signature.measure(self.signature.outline(operands[: len(self.signature.arguments)]))
-        answers = []
+        answers, device = [], _device_of(operands)
         for parameter in (entry.slots[place].parameter for place in entry.answers):
             axes = range(len(parameter.shape))
             layout = list(axes if self.signature.order == "C" else reversed(axes))
             answers.append(
-                torch.empty_permuted(parameter.shape_at(sizes), layout, dtype=_dtype(parameter), device="cpu")
+                torch.empty_permuted(parameter.shape_at(sizes), layout, dtype=_dtype(parameter), device=device)
             )
         return packed(answers)
 
@@ -168,10 +174,45 @@ class _Family:
         values = [size if tensor is None else tensor for tensor, size in zip(ctx.saved_tensors, ctx.sizes)]
         answers = self.functions[mode].apply(*values, *[seeds[sources.index(parameter)] for parameter in entry.seeded])
         derivatives = dict(zip(entry.derived, _unpacked(answers)))
+        # A number may be on the CPU while the arrays are on a GPU.
+        for argument, value in zip(self.signature.arguments, values):
+            if mode == Mode.REVERSE and argument in derivatives:
+                derivatives[argument] = derivatives[argument].to(value.device)
         return tuple(derivatives.get(target) for target in targets)
 
     def _refuse(self, *_: Any) -> NoReturn:
         raise NotImplementedError(f"`{self.kernel.name}` has first derivatives only")
+
+
+def _device_of(operands: Sequence[Any]) -> torch.device:
+    devices = [operand.device for operand in operands if isinstance(operand, torch.Tensor)]
+    return next((device for device in devices if device.type == "cuda"), torch.device("cpu"))
+
+
+def _run_on_current_stream(kernel: DeviceKernel, mode: Mode, *operands: Any) -> Any:
+    device = _device_of(operands)
+    return _run_on_stream(kernel, mode, operands, device, torch.cuda.current_stream(device).cuda_stream)
+
+
+def _run_on_stream(kernel: DeviceKernel, mode: Mode, operands: Sequence[Any], device: torch.device, stream: int) -> Any:
+    kernel.require(mode)
+    signature, entry, buffers = kernel.signature, kernel.entries[mode], []
+    sizes = signature.measure(signature.outline(operands[: len(signature.arguments)]))
+    for slot in entry.slots:
+        parameter, dtype = slot.parameter, _dtype(slot.parameter)
+        if parameter.role == Role.SIZE:
+            buffers.append(torch.full((), sizes[parameter.name], dtype=torch.int64, device=device))
+        elif slot.operand is None:
+            buffers.append(torch.zeros(parameter.shape_at(sizes), dtype=dtype, device=device))
+        else:
+            given = operands[slot.operand]
+            if given.shape != parameter.shape_at(sizes):
+                raise wrong_shape(f"the derivative of {parameter.label}", parameter, tuple(given.shape), sizes)
+            # A kernel may load 16 bytes at once.
+            copies = slot.is_written or given.data_ptr() % 16 != 0
+            buffers.append(given.to(device, dtype, copy=copies).contiguous())
+    kernel.run_on_gpu(mode, sizes, [(buffer.data_ptr(), buffer.nbytes) for buffer in buffers], stream)
+    return packed([buffers[place] for place in entry.answers])
 
 
 def _arrays(operands: Sequence[Any]) -> list[Any]:
