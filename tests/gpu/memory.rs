@@ -110,3 +110,27 @@ fn an_extremum_is_one_blocks() {
         "{stopped:?}"
     );
 }
+
+#[test]
+fn the_usual_loops_of_compare_and_swap() {
+    for update in [
+        "do { expected = seen; seen = CAS(expected, BITS(VALUE(expected) + v)); } while (seen != expected);",
+        "do { expected = seen; seen = CAS(expected, BITS(min(v, VALUE(expected)))); } while (expected != seen);",
+        "while (v > VALUE(seen)) { expected = seen; if ((seen = CAS(expected, BITS(v))) == expected) break; }",
+        "do { expected = seen; if (VALUE(expected) <= v) break; seen = CAS(expected, BITS(v)); } while (expected != seen);",
+    ] {
+        let kernel = Kernel::of(&format!(
+            "#define CAS(old, new) __nvvm_atom_cas_gen_ll((long long *)y, old, new)
+             #define BITS(x) __builtin_bit_cast(long long, x)
+             #define VALUE(x) __builtin_bit_cast(double, x)
+             __global__ void k(const double *x, double *y) {{
+               double v = 2 * sin(9 * x[threadIdx.x]);
+               long long seen = *(long long *)y, expected;
+               {update}
+             }}"
+        ));
+        let compiled = kernel.compile(Launch { shuffle: Some(1), ..Launch::new(1, 9) });
+        let check = compiled.check(&[numbers(9, 1), numbers(1, 2)], None, None).unwrap();
+        assert!(check.passed() && check.comparisons[..9].iter().any(|entry| entry.adjoint != 0.0), "{update}");
+    }
+}

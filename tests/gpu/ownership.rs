@@ -50,6 +50,10 @@ fn rows_that_overlap_get_atomics() {
     for (pitch, expected) in [(7, 0), (9, 0), (-7, pixels), (6, pixels), (0, pixels)] {
         assert_eq!(atomics(&pitched, plane, [7, 3, pitch], 70), expected, "with a pitch of {pitch}");
     }
+    let sentinel = kernel(
+        "double s = 0; for (int c = 0; c != w; c += 2) { s += sin(x[i * w + c]); if (c >= h) break; } y[i] = s;",
+    );
+    assert_eq!(atomics(&sentinel, [[1, 1, 1], [4, 1, 1]], [3, 6, 0], 16), 16);
     let unguarded = kernel("y[j * 8 + i] = sin(x[j * w + i]);");
     assert_eq!([8, 7].map(|width| atomics(&unguarded, plane, [width, 0, 0], 32)), [0, 32]);
     let ragged = kernel(

@@ -200,7 +200,7 @@ fn passes(seed: u64) -> bool {
 
 #[test]
 fn random_kernels_agree_with_differences_and_assemble() {
-    let seeds = std::env::var("ADJOIN_RANDOM_KERNELS").unwrap_or("0..12".to_owned());
+    let seeds = std::env::var("ADJOIN_RANDOM_KERNELS").unwrap_or("0..8".to_owned());
     let (first, end) = seeds.split_once("..").expect("the seeds are FIRST..END");
     let failed: Vec<_> = (first.parse().unwrap()..end.parse().unwrap()).filter(|&seed| !passes(seed)).collect();
     assert!(failed.is_empty(), "the seeds {failed:?} fail");

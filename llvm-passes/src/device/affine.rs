@@ -230,8 +230,11 @@ impl<'a> Forms<'a> {
 
     /// What the test that lets a loop go on says of the iteration that follows it.
     fn bound_by_latch(&self, id: LoopId, test: IntTest, sides: [Value; 2], known: &[Bound]) -> Option<Bound> {
-        // A counter that starts past its end would run through all its values.
-        let mut bound = self.bound(if test == IntTest::LLVMIntNE { IntTest::LLVMIntULT } else { test }, sides)?;
+        // If nothing else ends the loop, a counter that passed its end would run through all its values.
+        let shape = &self.subject.cfg().loops[id];
+        let is_only_exit = shape.ends_at_latch() && shape.latch.condition()?.integer_test().is_some();
+        let test = if test == IntTest::LLVMIntNE && is_only_exit { IntTest::LLVMIntULT } else { test };
+        let mut bound = self.bound(test, sides)?;
         let step = bound.form.terms.get(&Counter::Iteration(id))?;
         bound.form = bound.form.plus(&Affine::constant(step.clone()).scaled(-1)?)?;
         let mut first = bound.clone();

@@ -26,7 +26,28 @@ pub struct Divergence {
     pub by_axis: Option<[FxHashSet<Value>; 2]>,
 }
 
+/// How deep two computations are compared.
+const MOST_COMPARED_LEVELS: u32 = 4;
+
 impl Dependence {
+    /// LLVM makes such a phi where one arm of a branch has computed a value already.
+    fn is_same_on_each_edge(&self, phi: Value) -> bool {
+        phi.operand_count() > 1
+            && phi.operands().all(|value| self.are_same([phi.operand(0), value], MOST_COMPARED_LEVELS))
+    }
+
+    fn are_same(&self, [first, second]: [Value; 2], levels: u32) -> bool {
+        if first == second && !(first.is_instruction() && self.blocks.contains(&first.block())) {
+            return true;
+        }
+        let is_plain = first.ty().is_integer()
+            && !matches!(first.op(), Op::None | Op::Phi | Op::Freeze | Op::ExtractValue | Op::FCmp);
+        let operands = || first.operands().zip(second.operands());
+        (levels > 0 && is_plain && first.is_instruction() && super::schedule::is_pure(first))
+            && (first.op(), first.ty(), first.integer_test()) == (second.op(), second.ty(), second.integer_test())
+            && operands().all(|(left, right)| self.are_same([left, right], levels - 1))
+    }
+
     /// `verdict` may settle a value whatever its operands are. Only the branches that `counts` are followed.
     pub fn of(subject: &Subject, verdict: impl Fn(Value) -> Option<bool>, counts: impl Fn(Block) -> bool) -> Self {
         let (cfg, mut found) = (subject.cfg(), Self::default());
@@ -37,7 +58,7 @@ impl Dependence {
             for &at in &instructions {
                 let inherits = || {
                     at.operands().any(|operand| found.values.contains(&operand))
-                        || (at.op() == Op::Phi && merges.contains(&at.block()))
+                        || (at.op() == Op::Phi && merges.contains(&at.block()) && !found.is_same_on_each_edge(at))
                 };
                 if found.values.contains(&at) || !verdict(at).unwrap_or_else(inherits) {
                     continue;
