@@ -265,13 +265,13 @@ fn ptx_is_precise_and_ptxas_takes_it() {
         format!("struct P {{ float w[{floats}]; }}; __global__ void k(P p, float *x) {{ int t = threadIdx.x; {work} }}")
     };
     let (scratch, write) = (Scratch::with(&[]), "adjoin grad k.cu --fn k -o k.ptx");
-    scratch.write("k.cu", &kernel(9000, "x[t] *= p.w[t];"));
+    scratch.write("k.cu", kernel(9000, "x[t] *= p.w[t];"));
     scratch.run(write).fails_with(&["bytes of parameters"]);
     if has_toolkit() {
-        scratch.write("k.cu", &kernel(1, "__shared__ float s[20000]; s[t * t] = x[t]; __syncthreads(); x[t] = s[t];"));
+        scratch.write("k.cu", kernel(1, "__shared__ float s[20000]; s[t * t] = x[t]; __syncthreads(); x[t] = s[t];"));
         scratch.run(write).fails_with(&["ptxas", "shared"]);
         assert_eq!(scratch.files(), ["k.cu"]);
-        scratch.write("k.cu", &kernel(2048, "x[t] = sqrtf(x[t] * p.w[t]);"));
+        scratch.write("k.cu", kernel(2048, "x[t] = sqrtf(x[t] * p.w[t]);"));
         let ptx = scratch.run(&format!("{write} && cat k.ptx")).succeeds();
         assert!(ptx.contains(".version 8.1") && ptx.contains("sqrt.rn.f32") && !ptx.contains("sqrt.approx"), "{ptx}");
     }

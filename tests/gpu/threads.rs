@@ -224,9 +224,9 @@ fn a_bound_that_one_arm_has_computed_is_the_same_in_all_threads() {
            __shared__ double s[4];
            int t = threadIdx.x;
            double a = x[t];
-           if (t % 2) atomicAdd(&y[4 + n % 3], a); else y[t] = sin(a);
+           if (t % 2) atomicAdd(&y[4 + n % 3], a); else a = sin(a);
            for (int i = 0; i <= n % 3; i++) { s[t] = a; __syncthreads(); a *= s[3 - t]; __syncthreads(); }
-           y[t] += a;
+           y[t] = a;
          }",
     );
     kernel.check(Launch::new(1, 4), &[5.into(), numbers(4, 1), zeros(7)]);

@@ -177,14 +177,15 @@ static INLINE int is_shared_by(void *at, unsigned bits) {
 EACH_RUN(float)
 EACH_RUN(double)
 
-// Adds each `x[i]` to `at[i]`. Where the next lane's window starts one further, it takes over all but the first.
+// Adds up to 16 `x[i]` to `at[i]`. Where the next lane's window starts one further, it takes over all but the first.
 #define ADD_WINDOW(T)                                                                                                  \
   INLINE void __adjoin_device_add_window_##T(T *at, T *x, int count) {                                                 \
     unsigned lanes = __nvvm_activemask();                                                                              \
     int next = lane() + (lanes >> lane() >> 1 & 1);                                                                    \
     int gives = read_word(lanes, (uintptr_t)at, next) == (uintptr_t)(at + 1);                                          \
     int gets = __nvvm_vote_ballot_sync(lanes, gives) << 1 >> lane() & 1;                                               \
-    for (int i = count - 1; i > 0; i--) {                                                                              \
+    _Pragma("unroll") for (int i = 15; i > 0; i--) {                                                                   \
+      if (i >= count) continue;                                                                                        \
       T theirs = read_##T(lanes, x[i], lane() - gets);                                                                 \
       if (!gives) __adjoin_device_add_##T(at + i, x[i], CONTENDED);                                                    \
       if (gets) x[i - 1] += theirs;                                                                                    \

@@ -27,7 +27,9 @@ class DeviceKernel(Kernel):
         self._executor, self._driver = Executor(self.library, self._options), Driver(self._write_ptx)
 
     def _write_ptx(self, gpu: str) -> Product:
-        return Job(f"./{self.library.name}", self.library.parent, [*self._options, f"--gpu={gpu}"], [], [], ".ptx").fetch()
+        return Job(
+            f"./{self.library.name}", self.library.parent, [*self._options, f"--gpu={gpu}"], [], [], ".ptx"
+        ).fetch()
 
     def can_keep_tape(self) -> bool:
         return False

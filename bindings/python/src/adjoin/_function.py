@@ -78,7 +78,12 @@ class Function:
     __module__ = "adjoin"
 
     def __init__(
-        self, job: _compile.Job, name: str, declarations: Sequence[_parameter.Declaration], order: Order, shape: LaunchShape | None = None
+        self,
+        job: _compile.Job,
+        name: str,
+        declarations: Sequence[_parameter.Declaration],
+        order: Order,
+        shape: LaunchShape | None = None,
     ) -> None:
         self._origin = job, name, declarations, order, shape
         product = job.fetch()

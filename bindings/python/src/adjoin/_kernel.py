@@ -158,7 +158,9 @@ class Kernel:
         if not code((ctypes.c_void_p * len(addresses))(*addresses)):
             raise ExecutionError(f"`{self.name}` threw an exception or panicked")
 
-    def _fill(self, mode: Mode, values: Sequence[Any], seeds: Sequence[Any], copies: bool) -> tuple[list[NDArray[Any]], Sizes]:
+    def _fill(
+        self, mode: Mode, values: Sequence[Any], seeds: Sequence[Any], copies: bool
+    ) -> tuple[list[NDArray[Any]], Sizes]:
         entry, order = self.entries[mode], self.signature.order
         operands: list[Any] = [
             as_size(argument, value)

@@ -71,7 +71,9 @@ class Operator:
             return torch.from_numpy(as_array(what, parameter, value, "C").copy())
         if value.device.type not in self._devices or value.layout != torch.strided:
             places = " or a CUDA device" if "cuda" in self._devices else ""
-            raise ArgumentError(f"{what} must be a dense tensor on the CPU{places}, but is {value.layout} on {value.device}")
+            raise ArgumentError(
+                f"{what} must be a dense tensor on the CPU{places}, but is {value.layout} on {value.device}"
+            )
         kind = "c" if value.is_complex() else "f" if value.is_floating_point() else "i"
         check_kind(what, parameter, kind, value.dtype)
         # The kernel narrows integers, and checks that they fit.
@@ -91,7 +93,8 @@ class _Family:
         self.functions = {mode: self._differentiate(name, mode) for mode in Mode}
         rules = {"forward": staticmethod(self._start), "backward": staticmethod(self._finish)}
         self.taping: Any = type(f"{name}_taping", (torch.autograd.Function,), rules)
-        self.apply_eagerly: Any = torch.compiler.disable(self.functions[Mode.PRIMAL].apply)
+        # torch.compiler.disable would import the compiler, which takes seconds.
+        self.apply_eagerly: Any = torch._disable_dynamo(self.functions[Mode.PRIMAL].apply)
 
     def _define(self, name: str, mode: Mode) -> Any:
         entry = self.kernel.entries[mode]

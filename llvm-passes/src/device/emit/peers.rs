@@ -84,7 +84,9 @@ impl Emitter<'_> {
         let total = |same: &[(i64, Value)]| (same[0].0, arithmetic::sum(&self.builder, same.iter().map(|add| add.1)));
         let totals = held.adjoints.chunk_by(|a, b| a.0 == b.0).map(total);
         let totals: Vec<_> = totals.filter_map(|(offset, total)| Some((offset, total?))).collect();
-        for window in totals.chunk_by(|a, b| b.0 - a.0 == held.kind.width() as i64) {
+        for window in
+            totals.chunk_by(|a, b| b.0 - a.0 == held.kind.width() as i64).flat_map(|run| run.chunks(LONGEST_RUN))
+        {
             let first = self.builder.offset_by(self.generic(held.address), window[0].0 as u64);
             self.call(&routine("add_window", held.kind), &[first, self.array_of(window), self.number(window.len())]);
         }
