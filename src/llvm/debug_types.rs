@@ -133,9 +133,9 @@ fn variables(function: FunctionValue) -> Vec<Option<Node>> {
 
 /// flang names no value of the IR.
 pub(crate) fn name_parameters(module: &Module) {
-    for function in
-        module.get_functions().filter(|function| function.get_param_iter().all(|at| at.get_name().is_empty()))
-    {
+    // An intrinsic may take metadata, which inkwell cannot give as a parameter.
+    let defined = module.get_functions().filter(|&function| super::is_defined(function));
+    for function in defined.filter(|function| function.get_param_iter().all(|at| at.get_name().is_empty())) {
         for (parameter, variable) in function.get_param_iter().zip(variables(function)) {
             parameter.set_name(&variable.and_then(|variable| variable.operand(NAME)?.text()).unwrap_or_default());
         }

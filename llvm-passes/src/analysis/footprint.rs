@@ -5,6 +5,7 @@ use indexmap::IndexSet;
 use super::action::inputs;
 use super::flow::Graph;
 use super::outside::Outside;
+use super::points_to::Effort;
 use super::ruled::Outlines;
 use super::typing::Typing;
 use super::{Action, Channels, ObjectId, Offsets, Origin, PointsTo, Span, Step, steps_of};
@@ -76,7 +77,7 @@ impl Footprint {
         let mut activities: Vec<_> = function.parameters().into_iter().map(activity).collect();
         activities.resize(program.bodies[ROOT].function.parameters().len(), Activity::Const);
         let outside = Outside::unrelated();
-        let points_to = PointsTo::solve(&program, &steps, &activities, &outside, &IndexSet::new(), false);
+        let points_to = PointsTo::solve(&program, &steps, &activities, &outside, &IndexSet::new(), Effort::default());
         let (graph, is_given) =
             (Graph::of(&program, &steps, &points_to), |at| points_to.origin(at).is_shadowed_by_caller());
         let evidence =

@@ -81,6 +81,8 @@ pub struct Goal {
     pub versions_loops: bool,
     /// Whether the side table keeps arrays as arrays, which that of a plain derivative does not.
     pub has_planes: bool,
+    /// Whether to keep offsets precise even if that takes long.
+    pub is_patient: bool,
 }
 
 pub struct Analysis {
@@ -209,7 +211,9 @@ impl Analysis {
             let steps = steps_of(&program, &outlines);
             distrust_types_if_disguised(&steps);
             let prunes = may_prune && (steps.len() >= FEWEST_PRUNED_STEPS || instances.tests_for_tables());
-            let points_to = PointsTo::solve(&program, &steps, &goal.activities, &outside, &joined, prunes);
+            let effort = points_to::Effort { prunes, is_patient: goal.is_patient };
+            let points_to = PointsTo::solve(&program, &steps, &goal.activities, &outside, &joined, effort);
+            instances.has_blurred |= points_to.may_be_blurred;
             let reachable = points_to.reachable.as_ref();
             let mut reached = steps.clone();
             reached.retain(|step| reachable.is_none_or(|known| known.blocks.contains(&step.instruction.block())));

@@ -19,6 +19,7 @@ use super::summary::Summary;
 use crate::ir::{Builder, Function, Module, Op, Value};
 use crate::known::library::Effect;
 use crate::model::Activity;
+use crate::model::limits::{PATIENT_PRECISE_WORK, SPARE_PRECISE_WORK};
 use crate::prepare::{BodyId, Program, ROOT};
 
 /// Pointers further than this from a parameter all name one object.
@@ -52,6 +53,16 @@ pub struct PointsTo {
     conducts: FxHashMap<Function, Conduct>,
     /// If there is one, the facts are only of the blocks that it holds.
     pub(super) reachable: Option<Reachable>,
+    /// Whether the solver ran out of work, so that large sets have lost their offsets.
+    pub(super) may_be_blurred: bool,
+}
+
+/// How far the solver goes for precision.
+#[derive(Clone, Copy, Default)]
+pub struct Effort {
+    /// Whether it follows only the branches that can be taken.
+    pub prunes: bool,
+    pub is_patient: bool,
 }
 
 /// A live instruction.
@@ -93,13 +104,24 @@ impl PointsTo {
         activities: &[Activity],
         outside: &Outside,
         joined: &IndexSet<Overlap>,
-        prunes: bool,
+        Effort { prunes, is_patient }: Effort,
     ) -> Self {
         let (objects, targets, by_origin, children, rebuilt, summaries, conducts) = Default::default();
         let (module, world) = (program.module, Targets::one(WORLD, Offsets::ANY));
         let reachable = prunes.then(|| Reachable::among(steps));
-        let mut facts =
-            Self { module, objects, targets, by_origin, children, world, rebuilt, summaries, conducts, reachable };
+        let mut facts = Self {
+            module,
+            objects,
+            targets,
+            by_origin,
+            children,
+            world,
+            rebuilt,
+            summaries,
+            conducts,
+            reachable,
+            may_be_blurred: false,
+        };
         assert_eq!([Origin::World, Origin::Exception].map(|origin| facts.object(origin, None)), [WORLD, EXCEPTION]);
         assert_eq!(TOKENS.map(|_| facts.add_object(Origin::Token, None)), TOKENS);
         let parameters = program.bodies[ROOT].function.parameters();
@@ -127,7 +149,13 @@ impl PointsTo {
         for &step in steps.iter() {
             facts.summarise(step);
         }
-        let mut facts = solver::solve(program, steps, outside, facts);
+        let mut facts = solver::solve(
+            program,
+            steps,
+            outside,
+            facts,
+            if is_patient { PATIENT_PRECISE_WORK } else { SPARE_PRECISE_WORK },
+        );
         for targets in facts.targets.values_mut() {
             targets.drop_tokens();
         }

@@ -16,7 +16,7 @@ use super::vtables::vtable_slot;
 use crate::ir::{ModRef, Op, Value};
 use crate::known::library::{END_CATCH, Effect};
 use crate::model::Progress;
-use crate::model::limits::{LARGEST_ITEMISED_COPY, MOST_PRECISE_TARGETS, PRECISE_WORK_PER_STEP, SPARE_PRECISE_WORK};
+use crate::model::limits::{LARGEST_ITEMISED_COPY, MOST_PRECISE_TARGETS, PRECISE_WORK_PER_STEP};
 use crate::prepare::{BodyId, IS_FLOAT, Program, ROOT, WAS_FLOAT};
 
 const WORD: u64 = 8;
@@ -53,7 +53,7 @@ pub struct Solver<'a> {
     work_left: usize,
 }
 
-pub fn solve(program: &Program, steps: &[Step], outside: &Outside, facts: PointsTo) -> PointsTo {
+pub fn solve(program: &Program, steps: &[Step], outside: &Outside, facts: PointsTo, spare_work: usize) -> PointsTo {
     let (queue, is_queued) = (VecDeque::new(), vec![false; steps.len()]);
     let given =
         |step: &Step| if let Action::Among(offsets) = step.action { Some((step.instruction, offsets)) } else { None };
@@ -74,7 +74,7 @@ pub fn solve(program: &Program, steps: &[Step], outside: &Outside, facts: Points
         measured,
         laid_open: FxHashMap::default(),
         refilled: IndexSet::new(),
-        work_left: SPARE_PRECISE_WORK + PRECISE_WORK_PER_STEP * steps.len(),
+        work_left: spare_work + PRECISE_WORK_PER_STEP * steps.len(),
     };
     match solver.facts.reachable {
         Some(_) => solver.enter(ROOT),
@@ -101,6 +101,7 @@ pub fn solve(program: &Program, steps: &[Step], outside: &Outside, facts: Points
             solver.widen_reach();
         }
         if solver.queue.is_empty() && solver.refilled.is_empty() && count(&solver) == known {
+            solver.facts.may_be_blurred = solver.work_left == 0;
             return solver.facts;
         }
     }

@@ -115,6 +115,9 @@ impl Job<'_> {
                 || (refusal.kind == Kind::MissingBody && self.form.link_follows)
                 || refused.len() == MOST_REFUSED_GUESSES;
             match refusal.guess.take().filter(|symbol| !is_final && !refused.contains_key(symbol)) {
+                None if instances.has_blurred && !goal.is_patient && refusal.kind == Kind::Unsupported => {
+                    goal.is_patient = true
+                }
                 _ if instances.has_shared => goal.shares_instances = false,
                 Some(symbol) => {
                     let message = format!("a call through a pointer reached `{}`, and {refusal}", demangle(&symbol));

@@ -71,6 +71,7 @@ impl<'a> Interface<'a> {
             shares_instances: false,
             versions_loops: false,
             has_planes: false,
+            is_patient: false,
             activities,
             active_result: self.has_active_result(),
             is_split: self.is_split,

@@ -77,6 +77,8 @@ pub const DEEPEST_KNOWN_VALUE: u32 = 6;
 /// Targets that the points-to solver reads, for each instruction and in all, before large sets lose their offsets.
 pub const PRECISE_WORK_PER_STEP: usize = 300;
 pub const SPARE_PRECISE_WORK: usize = 2_000_000;
+/// The same, in a second attempt after that has ended in a refusal.
+pub const PATIENT_PRECISE_WORK: usize = 1_000_000_000;
 /// Objects in a set that is not large.
 pub const MOST_PRECISE_TARGETS: usize = 12;
 /// Cells in one object. Past this, a new span is joined with its nearest neighbour.

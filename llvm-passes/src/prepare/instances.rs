@@ -60,6 +60,8 @@ pub struct Instances {
     pub refused_guesses: IndexMap<String, String>,
     /// Whether instances have been shared, which blurs what the analysis knows.
     pub has_shared: bool,
+    /// Whether an analysis of them has given up offsets to save time.
+    pub has_blurred: bool,
 }
 
 /// One function of the prepared program.
@@ -136,6 +138,7 @@ impl Instances {
             guesses: FxHashMap::default(),
             refused_guesses: IndexMap::new(),
             has_shared: false,
+            has_blurred: false,
         };
         instances.add(template, None, false);
         instances.latest.clear();
