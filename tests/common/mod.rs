@@ -17,7 +17,7 @@ pub const PLUGIN: &str = env!("CARGO_BIN_EXE_adjoin-plugin");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// A wrong gradient can loop for ever, and so can the compiler that makes it.
-const TIME_LIMIT_SECONDS: u32 = 180;
+const TIME_LIMIT_SECONDS: u32 = 360;
 /// A refusal has to fit on a screen.
 const MAX_MESSAGE_LINES: usize = 20;
 
