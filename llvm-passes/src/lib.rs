@@ -105,6 +105,9 @@ pub fn ask_for_precise_math(module: &inkwell::module::Module) {
 /// Bitcode for this CPU, of libdevice's functions that libm lacks.
 pub static HOST_LIBDEVICE: &[u8] = runtime::HOST_LIBDEVICE;
 
+/// The most shared memory that any GPU gives a block.
+pub const MOST_SHARED_BYTES: u32 = model::limits::MOST_SHARED_BYTES as u32;
+
 /// The variable through which the caller gives device code a workspace.
 pub const DEVICE_WORKSPACE: &str = device::WORKSPACE;
 

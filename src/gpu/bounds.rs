@@ -1,5 +1,6 @@
 //! What a kernel asks of a launch, and what CUDA allows one. The executor is held to it too.
 
+use adjoin_passes::MOST_SHARED_BYTES;
 use inkwell::attributes::AttributeLoc;
 use inkwell::module::Module as Ir;
 use inkwell::targets::TargetData;
@@ -10,12 +11,10 @@ use super::launch::{Launch, volume};
 use crate::error::{Error, Result};
 use crate::llvm;
 
-/// The most that any GPU gives a block.
-pub(super) const MOST_SHARED_BYTES: u32 = 227 << 10;
 pub(super) const USUAL_PARAMETER_BYTES: u64 = 4096;
 const MOST_PARAMETER_BYTES: u64 = 32_764;
 
-pub(super) fn layout_of(module: &Ir) -> TargetData {
+pub(crate) fn layout_of(module: &Ir) -> TargetData {
     TargetData::create(&module.get_data_layout().as_str().to_string_lossy())
 }
 

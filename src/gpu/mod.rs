@@ -16,7 +16,7 @@ pub(crate) mod toolkit;
 mod workspace;
 
 pub use binding::{BoundKernel, BoundPtx};
-pub(crate) use bounds::require_launchable;
+pub(crate) use bounds::{layout_of, require_launchable};
 pub(crate) use cuda::{Buffer, CudaModule, first_gpu};
 pub(crate) use executor::{Executor, Memory};
 pub use launch::{Device, Gpu, Launch};

@@ -1,5 +1,6 @@
 //! Rewrites device code so that the CPU executor can run it.
 
+use adjoin_passes::MOST_SHARED_BYTES;
 use inkwell::AddressSpace;
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::builder::{Builder, BuilderError};
@@ -8,7 +9,7 @@ use inkwell::targets::{TargetData, TargetMachine};
 use inkwell::types::{BasicMetadataTypeEnum, BasicTypeEnum};
 use inkwell::values::{BasicValue, BasicValueEnum, GlobalValue, InstructionOpcode, InstructionValue, IntValue};
 
-use super::bounds::{MOST_SHARED_BYTES, layout_of};
+use super::bounds::layout_of;
 use super::executor::{Hook, REGISTERS, Space};
 use super::races::Kind;
 use super::schedule::Collective;

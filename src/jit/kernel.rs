@@ -80,7 +80,7 @@ impl Module {
 
 /// The position and the size of each struct that is passed by value.
 fn struct_sizes(module: &Ir, kernel: FunctionValue) -> Vec<(usize, usize)> {
-    let layout = inkwell::targets::TargetData::create(&module.get_data_layout().as_str().to_string_lossy());
+    let layout = gpu::layout_of(module);
     let size =
         |at| Some(layout.get_abi_size(&llvm::attribute(kernel, AttributeLoc::Param(at), "byval")?.get_type_value()));
     (0..kernel.count_params()).filter_map(|at| Some((at as usize, size(at)? as usize))).collect()

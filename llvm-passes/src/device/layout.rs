@@ -6,6 +6,8 @@
 
 use std::collections::BTreeMap;
 
+use num_integer::gcd;
+
 use super::affine::{Address, Bound, Guards};
 use super::polynomial::{Affine, Counter, Monomial, Polynomial};
 
@@ -147,14 +149,10 @@ fn spreads(patterns: &[Pattern]) -> Option<Vec<(Polynomial, u64)>> {
     for monomial in monomials {
         let coefficients = || patterns.iter().map(|pattern| pattern.offset.constant.0.get(monomial).map_or(0, |&c| c));
         let (least, most) = (coefficients().min()?, coefficients().max()?);
-        let step = coefficients().map(|coefficient| coefficient - least).fold(0, greatest_common_divisor);
+        let step = coefficients().map(|coefficient| coefficient - least).fold(0, gcd);
         if step > 0 {
             spreads.push((Polynomial::of([(monomial.clone(), step)])?, ((most - least) / step + 1) as u64));
         }
     }
     Some(spreads)
-}
-
-fn greatest_common_divisor(first: i64, second: i64) -> i64 {
-    if second == 0 { first } else { greatest_common_divisor(second, first % second) }
 }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
-use super::{CHEAP, Expression, LIBRARY, One, Partial, Rule, TWO_OVER_ROOT_PI, bell, find, rule, steps};
+use super::{CHEAP, Expression, LIBRARY, One, Partial, Rule, TWO_OVER_ROOT_PI, bell, find, length, rule, steps};
 use crate::ir::Function;
 
 /// Start the names of two functions that give their first argument. `DETACHED(x)` has no derivative, and
@@ -45,10 +45,6 @@ fn scaled_tail<'a>(r: Expression<'a>, x: Expression<'a>) -> Expression<'a> {
     let (step, peak) = (reciprocal * reciprocal, x.digits(TWO_OVER_ROOT_PI));
     let series = step * (step * (0.75 + step * (6.5625 * step + -1.875)) + -0.5);
     (2.0 * x.zero_where(is_far) * r - peak).unless(is_far, peak * series)
-}
-
-fn length<'a>(r: Expression<'a>, sides: &[Expression<'a>]) -> Vec<Partial> {
-    sides.iter().map(|side| side.zero_where(r.is(f64::INFINITY)).divided_or_zero(r).times()).collect()
 }
 
 fn reciprocal_length<'a>(r: Expression<'a>, sides: &[Expression<'a>]) -> Vec<Partial> {

@@ -86,9 +86,7 @@ static RULES: &[Rule] = &[
     }),
     rule(&["rsqrt"], 1, 22, |r, x| vec![x[0].over().then(-0.5 * r).levelling_off()]),
     rule(&["cbrt"], 1, LIBRARY, |r, _| vec![r.constant(1.0).divided_or_zero(3.0 * r * r).times()]),
-    rule(&["hypot"], 2, LIBRARY, |r, x| {
-        x.iter().map(|side| side.zero_where(r.is(f64::INFINITY)).divided_or_zero(r).times()).collect()
-    }),
+    rule(&["hypot"], 2, LIBRARY, length),
     rule(&["copysign"], 2, CHEAP, |r, x| vec![(sign(r) * sign(x[0])).times()]),
     kink(&["fabs"], 1, 1, Kink::Magnitude),
     kink(&["fmax", "maxnum", "maximum", "maximumnum", "fmaximum", "fmaximum_num"], 2, CHEAP, Kink::Greater),
@@ -139,6 +137,11 @@ static RULES: &[Rule] = &[
 
 pub fn sign(x: Expression) -> Expression {
     x.constant(1.0).intrinsic("copysign", &[x])
+}
+
+/// The partials of `r`, the root of the sum of the squares of some sides.
+fn length<'a>(r: Expression<'a>, sides: &[Expression<'a>]) -> Vec<Partial> {
+    sides.iter().map(|side| side.zero_where(r.is(f64::INFINITY)).divided_or_zero(r).times()).collect()
 }
 
 fn one_minus_square(x: Expression) -> Expression {
