@@ -11,13 +11,15 @@ use crate::emit::link_shared;
 use crate::error::{Error, Result};
 use crate::jit::{add_entry_by_address, require_plain_signature};
 use crate::llvm::{self, Machine};
-use crate::module::{Derivative, Module};
+use crate::module::{Derivative, Module, Role};
 use crate::signature::{Function, Type};
 use crate::vector_math::offer_vector_forms;
 
 const HALF_ENTRIES: [&str; 2] = ["adjoin_call_start", "adjoin_call_finish"];
 const FREE_TAPE: &str = "__adjoin_free_tape";
 
+/// A variable that the host language sets, for code that calls back.
+const CALLBACKS: &str = "adjoin_callbacks";
 const KEEPS_STATE: &str = "adjoin_keeps_state";
 
 /// A function and its derivatives, behind entries that all have the type `bool (void **addresses)`.
@@ -76,7 +78,9 @@ impl Module {
         }
         // The function may itself ask for derivatives.
         self.resolve_requests(request.options)?;
-        let library = self.link_entries(&function, &entries, linking)?;
+        self.require_no_struct(&function)?;
+        entries.push((entry_for(None), function.clone()));
+        let library = self.link_entries(&entries, linking)?;
         Ok(Binding { library, function, elements: any.report.elements.clone(), read_only, refused })
     }
 
@@ -101,21 +105,41 @@ impl Module {
         Ok((derivatives, refused))
     }
 
-    fn link_entries(&self, primal: &Function, derivatives: &[(&str, Function)], linking: &Linking) -> Result<Vec<u8>> {
+    /// Adds a derivative, and gives the request by which to bind that in turn.
+    pub fn request_through(&mut self, request: &Request, mode: Mode) -> Result<Request> {
+        let inner = request_for(request, &self.function(&request.function)?, mode);
+        let made = self.differentiate(&Request { name: format!("{}.{mode:?}", inner.function), ..inner })?;
+        let activity = |role| match role {
+            Role::Primal(index) | Role::Shadow(index) if !made.has_shadow(index) => Activity::Const,
+            _ => Activity::Dup,
+        };
+        let activities = made.roles().into_iter().map(activity).collect();
+        Ok(Request { function: made.function.symbol.clone(), activities, ..request.clone() })
+    }
+
+    /// The callee would get a copy of its shadow too, and the caller no gradient.
+    fn require_no_struct(&self, primal: &Function) -> Result<()> {
+        self.ir.with_dependent(|_, module| {
+            let function = module.get_function(&primal.symbol).expect("the function was found in this module");
+            let Some(at) = (0..function.count_params()).find(|&at| llvm::is_by_value(function, at)) else { return Ok(()) };
+            let (what, ir) = (primal.describe_parameter(at as usize), "struct by value".to_owned());
+            Err(Error::UnsupportedType { what, ir, limit: "cannot be passed as plain numbers" })
+        })
+    }
+
+    /// Drops the functions that one does not reach, whose requests need not be served.
+    pub(crate) fn keep_only_callees_of(&self, root: &Function) -> Result<()> {
+        let pipeline = format!("internalize<preserve-gv={};preserve-gv={CALLBACKS}>,globaldce", root.symbol);
+        self.ir.with_dependent(|_, module| Machine::for_host(module)?.run_passes(module, &pipeline))
+    }
+
+    pub(crate) fn link_entries(&self, entries: &[(&str, Function)], linking: &Linking) -> Result<Vec<u8>> {
         self.ir.with_dependent(|_, module| {
             let machine = Machine::for_host(module)?;
-            let find = |function: &Function| {
-                module.get_function(&function.symbol).expect("the function was found in this module, or added to it")
-            };
-            // The callee would get a copy of its shadow too, and the caller no gradient.
-            if let Some(at) = (0..find(primal).count_params()).find(|&at| llvm::is_by_value(find(primal), at)) {
-                let (what, ir) = (primal.describe_parameter(at as usize), "struct by value".to_owned());
-                return Err(Error::UnsupportedType { what, ir, limit: "cannot be passed as plain numbers" });
-            }
-            let added = derivatives.iter().map(|(entry, derivative)| (*entry, derivative));
-            let mut exports = vec![format!("preserve-gv={FREE_TAPE}")];
-            for (entry, callee) in added.chain([(entry_for(None), primal)]) {
-                add_entry_by_address(module, entry, find(callee));
+            let mut exports = [FREE_TAPE, CALLBACKS].map(|name| format!("preserve-gv={name}")).to_vec();
+            for (entry, callee) in entries {
+                let callee = module.get_function(&callee.symbol).expect("it was found in this module, or added to it");
+                add_entry_by_address(module, entry, callee);
                 exports.push(format!("preserve-gv={entry}"));
             }
             module.strip_debug_info();

@@ -187,8 +187,7 @@ impl Compiled {
     }
 
     fn store_array(&self, index: usize, value: &Value) -> Result<Storage> {
-        let array = GuardedArray::new(value.numbers(), self.derivative.element(index));
-        array.map(Storage::Array).map_err(|problem| self.derivative.unsuitable(index, problem))
+        self.derivative.array_of(index, value).map(Storage::Array)
     }
 }
 
@@ -201,6 +200,12 @@ impl Derivative {
             Type::Double => Element::Float { bits: 64 },
             Type::Pointer | Type::Other { .. } => self.report.elements[index],
         }
+    }
+
+    pub(crate) fn array_of(&self, index: usize, value: &Value) -> Result<GuardedArray> {
+        let element = Some(self.element(index)).filter(|&element| element != Element::Integer { bits: 1 });
+        let array = GuardedArray::new(value.numbers(), element.unwrap_or(Element::Integer { bits: 8 }));
+        array.map_err(|problem| self.unsuitable(index, problem))
     }
 
     pub(crate) fn has_shadow(&self, index: usize) -> bool {

@@ -59,16 +59,18 @@ mod openmp;
 mod shapes;
 mod signature;
 mod source;
+mod sparse;
 mod split;
 mod tangents;
 mod text;
 mod toolchain;
 mod vector_math;
+mod wrapper;
 
 pub use adjoin_passes::{
     Activity, Budget, Diagnostic, Element, Form, Frame, Kind, Location, Mode, Options, Report, Request,
 };
-pub use adjoin_passes::{Cause, LoopReport, Note, Obstacle, Phase, Schedule, Treatment, demangle};
+pub use adjoin_passes::{Cause, Declarations, LoopReport, Note, Obstacle, Phase, Schedule, Treatment, demangle};
 pub use binding::{Binding, Linking};
 pub use check::{Check, Comparison};
 pub use emit::Format;
@@ -84,6 +86,7 @@ pub use matrix::{Entry, Matrix};
 pub use module::{Derivative, Module};
 pub use signature::{Function, Parameter, Type};
 pub use source::Language;
+pub use sparse::{Sparse, SparseMatrix, SparseRequest};
 pub use split::Split;
 pub use tangents::Jvp;
 pub use text::decode_text;

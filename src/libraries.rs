@@ -1,6 +1,7 @@
 //! The libraries that a module's code needs besides the process's own.
 
 use std::ffi::OsString;
+use std::io::{self, Read};
 use std::path::{self, Path};
 
 use inkwell::module::Module as Ir;
@@ -13,6 +14,17 @@ use crate::toolchain::{CLANG, FLANG};
 
 pub(crate) fn is_machine_code(bytes: &[u8]) -> bool {
     bytes.starts_with(b"\x7fELF") || bytes.starts_with(b"!<arch>")
+}
+
+/// The members of a static library that are IR, and whether it has others. Any other file has none.
+pub(crate) fn bitcode_members(bytes: &[u8]) -> io::Result<(Vec<Vec<u8>>, bool)> {
+    let (mut archive, mut members, mut has_others) = (ar::Archive::new(bytes), Vec::new(), false);
+    while let Some(entry) = bytes.starts_with(b"!<arch>").then(|| archive.next_entry()).flatten() {
+        let mut member = Vec::new();
+        entry?.read_to_end(&mut member)?;
+        if member.starts_with(b"BC\xc0\xde") { members.push(member) } else { has_others = true }
+    }
+    Ok((members, has_others))
 }
 
 fn is_library(flag: &str) -> bool {

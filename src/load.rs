@@ -24,7 +24,7 @@ const OTHER_KINDS: [(&str, &str, &str); 9] = [
     ("py ipynb", "Python", "the Python package differentiates functions in C, C++, Rust and Fortran"),
     ("jl go java js m r swift zig", "source in another language", GIVE_SOURCE),
     ("s asm ptx cubin wasm", "assembly or machine code", "give the source, or compile that with -emit-llvm"),
-    ("a rlib", "an archive", "give the file that has the function first, or the archive's sources"),
+    ("a rlib", "an archive", "build it with -flto, so that it holds IR, or give its sources"),
     ("mod", "a compiled Fortran module", "give its source"),
     ("json npy npz csv", "data", AS_POINT),
     ("gz zip xz zst bz2 tar", "a packed file", "unpack it first"),
@@ -54,6 +54,7 @@ impl Module {
 
     /// Joins several files, which may be of different languages. A Fortran module comes before its users. After the
     /// first, they may be libraries or objects, which code is linked with when it runs or becomes a shared library.
+    /// A static library that was built with `-flto` counts as its IR.
     pub fn load_all(paths: &[PathBuf], flags: &[OsString]) -> Result<Self> {
         let (mut link_flags, flags) = libraries::split_flags(flags);
         let scratch = tempfile::tempdir().map_err(Error::Scratch)?;
@@ -68,6 +69,12 @@ impl Module {
                 continue;
             }
             let bytes = fs::read(path).map_err(unreadable)?;
+            let (members, has_others) = libraries::bitcode_members(&bytes).map_err(unreadable)?;
+            let is_all_bitcode = !members.is_empty() && !has_others;
+            parts.extend(members.into_iter().map(|bitcode| (path, bitcode)));
+            if is_all_bitcode {
+                continue;
+            }
             if !parts.is_empty() && libraries::is_machine_code(&bytes) {
                 link_flags.insert(0, std::path::absolute(path).map_err(unreadable)?.into());
             } else {

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use adjoin_passes::layout::{self, Purpose};
-use adjoin_passes::{Element, Form, Options, Phase, Report, Request};
+use adjoin_passes::{Declarations, Element, Form, Options, Phase, Report, Request};
 use inkwell::context::Context;
 use inkwell::module::{Linkage, Module as Ir};
 
@@ -246,6 +246,22 @@ impl Module {
             }
         }
         adjoin_passes::differentiate_as(module, &request, form).map_err(Error::refused)
+    }
+
+    /// Applies declarations to the module's functions and variables. Gives a warning for each that names nothing.
+    ///
+    /// ```
+    /// use adjoin::{Language, Module};
+    ///
+    /// let source = "double gain(double x) { return 2 * x; }  double f(double x) { return gain(x) * x; }";
+    /// let mut module = Module::from_source(source, Language::C)?;
+    /// assert!(module.declare(&"inactive gain".parse().unwrap())?.is_empty());
+    /// let derivative = module.differentiate(&module.function("f")?.request())?;
+    /// assert_eq!(module.compile(&derivative)?.evaluate(&[3.0.into()], None)?.adjoints, [Some(6.0.into())]);
+    /// # Ok::<(), adjoin::Error>(())
+    /// ```
+    pub fn declare(&mut self, declarations: &Declarations) -> Result<Vec<String>> {
+        self.ir.with_dependent(|_, module| adjoin_passes::declare(module, declarations).map_err(Error::refused))
     }
 
     /// Serves every `__adjoin_*` and `__enzyme_*` call in the module, as the plugin does.

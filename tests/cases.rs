@@ -8,6 +8,8 @@
 //! | `run: COMMAND` | How to build and run it, in its folder. Each such line is one try. |
 //! | `levels: -O2` | The levels to try, instead of `-O0` and `-O2`, or `once`. |
 //! | `or: refused` | It may instead be refused, or stop, with a message of adjoin's. |
+//! | `or: warned` | It may instead, built with `--diagnose`, warn of a line that ends in `<- here`. |
+//! | `diagnosis: TEXT` | Built with `--diagnose`, it warns so of such a line. With `none`, it warns of nothing. |
 //!
 //! In a command, `$F` is the file, `$O` the level, `$T` a scratch folder, `$AD` and `$LTO` the flags for clang and
 //! for lld, and `$INC` the include paths.
@@ -51,17 +53,37 @@ fn is_refusal(outcome: &Outcome) -> bool {
     outcome.stderr.lines().any(is_message) && !CRASH_SIGNS.iter().any(|sign| outcome.stderr.contains(sign))
 }
 
-fn attempt(path: &Path, command: &str, level: &str, may_be_refused: bool) -> Result<(), Failed> {
+/// Whether a warning names a marked line, as its place or in its call chain.
+fn is_warned(path: &Path, source: &str, stderr: &str, text: &str) -> bool {
+    let file = path.file_name().unwrap().display();
+    let mut marked = (1..).zip(source.lines()).filter(|(_, line)| line.ends_with("<- here"));
+    let warnings: Vec<_> = stderr.split("adjoin: warning").skip(1).filter(|warning| warning.contains(text)).collect();
+    marked.any(|(number, _)| warnings.iter().any(|warning| warning.contains(&format!("{file}:{number}:"))))
+}
+
+fn attempt(path: &Path, source: &str, command: &str, level: &str) -> Result<(), Failed> {
+    let (allowed, diagnosis) = (notes(source, "or"), notes(source, "diagnosis").first().copied());
+    let outcome = run(path, command, level, if diagnosis.is_some() { "--diagnose" } else { "" });
+    let holds = match diagnosis {
+        Some("none") => outcome.status == Some(0) && !outcome.stderr.contains("adjoin: warning"),
+        Some(text) => is_warned(path, source, &outcome.stderr, text),
+        None if outcome.status == Some(0) => true,
+        None if allowed.contains(&"warned") => is_warned(path, source, &run(path, command, level, "--diagnose").stderr, ""),
+        None => allowed.contains(&"refused") && is_refusal(&outcome),
+    };
+    if holds { Ok(()) } else { Err(outcome.into()) }
+}
+
+fn run(path: &Path, command: &str, level: &str, flags: &str) -> Outcome {
     let (group, file) = (path.parent().unwrap().file_name().unwrap(), path.file_name().unwrap());
     let cuda_tools = PTXAS.as_deref().and_then(Path::parent).unwrap_or(Path::new("/"));
-    let outcome = Scratch::with(&[]).run(&format!(
-        r#"export T="$PWD" F={file:?} O={level} AD="$(adjoin flags clang)" LTO="$(adjoin flags lld)"
+    Scratch::with(&[]).run(&format!(
+        r#"export T="$PWD" F={file:?} O={level} AD="$(adjoin flags clang {flags})" LTO="$(adjoin flags lld {flags})"
            export INC="-I.. -I../../conformance -I/usr/include/eigen3" PATH="${{ADJOIN%/*}}:$PATH":{cuda_tools:?}
            if [ $O = -O0 ]; then export ADJOIN_CHECK_ANALYSIS=1; fi
            cd "$ROOT/tests/cases/"{group:?}
            {command}"#
-    ));
-    if outcome.status == Some(0) || (may_be_refused && is_refusal(&outcome)) { Ok(()) } else { Err(outcome.into()) }
+    ))
 }
 
 fn main() -> ExitCode {
@@ -73,15 +95,14 @@ fn main() -> ExitCode {
         if commands.is_empty() {
             commands.push(default_command(language));
         }
-        let may_be_refused = notes(&source, "or").contains(&"refused");
         for level in notes(&source, "levels").first().unwrap_or(&"-O0 -O2").split_whitespace() {
             for (number, command) in (1..).zip(commands.clone()) {
                 let name = format!("{}::{number}{level}", path.strip_prefix(&folder).unwrap().display());
-                let (path, level) = (path.clone(), level.to_owned());
+                let (path, source, level) = (path.clone(), source.clone(), level.to_owned());
                 let lacks_tools = name.starts_with("gpu/")
                     && PTXAS.is_none()
                     && std::env::var_os("ADJOIN_TEST_NEEDS_PTXAS").is_none();
-                let trial = Trial::test(name, move || attempt(&path, &command, &level, may_be_refused));
+                let trial = Trial::test(name, move || attempt(&path, &source, &command, &level));
                 trials.push(trial.with_ignored_flag(lacks_tools));
             }
         }

@@ -53,6 +53,31 @@ size_t __adjoin_check(double (*f)(const double *x, void *data), size_t n, const 
 size_t __adjoin_compare(double (*f)(const double *x, void *data), void *data, size_t n, const double *x,
                         const double *gradient, int is_single);
 
+/* Calls `solve`, which finds the `n` unknowns `u` at which `residual` sets `r` to zeros. `u` starts as its guess.
+ * A derivative does not go through `solve`. It gives `u` the derivatives that the equations imply, by all that `p`
+ * reaches. It may call either function more than once. */
+void __adjoin_implicit(void (*solve)(size_t n, double *u, void *p),
+                       void (*residual)(size_t n, const double *u, void *p, double *r), size_t n, double *u, void *p);
+
+/* A matrix in compressed rows, with sorted columns. Start it as zeros, and pass it to each later call, which reuses
+ * its pattern. A call that finds a new entry moves the arrays. */
+typedef struct {
+  size_t *row_start, *column;
+  size_t colours; /* How many directions give all the entries. */
+  double *value;
+  void *state;
+} adjoin_sparse;
+
+/* The Jacobian at `x` of a function from `n` doubles to `m`. `p` is passed on, as a constant. */
+void __adjoin_sparse_jacobian(void (*f)(const double *x, double *y, void *p), size_t n, const double *x, size_t m, void *p,
+                              adjoin_sparse *jacobian);
+
+/* The Hessian, with both of its triangles. */
+void __adjoin_sparse_hessian(double (*f)(const double *x, void *p), size_t n, const double *x, void *p, adjoin_sparse *hessian);
+
+/* Leaves it as zeros. */
+void adjoin_sparse_free(adjoin_sparse *matrix);
+
 /* The most bytes that the tape held during the last gradient that finished. */
 size_t __adjoin_tape_peak(void);
 

@@ -3,6 +3,7 @@
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"
@@ -39,6 +40,14 @@ bool adjoin_verify(Function *function, void *context, void (*fault)(void *, Text
   bool broken = verifyFunction(*function, &stream);
   if (broken) fault(context, StringRef(message));
   return !broken;
+}
+
+// Calls `found` with the memory of each variable that has this name in the debug information.
+void adjoin_variables_named(Function *function, const char *name, void *context, void (*found)(void *, Value *)) {
+  for (Instruction &instruction : instructions(function))
+    for (DbgVariableRecord &record : filterDbgVars(instruction.getDbgRecordRange()))
+      if (!record.isDbgValue() && record.getVariable()->getName() == name)
+        if (Value *address = record.isDbgAssign() ? record.getAddress() : record.getVariableLocationOp(0)) found(context, address);
 }
 
 // Calls `frame` for the instruction's place, then for each call that it was inlined through.

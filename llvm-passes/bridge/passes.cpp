@@ -6,6 +6,8 @@
 #include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Target/TargetMachine.h"
 
+#include <dlfcn.h>
+
 using namespace llvm;
 
 void adjoin_teach_attributes();
@@ -70,6 +72,12 @@ void adjoin_plugin_info(Callback run, const char *version, PassPluginLibraryInfo
   callback = run;
   adjoin_teach_attributes();
   *info = {LLVM_PLUGIN_API_VERSION, "adjoin", version, registerCallbacks};
+}
+
+// As the host was given it, which may be a link.
+const char *adjoin_plugin_path() {
+  Dl_info found;
+  return dladdr(&callback, &found) && found.dli_fname ? found.dli_fname : "";
 }
 
 void adjoin_report_error(Module *module, const char *message) {

@@ -122,6 +122,8 @@ void adjoin_number_labels(Function *function) {
     }
 }
 
+void adjoin_allow_unwinding(CallBase *call) { call->removeFnAttr(Attribute::NoUnwind); }
+
 void adjoin_mark_pure(CallBase *call) {
   call->setDoesNotAccessMemory();
   call->setDoesNotThrow();

@@ -177,8 +177,17 @@ __attribute__((always_inline)) void __adjoin_record_peak(size_t bytes) {
   atomic_store_explicit(&__adjoin_last_peak, bytes, memory_order_relaxed);
 }
 
+NOINLINE Attachment *__adjoin_attached(Tape *tape, const void *key, size_t bytes, void (*drop)(Attachment *)) {
+  for (Attachment *known = tape->attachments; known; known = known->next)
+    if (known->key == key) return known;
+  Attachment *added = __adjoin_zeros(bytes);
+  *added = (Attachment){tape->attachments, key, drop};
+  return tape->attachments = added;
+}
+
 static void empty(Tape *tape) {
   __adjoin_run_deferred(tape, NULL, 1);
+  for (Attachment *at = tape->attachments, *next; at; at = next) next = at->next, at->drop(at), free(at);
   if (tape->pages) __adjoin_drop_side_pages(tape);
   while (tape->listed) __adjoin_free_shadow(tape->listed + 1);
   if (tape->planes) __adjoin_drop_side_planes(tape);

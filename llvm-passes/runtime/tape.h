@@ -47,6 +47,13 @@ typedef struct List {
   size_t count, capacity;
 } List;
 
+// Heads what a part of the runtime keeps until the derivative ends.
+typedef struct Attachment {
+  struct Attachment *next;
+  const void *key;
+  void (*drop)(struct Attachment *);
+} Attachment;
+
 // Tape memory is handed out in order and never moved. It is taken back to a mark, or all at once.
 typedef struct Tape {
   char *next, *end;
@@ -91,6 +98,7 @@ typedef struct Tape {
   struct Listed *listed;
   // What spare_shadows.c has mapped.
   struct SpareRange *spare_shadows;
+  Attachment *attachments;
   // Stands in for the derivative of memory that has none.
   _Alignas(16) char nowhere[16];
 } Tape;
@@ -163,6 +171,8 @@ void __adjoin_rewind(Tape *tape, const Mark *mark);
 int __adjoin_holds(const Tape *tape, const void *pointer);
 _Noreturn void __adjoin_stop(const char *message);
 void *__adjoin_zeros(size_t bytes);
+// Finds the attachment with a key, or adds one of that size, filled with zeros.
+Attachment *__adjoin_attached(Tape *tape, const void *key, size_t bytes, void (*drop)(Attachment *));
 void __adjoin_release_stacks(void);
 void __adjoin_drop_side_pages(Tape *tape);
 void __adjoin_drop_side_planes(Tape *tape);

@@ -6,6 +6,7 @@
 mod analysis;
 mod checker;
 mod device;
+mod diagnosis;
 mod driver;
 mod emit;
 mod ir;
@@ -22,6 +23,7 @@ pub use driver::host::start_logging;
 #[doc(hidden)]
 pub use ir::scoped_fortran_name;
 pub use ir::{Frame, Location, demangle};
+pub use known::declared::outside::Declarations;
 #[doc(hidden)]
 pub use model::Arrangement;
 #[doc(hidden)]
@@ -36,7 +38,13 @@ pub use model::{
 /// What a compiler that loads the engine as a pass plugin looks for.
 pub mod plugin {
     pub use crate::driver::host::llvmGetPassPluginInfo;
+    pub use crate::driver::settings::{DECLARATIONS_EXTENSION, DIAGNOSE_EXTENSION};
     pub use crate::ir::PluginInfo;
+}
+
+/// Applies declarations to a module, before its derivatives are made. Gives a warning for each that names nothing.
+pub fn declare(module: &inkwell::module::Module, declarations: &Declarations) -> Result<Vec<String>, Diagnostic> {
+    declarations.apply(ir::Module::of(module), true)
 }
 
 /// Adds one derivative to a module. After a refusal the module has no new function.
@@ -48,6 +56,9 @@ pub fn differentiate(module: &inkwell::module::Module, request: &Request) -> Res
 pub fn differentiate_as(module: &inkwell::module::Module, request: &Request, form: Form) -> Result<Report, Diagnostic> {
     let module = ir::Module::of(module);
     driver::differentiate_as(module, request, form).inspect(|_| {
+        // Those that are refused are not this derivative's, or it would have been too.
+        _ = driver::fields::serve_sparse(module);
+        runtime::define_implicit(module);
         runtime::export_public(module);
         driver::mpi_hooks::add_hooks(module);
     })

@@ -26,6 +26,8 @@ pub const IS_KNOWN: &str = "__adjoin_is_known";
 /// Starts the name of a model whose first argument is a table. See `runtime/models/fortran_type.h`.
 pub const FOR_TABLE: &str = "__adjoin_model_for_table_";
 
+pub const IMPLICIT: &str = "__adjoin_implicit";
+
 /// The sizes of the runtime's caches, which calls name an entry of.
 pub const WINDOWS: u64 = 64;
 pub const SITES: u64 = 256;
@@ -33,7 +35,7 @@ pub const SITES: u64 = 256;
 /// What users' programs may call.
 const PUBLIC: [&str; 3] = ["__adjoin_tape_peak", "__adjoin_release_tapes", "__adjoin_free_tape"];
 /// The same, where no host outside the module needs it.
-const HELPERS: [&str; 1] = ["__adjoin_compare"];
+const HELPERS: [&str; 2] = ["__adjoin_compare", "adjoin_sparse_free"];
 /// The same, where the model is the only body.
 const ONLY_MODELLED: [&str; 5] = [
     "__adjoin_apply_rule_f32",
@@ -143,6 +145,12 @@ pub fn define_public(module: Module) -> bool {
         linked(module, name, RUNTIME).keep_exported();
     }
     !declared.is_empty() || !modelled.is_empty()
+}
+
+/// Gives a body to the calls of `__adjoin_implicit` that are outside derivatives, and says whether there are any.
+pub fn define_implicit(module: Module) -> bool {
+    let is_called = module.function(IMPLICIT).is_some_and(|entry| !entry.has_body() && entry.value().is_used());
+    is_called && !module.is_device_code() && linked(module, IMPLICIT, RUNTIME).has_body()
 }
 
 /// Lets code that is not in the module yet, such as a JIT's host, manage the module's tapes.

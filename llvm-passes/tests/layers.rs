@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may name only those before it, so the imports have no cycle.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 15] = [
     "ir",
     "model",
     "runtime",
@@ -15,6 +15,7 @@ const LAYERS: [&str; 14] = [
     "plan",
     "materialise",
     "checker",
+    "diagnosis",
     "emit",
     "tidy",
     "device",

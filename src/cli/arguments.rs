@@ -46,10 +46,7 @@ pub enum Command {
     /// Print the path of the compiler plugin
     Plugin,
     /// Print the flags that load the plugin into a compiler or a linker
-    Flags {
-        /// The program that is to load the plugin
-        host: Host,
-    },
+    Flags(Flags),
     /// Report which compilers and CUDA parts are here, and what to install; exit 1 if adjoin cannot work
     Doctor {
         /// Print JSON
@@ -61,6 +58,28 @@ pub enum Command {
         /// The folder that is to hold include, lib and share, such as ~/.cargo or ~/.local
         prefix: PathBuf,
     },
+}
+
+#[derive(Args)]
+pub struct Flags {
+    /// The program that is to load the plugin
+    pub host: Host,
+    /// Make each derivative warn, as it runs, where it may not be that of the model
+    #[arg(long)]
+    pub diagnose: bool,
+    #[command(flatten)]
+    pub declared: Declared,
+}
+
+/// What is said about code that cannot be edited.
+#[derive(Args)]
+pub struct Declared {
+    /// A declaration, such as 'inactive NAME' or 'like NAME log1p'
+    #[arg(long = "declare", value_name = "TEXT")]
+    pub lines: Vec<String>,
+    /// A file with a declaration on each line
+    #[arg(long = "declarations", value_name = "FILE")]
+    pub files: Vec<PathBuf>,
 }
 
 /// What to differentiate.
@@ -87,6 +106,8 @@ pub struct Input {
     /// Make a GPU kernel that computes one gradient of the function in each thread
     #[arg(long, requires = "function")]
     pub batch: bool,
+    #[command(flatten)]
+    pub declared: Declared,
     /// More flags for the compiler of a source, such as -I, -D or -march, or for the linker, such as -l
     #[arg(last = true, value_name = "COMPILER_FLAGS")]
     pub compiler_flags: Vec<OsString>,
@@ -152,6 +173,9 @@ pub struct RunAndSave {
     /// Write the results to this folder as .npy files, and print their names
     #[arg(long, value_name = "FOLDER", conflicts_with = "json")]
     pub save: Option<PathBuf>,
+    /// Warn where the derivative may not be that of the model; `check` always does
+    #[arg(long, conflicts_with = "grid")]
+    pub diagnose: bool,
     #[command(flatten)]
     pub run: Run,
 }

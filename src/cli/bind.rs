@@ -3,15 +3,16 @@
 //! For a kernel it writes bitcode, or with `--gpu` PTX.
 
 use std::ffi::OsString;
+use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use adjoin::{Binding, BoundKernel, Element, Error, Gpu, Linking, Parameter, Type};
+use adjoin::{Binding, Element, Error, Gpu, Linking, Module, Parameter, Request, SparseRequest, Type};
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
 
-use crate::arguments::Input;
+use crate::arguments::{Input, Mode};
 use crate::output::{PendingFile, spare_inputs};
 
 #[derive(Args)]
@@ -30,30 +31,59 @@ pub struct Bind {
     /// Write a kernel's PTX for this architecture
     #[arg(long, value_name = "ARCH")]
     gpu: Option<Gpu>,
+    /// C source that calls the function as adjoin_wrapped, and whose adjoin_wrapper takes its place
+    #[arg(long, value_name = "FILE")]
+    wrapper: Option<PathBuf>,
+    /// Bind the derivative in this mode, and not the function; may be repeated
+    #[arg(long, value_name = "MODE")]
+    through: Vec<Mode>,
+    /// Bind a sparse matrix
+    #[arg(long, value_name = "MATRIX", value_parser = ["jacobian", "hessian"])]
+    sparse: Option<String>,
+    /// Its columns, by position from 0
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    inputs: Vec<usize>,
+    /// Its rows, or the arrays that it weighs
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    outputs: Vec<usize>,
+}
+
+impl Bind {
+    /// The description and the contents.
+    fn build(&self, mut module: Module, mut request: Request) -> adjoin::Result<(Value, Vec<u8>)> {
+        let mut linking = Linking::default();
+        (linking.flags, linking.vector_math) = (self.link.clone(), self.vector_math);
+        for &mode in &self.through {
+            request = module.request_through(&request, mode.into())?;
+        }
+        if let Some(matrix) = &self.sparse {
+            let (inputs, outputs) = (Some(self.inputs.clone()), Some(self.outputs.clone()));
+            let wanted = SparseRequest { is_hessian: matrix == "hessian", inputs, outputs };
+            return Ok((json!({}), module.bind_sparse(&request, &wanted, &linking)?));
+        }
+        if !module.is_device_code() {
+            return module.bind(&request, &linking).map(|binding| (describe(&binding, false), binding.library));
+        }
+        let kernel = module.bind_kernel(&request)?;
+        let Some(gpu) = self.gpu else { return Ok((describe(&kernel.binding, true), kernel.binding.library)) };
+        kernel.ptx(gpu).map(|ptx| (json!({ "with_workspace": ptx.with_workspace, "state": ptx.state }), ptx.text))
+    }
 }
 
 pub fn bind(arguments: &Bind) -> Result<()> {
-    let module = arguments.input.load()?;
+    let mut module = arguments.input.load()?;
     spare_inputs(&arguments.output, module.files_read())?;
-    let request = arguments.input.request(&module)?;
-    let mut linking = Linking::default();
-    (linking.flags, linking.vector_math) = (arguments.link.clone(), arguments.vector_math);
-    let is_kernel = module.is_device_code();
-    let library = |binding: Binding| (describe(&binding, is_kernel), binding.library);
-    let kernel = |kernel: BoundKernel| match arguments.gpu {
-        Some(gpu) => {
-            kernel.ptx(gpu).map(|ptx| (json!({ "with_workspace": ptx.with_workspace, "state": ptx.state }), ptx.text))
-        }
-        None => Ok(library(kernel.binding)),
-    };
-    let bound = if is_kernel {
-        module.bind_kernel(&request).and_then(kernel)
-    } else {
-        module.bind(&request, &linking).map(library)
-    };
-    let description = match bound {
-        Ok((description, contents)) => {
+    let mut request = arguments.input.request(&module)?;
+    if let Some(path) = &arguments.wrapper {
+        module.wrap(&request.function, &fs::read_to_string(path)?)?;
+        let wrapper = module.function("adjoin_wrapper")?.request();
+        request = Request { activities: request.activities, options: request.options, ..wrapper };
+    }
+    let files_read = Vec::from_iter(module.files_read().iter().map(|path| path.to_string_lossy().into_owned()));
+    let description = match arguments.build(module, request) {
+        Ok((mut description, contents)) => {
             PendingFile::new(&arguments.output, contents)?.commit()?;
+            description["files_read"] = files_read.into();
             description
         }
         Err(error @ Error::Refused(_)) => json!({ "refusal": error.to_string() }),

@@ -16,7 +16,7 @@ use crate::{arguments, json};
 const MAX_ROWS: usize = 40;
 
 pub fn check(arguments: &arguments::Check) -> Result<ExitCode> {
-    let Prepared { mut module, derivative, compiled, at, shadows, mut output } = prepare(&arguments.run)?;
+    let Prepared { mut module, derivative, compiled, at, shadows, mut output } = prepare(&arguments.run, Form::default())?;
     let check = match arguments.directions {
         Some(count) => compiled.check_directions(&at.values, shadows.as_deref(), arguments.tolerance, count.get())?,
         None => compiled.check(&at.values, shadows.as_deref(), arguments.tolerance)?,
@@ -33,10 +33,11 @@ pub fn check(arguments: &arguments::Check) -> Result<ExitCode> {
     Ok(if check.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Ends the process if the analysis is wrong. The checks are slow, so they get a derivative of their own and one run.
+/// Ends the process if the analysis is wrong, and prints the diagnosis. Both are slow, so they get a derivative of
+/// their own and one run.
 fn check_analysis(arguments: &arguments::Run, module: &mut Module, at: &[Value]) -> Result<()> {
     let mut form = Form::default();
-    form.checks_analysis = true;
+    (form.checks_analysis, form.diagnoses) = (true, true);
     enter(Stage::Compiling);
     let derivative = arguments.input.differentiate(arguments.mode, form, module, Some("__adjoin_gradient_to_check"))?;
     let compiled = module.compile(&derivative)?;

@@ -1,23 +1,52 @@
 //! `adjoin plugin` and `adjoin flags`.
 
 use std::env;
-use std::io::{self, Write};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use adjoin_passes::plugin::{DECLARATIONS_EXTENSION, DIAGNOSE_EXTENSION};
 use anyhow::{Context, Result, ensure};
 
-use crate::arguments::Host;
+use crate::arguments::{Flags, Host};
 use crate::unpack;
 
 pub const RUSTC_LOAD_FLAG: &str = "-Clink-arg=-Wl,--load-pass-plugin=";
+
+const PLUGIN: &str = "adjoin-plugin";
 
 pub fn print_plugin() -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", plugin()?.display())?)
 }
 
-pub fn print_flags(host: Host) -> Result<()> {
-    let path = plugin()?;
-    let plugin = path.display();
+/// A link to the plugin, beside which it finds its settings. The folder is named after those, so that a build sees
+/// other flags when they change.
+fn plugin_with(plugin: &Path, diagnoses: bool, declarations: &str) -> Result<PathBuf> {
+    let mut hasher = DefaultHasher::new();
+    (plugin, diagnoses, declarations).hash(&mut hasher);
+    let folder = cache()?.join(format!("{:016x}", hasher.finish()));
+    let (link, name) = (folder.join(PLUGIN), Path::new(PLUGIN));
+    let mut files = vec![(name.with_added_extension(DECLARATIONS_EXTENSION), declarations.into())];
+    files.extend(diagnoses.then(|| (name.with_added_extension(DIAGNOSE_EXTENSION), Vec::new())));
+    unpack::install(&folder, files.into_iter())?;
+    match symlink(plugin, &link) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => {
+            Err(error).with_context(|| format!("cannot create {}", link.display()))
+        }
+        _ => Ok(link),
+    }
+}
+
+pub fn print_flags(Flags { host, diagnose, declared }: &Flags) -> Result<()> {
+    let (path, (text, declarations)) = (plugin()?, declared.read()?);
+    let loaded = if *diagnose || !declarations.is_empty() { plugin_with(&path, *diagnose, &text)? } else { path.clone() };
+    let plugin = loaded.display();
+    let debug = match (declarations.needs_debug_info(), diagnose) {
+        (true, _) => " -g",
+        (_, true) => " -gline-tables-only",
+        _ => "",
+    };
     let include = || match header_folder(&path) {
         Ok(folder) => format!(" -I{}", folder.display()),
         Err(error) => {
@@ -26,14 +55,15 @@ pub fn print_flags(host: Host) -> Result<()> {
         }
     };
     let flags = match host {
-        Host::Clang => format!("-fpass-plugin={plugin}{}", include()),
+        Host::Clang => format!("-fpass-plugin={plugin}{debug}{}", include()),
         // A step that only compiles would warn of the linker's flags.
         Host::Lld => format!(
-            "-flto --start-no-unused-arguments -fuse-ld=lld -Wl,--load-pass-plugin={plugin} --end-no-unused-arguments{}",
+            "-flto -fpass-plugin={plugin}{debug} --start-no-unused-arguments -fuse-ld=lld -Wl,--load-pass-plugin={plugin} \
+             --end-no-unused-arguments{}",
             include()
         ),
         Host::Opt => format!("-load-pass-plugin={plugin} -passes=adjoin"),
-        Host::Rustc => rustc_flags(&path).join(" "),
+        Host::Rustc => rustc_flags(&loaded).join(" "),
     };
     Ok(writeln!(io::stdout(), "{flags}")?)
 }
@@ -45,7 +75,7 @@ pub fn rustc_flags(plugin: &Path) -> [String; 2] {
 
 /// Cargo builds and installs the plugin beside this program.
 pub fn plugin() -> Result<PathBuf> {
-    let plugin = env::current_exe().context("cannot find this program's own path")?.with_file_name("adjoin-plugin");
+    let plugin = env::current_exe().context("cannot find this program's own path")?.with_file_name(PLUGIN);
     ensure!(plugin.is_file(), "the plugin is not at {}: install adjoin again with `cargo install`", plugin.display());
     Ok(plugin)
 }
@@ -56,9 +86,13 @@ fn header_folder(plugin: &Path) -> Result<PathBuf> {
     if let Some(prefix) = plugin.ancestors().nth(2).filter(has_headers) {
         return Ok(prefix.join("include"));
     }
-    let configured = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    let cache = configured.or_else(|| Some(env::home_dir()?.join(".cache"))).context("there is no home folder")?;
-    let prefix = cache.join("adjoin").join(env!("CARGO_PKG_VERSION"));
+    let prefix = cache()?;
     unpack::install(&prefix, unpack::headers())?;
     Ok(prefix.join("include"))
+}
+
+fn cache() -> Result<PathBuf> {
+    let configured = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let cache = configured.or_else(|| Some(env::home_dir()?.join(".cache"))).context("there is no home folder")?;
+    Ok(cache.join("adjoin").join(env!("CARGO_PKG_VERSION")))
 }

@@ -1,15 +1,38 @@
 //! Turns the options that the commands share into a module and a derivative.
 
 use std::ffi::OsString;
+use std::fs;
 use std::io::{self, Read};
 use std::path::Path;
 
-use adjoin::{Derivative, Form, Gpu, Language, Module, Options, Request};
+use adjoin::{Declarations, Derivative, Form, Gpu, Language, Module, Options, Request};
 use anyhow::{Context, Result, ensure};
 
-use crate::arguments::{Input, Mode};
+use crate::arguments::{Declared, Input, Mode};
 use crate::json::Point;
 use crate::process::{Stage, enter};
+
+impl From<Mode> for adjoin::Mode {
+    fn from(mode: Mode) -> Self {
+        if mode == Mode::Forward { Self::Forward } else { Self::Reverse }
+    }
+}
+
+impl Declared {
+    /// Their text, and what it means.
+    pub fn read(&self) -> Result<(String, Declarations)> {
+        let mut text = String::new();
+        for path in &self.files {
+            let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+            let lines = String::from_utf8_lossy(&adjoin::decode_text(&bytes)).into_owned();
+            lines.parse::<Declarations>().with_context(|| format!("in {}", path.display()))?;
+            text.extend([&lines, "\n"]);
+        }
+        text.extend(self.lines.iter().flat_map(|line| [line, "\n"]));
+        let declarations = text.parse()?;
+        Ok((text, declarations))
+    }
+}
 
 impl Input {
     pub fn load(&self) -> Result<Module> {
@@ -39,7 +62,8 @@ impl Input {
             self.file.display()
         );
         enter(Stage::Reading);
-        let module = if self.file == Path::new("-") {
+        let (_, declarations) = self.declared.read()?;
+        let mut module = if self.file == Path::new("-") {
             ensure!(
                 files.len() == 1 && self.compiler_flags.is_empty(),
                 "standard input cannot be joined with other files or flags"
@@ -53,6 +77,9 @@ impl Input {
             flags.extend(gpu.into_iter().flat_map(Gpu::clang_flags).map(Into::into));
             Module::load_all(&files, &flags)?
         };
+        for warning in module.declare(&declarations)? {
+            eprintln!("warning: {warning}");
+        }
         enter(Stage::Compiling);
         Ok(module)
     }
@@ -68,9 +95,8 @@ impl Input {
     }
 
     fn request_in(&self, mode: Mode, module: &Module) -> Result<Request> {
-        let mode = if mode == Mode::Forward { adjoin::Mode::Forward } else { adjoin::Mode::Reverse };
         let function = self.function.as_deref().context("name a function with --fn")?;
-        let mut request = module.function(function)?.request_in(mode);
+        let mut request = module.function(function)?.request_in(mode.into());
         request.options = self.options();
         if let Some(activities) = &self.activities {
             request.activities.clone_from(activities);

@@ -18,6 +18,7 @@ mod output;
 mod process;
 mod run;
 mod rustc;
+mod sparse;
 mod unpack;
 
 use std::io::{self, ErrorKind};
@@ -63,7 +64,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Bind(arguments) => bind::bind(&arguments)?,
         Command::Init => init::init()?,
         Command::Plugin => hosts::print_plugin()?,
-        Command::Flags { host } => hosts::print_flags(host)?,
+        Command::Flags(arguments) => hosts::print_flags(&arguments)?,
         Command::Doctor { json } => return doctor::doctor(json),
         Command::Unpack { prefix } => unpack::unpack(&prefix)?,
     }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use adjoin::{Entry, Function, Matrix, Module, Number, Request};
+use adjoin::{Entry, Function, Matrix, Module, Number, Request, SparseRequest};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::{Value as Json, json};
@@ -10,6 +10,9 @@ use serde_json::{Value as Json, json};
 use crate::arguments::Input;
 use crate::json::{self, Point};
 use crate::process::{Stage, enter, reserve_stdout};
+use crate::sparse::Sparsity;
+
+const NOTHING_TO_WEIGH: &str = "the function returns no float: weigh its outputs with --shadows";
 
 #[derive(Args)]
 #[command(mut_arg("function", |function| function.required(true)), mut_arg("batch", |batch| batch.hide(true)))]
@@ -34,10 +37,20 @@ pub struct Jacobian {
     /// The rows, after a float result [default: the active arrays that may be written]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     outputs: Option<Vec<String>>,
+    #[command(flatten)]
+    sparsity: Sparsity,
 }
 
 #[derive(Args)]
 pub struct Hessian {
+    #[command(flatten)]
+    weighed: Weighed,
+    #[command(flatten)]
+    sparsity: Sparsity,
+}
+
+#[derive(Args)]
+struct Weighed {
     #[command(flatten)]
     subject: Subject,
     /// Weights of the arrays' final contents, which are added to the result; shaped like --at, with null for none
@@ -48,13 +61,34 @@ pub struct Hessian {
 #[derive(Args)]
 pub struct Hvp {
     #[command(flatten)]
-    hessian: Hessian,
+    weighed: Weighed,
     /// The vector, shaped like --at, with null for a constant or for zeros
     #[arg(long, value_name = "JSON")]
     direction: String,
 }
 
+pub fn label(entry: &Entry, function: &Function) -> String {
+    match *entry {
+        Entry::Result => "result".to_owned(),
+        Entry::Parameter { index, element: None } => function.parameter_name(index),
+        Entry::Parameter { index, element: Some(element) } => format!("{}[{element}]", function.parameter_name(index)),
+    }
+}
+
 impl Subject {
+    fn sparse(&self, sparsity: &Sparsity, choose: impl Fn(&Function) -> Result<SparseRequest>, weights: Option<&str>) -> Result<()> {
+        let shadows = weights.map(|text| json::read_shadows("--shadows", text)).transpose()?;
+        let (point, module, request, function) = self.load()?;
+        let wanted = choose(&function)?;
+        ensure!(!wanted.is_hessian || request.active_result || shadows.is_some(), NOTHING_TO_WEIGH);
+        let named = [Some(self.at.as_str()), weights].into_iter().flatten().flat_map(json::files_named);
+        sparsity.spare(&[module.files_read(), &named.collect::<Vec<_>>()].concat())?;
+        let output = reserve_stdout()?;
+        let mut sparse = module.sparse(&request, &wanted)?;
+        enter(Stage::Running);
+        sparsity.write(output, &sparse.at(&point.values, shadows.as_deref())?, &function, self.json)
+    }
+
     fn load(&self) -> Result<(Point, Module, Request, Function)> {
         ensure!(!self.input.batch, "--batch is for gradients alone");
         let mut point = Point::read(&self.at)?;
@@ -67,13 +101,7 @@ impl Subject {
 
     /// `report` has whatever else the JSON is to say.
     fn print(&self, mut output: impl Write, matrix: &Matrix, function: &Function, mut report: Json) -> Result<()> {
-        let label = |entry: &Entry| match *entry {
-            Entry::Result => "result".to_owned(),
-            Entry::Parameter { index, element: None } => function.parameter_name(index),
-            Entry::Parameter { index, element: Some(element) } => {
-                format!("{}[{element}]", function.parameter_name(index))
-            }
-        };
+        let label = |entry| label(entry, function);
         let [rows, columns] = [&matrix.rows, &matrix.columns].map(|side| side.iter().map(label).collect::<Vec<_>>());
         let numbers = matrix.numbers.iter().map(|row| row.iter().map(|&number| Number::Float(number)));
         if self.json {
@@ -107,6 +135,14 @@ fn positions(function: &Function, names: &[String]) -> Result<Vec<usize>> {
 }
 
 pub fn jacobian(arguments: &Jacobian) -> Result<()> {
+    if arguments.sparsity.is_wanted() {
+        let choose = |function: &Function| {
+            let [inputs, outputs] =
+                [&arguments.inputs, &arguments.outputs].map(|names| names.as_ref().map(|names| positions(function, names)));
+            Ok(SparseRequest { is_hessian: false, inputs: inputs.transpose()?, outputs: outputs.transpose()? })
+        };
+        return arguments.subject.sparse(&arguments.sparsity, choose, None);
+    }
     let (point, module, request, function) = arguments.subject.load()?;
     let mut jacobian = module.jacobian(&request)?;
     if let Some(names) = &arguments.inputs {
@@ -121,14 +157,11 @@ pub fn jacobian(arguments: &Jacobian) -> Result<()> {
     arguments.subject.print(output, &jacobian.at(&point.values)?, &function, json!({ "mode": mode }))
 }
 
-impl Hessian {
+impl Weighed {
     fn prepare(&self) -> Result<(Point, Option<json::Shadows>, adjoin::Hessian, Function, std::fs::File)> {
         let shadows = self.shadows.as_deref().map(|text| json::read_shadows("--shadows", text)).transpose()?;
         let (point, module, request, function) = self.subject.load()?;
-        ensure!(
-            request.active_result || shadows.is_some(),
-            "the function returns no float: weigh its outputs with --shadows"
-        );
+        ensure!(request.active_result || shadows.is_some(), NOTHING_TO_WEIGH);
         let output = reserve_stdout()?;
         let hessian = module.hessian(&request)?;
         enter(Stage::Running);
@@ -136,18 +169,22 @@ impl Hessian {
     }
 }
 
-pub fn hessian(arguments: &Hessian) -> Result<()> {
+pub fn hessian(Hessian { weighed: arguments, sparsity }: &Hessian) -> Result<()> {
+    if sparsity.is_wanted() {
+        let choose = |_: &Function| Ok(SparseRequest { is_hessian: true, ..SparseRequest::default() });
+        return arguments.subject.sparse(sparsity, choose, arguments.shadows.as_deref());
+    }
     let (point, shadows, hessian, function, output) = arguments.prepare()?;
     arguments.subject.print(output, &hessian.at(&point.values, shadows.as_deref())?, &function, json!({}))
 }
 
 pub fn hvp(arguments: &Hvp) -> Result<()> {
     let direction = json::read_shadows("--direction", &arguments.direction)?;
-    let (point, shadows, hessian, function, mut output) = arguments.hessian.prepare()?;
+    let (point, shadows, hessian, function, mut output) = arguments.weighed.prepare()?;
     let hvp = hessian.hvp(&point.values, &direction, shadows.as_deref())?;
     let (value, gradient, product) =
         (hvp.value.map(json::from_number), point.shaped(&hvp.gradient), point.shaped(&hvp.product));
-    if arguments.hessian.subject.json {
+    if arguments.weighed.subject.json {
         return Ok(writeln!(output, "{}", json!({ "value": value, "gradient": gradient, "product": product }))?);
     }
     let results = [("value", value)];

@@ -30,7 +30,7 @@ fn launch(given: &arguments::Launch) -> Option<Launch> {
     Some(Launch { grid: given.grid?, block: given.block?, device, shuffle: given.shuffle, detect_races: given.races })
 }
 
-pub fn prepare(arguments: &Run) -> Result<Prepared> {
+pub fn prepare(arguments: &Run, form: Form) -> Result<Prepared> {
     let mut at = Point::read(&arguments.at)?;
     let shadows = arguments.shadows.as_deref().map(|text| json::read_shadows("--shadows", text)).transpose()?;
 
@@ -38,7 +38,7 @@ pub fn prepare(arguments: &Run) -> Result<Prepared> {
     // A name of its own, since the file may be one that `adjoin grad` has already added F_grad to.
     let derivative = arguments.input.differentiate(
         arguments.mode,
-        Form::default(),
+        form,
         &mut module,
         Some("__adjoin_gradient_to_run"),
     )?;
@@ -105,8 +105,10 @@ fn save(folder: &Path, results: Results, prepared: &Prepared, arguments: &Run) -
     Ok(paths)
 }
 
-pub fn run(RunAndSave { run: arguments, save: folder }: &RunAndSave) -> Result<()> {
-    let mut prepared = prepare(arguments)?;
+pub fn run(RunAndSave { run: arguments, save: folder, diagnose }: &RunAndSave) -> Result<()> {
+    let mut form = Form::default();
+    form.diagnoses = *diagnose;
+    let mut prepared = prepare(arguments, form)?;
     let results = evaluate(&prepared, arguments.mode)?;
     if let Some(folder) = folder {
         for path in save(folder, results, &prepared, arguments)? {

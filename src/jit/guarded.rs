@@ -70,6 +70,11 @@ impl GuardedArray {
         Ok(array)
     }
 
+    /// Its address and its length.
+    pub(super) fn raw_parts(&self) -> (*mut u8, usize) {
+        (self.start, self.length)
+    }
+
     /// Holds as many whole elements as there are in `bytes`.
     pub(super) fn of_bytes(bytes: &[u8], element: Element) -> Self {
         let mut array = Self::zeroed(bytes.len() / width_of(element), element);

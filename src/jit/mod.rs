@@ -10,6 +10,7 @@ mod link;
 mod orc;
 pub mod profile;
 mod rust;
+mod sparse;
 mod split;
 
 use std::ffi::OsString;
@@ -22,6 +23,7 @@ use inkwell::values::FunctionValue;
 pub use argument::{Argument, Number, Scalar};
 pub(crate) use entry::add_entry_by_address;
 pub(crate) use guarded::GuardedArray;
+pub(crate) use sparse::SparseLibrary;
 pub use split::{CompiledSplit, Tape};
 
 use crate::error::{Error, Result};

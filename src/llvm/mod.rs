@@ -29,7 +29,7 @@ pub(crate) use symbols::{
     attribute, definitions, function_symbols, is_by_value, is_defined, keep_only, remove_thread_local_storage,
     take_constructors, undefined_symbols, variables_behind,
 };
-pub(crate) use target::{Machine, is_read_only};
+pub(crate) use target::{Machine, copy_machine, is_read_only};
 
 self_cell::self_cell!(
     /// A module together with its context.

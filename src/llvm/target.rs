@@ -66,6 +66,15 @@ impl Machine {
     }
 }
 
+/// Lets one function hold the code of another.
+pub(crate) fn copy_machine(from: FunctionValue, to: FunctionValue) {
+    for key in ["target-cpu", "target-features"] {
+        if let Some(attribute) = from.get_string_attribute(AttributeLoc::Function, key) {
+            to.add_attribute(AttributeLoc::Function, attribute);
+        }
+    }
+}
+
 /// Whether optimisation has proved that the function never writes through a parameter.
 pub(crate) fn is_read_only(function: FunctionValue, parameter: u32) -> bool {
     ["readonly", "readnone"].iter().any(|kind| attribute(function, AttributeLoc::Param(parameter), kind).is_some())

@@ -1,4 +1,4 @@
-// digamma and trigamma, which libm lacks and the derivatives of lgamma and tgamma need.
+// digamma, trigamma and others that libm lacks, and that the derivatives of special functions need.
 #include <math.h>
 
 #include "model.h"
@@ -16,6 +16,7 @@
                   t * (term(-1.0Q / 30, 8) + \
                        t * (term(5.0Q / 66, 10) + t * (term(-691.0Q / 2730, 12) + t * term(7.0Q / 6, 14))))))))
 #define DIGAMMA_TERM(bernoulli, index) (REAL)(bernoulli / index)
+#define LOG_GAMMA_TERM(bernoulli, index) (REAL)(bernoulli / (index * (index - 1)))
 #define TRIGAMMA_TERM(bernoulli, index) (REAL)(bernoulli)
 
 #define TEMPLATE "polygamma_template.h"
@@ -24,5 +25,5 @@
 // glibc has the same functions for __float128, but declares them only to GCC.
 #define REAL __float128
 #define F(name) name##f128
-REAL logf128(REAL), rintf128(REAL), sinf128(REAL), tanf128(REAL);
+REAL logf128(REAL), rintf128(REAL), sinf128(REAL), sqrtf128(REAL), tanf128(REAL);
 #include TEMPLATE

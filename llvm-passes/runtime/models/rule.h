@@ -22,6 +22,7 @@
 //   repeatable    has no other effect, so a checkpointed loop may run it again. Every pointer needs its `bytes`.
 //   remote        trades derivatives with another process, so its sweeps always run: what it writes is taken to
 //                 depend on active inputs, and what it reads to reach active outputs
+//   peeks         reads through its plain pointers, but only what the code beside it reads
 //   lingers       another rule's sweep uses its shadows later. That sweep must borrow, as lending.h says, where a
 //                 shadow is the pointer itself.
 #pragma once

@@ -10,6 +10,7 @@ mod facts;
 mod flow;
 mod footprint;
 mod hidden;
+mod idle;
 mod inactive;
 mod indirect;
 pub mod layout;
@@ -83,6 +84,7 @@ pub struct Goal {
     pub has_planes: bool,
     /// Whether to keep offsets precise even if that takes long.
     pub is_patient: bool,
+    pub diagnoses: bool,
 }
 
 pub struct Analysis {
@@ -99,6 +101,8 @@ pub struct Analysis {
     wanted: Facts,
     /// Is needed for an active output. For values, only what is also varied.
     useful: Facts,
+    /// For a diagnosis: depends on an input that no derivative is ever asked of.
+    idle: Facts,
     /// Pointers whose shadows are needed.
     demanded: Facts,
     /// The program's own objects that end up behind a parameter with a shadow.
@@ -362,7 +366,7 @@ impl Analysis {
 
         let (demanded, (unshadowed, unmirrored, doubtful, reached_unasked, suspects, written_older)) =
             (seeded(Channels::POINTER), Default::default());
-        let analysis = Self {
+        let mut analysis = Self {
             teams: Teams::of(&program, &steps, &points_to),
             program,
             outlines,
@@ -373,6 +377,7 @@ impl Analysis {
             varied,
             wanted,
             useful,
+            idle: Facts::default(),
             demanded,
             given,
             unshadowed,
@@ -385,6 +390,9 @@ impl Analysis {
             written_older,
             elements,
         };
+        if goal.diagnoses {
+            analysis.follow_idle_inputs(&graph);
+        }
         Ok((analysis, graph, evidence))
     }
 

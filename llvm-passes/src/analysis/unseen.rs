@@ -9,7 +9,7 @@ use super::refusals::{named_by, unseen_code};
 use super::summary::{Passed, Summary};
 use super::{Action, Analysis, Channels, ObjectId, Origin, Span, Step, WORLD};
 use crate::ir::{Function, ModRef, Op, Value, demangle, shortened};
-use crate::known::declared::is_inactive;
+use crate::known::declared::{is_inactive, is_solver};
 use crate::known::library::effect_of;
 use crate::model::Diagnostic;
 
@@ -18,7 +18,7 @@ impl Analysis {
         self.points_to.summary_of(call).expect("it was summarised")
     }
 
-    pub(super) fn is_varied(&self, value: Value) -> bool {
+    pub fn is_varied(&self, value: Value) -> bool {
         self.varied.of(value).intersects(Channels::FLOATS)
     }
 
@@ -187,7 +187,7 @@ impl Analysis {
         let is_needed = |step: &&Step| {
             self.is_inactive_call(**step)
                 && self.points_to.can_open(step.instruction)
-                && !self.overwritten_by(step.instruction).is_empty()
+                && (step.instruction.callee().is_some_and(is_solver) || !self.overwritten_by(step.instruction).is_empty())
         };
         self.steps.iter().filter(is_needed).copied().collect()
     }

@@ -49,7 +49,7 @@ impl Watcher<'_, '_> {
             self.run(&Builder::before(call), &[call.operand(0)]);
         } else {
             let is_flat = match call.callee().and_then(Registered::of) {
-                Some(Registered::Like(name)) => is_step(&name),
+                Some(Registered::Like(name)) => is_step(&name) || name.starts_with("constant"),
                 _ => is_step(&symbol),
             };
             if !is_flat && !call.callee().is_some_and(is_inactive) {
@@ -75,6 +75,7 @@ impl Watcher<'_, '_> {
     fn watch_intrinsic(&mut self, call: Value, name: &str) {
         let width = i64::from(self.lane_bytes(call));
         match name.split('.').next().unwrap_or(name) {
+            "memcpy" | "memmove" if self.body.is_inactive => self.watch_fill(call),
             "memcpy" | "memmove" => self.watch_copy(call),
             "memset" => self.watch_fill(call),
             "bswap" => {

@@ -177,6 +177,9 @@ impl Watcher<'_, '_> {
 
     fn claim(&mut self, value: Value) {
         let Some(&labels) = self.labels.get(&value).filter(|labels| labels.count > 0) else { return };
+        if self.body.is_inactive && !value.ty().scalar().is_pointer() {
+            return self.clear(labels);
+        }
         let formats = self.checker.claims.active(value) | if value.ty().scalar().is_pointer() { IS_POINTER } else { 0 };
         let site = self.site(value);
         self.order(Order::Claim, &[labels.start, labels.count, formats, site]);

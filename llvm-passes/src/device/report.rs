@@ -44,6 +44,7 @@ pub(super) fn report(subject: &Subject, plan: &DevicePlan) -> Report {
         }
     };
     Report {
+        declarations: Vec::new(),
         warnings: Vec::new(),
         function: request.function.clone(),
         name: request.name.clone(),

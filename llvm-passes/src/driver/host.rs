@@ -1,12 +1,14 @@
 //! The plugin: what the engine does at each stage of a host compiler's pipeline.
 
+use super::fields::sparse_calls;
 use super::resolve::{Outcome, read_declarations, resolve};
+use super::settings::Settings;
 use crate::device;
 use crate::ir::{Module, PluginInfo, Stage};
-use crate::known::declared::{inactive, registry};
+use crate::known::declared::{inactive, libraries, registry};
 use crate::known::requests::{descriptors, markers, pairs, pending_calls};
-use crate::model::{Form, Lie, Options, Report};
-use crate::prepare::{fortran, shortcuts};
+use crate::model::{Diagnostic, Form, Options, Report};
+use crate::prepare::{fortran, pin_equalities, shortcuts};
 
 /// The symbol that clang, opt, lld and rustc look for in a pass plugin.
 #[expect(unsafe_code, reason = "the host finds it by this name, which nothing else in the process has")]
@@ -24,7 +26,8 @@ pub fn start_logging() {
 }
 
 extern "C" fn run(module: Module, stage: Stage) -> bool {
-    let outcome = serve_host(module, stage, form_from_environment());
+    let outcome = declare_and_serve(module, stage)
+        .unwrap_or_else(|refusal| Outcome { changed: true, refusals: vec![refusal], ..Outcome::default() });
     for diagnostic in &outcome.refusals {
         let diagnostic = match stage {
             Stage::FullLink => {
@@ -55,6 +58,22 @@ extern "C" fn run(module: Module, stage: Stage) -> bool {
     outcome.changed
 }
 
+fn declare_and_serve(module: Module, stage: Stage) -> Result<Outcome, Diagnostic> {
+    let Settings { form, declarations } = Settings::read()?;
+    let is_last = matches!(stage, Stage::Final | Stage::FullLink)
+        && !(pending_calls(module).is_empty() && sparse_calls(module).is_empty());
+    for warning in declarations.apply(module, is_last)? {
+        eprintln!("adjoin: warning: {warning}");
+    }
+    if form.diagnoses && stage == Stage::PipelineStart {
+        for function in module.functions() {
+            pin_equalities(function);
+        }
+    }
+    let outcome = serve_host(module, stage, form);
+    Ok(Outcome { changed: outcome.changed || form.diagnoses || !declarations.is_empty(), ..outcome })
+}
+
 fn serve_host(module: Module, stage: Stage, form: Form) -> Outcome {
     match stage {
         Stage::PipelineStart => {
@@ -73,6 +92,7 @@ fn serve_host(module: Module, stage: Stage, form: Form) -> Outcome {
                     | descriptors::mark(module)
                     | fortran::state_plain_types(module, None)
                     | inactive::mark(module)
+                    | libraries::mark(module)
                     | has_rules
                     | has_shortcuts,
                 ..Outcome::default()
@@ -85,26 +105,6 @@ fn serve_host(module: Module, stage: Stage, form: Form) -> Outcome {
             let outcome = resolve(module, Options::default(), form, false);
             Outcome { changed: inactive::unwrap(module) | shortcuts::release(module) | outcome.changed, ..outcome }
         }
-    }
-}
-
-/// A variable reaches every host, linkers too, and needs no flag that a host would have to know.
-fn form_from_environment() -> Form {
-    let checks_analysis = std::env::var_os("ADJOIN_CHECK_ANALYSIS").is_some_and(|value| value == "1");
-    let lie = std::env::var("ADJOIN_TEST_LIE").ok().and_then(|text| lie_from(&text));
-    Form { checks_analysis, lie, ..Form::default() }
-}
-
-/// Reads `KIND:LINE`.
-fn lie_from(text: &str) -> Option<Lie> {
-    let (kind, line) = text.split_once(':')?;
-    let line = line.parse().ok()?;
-    match kind {
-        "values" => Some(Lie::Values { line }),
-        "memory" => Some(Lie::Memory { line }),
-        "objects" => Some(Lie::Objects { line }),
-        "offsets" => Some(Lie::Offsets { line }),
-        _ => None,
     }
 }
 

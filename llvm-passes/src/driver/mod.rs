@@ -1,5 +1,6 @@
 //! Serves requests. `pipeline.rs` runs one through the phases, and the module is left as it was if any of them refuses.
 
+pub mod fields;
 mod hints;
 pub mod host;
 pub mod mpi_hooks;
@@ -8,6 +9,7 @@ mod pipeline;
 mod replace;
 pub mod resolve;
 mod served;
+pub mod settings;
 mod split;
 mod validate;
 mod wrappers;

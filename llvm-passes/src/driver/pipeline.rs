@@ -1,5 +1,6 @@
 //! The phases, in order.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use indexmap::IndexMap;
@@ -8,15 +9,16 @@ use super::nested::serve_nested;
 use crate::analysis::{Analysis, Goal};
 use crate::emit::{Interface, emit};
 use crate::ir::{Function, demangle};
-use crate::known::marks::PLAIN;
+use crate::known::declared::libraries::declaration_of;
+use crate::known::marks::{NOTED, PLAIN};
 use crate::known::supplied::Choice;
-use crate::linear::{Linear, Linearised, Width, connect_runtime, is_mostly_streams, linearise_wide};
+use crate::linear::{Linear, Linearised, Width, connect_runtime, is_mostly_streams, linearise_wide, pattern};
 use crate::model::limits::MOST_REFUSED_GUESSES;
 use crate::model::{Diagnostic, Form, Kind, Mode, Observer, Options, Phase, Report, Request};
 use crate::plan::{Plan, describe_loops, describe_values, make_plain, warnings};
 use crate::prepare::{Instances, Settings};
 use crate::tidy::Tidying;
-use crate::{checker, device, materialise};
+use crate::{checker, device, diagnosis, materialise};
 
 pub struct Job<'a> {
     pub original: Function,
@@ -41,10 +43,19 @@ impl Job<'_> {
         if self.form.checks_analysis {
             checker::add_checks(&analysis, &mut linearised, &interface.goal(), self.form.lie);
         }
+        if self.form.diagnoses && self.form.is_plain {
+            diagnosis::add_notes(&analysis, &linearised);
+        } else if self.form.diagnoses {
+            diagnosis::add_watches(&analysis, &mut linearised, self.request.mode);
+        }
         let functions = emit(&analysis, &linearised, plan.as_ref(), &interface);
         // It holds LLVM's analyses of functions that are about to change.
         drop(analysis);
-        self.show_emitted(&tidying.run(functions)?);
+        let functions = tidying.run(functions)?;
+        for function in functions.iter().filter(|_| self.form.diagnoses && self.form.is_plain) {
+            function.set_text_attribute(NOTED, "");
+        }
+        self.show_emitted(&functions);
         Ok(report)
     }
 
@@ -72,10 +83,10 @@ impl Job<'_> {
 
     /// The two go together, since the analysis finds the targets of calls, which must then be prepared.
     fn prepare_and_analyse(&self, interface: &Interface) -> Result<Analysis, Diagnostic> {
-        let rules = Choice { custom: Some(self.request.mode), is_plain: self.form.is_plain };
+        let rules = Choice { custom: Some(self.request.mode), is_plain: self.form.is_plain || self.form.is_pattern };
         let options = self.options();
         let attempt = |inlines| {
-            let settings = Settings { inlines, rules, serve_nested };
+            let settings = Settings { inlines, diagnoses: self.form.diagnoses, rules, serve_nested };
             let versions_loops =
                 options.saves_on_demand() && (self.request.mode == Mode::Reverse || self.form.width > 1);
             let goal = Goal {
@@ -83,6 +94,7 @@ impl Job<'_> {
                 versions_loops,
                 has_planes: !self.form.is_plain,
                 keeps_arguments: self.form.keeps_arguments,
+                diagnoses: self.form.diagnoses,
                 ..interface.goal()
             };
             self.analyse(settings, goal)
@@ -135,6 +147,9 @@ impl Job<'_> {
             }
         }
         let mut linearised = linearise_wide(analysis, self.request.mode, Width(self.form.width))?;
+        if self.form.is_pattern {
+            pattern::keep_only_dependence(analysis, &mut linearised)?;
+        }
         connect_runtime(analysis, &mut linearised, self.request.mode);
         (self.observer)(Phase::Linear, &linearised.listing(&analysis.program));
         Ok(linearised)
@@ -158,6 +173,7 @@ impl Job<'_> {
             name: self.request.name.clone(),
             elements: analysis.elements[..self.request.activities.len()].to_vec(),
             active_operations: linearised.bodies.iter().flat_map(Linear::computed).count(),
+            declarations: declarations_used(analysis),
             ..Report::default()
         };
         if let Some(plan) = plan {
@@ -198,4 +214,9 @@ impl Job<'_> {
         });
         (self.observer)(Phase::Emit, &listing);
     }
+}
+
+fn declarations_used(analysis: &Analysis) -> Vec<String> {
+    let used = analysis.steps.iter().filter_map(|step| declaration_of(step.instruction.callee()?));
+    used.filter(|text| !text.is_empty()).collect::<BTreeSet<_>>().into_iter().collect()
 }

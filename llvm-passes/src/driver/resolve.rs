@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::fields::{serve_sparse, sparse_calls};
 use super::hints;
 use super::served::Served;
 use crate::ir::{Function, Module, Optimiser, Value, demangle};
@@ -97,8 +98,14 @@ pub fn read_declarations(module: Module) -> Outcome {
 
 /// With `link_follows`, a request that lacks a body is left for the linker.
 pub fn resolve(module: Module, options: Options, form: Form, link_follows: bool) -> Outcome {
+    let outcome = serve_requests(module, options, form, link_follows);
+    Outcome { changed: (!link_follows && runtime::define_implicit(module)) || outcome.changed, ..outcome }
+}
+
+fn serve_requests(module: Module, options: Options, form: Form, link_follows: bool) -> Outcome {
     let mut outcome = read_declarations(module);
-    if !outcome.refusals.is_empty() || (!hints::answer(module) && pending_calls(module).is_empty()) {
+    let is_idle = || !hints::answer(module) && pending_calls(module).is_empty() && sparse_calls(module).is_empty();
+    if !outcome.refusals.is_empty() || is_idle() {
         return outcome;
     }
     outcome.changed = true;
@@ -133,6 +140,9 @@ pub fn resolve(module: Module, options: Options, form: Form, link_follows: bool)
             Err(refusal) => outcome.refusals.push(refusal.through(call, &demangle(&call.block().function().name()))),
         }
     }
+    let unserved = serve_sparse(module);
+    outcome.refusals.extend(unserved.into_iter().filter(|refusal| !link_follows || refusal.kind != Kind::MissingBody));
+    kept.extend(sparse_calls(module).into_iter().flat_map(requests_inside));
     for call in ready.into_iter().filter(|call| !kept.contains(call)) {
         served.replace(call);
     }

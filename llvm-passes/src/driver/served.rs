@@ -12,6 +12,22 @@ use crate::model::{Diagnostic, Form, Options, Report, Request};
 /// Is on a function while its derivative is being made.
 const IN_PROGRESS: &str = "adjoin-in-progress";
 
+/// Adds an internal derivative, unless the function is on the way to its own.
+pub fn guarded(function: Function, request: &Request, form: Form) -> Result<(Function, Report), Diagnostic> {
+    // Copies inherit attributes, so the mark says whose it is.
+    if function.text_attribute(IN_PROGRESS) == Some(function.name()) {
+        let cause = format!("`{}` asks for its own derivative, without end", function.source_name());
+        return Err(Diagnostic::unsupported(cause, "give each order of derivative a function of its own"));
+    }
+    function.set_text_attribute(IN_PROGRESS, &function.name());
+    let outcome = super::differentiate_as(function.module(), request, form);
+    function.remove_attribute(IN_PROGRESS);
+    let report = outcome?;
+    let derivative = function.module().function(&request.name).expect("it was just added");
+    derivative.make_internal();
+    Ok((derivative, report))
+}
+
 pub struct Served {
     options: Options,
     form: Form,
@@ -65,17 +81,7 @@ impl Served {
         let mut names = (0..).map(|number| format!("adjoin.{kind}{number}.{}", request.function));
         let name = names.find(|name| module.function(name).is_none()).expect("some name is free");
         let named = Request { name, ..request.clone() };
-        // Copies inherit attributes, so the mark says whose it is.
-        if call.function.text_attribute(IN_PROGRESS) == Some(call.function.name()) {
-            let cause = format!("`{}` asks for its own derivative, without end", call.function.source_name());
-            return Err(Diagnostic::unsupported(cause, "give each order of derivative a function of its own"));
-        }
-        call.function.set_text_attribute(IN_PROGRESS, &call.function.name());
-        let outcome = super::differentiate_as(module, &named, form);
-        call.function.remove_attribute(IN_PROGRESS);
-        let report = outcome?;
-        let derivative = module.function(&named.name).expect("it was just added");
-        derivative.make_internal();
+        let (derivative, report) = guarded(call.function, &named, form)?;
         self.made.insert((request, form), derivative);
         Ok(Some(report))
     }

@@ -72,6 +72,7 @@ impl<'a> Interface<'a> {
             versions_loops: false,
             has_planes: false,
             is_patient: false,
+            diagnoses: false,
             activities,
             active_result: self.has_active_result(),
             is_split: self.is_split,

@@ -55,8 +55,9 @@ fn uses_tape(linearised: &Linearised) -> bool {
 fn emit_tangent(memory: &MemoryEmitter, linearised: &Linearised, interface: &Interface) -> Vec<Function> {
     let (analysis, mut edits) = (memory.analysis, Edits::new(linearised));
     interface.test_given_shadows(analysis, &linearised.bodies[ROOT]);
-    let repeatable = speculation::repeatable_loops(analysis);
-    let splittable = fission::splittable_loops(analysis, linearised);
+    // A loop that runs twice would be watched twice.
+    let repeatable = if linearised.is_diagnosed { Vec::new() } else { speculation::repeatable_loops(analysis) };
+    let splittable = if linearised.is_diagnosed { Vec::new() } else { fission::splittable_loops(analysis, linearised) };
     let emitted = tangent::emit(memory, linearised, &mut edits);
     ruled::emit(analysis, linearised, None, &mut edits);
     let uses_tape = uses_tape(linearised);

@@ -7,7 +7,7 @@ use super::ruled::SweepArguments;
 use super::signatures::Edits;
 use crate::analysis::Reach;
 use crate::ir::{Builder, FastMath, IntTest, Op, Type, Value};
-use crate::linear::{Entry, Factor, Linear, Linearised, Operation, Slot, Term, arithmetic};
+use crate::linear::{Entry, Factor, Linear, Linearised, Operation, Slot, Term, arithmetic, pattern};
 use crate::model::Mode;
 use crate::runtime;
 
@@ -50,6 +50,9 @@ pub fn emit(memory: &MemoryEmitter, linearised: &Linearised, edits: &mut Edits) 
         sweep.finish_phis();
         for (&slot, output) in linear.result_slots.iter().zip(outputs) {
             Builder::before(exit).store(sweep.tangent(slot), output);
+            if index == 0 {
+                sweep.diagnose_output(exit, slot);
+            }
         }
         for &(free, shadow) in &linear.shadow_frees {
             let is_apart = Builder::before(free).compare(IntTest::LLVMIntNE, shadow, free.operand(0));
@@ -70,6 +73,15 @@ impl TangentSweep<'_> {
         self.tangents.get(&slot).copied().unwrap_or(slot.shape.ty.zero())
     }
 
+    /// A tangent that is not finite matters only if it gets to the caller.
+    fn diagnose_output(&self, before: Value, slot: Slot) {
+        if self.linearised.is_diagnosed {
+            let builder = Builder::before(before);
+            let is_spoilt = builder.any_lane(builder.not(arithmetic::is_finite(&builder, self.tangent(slot))));
+            runtime::call(&builder, "diagnose_output", &[is_spoilt]);
+        }
+    }
+
     fn apply(&self, builder: &Builder, term: Option<&Term>, ty: Type) -> Value {
         term.map_or(ty.zero(), |term| term.forward(builder, self.tangent(term.source), ty, &mut Vec::new()))
     }
@@ -83,6 +95,10 @@ impl TangentSweep<'_> {
     }
 
     fn combine(&mut self, builder: &Builder, result: Slot, terms: &[Term]) -> Option<Value> {
+        if self.linearised.is_pattern {
+            let sets = terms.iter().map(|term| self.apply(builder, Some(term), result.shape.ty));
+            return sets.reduce(|left, right| pattern::unite(builder, left, right));
+        }
         let mut share = |term: &Term| self.share(builder, result, term);
         let (square, terms) = arithmetic::split_square(terms);
         let doubled = square.map(&mut share).map(|half| arithmetic::add(builder, half, half));
@@ -113,6 +129,9 @@ impl TangentSweep<'_> {
             }
             Operation::Store { source: None, shape, place } => self.memory.clear(site, place, *shape),
             Operation::Store { source: Some(source), shape, place } => {
+                if place.objects.iter().all(|&object| self.memory.analysis.is_given(object)) {
+                    self.diagnose_output(entry.before, *source);
+                }
                 self.memory.require_shadow(site, place);
                 self.memory.write(site, place, *shape, self.tangent(*source));
                 let store = entry.before.previous().filter(|_| place.reach == Reach::Direct && place.primal.is_none());

@@ -78,6 +78,11 @@ impl Value {
     }
 
     /// A tail call may not be given the caller's stack memory, which shadows often are.
+    pub fn allow_unwinding(self) {
+        // SAFETY: the handle is a live call.
+        unsafe { ffi::adjoin_allow_unwinding(self.raw_call()) }
+    }
+
     pub fn forbid_tail_call(self) {
         if self.op() == Op::Call {
             // SAFETY: its kind is tested first.

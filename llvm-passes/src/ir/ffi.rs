@@ -86,6 +86,7 @@ unsafe extern "C" {
     pub fn adjoin_scrub_metadata(instruction: V);
     pub fn adjoin_confine_to_arguments(function: V);
     pub fn adjoin_number_labels(function: V);
+    pub fn adjoin_allow_unwinding(call: V);
     pub fn adjoin_mark_pure(call: V);
     pub fn adjoin_forget_module_flags(module: M);
     pub fn adjoin_mark_fallback(back: V);
@@ -116,6 +117,8 @@ unsafe extern "C" {
 
     pub fn adjoin_demangle(symbol: *const c_char, to: Opaque, done: extern "C" fn(Opaque, Text));
     pub fn adjoin_verify(function: V, to: Opaque, fault: extern "C" fn(Opaque, Text)) -> bool;
+    pub fn adjoin_variables_named(function: V, name: *const c_char, to: Opaque, found: extern "C" fn(Opaque, V));
+    pub fn adjoin_plugin_path() -> *const c_char;
     pub fn adjoin_source_frames(instruction: V, to: Opaque, frame: extern "C" fn(Opaque, Text, Text, u32, u32));
     pub fn adjoin_tbaa_fields(access: V, to: Opaque, field: extern "C" fn(Opaque, u64, u64, Text));
     pub fn adjoin_constant_bytes(constant: V, module: M, bytes: *mut u8, count: usize) -> bool;

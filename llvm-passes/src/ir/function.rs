@@ -215,6 +215,18 @@ impl Function {
         unsafe { LLVMSetLinkage(self.value().0, LLVMLinkage::LLVMWeakODRLinkage) }
     }
 
+    /// The memory of the variables that have a name in the debug information.
+    pub fn variables_named(self, name: &str) -> Vec<Value> {
+        extern "C" fn add(list: ffi::Opaque, address: llvm_sys::prelude::LLVMValueRef) {
+            // SAFETY: the list is the one below.
+            unsafe { &mut *list.cast::<Vec<Value>>() }.push(Value(address));
+        }
+        let mut found = Vec::new();
+        // SAFETY: the handle is a live function, and the list outlives the call.
+        unsafe { ffi::adjoin_variables_named(self.0.0, c_string(name).as_ptr(), (&raw mut found).cast(), add) };
+        found
+    }
+
     /// An internal copy, whose signature may have more parameters.
     pub fn clone_as(self, signature: Type, name: &str) -> Function {
         // SAFETY: the handle is a live function.

@@ -1,7 +1,9 @@
 //! The edge between a host compiler and the engine.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use super::{Function, Location, Module, c_string, ffi};
 
@@ -41,6 +43,12 @@ impl PluginInfo {
             info.assume_init()
         }
     }
+}
+
+/// The path by which the host has loaded the plugin.
+pub fn plugin_path() -> PathBuf {
+    // SAFETY: the bridge gives a C string that lasts while the plugin is loaded.
+    OsStr::from_bytes(unsafe { CStr::from_ptr(ffi::adjoin_plugin_path()) }.to_bytes()).into()
 }
 
 impl Module {

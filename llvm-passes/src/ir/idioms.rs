@@ -1,8 +1,19 @@
 //! Short sequences of instructions that many phases write.
 
-use super::{Builder, IntTest, Op, Type, Value};
+use super::{Builder, Function, IntTest, Op, Type, Value};
 
 const ZERO_BYTES: &str = "adjoin.zero";
+
+impl Function {
+    /// Lets a function of the runtime's hold the code of one of the program's.
+    pub fn copy_machine_from(self, other: Function) {
+        for key in ["target-cpu", "target-features", "tune-cpu"] {
+            if let Some(text) = other.text_attribute(key) {
+                self.set_text_attribute(key, &text);
+            }
+        }
+    }
+}
 
 impl Builder {
     /// A copy of an instruction, whose first operands are replaced.

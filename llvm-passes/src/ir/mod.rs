@@ -36,7 +36,7 @@ pub use analyses::Analyses;
 pub use atomics::Update;
 pub use builder::{Builder, FastMath};
 pub use function::{Block, Function};
-pub use host::{PluginInfo, Stage};
+pub use host::{PluginInfo, Stage, plugin_path};
 pub use instruction::Op;
 pub use library::ModRef;
 pub use llvm_sys::{LLVMIntPredicate as IntTest, LLVMRealPredicate as FloatTest};

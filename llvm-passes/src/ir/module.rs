@@ -75,6 +75,11 @@ impl Module {
         self.structure(&types_of(values))
     }
 
+    /// C's `size_t`.
+    pub fn size_type(self) -> Type {
+        self.integer(8 * self.size(self.pointer()) as u32)
+    }
+
     /// A 64-bit constant.
     pub fn word(self, value: u64) -> Value {
         self.integer(64).integer(value as i64)
@@ -182,6 +187,18 @@ impl Module {
             LLVMSetGlobalConstant(global, 1);
             LLVMSetLinkage(global, LLVMLinkage::LLVMPrivateLinkage);
             LLVMSetUnnamedAddress(global, LLVMUnnamedAddr::LLVMGlobalUnnamedAddr);
+            Value(global)
+        }
+    }
+
+    /// An internal global that holds the addresses.
+    pub fn add_list(self, name: &str, addresses: &[Value]) -> Value {
+        // SAFETY: the slice has that many handles, which are transparent, and LLVM only reads it.
+        unsafe {
+            let list = LLVMConstArray2(self.pointer().0, addresses.as_ptr().cast_mut().cast(), addresses.len() as u64);
+            let global = LLVMAddGlobal(self.0, LLVMTypeOf(list), c_string(name).as_ptr());
+            LLVMSetInitializer(global, list);
+            LLVMSetLinkage(global, LLVMLinkage::LLVMInternalLinkage);
             Value(global)
         }
     }

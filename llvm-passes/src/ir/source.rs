@@ -26,6 +26,13 @@ impl fmt::Display for Location {
     }
 }
 
+impl fmt::Display for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&shortened(&self.function))?;
+        self.location.iter().try_for_each(|location| write!(f, " at {location}"))
+    }
+}
+
 /// A name as messages show it. Those of templates run to thousands of characters.
 pub fn shortened(name: &str) -> String {
     if let Some(scoped) = scoped_fortran_name(name) {

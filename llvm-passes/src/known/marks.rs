@@ -16,3 +16,12 @@ pub const PLAIN: &str = "adjoin-plain";
 pub fn is_plain(function: Function) -> bool {
     function.text_attribute(PLAIN).is_some()
 }
+
+/// Plain code whose comparisons of the program's own are each followed by a call of [`NOTE`], for the diagnosis of an
+/// outer derivative. Its other comparisons are the derivative's, so it is not inlined into other code.
+pub const NOTED: &str = "adjoin-noted";
+pub const NOTE: &str = "adjoin.note";
+
+pub fn is_noted(function: Function) -> bool {
+    function.text_attribute(NOTED).is_some()
+}

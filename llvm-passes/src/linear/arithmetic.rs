@@ -74,6 +74,12 @@ fn check(builder: &Builder, derivative: Value) {
     builder.call(stop_if, &[builder.any_lane(builder.compare(IntTest::LLVMIntEQ, found, marked))]);
 }
 
+/// By its bits, since the code may have leave to assume so.
+pub fn is_finite(builder: &Builder, float: Value) -> Value {
+    let test = builder.module.intrinsic("llvm.is.fpclass", &[float.ty()]);
+    builder.call(test, &[float, builder.module.integer(32).integer(0x1f8)])
+}
+
 /// Applies terms to derivatives.
 struct Scaling<'a> {
     builder: &'a Builder,
@@ -148,6 +154,10 @@ impl Scaling<'_> {
         };
         if term.is_checked {
             check(builder, masked);
+        }
+        if let Some(site) = term.site {
+            let is_first = builder.binary(Op::And, is_finite(builder, derivative), builder.not(is_finite(builder, masked)));
+            runtime::call(builder, "diagnose_slope", &[builder.any_lane(is_first), site]);
         }
         masked
     }

@@ -193,6 +193,10 @@ impl Kinks {
         kinks
     }
 
+    pub fn comparisons(&self) -> FxHashSet<Value> {
+        self.selects.values().copied().collect()
+    }
+
     fn first_twin(&self, value: Value) -> Value {
         self.twins.get(&value).copied().unwrap_or(value)
     }

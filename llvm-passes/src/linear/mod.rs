@@ -11,6 +11,7 @@ mod memory;
 mod mirrors;
 mod operation;
 mod overlaps;
+pub mod pattern;
 mod print;
 mod ruled;
 mod shadow;
@@ -94,6 +95,11 @@ pub struct Linearised {
     pub global_bytes: u64,
     /// Whether it has several directions.
     pub is_wide: bool,
+    /// Whether its derivatives are sets of inputs.
+    pub is_pattern: bool,
+    pub is_diagnosed: bool,
+    /// The comparisons by which selects take a maximum, a minimum or a magnitude.
+    pub kinks: FxHashSet<Value>,
     pub sites: Sites,
 }
 
@@ -220,7 +226,7 @@ pub fn linearise(analysis: &Analysis, mode: Mode) -> Linearised {
         lineariser.test_overlaps(&timeline);
         lineariser.watch_inactive_calls(&timeline);
     }
-    lineariser.output
+    Linearised { kinks: lineariser.kinks.comparisons(), ..lineariser.output }
 }
 
 impl Lineariser<'_> {

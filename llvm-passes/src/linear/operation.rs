@@ -80,6 +80,8 @@ pub struct Term {
     pub levels_off: bool,
     /// Whether the program stops if the term is [`undefined`].
     pub is_checked: bool,
+    /// For a diagnosis: the text that names the term, if it makes a derivative infinite or NaN.
+    pub site: Option<Value>,
     /// The term counts where the condition has this value.
     pub mask: Option<(Value, bool)>,
 }
@@ -158,7 +160,7 @@ pub enum Operation {
 impl Term {
     pub fn of(source: Slot) -> Self {
         let (factor, second) = (Factor::One, Factor::One);
-        Self { source, lanes: None, factor, second, levels_off: false, is_checked: false, mask: None }
+        Self { source, lanes: None, factor, second, levels_off: false, is_checked: false, site: None, mask: None }
     }
 
     /// The same term, in terms of other values.

@@ -71,24 +71,26 @@ pub(crate) fn jump(call: Value, callee: &str, function: &str) -> Diagnostic {
     Diagnostic::unsupported(cause, "return an error code, or throw a C++ exception").through(call, function)
 }
 
-impl fmt::Display for Diagnostic {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.cause)?;
-        let hidden = MAX_FRAMES / 2..self.chain.len().saturating_sub(MAX_FRAMES / 2);
-        for (depth, frame) in self.chain.iter().enumerate() {
-            if hidden.contains(&depth) {
-                if depth == hidden.start {
+impl Diagnostic {
+    /// Each frame starts a line.
+    pub(crate) fn call_chain(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| {
+            let hidden = MAX_FRAMES / 2..self.chain.len().saturating_sub(MAX_FRAMES / 2);
+            for (depth, frame) in self.chain.iter().enumerate() {
+                if !hidden.contains(&depth) {
+                    write!(f, "\n  {} {frame}", if depth == 0 { "in" } else { "called from" })?;
+                } else if depth == hidden.start {
                     write!(f, "\n  ... {} more calls", hidden.len())?;
                 }
-                continue;
             }
-            let relation = if depth == 0 { "in" } else { "called from" };
-            write!(f, "\n  {relation} {}", shortened(&frame.function))?;
-            if let Some(location) = &frame.location {
-                write!(f, " at {location}")?;
-            }
-        }
-        write!(f, "\n  fix: {}", self.fix)
+            Ok(())
+        })
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{}\n  fix: {}", self.cause, self.call_chain(), self.fix)
     }
 }
 

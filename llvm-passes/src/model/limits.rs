@@ -245,3 +245,7 @@ pub const DEEPEST_DESCRIPTOR_CALL: usize = 100;
 pub const ASSUMED_TRIPS: u64 = 16;
 /// Loops further in add nothing to that estimate.
 pub const DEEPEST_COUNTED_LOOP: usize = 8;
+
+/// The most unknowns of an implicit solve that is always dense, and so needs only the tangents of its residual. The
+/// same as `SMALL` in `runtime/implicit.c`.
+pub const LARGEST_SMALL_SYSTEM: i64 = 32;

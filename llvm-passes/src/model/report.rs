@@ -38,6 +38,8 @@ pub struct Report {
     pub tape_slots: usize,
     /// The long loops whose tape cannot be kept to the budget, each with its line and the reason.
     pub warnings: Vec<String>,
+    /// What was declared from outside the source, by the user or for a well-known library, and was used.
+    pub declarations: Vec<String>,
     /// What is active, stored, reloaded or recomputed, by source line. Reverse mode only.
     pub notes: Vec<Note>,
     /// The loops that are reversed, with their schedules.

@@ -118,7 +118,12 @@ pub struct Form {
     /// Whether it tests, as it runs, what the analysis found, and stops the program if that is wrong. It is then
     /// far slower. This has no effect on device code, or on a plain derivative.
     pub checks_analysis: bool,
+    /// Whether it warns, as it runs, where the program's derivative may not be that of its model. It is then far
+    /// slower. This has no effect on device code.
+    pub diagnoses: bool,
     pub(crate) is_split: bool,
+    /// Whether each tangent is a set of inputs. See `linear/pattern.rs`.
+    pub(crate) is_pattern: bool,
     /// Whether the memory that arguments point to is left alone between the halves, and the tape is reversed once.
     pub(crate) keeps_arguments: bool,
     /// Whether a link will try again what lacks a body now.
@@ -148,7 +153,9 @@ impl Form {
             width,
             is_plain,
             checks_analysis: false,
+            diagnoses: false,
             is_split: false,
+            is_pattern: false,
             keeps_arguments: false,
             link_follows: false,
             lie: None,

@@ -2,8 +2,8 @@
 
 use super::memory_routines::{lower_free, lower_library};
 use super::x86;
-use crate::ir::{Analyses, Builder, Function, Op, Value};
-use crate::known::declared::{Registered, is_inactive};
+use crate::ir::{Analyses, Builder, FloatTest, Function, Op, Value};
+use crate::known::declared::{Registered, is_inactive, libraries};
 use crate::known::math::{Rule, intrinsic_name};
 use crate::known::mpi;
 use crate::model::limits::LARGEST_CLEARED_OBJECT;
@@ -35,6 +35,20 @@ pub fn clear_declared_objects(function: Function) {
     }
 }
 
+/// Hides each float that is tested for equality. LLVM would put the other side in its place, or drop the test.
+pub fn pin_equalities(function: Function) {
+    use FloatTest::{LLVMRealOEQ, LLVMRealONE, LLVMRealUEQ, LLVMRealUNE};
+    for test in function.instructions() {
+        if matches!(test.float_test(), Some(LLVMRealOEQ | LLVMRealONE | LLVMRealUEQ | LLVMRealUNE)) {
+            for (index, side) in (0..).zip(test.operands().collect::<Vec<_>>()) {
+                if side.is_local() && !side.callee_name().starts_with("llvm.arithmetic.fence") {
+                    test.set_operand(index, Builder::before(test).apply("arithmetic.fence", &[side]));
+                }
+            }
+        }
+    }
+}
+
 /// A line of assembly.
 fn is_comment(line: &str) -> bool {
     line.trim().is_empty() || line.trim_start().starts_with('#')
@@ -61,6 +75,7 @@ pub fn lower_calls(function: Function) {
                     lower_free(instruction, callee, pointer)
                 }
                 Some(name) => lower_intrinsic(instruction, name),
+                None if libraries::split_result(instruction, callee) => {}
                 None if symbol == runtime::REFUSE_IF && instruction.operand(0).is_zero() => instruction.erase(),
                 None if crate::known::library::fortran::is_routine(&symbol) => {
                     super::fortran::restore_bessel_argument(instruction, &symbol)

@@ -35,3 +35,4 @@ pub use lower::split_pair;
 pub use reshape::apart::ContestedLoop;
 pub use signature::passed_in_memory;
 pub use template::{IS_FLOAT, ServeNested, Settings, WAS_FLOAT};
+pub use lower::pin_equalities;

@@ -10,7 +10,7 @@ use super::{aggregates, closures, fortran, lower, shortcuts, signature, signgam}
 use crate::ir::{Block, FloatKind, Function, Module, Op, Optimiser, Type, Value, demangle};
 use crate::known::library::fortran::is_routine;
 use crate::known::library::{Effect, effect_of};
-use crate::known::marks::GENERATED;
+use crate::known::marks::{GENERATED, is_noted};
 use crate::known::math::Rule;
 use crate::known::openmp;
 use crate::known::supplied::{Choice, has_rule};
@@ -46,11 +46,12 @@ pub struct Template {
 }
 
 /// Replaces the requests inside a private copy of a function, which has this name in messages.
-pub type ServeNested = fn(Function, &str) -> Result<(), Diagnostic>;
+pub type ServeNested = fn(Function, &str, Settings) -> Result<(), Diagnostic>;
 
 #[derive(Clone, Copy)]
 pub struct Settings {
     pub inlines: bool,
+    pub diagnoses: bool,
     pub rules: Choice,
     /// The driver's, since a request runs through all the phases.
     pub serve_nested: ServeNested,
@@ -144,7 +145,10 @@ impl Templates {
         let body = shortcuts::without_shortcuts(original).or_else(|| tables::dispatcher(original)).unwrap_or(original);
         let copy = signature::plain_copy(if self.settings.inlines { self.reshaped(body) } else { body });
         let name = demangle(shortcuts::first_name(original.name().trim_start_matches("__adjoin_model_")));
-        (self.settings.serve_nested)(copy, &name)?;
+        (self.settings.serve_nested)(copy, &name, self.settings)?;
+        if self.settings.diagnoses {
+            lower::pin_equalities(copy);
+        }
         if is_in_region {
             openmp::put_in_region(copy);
         }
@@ -300,6 +304,7 @@ impl Templates {
             let folds = template.is_always_inlined && size < LARGEST_SIMPLIFIED;
             if (template.never_returns || folds || (self.settings.inlines && fits && !self.tables.takes_table(callee)))
                 && may_hold(function, callee)
+                && (is_noted(function) || !is_noted(callee))
                 && call.inline()
             {
                 size += template.size;

@@ -81,6 +81,9 @@ pub fn page(gradients: &[Explained]) -> String {
     );
     for gradient in gradients {
         _ = write!(html, "<h2>Gradient of <code>{}</code></h2><p>{}</p>", escaped(&gradient.title), gradient.summary());
+        for declaration in &gradient.report.declarations {
+            _ = write!(html, "<p>{}</p>", escaped(declaration));
+        }
         html += &gradient
             .measured
             .as_ref()

@@ -120,6 +120,9 @@ impl Explained {
 
     fn text(&self) -> String {
         let mut text = format!("{}: {}\n", self.title, self.summary());
+        for declaration in &self.report.declarations {
+            _ = writeln!(text, "    {declaration}");
+        }
         for (file, lines) in self.files() {
             let source = self.source_lines(file);
             for (number, line) in lines {
@@ -170,6 +173,7 @@ impl Explained {
         json!({
             "name": self.title,
             "active_operations": self.report.active_operations,
+            "declarations": self.report.declarations,
             "loops": self.report.loops.iter().enumerate().map(of_loop).collect::<Vec<_>>(),
             "values": self.report.notes.iter().map(of_note).collect::<Vec<_>>(),
             "measured": self.measured.as_ref().map(of_measured),

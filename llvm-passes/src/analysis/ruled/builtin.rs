@@ -60,6 +60,7 @@ pub fn rule(function: Function, mode: Mode) -> SuppliedRule {
         has_other_effects: false,
         is_remote: has("remote"),
         is_repeatable: has("repeatable"),
+        peeks: has("peeks"),
         lingers: has("lingers"),
         forward: part(if mode == Mode::Forward { "tangent" } else { "augmented" }),
         reverse: (mode == Mode::Reverse).then(|| part("adjoint")),

@@ -55,6 +55,8 @@ pub struct SuppliedRule {
     pub is_remote: bool,
     /// Running it again from the same memory does the same again, and nothing else.
     pub is_repeatable: bool,
+    /// It also reads some of the memory that the code beside it reads.
+    pub peeks: bool,
     /// A later call goes on using its shadows.
     pub lingers: bool,
     /// The tangent function, or the augmented one.

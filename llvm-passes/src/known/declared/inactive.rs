@@ -9,6 +9,8 @@ use crate::model::Diagnostic;
 const ATTRIBUTE: &str = "adjoin-inactive";
 /// The attribute's text on a wrapper that returns its arguments.
 const COPIES: &str = "copies";
+/// Its text on what runs the solver of an implicit function.
+const SOLVES: &str = "solves";
 const WRAPPER: &str = "adjoin.inactive";
 
 pub fn is_inactive(function: Function) -> bool {
@@ -17,6 +19,21 @@ pub fn is_inactive(function: Function) -> bool {
 
 pub fn only_copies(function: Function) -> bool {
     function.text_attribute(ATTRIBUTE).is_some_and(|text| text == COPIES)
+}
+
+pub(super) fn declare_function(function: Function) {
+    function.set_text_attribute(ATTRIBUTE, "");
+    keep_calls(function);
+}
+
+/// Makes a function inactive. Its body is looked into wherever it can be, so that a loop may run it again.
+pub fn declare_solver(function: Function) {
+    function.set_text_attribute(ATTRIBUTE, SOLVES);
+    keep_calls(function);
+}
+
+pub fn is_solver(function: Function) -> bool {
+    function.text_attribute(ATTRIBUTE).is_some_and(|text| text == SOLVES)
 }
 
 /// A copy of an inactive function whose body can be looked into.
@@ -41,16 +58,26 @@ pub fn inactive_globals(module: Module) -> Vec<Value> {
 /// The optimiser hands a stored value straight to later loads, so it must lose its derivative before it is stored.
 fn stop_stores(module: Module, globals: &[Value]) {
     for store in module.functions().into_iter().flat_map(Function::instructions).filter(|at| at.op() == Op::Store) {
-        let value = store.operand(0);
-        let is_stopped =
-            value.callee().is_some_and(|callee| is_inactive(callee) || names(&callee.name(), "ignore_derivatives"));
-        let is_float = value.ty().float_kind().is_some() && value.is_local();
-        if is_float && !is_stopped && globals.contains(&store.operand(1).underlying_object()) {
-            let stop = module
-                .declare(&format!("__adjoin_ignore_derivatives.{}", value.ty()), value.ty().function(&[value.ty()]));
-            store.set_operand(0, Builder::before(store).call(stop, &[value]));
+        if globals.contains(&store.operand(1).underlying_object()) {
+            stop_stored(store);
         }
     }
+}
+
+pub(super) fn stop_stored(store: Value) {
+    let value = store.operand(0);
+    if value.ty().float_kind().is_some() && value.is_local() && !is_stop(value) {
+        store.set_operand(0, stopped(&Builder::before(store), value));
+    }
+}
+
+pub(super) fn is_stop(value: Value) -> bool {
+    value.callee().is_some_and(|callee| is_inactive(callee) || names(&callee.name(), "ignore_derivatives"))
+}
+
+pub(super) fn stopped(builder: &Builder, value: Value) -> Value {
+    let name = format!("__adjoin_ignore_derivatives.{}", value.ty());
+    builder.call(builder.module.declare(&name, value.ty().function(&[value.ty()])), &[value])
 }
 
 /// Turns declarations into an attribute, before the host inlines the functions. Says whether there were any.
@@ -58,8 +85,7 @@ pub fn mark(module: Module) -> bool {
     let functions = declared(module, &["inactivefn", "inactivenoblockfn"]).into_iter().filter_map(Value::as_function);
     let (functions, globals) = (functions.collect::<Vec<_>>(), inactive_globals(module));
     for &function in &functions {
-        function.set_text_attribute(ATTRIBUTE, "");
-        keep_calls(function);
+        declare_function(function);
     }
     if !globals.is_empty() {
         for (registration, _) in registrations(module, "inactive_global").iter() {
@@ -73,7 +99,7 @@ pub fn mark(module: Module) -> bool {
 /// Also registers rules, and turns each use of `__adjoin_call_inactive` and `__adjoin_ignore_derivatives` into a call of an
 /// inactive function. Says whether anything changed.
 pub fn declare_inactive(module: Module) -> Result<bool, Diagnostic> {
-    let mut changed = mark(module) | register(module)?;
+    let mut changed = mark(module) | register(module)? | super::libraries::mark(module);
     for entry in module.functions().into_iter().filter(|entry| !entry.has_body()) {
         let [is_call, is_value] = ["call_inactive", "ignore_derivatives"].map(|word| names(&entry.name(), word));
         for call in if is_call || is_value { entry.calls() } else { Vec::new() } {

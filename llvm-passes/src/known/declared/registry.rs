@@ -114,7 +114,7 @@ pub fn sweeps_of(function: Function, mode: Mode) -> Option<Vec<Function>> {
     members.get(1..=count)?.iter().map(|member| member.as_function()).collect()
 }
 
-fn like(function: Function, name: &str) -> Option<Registered> {
+pub(super) fn like(function: Function, name: &str) -> Option<Registered> {
     let (types, result) = (function.signature().parameters(), function.signature().result());
     match (name, &types[..]) {
         ("malloc", [size]) if size.is_integer() && result.is_pointer() => Some(Registered::Allocates(0)),

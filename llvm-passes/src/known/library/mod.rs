@@ -102,7 +102,7 @@ pub fn effect_of(callee: Function) -> Option<Effect> {
     if let Some(registered) = super::declared::Registered::of(callee) {
         return registered.effect();
     }
-    if ["__adjoin_stop", "__adjoin_tape_peak", runtime::REFUSE_IF].contains(&symbol.as_str()) {
+    if ["__adjoin_stop", "__adjoin_tape_peak", runtime::REFUSE_IF, super::marks::NOTE].contains(&symbol.as_str()) {
         return Some(Effect::Inspect);
     }
     if symbol == super::openmp::THREAD_COPY {

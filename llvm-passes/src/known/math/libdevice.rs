@@ -1,7 +1,8 @@
 //! The rules of what only device code calls: libdevice's functions that libm lacks.
 
-use std::f64::consts::{FRAC_1_SQRT_2, PI};
+use std::f64::consts::PI;
 
+use super::special::normal_density;
 use super::{CHEAP, Expression, LIBRARY, One, Partial, Rule, TWO_OVER_ROOT_PI, bell, find, length, rule, steps};
 use crate::ir::Function;
 
@@ -33,10 +34,6 @@ static RULES: &[Rule] = &[
         vec![(x[0].library("__nv_cyl_bessel_i0", &[]) - quotient).times()]
     }),
 ];
-
-fn normal_density(x: Expression) -> Expression {
-    bell(x * FRAC_1_SQRT_2) * (0.5 * FRAC_1_SQRT_2)
-}
 
 /// The slope of `r = erfcx(x)`. Far out its two terms cancel, and the asymptotic series is the more precise.
 fn scaled_tail<'a>(r: Expression<'a>, x: Expression<'a>) -> Expression<'a> {

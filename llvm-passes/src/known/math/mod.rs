@@ -7,12 +7,13 @@ mod expression;
 mod libdevice;
 mod libm;
 mod rounding;
+pub mod special;
 
 use Partial::{MinusOne, One};
 pub use expression::{Expression, Partial, Scale};
 pub use libdevice::{DETACHED, SLOPED};
 
-use super::declared::Registered;
+use super::declared::{Registered, is_inactive};
 use crate::ir::{Builder, FloatTest, Function, Op, Type, Value, types_of};
 
 const LN_2: &str = "0.693147180559945309417232121458176568";
@@ -343,7 +344,13 @@ impl Rule {
     fn of_call(call: Value) -> Option<&'static Rule> {
         let (callee, parameters) = (call.callee()?, types_of(&call.arguments()));
         match Registered::of(callee) {
-            Some(Registered::Like(name)) => Self::named(&name).filter(|rule| rule.fits(&parameters, call.ty())),
+            Some(Registered::Like(name)) => {
+                Self::named(&name).or_else(|| special::named(&name)).filter(|rule| rule.fits(&parameters, call.ty()))
+            }
+            // A partial may call one that has not been marked.
+            None if let Some((rule, _)) = special::of_gsl(&callee.name()).filter(|_| !is_inactive(callee)) => {
+                Some(rule).filter(|rule| rule.fits(&parameters, call.ty()))
+            }
             _ if callee.has_body() => libdevice::rule_for(callee),
             _ => Self::declared(&callee.name(), &parameters, call.ty()).or_else(|| libdevice::rule_for(callee)),
         }

@@ -9,7 +9,7 @@ use super::extent::Extent;
 use super::replayed_memory::Keeping;
 use crate::analysis::{Access, Action, Declared, ObjectId, Origin, Step};
 use crate::ir::{Op, Value};
-use crate::known::declared::is_custom_allocation;
+use crate::known::declared::{is_custom_allocation, only_copies};
 use crate::known::library::Effect;
 use crate::model::Cause;
 use crate::model::limits::MOST_JOURNALED_REPEATS;
@@ -40,6 +40,13 @@ impl Planner<'_> {
             }
         }
         let accesses: Vec<_> = extent.steps.iter().map(|&step| (step, points_to.accesses(step))).collect();
+        // A replay's copy of the caller's memory is found by each access, and such a rule has none.
+        let peeks = |step: &&Step| self.analysis.outlines.of(step.instruction).is_some_and(|call| call.rule.peeks);
+        if let Some(step) = extent.steps.iter().find(peeks)
+            && accesses.iter().flat_map(|(_, (read, _))| read).any(|read| self.is_foreign(read))
+        {
+            return Err(No(Cause::ChangedUnseen, Some(step.instruction)));
+        }
         self.carry_what_is_mixed(&mut extent, &accesses);
         // A replay could make such an object where an older one was, whose adjoints are still wanted. So it is kept on
         // the tape, as what a replay reaches is.
@@ -225,6 +232,7 @@ impl Planner<'_> {
         let is_private = |access: &Access| access.objects().all(|object| !analysis.escaped.contains(&object));
         match (step.action, access) {
             _ if is_custom_allocation(at) => unrepeatable(),
+            _ if at.callee().is_some_and(only_copies) && !at.ty().is_void() => Ok(Replayed::Repeated),
             _ if analysis.outlines.around(at).is_some() => Ok(Replayed::Repeated),
             (Action::Ruled, _) if analysis.outlines.of(at).is_some_and(|outline| outline.rule.is_repeatable) => {
                 Ok(Replayed::Repeated)
