@@ -295,6 +295,11 @@ template <typename T> std::vector<double> flattened(const T &value) {
   return entries;
 }
 
+// A value of the shape of another, with these floats.
+template <typename X> X unflattened(const X &shape, const double *floats) {
+  return mapped(shape, [&](auto) { return *floats++; });
+}
+
 // A row for each float of `shape`: the result of `product` for a value that is one there, and zero elsewhere.
 template <typename T, typename Product> Matrix rows_of(const T &shape, Product product) {
   Matrix rows(flattened(shape).size());
@@ -329,9 +334,124 @@ template <typename F, typename X> [[nodiscard]] bool check(F &&f, const X &x) {
   const std::vector<double> point = detail::flattened(x), gradient = detail::flattened(adjoin::grad(f, x));
   bool is_single = sizeof(std::invoke(f, x)) == sizeof(float);
   detail::for_each_run_of_floats<true>(x, x, [&](auto *floats, auto *, std::size_t) { is_single |= sizeof *floats == sizeof(float); });
-  auto value = [&](const double *at) -> double { return std::invoke(f, detail::mapped(x, [&](auto) { return *at++; })); };
+  auto value = [&](const double *at) -> double { return std::invoke(f, detail::unflattened(x, at)); };
   const auto call = [](const double *at, void *context) { return (*static_cast<decltype(value) *>(context))(at); };
   return __adjoin_compare(call, &value, point.size(), point.data(), gradient.data(), is_single) == 0;
+}
+
+namespace detail {
+
+template <typename Y> void flatten(const Y &value, double *into, std::size_t room) {
+  for_each_run_of_floats<true>(value, value, [&](auto *floats, auto *, std::size_t count) {
+    if (count > room) throw std::invalid_argument("adjoin: a function gives more floats than it should");
+    for (std::size_t i = 0; i < count; i++) *into++ = floats[i];
+    room -= count;
+  });
+  if (room) throw std::invalid_argument("adjoin: a function gives fewer floats than it should");
+}
+
+// What the entry points of adjoin.h pass on to their functions.
+template <typename X, typename F, typename Solve = F> struct Problem {
+  const X &shape;
+  F &f;
+  Solve &solver;
+  std::size_t outputs;
+
+  static void vector(const double *x, double *y, void *self) {
+    auto &[shape, f, solver, outputs] = *static_cast<Problem *>(self);
+    flatten<Output<F, X>>(std::invoke(f, unflattened(shape, x)), y, outputs);
+  }
+
+  static double scalar(const double *x, void *self) {
+    return std::invoke(static_cast<Problem *>(self)->f, unflattened(static_cast<Problem *>(self)->shape, x));
+  }
+
+  static void residual(std::size_t, const double *u, void *self, double *r) { vector(u, r, self); }
+
+  static void solve(std::size_t n, double *u, void *self) {
+    auto &[shape, f, solver, outputs] = *static_cast<Problem *>(self);
+    flatten<X>(std::invoke(solver, unflattened(shape, u)), u, n);
+  }
+};
+
+} // namespace detail
+
+// Returns `solve(guess)`, which is a `u` at which `residual(u)` is zero. A derivative does not go through `solve`. It
+// gives the result the derivatives that the equations imply, by all that `residual` captures.
+template <typename Solve, typename Residual, typename X> [[nodiscard]] X implicit(Solve &&solve, Residual &&residual, const X &guess) {
+  using Problem = detail::Problem<X, std::remove_reference_t<Residual>, std::remove_reference_t<Solve>>;
+  if constexpr (std::is_floating_point_v<X>) {
+    double u = guess;
+    Problem problem{guess, residual, solve, 1};
+    __adjoin_implicit(Problem::solve, Problem::residual, 1, &u, &problem);
+    return u;
+  } else {
+    std::vector<double> u = detail::flattened(guess);
+    Problem problem{guess, residual, solve, u.size()};
+    __adjoin_implicit(Problem::solve, Problem::residual, u.size(), u.data(), &problem);
+    return detail::unflattened(guess, u.data());
+  }
+}
+
+// A matrix in compressed rows, which converts to an Eigen::SparseMatrix. Fill one again to reuse its pattern.
+class SparseMatrix {
+public:
+  SparseMatrix() = default;
+  SparseMatrix(SparseMatrix &&other) noexcept { *this = std::move(other); }
+  SparseMatrix &operator=(SparseMatrix &&other) noexcept {
+    return std::swap(matrix, other.matrix), std::swap(height, other.height), std::swap(width, other.width), *this;
+  }
+  ~SparseMatrix() { adjoin_sparse_free(&matrix); }
+
+  template <typename F, typename X> SparseMatrix &fill_jacobian(F &&f, const X &x) {
+    const std::vector<double> point = detail::flattened(x);
+    const std::size_t outputs = detail::flattened<detail::Output<F, X>>(std::invoke(f, x)).size();
+    detail::Problem<X, std::remove_reference_t<F>> problem{x, f, f, outputs};
+    __adjoin_sparse_jacobian(decltype(problem)::vector, point.size(), point.data(), outputs, &problem, &matrix);
+    return height = outputs, width = point.size(), *this;
+  }
+
+  template <typename F, typename X> SparseMatrix &fill_hessian(F &&f, const X &x) {
+    const std::vector<double> point = detail::flattened(x);
+    detail::Problem<X, std::remove_reference_t<F>> problem{x, f, f, 1};
+    __adjoin_sparse_hessian(decltype(problem)::scalar, point.size(), point.data(), &problem, &matrix);
+    return height = width = point.size(), *this;
+  }
+
+  std::size_t rows() const { return height; }
+  std::size_t columns() const { return width; }
+  std::size_t entries() const { return matrix.row_start ? matrix.row_start[height] : 0; }
+  const adjoin_sparse &compressed_rows() const { return matrix; }
+
+  template <typename Other, typename = decltype(std::declval<Other &>().makeCompressed())> operator Other() const {
+    struct Entry {
+      typename Other::StorageIndex at_row, at_column;
+      typename Other::Scalar number;
+      auto row() const { return at_row; }
+      auto col() const { return at_column; }
+      auto value() const { return number; }
+    };
+    std::vector<Entry> all(entries());
+    for (std::size_t row = 0; row < height; row++)
+      for (std::size_t k = matrix.row_start[row]; k < matrix.row_start[row + 1]; k++)
+        all[k].at_row = row, all[k].at_column = matrix.column[k], all[k].number = matrix.value[k];
+    Other result(height, width);
+    result.setFromTriplets(all.begin(), all.end());
+    return result;
+  }
+
+private:
+  adjoin_sparse matrix{};
+  std::size_t height = 0, width = 0;
+};
+
+// The Jacobian or the Hessian of `f` at `x`, with just the entries that its code can give.
+template <typename F, typename X> [[nodiscard]] SparseMatrix sparse_jacobian(F &&f, const X &x) {
+  return std::move(SparseMatrix().fill_jacobian(f, x));
+}
+
+template <typename F, typename X> [[nodiscard]] SparseMatrix sparse_hessian(F &&f, const X &x) {
+  return std::move(SparseMatrix().fill_hessian(f, x));
 }
 
 } // namespace adjoin

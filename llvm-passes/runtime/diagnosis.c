@@ -9,13 +9,13 @@
 // As in src/diagnosis/events.rs.
 enum { IF_EQUAL = 1, IF_GREATER = 2, IF_LESS = 4, IS_KINK = 8, IS_INSIDE_DERIVATIVE = 16, HAS_IDLE_INPUT = 32, IS_LOOKUP = 64, IS_SINGLE = 128 };
 
-enum { MOST_WARNINGS = 20, HALVINGS = 14, WILD_STEPS = 3, FEWEST_TICKS = 8 };
+enum { MOST_WARNINGS = 20, HALVINGS = 16, WILD_STEPS = 3, FEWEST_TICKS = 8 };
 
 // What one instruction, or one cache, has seen. It has 64 bytes.
 typedef union {
   struct {
-    // The most that the nudge has moved it. How near the first of a run came to its tie, by that measure.
-    double most_moved, envelope;
+    // The most that the nudge has moved it. For a run of gaps that shrink: their bound, and the largest early and late.
+    double most_moved, envelope, early, late;
     unsigned run, above;
   };
   struct {
@@ -87,12 +87,16 @@ static bool outgrows(double value, double twin, double bound, double bounds_twin
   return bound != 0 && fabs(bounds_twin - bound) <= 0.01 * fabs(bound) && fabs(value) <= fabs(bound) && fabs(twin) > 30 * fabs(bound);
 }
 
-// A search keeps coming nearer to the tie, from both sides. `nearness` is in nudges.
-static bool closes_in(History *history, double nearness, bool is_above) {
+// A search keeps coming nearer to the tie, from both sides, while the nudge moves it no less.
+static bool closes_in(History *history, double gap, double moved) {
+  double size = fabs(gap) / moved;
   history->envelope *= 0.66;
-  if (!(nearness <= history->envelope)) history->envelope = 6 * nearness, history->run = history->above = 0;
-  history->above += is_above;
-  return ++history->run >= HALVINGS && history->above >= 2 && history->run - history->above >= 2;
+  if (!(size <= history->envelope)) *history = (History){.most_moved = history->most_moved, .envelope = 6 * size};
+  history->above += gap > 0, history->run++;
+  if (history->run > 2 && history->run < HALVINGS / 2) history->early = larger(history->early, size);
+  if (history->run > HALVINGS - 4) history->late = larger(history->late, size);
+  bool has_both_sides = history->above >= 2 && history->run - history->above >= 2;
+  return history->run >= HALVINGS && has_both_sides && history->late < 0.03 * history->early;
 }
 
 NOINLINE void __adjoin_diagnose_comparison(Diagnosis *diagnosis, History *history, double a, double b, double a_twin, double b_twin,
@@ -111,7 +115,7 @@ NOINLINE void __adjoin_diagnose_comparison(Diagnosis *diagnosis, History *histor
   if (flags & HAS_IDLE_INPUT) warn(&IDLE, site);
   else if (gap == 0 && matters) warn(&TIE, site);
   else if (matters && (outgrows(a, a_twin, b, b_twin) || outgrows(b, b_twin, a, a_twin))) warn(&EARLY_STOP, site);
-  else if (!(flags & IS_LOOKUP) && closes_in(history, fabs(gap) / moved, gap > 0)) warn(&SEARCH, site);
+  else if (!(flags & IS_LOOKUP) && closes_in(history, gap, moved)) warn(&SEARCH, site);
 }
 
 // A clock is a sum that goes on from its last result, or from its last operand if that step was rejected.

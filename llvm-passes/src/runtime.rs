@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{Builder, Function, Module, Type, Value};
+use crate::ir::{Builder, Function, Module, Op, Type, Value};
 
 static RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.bc"));
 static DEVICE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/device.bc"));
@@ -107,7 +107,11 @@ pub fn rule_part(module: Module, name: &str) -> Function {
 pub fn call(builder: &Builder, name: &str, arguments: &[Value]) -> Value {
     let callee = function(builder.module, name);
     let fit = |(&argument, ty): (&Value, Type)| {
-        if argument.ty() == ty { argument } else { builder.resize_unsigned(argument, ty) }
+        match argument.ty() {
+            given if given == ty => argument,
+            given if given.is_pointer() => builder.cast(Op::PtrToInt, argument, ty),
+            _ => builder.resize_unsigned(argument, ty),
+        }
     };
     builder.call(callee, &arguments.iter().zip(callee.signature().parameters()).map(fit).collect::<Vec<_>>())
 }
@@ -135,6 +139,10 @@ pub fn stop(builder: &Builder, message: &str) -> Value {
 
 /// Defines the public functions that the module declares, and says whether there were any.
 pub fn define_public(module: Module) -> bool {
+    let in_fortran = module.function("f__adjoin_implicit_");
+    if let Some(entry) = in_fortran {
+        entry.value().replace_uses_with(module.declare(IMPLICIT, entry.signature()).value());
+    }
     let modelled: Vec<_> = ONLY_MODELLED.iter().filter_map(|name| module.function(name)).collect();
     for declaration in modelled.iter().filter(|declaration| declaration.value().is_used()) {
         declaration.value().replace_uses_with(model(module, &declaration.name()).expect("it has a model").value());
@@ -144,7 +152,7 @@ pub fn define_public(module: Module) -> bool {
     for name in declared.iter() {
         linked(module, name, RUNTIME).keep_exported();
     }
-    !declared.is_empty() || !modelled.is_empty()
+    !declared.is_empty() || !modelled.is_empty() || in_fortran.is_some()
 }
 
 /// Gives a body to the calls of `__adjoin_implicit` that are outside derivatives, and says whether there are any.

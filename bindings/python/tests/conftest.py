@@ -11,3 +11,7 @@ def empty_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ADJOIN_CACHE_DIR", os.fspath(tmp_path_factory.mktemp("cache")))
         yield
+
+
+# For shard_map.
+os.environ["JAX_NUM_CPU_DEVICES"] = "2"

@@ -100,9 +100,29 @@ def test_a_gradient_does_not_need_forward_mode() -> None:
         jax.jacfwd(f)(2.25)
 
 
-def test_second_derivatives_are_refused() -> None:
-    with pytest.raises(NotImplementedError, match="first derivatives only"):
-        jax.hessian(c("cubes").jax)(X)
+def test_second_derivatives_come_in_each_order_of_the_modes() -> None:
+    def plain(x: Any) -> Any:
+        return (jnp.tanh(models.A @ x) ** 2).sum()
+
+    def compiled(x: Any) -> Any:
+        return (c("layer").jax(models.A, x, 1.5)[1] ** 2).sum()
+
+    for outer in jax.jacfwd, jax.jacrev:
+        for inner in jax.jacfwd, jax.jacrev:
+            assert_close(jax.jit(outer(inner(compiled)))(X), jax.hessian(plain)(X))
+    check_grads(lambda rate, u: c("decay").jax(3, 0.1, rate, u), (0.7, X), order=2)
+
+
+def test_shard_map_splits_rows_and_sums_the_gradient_of_what_they_share() -> None:
+    mesh, rows = jax.sharding.Mesh(jax.devices(), "rows"), jax.sharding.PartitionSpec("rows")
+    assert mesh.size == 2
+
+    @jax.shard_map(mesh=mesh, in_specs=(rows, jax.sharding.PartitionSpec()), out_specs=rows)
+    def split(a: Any, x: Any) -> Any:
+        return c("layer").jax(a, x, 1.5)[1]
+
+    gradient = jax.jit(jax.grad(lambda a, x: split(a, x).sum(), (0, 1)))(models.A, X)
+    assert_close(gradient, models.layer_vjp(0, np.ones(2))[1][:2])
 
 
 def test_independent_calls_do_not_share_static_scratch() -> None:

@@ -96,16 +96,17 @@ def test_a_wrong_argument_is_named(x: torch.Tensor, message: str) -> None:
         c("layer").torch(A, x, GAIN)
 
 
-def test_second_derivatives_are_refused() -> None:
+def test_second_derivatives() -> None:
     cubes, (x,) = c("cubes").torch, leaves(X)
-    for second in (
-        lambda: torch.autograd.functional.hessian(cubes, x),
-        lambda: torch.autograd.functional.hessian(cubes.op, x),
-        lambda: torch.func.hessian(cubes)(x),
-        lambda: torch.func.jacfwd(torch.func.jacfwd(cubes))(x),
+    for hessian in (
+        torch.autograd.functional.hessian(cubes, x),
+        torch.autograd.functional.hessian(cubes.op, x),
+        torch.func.hessian(cubes)(x),
+        torch.func.jacfwd(torch.func.jacfwd(cubes))(x),
+        torch.func.jacrev(torch.func.jacfwd(cubes))(x),
     ):
-        with pytest.raises(NotImplementedError, match="first derivatives only"):
-            second()
+        assert_close(hessian.detach().numpy(), np.diag(6 * X))
+    assert torch.autograd.gradgradcheck(c("layer").torch, leaves(models.A, X, 1.5), check_fwd_over_rev=True)
 
 
 def test_a_copy_shares_the_operator() -> None:

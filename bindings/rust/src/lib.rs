@@ -16,6 +16,7 @@ mod check;
 mod differentiable;
 mod forward;
 mod gradient;
+mod implicit;
 mod matrices;
 #[cfg(feature = "nalgebra")]
 mod nalgebra;
@@ -24,13 +25,16 @@ mod ndarray;
 mod plugin;
 mod pullback;
 mod rule;
+mod sparse;
 
 pub use adjoin_grad_derive::Differentiable;
 pub use check::{Mismatch, check, check_within};
 pub use differentiable::Differentiable;
 pub use forward::{directional_derivative, jvp, jvp_into};
 pub use gradient::{ShapeError, accumulate_grad, accumulate_vjp, constant, grad, inactive, value_and_grad, vjp};
+pub use implicit::implicit;
 pub use matrices::{hessian, hvp, jacobian};
 pub use plugin::Float;
 pub use pullback::{Pullback, pullback};
 pub use rule::Rule;
+pub use sparse::SparseMatrix;

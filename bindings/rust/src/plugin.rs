@@ -14,9 +14,11 @@ macro_rules! symbol {
     };
 }
 
+mod fields;
 mod forward;
 mod rule;
 mod split;
+pub(crate) use fields::{Compressed, implicit};
 pub(crate) use forward::tangents;
 pub(crate) use rule::apply_rule;
 pub(crate) use split::Tape;

@@ -14,7 +14,7 @@ pub fn detach_from_runtime(function: Function) -> Result<(), Diagnostic> {
         let Some(routine) = call.callee().and_then(runtime::routine_of) else { continue };
         match runtime::model(function.module(), &format!("plain_{routine}")) {
             Some(model) => call.set_callee(model),
-            None if ["stop", "tape_peak"].contains(&routine.as_str()) => {}
+            None if ["stop", "tape_peak"].contains(&routine.as_str()) || routine.starts_with("ruled_") => {}
             None => {
                 let cause = format!(
                     "a derivative that uses threads, messages or a built-in rule cannot be differentiated again (`{routine}`)"

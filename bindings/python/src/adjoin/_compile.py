@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -34,78 +34,91 @@ def is_fortran(path: Path) -> bool:
 class Job:
     """One run of `adjoin bind`."""
 
-    source: str
+    sources: tuple[str, ...]
     folder: Path
     options: Sequence[str]
     flags: Sequence[str]
     link_flags: Sequence[str]
     suffix: str = ".so"
     """Of what it makes, which for a kernel is bitcode or PTX."""
+    generated: str = ""
+    """More C source."""
+    wrapper: str = ""
+    """C source whose `adjoin_wrapper` takes the place of the function."""
 
     @classmethod
-    def of(cls, path: Path, options: Sequence[str], flags: Sequence[str], link_flags: Sequence[str]) -> Self:
-        """Flags may hold paths that start from the current folder. Without any, the file's place does not matter."""
-        if flags or link_flags:
-            return cls(str(path.absolute()), Path.cwd(), options, flags, link_flags)
-        return cls(f"./{path.name}", path.absolute().parent, options, flags, link_flags)
+    def of(cls, paths: Sequence[Path], options: Sequence[str], flags: Sequence[str], link_flags: Sequence[str]) -> Self:
+        """Flags may hold paths that start from the current folder. Without any, one file's place does not matter."""
+        if flags or link_flags or len(paths) > 1:
+            return cls(tuple(str(path.absolute()) for path in paths), Path.cwd(), options, flags, link_flags)
+        return cls((f"./{paths[0].name}",), paths[0].absolute().parent, options, flags, link_flags)
+
+    def with_options(self, *options: str) -> Self:
+        return replace(self, options=[*self.options, *options])
 
     def fetch(self) -> _cache.Product:
-        contents = _cache.digest_of((self.folder / self.source).read_bytes())
+        contents = [_cache.digest_of((self.folder / source).read_bytes()) for source in self.sources]
         place = str(self.folder) if self.flags or self.link_flags else None
         link_flags = [*self.link_flags, *_openmp_runtime()]
-        link_flags += _rust_runtime(self.folder) if self.source.endswith(".rs") else []
+        link_flags += _rust_runtime(self.folder) if any(source.endswith(".rs") for source in self.sources) else []
         program, variables = _tools.command().stat(), [os.environ.get(name) for name in _COMPILER_VARIABLES]
         recipe = [
-            (contents, self.source, place, self.options, self.flags, link_flags),
+            (contents, self.sources, self.generated, self.wrapper, place, self.options, self.flags, link_flags),
             (program.st_size, program.st_mtime_ns, _tools.processor(), variables),
         ]
         return _cache.fetch(recipe, self.folder, lambda library: self._build(library, link_flags), self.suffix)
 
     def _build(self, library: Path, link_flags: Sequence[str]) -> _cache.Build:
-        source, flags = self.source, self.flags
-        rules = library.with_name("rules.d")
-        dependencies = [self.source, *(flag for flag in link_flags if (self.folder / flag).is_file())]
-        if source.endswith(".rs"):
-            source, flags = str(self._compile_rust(rules)), []
-        elif is_fortran(Path(source)):
-            flags = ["-march=native", *flags]
-            dependencies += self._fortran_dependencies()
-        elif source.lower().endswith(".cu"):
-            flags = [*flags, "-MD", "-MF", str(rules), "-MT", "library"]
-        elif Path(source).suffix.lower() in _CLANG_SUFFIXES:
-            # A call that may set errno keeps its loop from being counted, and so its gradient from being vectorised.
-            no_errno = ["-fno-math-errno"] if VECTOR_MATH in self.options else []
-            flags = ["-march=native", *no_errno, *flags, "-MD", "-MF", str(rules), "-MT", "library"]
-        links = [f"--link={flag}" for flag in link_flags]
-        arguments = ["bind", source, "-o", str(library), *self.options, *links, "--", *flags]
+        files, options = [], [*self.options, *(f"--link={flag}" for flag in link_flags)]
+        dependencies = [*self.sources, *(flag for flag in link_flags if (self.folder / flag).is_file())]
+        for number, source in enumerate(self.sources):
+            rules = library.with_name(f"{number}.d")
+            files.append(str(self._compile_rust(source, rules)) if source.endswith(".rs") else source)
+            dependencies += _prerequisites(rules) if rules.exists() else []
+            dependencies += self._fortran_dependencies(source) if is_fortran(Path(source)) else []
+        if self.generated:
+            library.with_name("generated.c").write_text(self.generated)
+            files.append(str(library.with_name("generated.c")))
+        if self.wrapper:
+            library.with_name("wrapper.c").write_text(self.wrapper)
+            options.append(f"--wrapper={library.with_name('wrapper.c')}")
+        arguments = ["bind", *files, "-o", str(library), *options, "--", *self._compiler_flags()]
         description = json.loads(_tools.run([_tools.command(), *arguments], self.folder))
         if "refusal" in description:
             raise Refusal(description["refusal"])
         if "mismatch" in description:
             raise SignatureError(description["mismatch"].replace("activities", "declarations", 1))
-        if rules.exists():
-            dependencies += _prerequisites(rules)
-        return _cache.Build(description, dependencies)
+        read = [name for name in description.pop("files_read") if library.parent not in Path(name).parents]
+        return _cache.Build(description, [*dependencies, *read])
 
-    def _compile_rust(self, rules: Path) -> Path:
-        bitcode = rules.with_name("module.bc")
-        name = re.sub(r"\W", "_", Path(self.source).stem)
+    def _compiler_flags(self) -> list[str]:
+        suffixes = {Path(source).suffix.lower() for source in self.sources}
+        if suffixes & set(_FORTRAN_SUFFIXES):
+            return ["-march=native", *self.flags]
+        if suffixes & set(_CLANG_SUFFIXES):
+            # A call that may set errno keeps its loop from being counted, and so its gradient from being vectorised.
+            return ["-march=native", *(["-fno-math-errno"] if VECTOR_MATH in self.options else []), *self.flags]
+        return [] if ".rs" in suffixes else list(self.flags)
+
+    def _compile_rust(self, source: str, rules: Path) -> Path:
+        bitcode = rules.with_suffix(".bc")
+        name = re.sub(r"\W", "_", Path(source).stem)
         edition = [] if any(flag.startswith("--edition") for flag in self.flags) else ["--edition=2024"]
         outputs = [f"--emit=llvm-bc={bitcode},dep-info={rules}", "--out-dir", str(rules.parent)]
         _tools.run(
-            ["rustc", self.source, f"--crate-name={name}", *_RUSTC_FLAGS, *edition, *outputs, *self.flags], self.folder
+            ["rustc", source, f"--crate-name={name}", *_RUSTC_FLAGS, *edition, *outputs, *self.flags], self.folder
         )
         return bitcode
 
-    def _fortran_dependencies(self) -> list[str]:
+    def _fortran_dependencies(self, source: str) -> list[str]:
         """flang lists none, so this gives every place where it may find an included file or a module."""
         searched = re.findall(r"^-[IJ]\n?(.+)", "\n".join(self.flags), re.MULTILINE)
-        found, unread = {Path(self.source)}, [Path(self.source)]
+        found, unread = {Path(source)}, [Path(source)]
         while unread:
             file = unread.pop()
             text = (self.folder / file).read_text(errors="replace")
             names = _FORTRAN_INCLUDE.findall(text) + [f"{name.lower()}.mod" for name in _FORTRAN_USE.findall(text)]
-            folders = [file.parent, Path(self.source).parent, Path(), *map(Path, searched)]
+            folders = [file.parent, Path(source).parent, Path(), *map(Path, searched)]
             places = {Path(os.path.normpath(folder / name)) for name in names for folder in folders} - found
             found |= places
             unread += [place for place in places if (self.folder / place).is_file()]

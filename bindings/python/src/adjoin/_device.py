@@ -17,18 +17,16 @@ from ._signature import Signature, Sizes
 class DeviceKernel(Kernel):
     """Its library is bitcode."""
 
-    def __init__(
-        self, name: str, signature: Signature, product: Product, options: Sequence[str], shape: LaunchShape
-    ) -> None:
-        self.shape, self._options = shape, options
-        super().__init__(name, signature, product.library, product.description["refused_mode"])
+    def __init__(self, name: str, signature: Signature, product: Product, job: Job, shape: LaunchShape) -> None:
+        self.shape, self._options = shape, job.options
+        super().__init__(name, signature, product.library, product.description["refused_mode"], job)
 
     def _open(self) -> None:
         self._executor, self._driver = Executor(self.library, self._options), Driver(self._write_ptx)
 
     def _write_ptx(self, gpu: str) -> Product:
         return Job(
-            f"./{self.library.name}", self.library.parent, [*self._options, f"--gpu={gpu}"], [], [], ".ptx"
+            (f"./{self.library.name}",), self.library.parent, [*self._options, f"--gpu={gpu}"], [], [], ".ptx"
         ).fetch()
 
     def can_keep_tape(self) -> bool:
@@ -36,7 +34,7 @@ class DeviceKernel(Kernel):
 
     def run(self, mode: Mode, values: Sequence[Any], seeds: Sequence[Any] = ()) -> list[NDArray[Any]]:
         self.require(mode)
-        buffers, sizes = self._fill(mode, values, seeds, copies=False)
+        buffers, sizes = self.fill(mode, values, seeds, copies=False)
         return self.run_on_cpu(mode, sizes, buffers)
 
     def run_on_cpu(self, mode: Mode, sizes: Sizes, buffers: list[NDArray[Any]]) -> list[NDArray[Any]]:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -40,7 +40,8 @@ def wrap(kernel: Kernel) -> Callable[..., Any]:
                 raise ArgumentError(f"{parameter.label} is {parameter.dtype}, which needs {fix}")
         values = list(map(_convert, signature.arguments, signature.bind(args, kwargs)))
         sizes = tuple(signature.measure(signature.outline(values)).items())
-        return packed(_compiled(_Call(kernel, sizes), *[value for value in values if not isinstance(value, int)]))
+        arrays = _varying_alike([value for value in values if not isinstance(value, int)])
+        return packed(_compiled(_Call(kernel, sizes), *arrays))
 
     call.__name__ = call.__qualname__ = kernel.name
     return call
@@ -119,7 +120,8 @@ class _Call:
         call = jax.ffi.ffi_call(_target(self.kernel.library, mode), list(results.values()), vmap_method="sequential")
         laid_out = [array if step == 1 else array.T for array in arrays]
         written = dict(zip(results, call(*laid_out, slots=np.array(table, np.int64))))
-        return [written[place] if step == 1 else written[place].T for place in entry.answers]
+        answers = [written[place] if step == 1 else written[place].T for place in entry.answers]
+        return _varying_alike([*answers, *arrays])[: len(answers)]
 
 
 def _launch(kernel: DeviceKernel, mode: Mode, sizes: Sizes, operands: dict[int, jax.Array]) -> list[jax.Array]:
@@ -183,8 +185,27 @@ def _evaluate(*arrays: jax.Array, call: _Call, mode: Mode) -> list[jax.Array]:
     return call.run(mode, *arrays)
 
 
-def _types(*_: Any, call: _Call, mode: Mode) -> list[Any]:
-    return list(map(call.type_of, call.kernel.entries[mode].derived))
+def _types(first: Any, *_: Any, call: _Call, mode: Mode) -> list[Any]:
+    types = map(call.type_of, call.kernel.entries[mode].derived)
+    # Under shard_map, each varies over the mesh as the operands do.
+    return [first.update(shape=ty.shape, dtype=ty.dtype, weak_type=False, sharding=_whole(first, ty)) for ty in types]
+
+
+def _whole(like: Any, ty: Any) -> Any:
+    return jax.sharding.NamedSharding(like.sharding.mesh, jax.sharding.PartitionSpec(*[None] * len(ty.shape)))
+
+
+def _varying_alike(values: Sequence[Any]) -> list[Any]:
+    """Under shard_map, makes arrays vary over the same axes of the mesh. A gradient is then summed where it must be."""
+    axes = [_varying_axes(value) for value in values]
+    lacking = [tuple(frozenset().union(*axes) - own) for own in axes]
+    return [jax.lax.pcast(value, more, to="varying") if more else value for value, more in zip(values, lacking)]
+
+
+def _varying_axes(value: Any) -> frozenset[Any]:
+    ty = jax.typeof(value)
+    # Versions of JAX differ in its name.
+    return frozenset(ty.manual_axis_type.varying if hasattr(ty, "manual_axis_type") else ty.vma)
 
 
 def _transpose(cotangents: Sequence[Any], *operands: Any, call: _Call, mode: Mode) -> list[jax.Array | None]:
@@ -202,13 +223,32 @@ def _map(operands: Sequence[jax.Array], axes: Sequence[int | None], **static: An
     return answers, [0] * len(answers)
 
 
-def _refuse(*_: Any, call: _Call, mode: Mode) -> NoReturn:
-    raise NotImplementedError(f"`{call.kernel.name}` has first derivatives only")
+def _second(operands: Sequence[Any], tangents: Sequence[Any], call: _Call, mode: Mode) -> tuple[Any, Any]:
+    """A derivative is a function like any other, which is compiled when it is first differentiated."""
+    derived, signature, sizes = call.kernel.derived(mode), call.kernel.signature, dict(call.sizes)
+    function = wrap(derived.kernel)
+
+    def apply(*arrays: Any) -> list[Any]:
+        given = iter(arrays)
+        values = [sizes[size.name] if size.role == Role.SIZE else next(given) for size in signature.arguments]
+        outputs = function(*derived.arguments([*values, *given]))
+        return [(outputs if isinstance(outputs, tuple) else [outputs])[place] for place in derived.answers]
+
+    answers, slopes = jax.jvp(apply, tuple(operands), tuple(map(ad.instantiate_zeros, tangents)))
+    return answers, slopes
+
+
+def split(value: Any, axis: int) -> Any:
+    return jnp.stack([jnp.real(jnp.asarray(value)), jnp.imag(jnp.asarray(value))], axis)
+
+
+def join(value: Any, axis: int) -> Any:
+    return jax.lax.complex(*jnp.moveaxis(value, axis, 0))
 
 
 _linear.def_impl(_evaluate)
 _linear.def_abstract_eval(_types)
 mlir.register_lowering(_linear, mlir.lower_fun(_evaluate, multiple_results=True))
 ad.primitive_transposes[_linear] = _transpose
-ad.primitive_jvps[_linear] = _refuse
+ad.primitive_jvps[_linear] = _second
 batching.primitive_batchers[_linear] = _map

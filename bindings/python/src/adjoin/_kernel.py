@@ -8,14 +8,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._callbacks import Callbacks
+from ._compile import Job
 from ._errors import CompileError, ExecutionError, Refusal
 from ._parameter import ACTIVE, Parameter, Role
 from ._signature import Shape, Signature, Sizes, as_array, as_size, wrong_shape
+
+if TYPE_CHECKING:
+    from ._derived import Derived
 
 
 class Mode(StrEnum):
@@ -93,23 +98,26 @@ class Tape:
 
 
 class Kernel:
-    def __init__(self, name: str, signature: Signature, library: Path, refusal: Sequence[str] | None) -> None:
-        """`refusal` is the mode that has no entry, and why."""
+    def __init__(
+        self,
+        name: str,
+        signature: Signature,
+        library: Path,
+        refusal: Sequence[str] | None,
+        job: Job,
+        callbacks: Callbacks | None = None,
+    ) -> None:
+        """`refusal` is the mode that has no entry, and why. `job` has made the library."""
         self.name, self.signature, self.library, self._refusal = name, signature, library, refusal
+        self.job, self.callbacks = job, callbacks
+        self._derived: dict[Mode, Derived] = {}
         self.entries = {mode: Entry(signature, mode) for mode in Mode}
         # A training loop calls with the same few shapes.
         self._measure = functools.lru_cache(maxsize=32)(self._measure_anew)
         self._open()
 
     def _open(self) -> None:
-        try:
-            # Unlike PyDLL, this releases the GIL for each call.
-            loaded = ctypes.CDLL(str(self.library))
-        except OSError as error:
-            cause = str(error).removeprefix(f"{self.library}: ")
-            raise CompileError(
-                f"cannot load `{self.name}`: {cause}; name the libraries that it needs in link_flags"
-            ) from error
+        loaded = self.load(self.library)
         self._code = {mode: code for mode in Mode if (code := getattr(loaded, f"adjoin_call_{mode}", None))}
         self._halves = [code for half in ("start", "finish") if (code := getattr(loaded, f"adjoin_call_{half}", None))]
         for code in (*self._code.values(), *self._halves):
@@ -117,15 +125,39 @@ class Kernel:
         self._free_tape = getattr(loaded, "__adjoin_free_tape", None)
         self._tapes: weakref.WeakSet[Tape] = weakref.WeakSet()
 
+    def load(self, library: Path) -> ctypes.CDLL:
+        try:
+            # Unlike PyDLL, this releases the GIL for each call.
+            loaded = ctypes.CDLL(str(library))
+        except OSError as error:
+            cause = str(error).removeprefix(f"{library}: ")
+            raise CompileError(
+                f"cannot load `{self.name}`: {cause}; name the libraries that it needs in link_flags"
+            ) from error
+        if self.callbacks:
+            self.callbacks.connect(loaded)
+        return loaded
+
+    def derived(self, mode: Mode) -> "Derived":
+        """Compiles it when it is first wanted."""
+        from ._derived import derive
+
+        if mode not in self._derived:
+            self._derived.setdefault(mode, derive(self, self.job, mode))
+        return self._derived[mode]
+
+    def has(self, mode: Mode) -> bool:
+        return not self._refusal or self._refusal[0] != mode
+
     def require(self, mode: Mode) -> None:
-        if self._refusal and self._refusal[0] == mode:
+        if self._refusal and not self.has(mode):
             raise Refusal(self._refusal[1])
 
     def run(self, mode: Mode, values: Sequence[Any], seeds: Sequence[Any] = ()) -> list[NDArray[Any]]:
         """Converts and checks the operands, calls the entry, and gives what each slot holds afterwards."""
         self.require(mode)
-        buffers, _ = self._fill(mode, values, seeds, copies=False)
-        self._call(self._code[mode], [buffer.ctypes.data for buffer in buffers])
+        buffers, _ = self.fill(mode, values, seeds, copies=False)
+        self.call(self._code[mode], [buffer.ctypes.data for buffer in buffers])
         return buffers
 
     def can_keep_tape(self) -> bool:
@@ -134,10 +166,10 @@ class Kernel:
     def start(self, values: Sequence[Any]) -> tuple[list[NDArray[Any]], Tape]:
         """Gives the outputs, and a tape for `finish`."""
         entry, handle = self.entries[Mode.REVERSE], ctypes.c_void_p()
-        buffers, _ = self._fill(Mode.REVERSE, values, [None] * len(entry.seeded), copies=True)
+        buffers, _ = self.fill(Mode.REVERSE, values, [None] * len(entry.seeded), copies=True)
         addresses = [buffers[place].ctypes.data for place in entry.started]
         addresses.insert(len(addresses) - bool(self.signature.result), ctypes.addressof(handle))
-        self._call(self._halves[0], addresses)
+        self.call(self._halves[0], addresses)
         assert self._free_tape is not None
         tape = Tape(handle, buffers, self._free_tape)
         self._tapes.add(tape)
@@ -151,14 +183,17 @@ class Kernel:
             tape.buffers[entry.places[parameter]][...] = seed
         tape.free.detach()
         derivatives = [tape.buffers[place].ctypes.data for place in entry.places.values()]
-        self._call(self._halves[1], [tape.handle.value, *derivatives, ctypes.addressof(keeps_tape)])
+        self.call(self._halves[1], [tape.handle.value, *derivatives, ctypes.addressof(keeps_tape)])
         return [tape.buffers[place] for place in entry.derivatives]
 
-    def _call(self, code: Any, addresses: Sequence[int | None]) -> None:
-        if not code((ctypes.c_void_p * len(addresses))(*addresses)):
+    def call(self, code: Any, addresses: Sequence[int | None]) -> None:
+        has_returned = code((ctypes.c_void_p * len(addresses))(*addresses))
+        if self.callbacks:
+            self.callbacks.raise_failure()
+        if not has_returned:
             raise ExecutionError(f"`{self.name}` threw an exception or panicked")
 
-    def _fill(
+    def fill(
         self, mode: Mode, values: Sequence[Any], seeds: Sequence[Any], copies: bool
     ) -> tuple[list[NDArray[Any]], Sizes]:
         entry, order = self.entries[mode], self.signature.order

@@ -14,7 +14,7 @@ from ._extent import Extent
 
 _DECLARATION = re.compile(
     r"""\s* (?P<role> in|inout|out|const|size|work) \s+
-        (?: (?P<dtype> float16|float32|float64|bool|u?int(?:8|16|32|64)) \s+ )?
+        (?: (?P<dtype> float16|float32|float64|complex64|complex128|bool|u?int(?:8|16|32|64)) \s+ )?
         (?P<name> [A-Za-z_]\w*) \s* (?P<shape> \[.*\])? \s*""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
@@ -29,12 +29,14 @@ class Role(StrEnum):
     CONST = "const"
     SIZE = "size"
     WORK = "work"
+    SPENT = "spent"
+    """Of a derivative that is differentiated again: it is active, starts as zeros, and is not wanted."""
 
 
 RESULT = "the result"
 INPUTS = (Role.IN, Role.INOUT)
 OUTPUTS = (Role.OUT, Role.INOUT)
-ACTIVE = (*INPUTS, Role.OUT)
+ACTIVE = (*INPUTS, Role.OUT, Role.SPENT)
 GIVEN_ARRAYS = (*INPUTS, Role.CONST)
 
 
@@ -83,6 +85,10 @@ class Parameter:
         return f"{self.role} {self.dtype} {self.name}{shape}"
 
 
+def activities(declarations: Sequence[Declaration]) -> str:
+    return "--args=" + ",".join("dup" if declaration.role in ACTIVE else "const" for declaration in declarations)
+
+
 def sizes_in(parameter: Declaration | Parameter) -> set[str]:
     return {name for extent in (*parameter.shape, parameter.formula) if extent for name in extent.names}
 
@@ -108,7 +114,7 @@ def _parse_one(text: str) -> Declaration:
         return Declaration(Role.SIZE, str(formula), (), None, formula)
     if not match:
         raise SignatureError(
-            f"cannot read `{text.strip()}`: expected a role ({', '.join(Role)}), perhaps a dtype, a name and "
+            f"cannot read `{text.strip()}`: expected a role ({', '.join(list(Role)[:-1])}), perhaps a dtype, a name and "
             "perhaps a shape, as in `in x[n, 3]`"
         )
     shape = parse_shape(match["shape"] or "[]", text)

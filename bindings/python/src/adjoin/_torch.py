@@ -5,8 +5,9 @@ import inspect
 import re
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch.autograd import forward_ad
 
@@ -26,24 +27,37 @@ _REGISTERED: dict[str, "_Family"] = {}
 _REGISTERING = threading.Lock()
 
 
+def _family_of(kernel: Kernel) -> "_Family":
+    identity = f"{kernel.library.name} {list(map(str, kernel.signature.parameters))} {kernel.signature.order}"
+    identity += f" {kernel.shape}" if isinstance(kernel, DeviceKernel) else ""
+    identifier = re.sub(r"^(?=\d)|\W", "_", kernel.name, flags=re.ASCII)
+    name = f"{identifier}_{digest_of(identity.encode())[:12]}"
+    with _REGISTERING:
+        if name not in _REGISTERED:
+            _REGISTERED[name] = _Family(name, kernel)
+    return _REGISTERED[name]
+
+
+def split(value: Any, axis: int) -> Any:
+    tensor = value if isinstance(value, torch.Tensor) else torch.from_numpy(np.asarray(value, complex))
+    return torch.stack([tensor.real, tensor.imag if tensor.is_complex() else torch.zeros_like(tensor)], axis)
+
+
+def join(value: Any, axis: int) -> Any:
+    return torch.complex(*value.unbind(axis))
+
+
 class Operator:
     """A function on tensors that autograd, torch.func and torch.compile can see through."""
 
     def __init__(self, function: "Function", kernel: Kernel) -> None:
         self._function, self._signature = function, kernel.signature
-        identity = f"{kernel.library.name} {function!r} {kernel.signature.order}"
         self._devices = ("cpu", "cuda") if isinstance(kernel, DeviceKernel) else ("cpu",)
-        identity += f" {kernel.shape}" if isinstance(kernel, DeviceKernel) else ""
-        identifier = re.sub(r"^(?=\d)|\W", "_", kernel.name, flags=re.ASCII)
-        name = f"{identifier}_{digest_of(identity.encode())[:12]}"
-        with _REGISTERING:
-            if name not in _REGISTERED:
-                _REGISTERED[name] = _Family(name, kernel)
-        self._family = _REGISTERED[name]
-        self._apply = _REGISTERED[name].functions[Mode.PRIMAL].apply
-        self._apply_eagerly = _REGISTERED[name].apply_eagerly
+        self._family = _family_of(kernel)
+        self._apply = self._family.functions[Mode.PRIMAL].apply
+        self._apply_eagerly = self._family.apply_eagerly
         self._dtypes = [_dtype(argument) for argument in self._signature.arguments]
-        self.op: Any = _REGISTERED[name].operators[Mode.PRIMAL]
+        self.op: Any = self._family.operators[Mode.PRIMAL]
         """The torch.library operator itself, which takes a tensor for each argument but the sizes."""
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -150,7 +164,11 @@ class _Family:
 
     def _differentiate(self, name: str, mode: Mode) -> Any:
         operator = self.operators[mode]
-        backward, jvp = (self._backward, self._jvp) if mode == Mode.PRIMAL else (self._refuse, self._refuse)
+        backward, jvp = (
+            (self._backward, self._jvp)
+            if mode == Mode.PRIMAL
+            else (lambda *given: self._second(mode, Mode.REVERSE, *given), lambda *given: self._second(mode, Mode.FORWARD, *given))
+        )
         torch.library.register_autograd(operator, backward, setup_context=_save, lib=_LIBRARY)
         forward: Any = lambda *operands: operator(*operands)
         # PyTorch asks for this in every call.
@@ -160,21 +178,20 @@ class _Family:
         return type(f"{name}_{mode}", (torch.autograd.Function,), {**members, "generate_vmap_rule": True})
 
     def _backward(self, ctx: Any, *cotangents: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        return self._propagate(Mode.REVERSE, ctx, self.signature.outputs, cotangents, self.signature.arguments)
+        return self._propagate(Mode.REVERSE, _saved(ctx), self.signature.outputs, cotangents, self.signature.arguments)
 
     def _jvp(self, ctx: Any, *tangents: torch.Tensor) -> Any:
-        return packed(self._propagate(Mode.FORWARD, ctx, self.signature.arguments, tangents, self.signature.outputs))
+        return packed(self._propagate(Mode.FORWARD, _saved(ctx), self.signature.arguments, tangents, self.signature.outputs))
 
     def _propagate(
         self,
         mode: Mode,
-        ctx: Any,
+        values: Sequence[Any],
         sources: Sequence[Parameter],
         seeds: Sequence[torch.Tensor],
         targets: Sequence[Parameter],
     ) -> tuple[torch.Tensor | None, ...]:
         entry = self.kernel.entries[mode]
-        values = [size if tensor is None else tensor for tensor, size in zip(ctx.saved_tensors, ctx.sizes)]
         answers = self.functions[mode].apply(*values, *[seeds[sources.index(parameter)] for parameter in entry.seeded])
         derivatives = dict(zip(entry.derived, _unpacked(answers)))
         # A number may be on the CPU while the arrays are on a GPU.
@@ -183,8 +200,18 @@ class _Family:
                 derivatives[argument] = derivatives[argument].to(value.device)
         return tuple(derivatives.get(target) for target in targets)
 
-    def _refuse(self, *_: Any) -> NoReturn:
-        raise NotImplementedError(f"`{self.kernel.name}` has first derivatives only")
+    def _second(self, inner: Mode, outer: Mode, ctx: Any, *seeds: Any) -> Any:
+        """A derivative is a function like any other, which is compiled when it is first differentiated."""
+        derived, operands = self.kernel.derived(inner), _saved(ctx)
+        family, signature, values = _family_of(derived.kernel), derived.kernel.signature, derived.arguments(operands)
+        if outer == Mode.FORWARD:
+            slopes = family._propagate(outer, values, signature.arguments, derived.arguments(seeds), signature.outputs)
+            return packed([slopes[place] for place in derived.answers])
+        given = dict(zip(derived.answers, seeds))
+        # Its one other output is the function's result.
+        all_seeds = [given[at] if at in given else torch.zeros((), dtype=_dtype(made)) for at, made in enumerate(signature.outputs)]
+        gradient = dict(zip(derived.operands, family._propagate(outer, values, signature.outputs, all_seeds, signature.arguments)))
+        return tuple(gradient.get(place) for place in range(len(operands)))
 
 
 def _device_of(operands: Sequence[Any]) -> torch.device:
@@ -247,6 +274,10 @@ def _save(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
     ctx.sizes = [None if isinstance(value, torch.Tensor) else value for value in inputs]
     ctx.save_for_backward(*tensors)
     ctx.save_for_forward(*tensors)
+
+
+def _saved(ctx: Any) -> list[Any]:
+    return [size if tensor is None else tensor for tensor, size in zip(ctx.saved_tensors, ctx.sizes)]
 
 
 def _dtype(parameter: Parameter) -> torch.dtype:

@@ -13,12 +13,14 @@ __attribute__((weak)) Entry adjoin_call_primal, adjoin_call_reverse, adjoin_call
 
 // XLA runs independent calls at once, which the user has not asked for.
 __attribute__((weak)) extern char adjoin_keeps_state;
+__attribute__((weak)) extern struct { void *call; int has_failed; } adjoin_callbacks;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 
 static bool call(Entry *entry, void **addresses) {
   if (!&adjoin_keeps_state) return entry(addresses);
   pthread_mutex_lock(&turn);
   bool has_returned = entry(addresses);
+  if (&adjoin_callbacks && adjoin_callbacks.has_failed) has_returned = adjoin_callbacks.has_failed = 0;
   pthread_mutex_unlock(&turn);
   return has_returned;
 }
@@ -54,7 +56,7 @@ static XLA_FFI_Error *handle(Entry *entry, XLA_FFI_CallFrame *frame) {
   }
   if (call(entry, addresses)) return NULL;
   XLA_FFI_Error_Create_Args error = {XLA_FFI_Error_Create_Args_STRUCT_SIZE, NULL,
-                                     "adjoin: the function threw an exception or panicked", XLA_FFI_Error_Code_UNKNOWN};
+                                     "adjoin: the function or a callback threw an exception, or panicked", XLA_FFI_Error_Code_UNKNOWN};
   return frame->api->XLA_FFI_Error_Create(&error);
 }
 
