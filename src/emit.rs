@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::gpu::{self, Gpu};
 use crate::llvm::{self, Machine};
 use crate::module::Module;
-use crate::toolchain::{CLANG, FLANG};
+use crate::toolchain::{CLANG, FLANG, Tool};
 
 /// A kind of output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +26,9 @@ pub enum Format {
     Object,
     /// An optimised shared library. Linking it takes clang, or flang for code that uses Fortran's runtime.
     SharedLibrary,
+    /// An optimised WebAssembly module, from code for wasm32. It exports all that has external linkage, with `malloc`,
+    /// `free` and its memory. Linking it takes clang, lld and WASI's C library.
+    WebAssembly,
     /// Optimised PTX for device code, with what it needs of libdevice linked in.
     Ptx(Gpu),
 }
@@ -51,7 +54,7 @@ impl Module {
                 }
                 let machine = Machine::for_module(&module)?;
                 machine.run_passes(&module, "default<O3>")?;
-                if format != Format::SharedLibrary {
+                if matches!(format, Format::Assembly | Format::Object) {
                     self.let_originals_give_way(&module);
                 }
                 machine.generate(&module, kind)
@@ -65,9 +68,15 @@ impl Module {
                 Format::Assembly => generate(FileType::Assembly),
                 Format::Object => generate(FileType::Object),
                 Format::SharedLibrary => link_shared(&generate(FileType::Object)?, &module, &self.link_flags),
+                Format::WebAssembly => link_web_assembly(&generate(FileType::Object)?, &module, &self.link_flags),
                 Format::Ptx(gpu) => gpu::require_assembles(gpu::write_ptx(&module, gpu)?, gpu),
             }
         })
+    }
+
+    /// The target that the code is for, as LLVM names it. IR may name none.
+    pub fn triple(&self) -> String {
+        self.ir.with_dependent(|_, module| triple(module))
     }
 
     /// Makes what was loaded weak, so that the object links beside the original's and beside others like it.
@@ -104,19 +113,42 @@ pub(crate) fn fortran_routines(module: &Ir) -> Vec<String> {
     declared.map(|(symbol, _)| symbol).filter(|symbol| symbol.starts_with("_Fortran")).collect()
 }
 
-pub(crate) fn link_shared(object: &[u8], module: &Ir, user_flags: &[OsString]) -> Result<Vec<u8>> {
+fn triple(module: &Ir) -> String {
+    module.get_triple().as_str().to_string_lossy().into_owned()
+}
+
+fn link(tool: Tool, object: &[u8], module: &Ir, own_flags: &[&str], user_flags: &[OsString]) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir().map_err(Error::Scratch)?;
-    let (input, output) = (scratch.path().join("module.o"), scratch.path().join("module.so"));
+    let (input, output) = (scratch.path().join("module.o"), scratch.path().join("linked"));
     fs::write(&input, object).map_err(Error::Scratch)?;
-    // IR that was compiled for a program addresses its own symbols directly, which needs -Bsymbolic.
-    let flags = ["-shared", "-Wl,-Bsymbolic", "-Wl,--as-needed", "-o"].map(OsStr::new);
-    let arguments = flags.into_iter().chain([output.as_os_str(), input.as_os_str()]);
-    let arguments = arguments.chain(user_flags.iter().map(OsString::as_os_str));
-    let arguments = arguments.chain(crate::openmp::is_used(module).then_some(OsStr::new("-fopenmp")));
-    if fortran_routines(module).is_empty() {
-        CLANG.run([OsStr::new("--driver-mode=g++")].into_iter().chain(arguments))?;
-    } else {
-        FLANG.run(arguments)?;
-    }
+    let target = format!("--target={}", triple(module));
+    let is_foreign = !target.contains(std::env::consts::ARCH);
+    let arguments = own_flags.iter().copied().chain(is_foreign.then_some(target.as_str())).chain(["-o"]).map(OsStr::new);
+    tool.run(arguments.chain([output.as_os_str(), input.as_os_str()]).chain(user_flags.iter().map(OsString::as_os_str)))?;
     fs::read(output).map_err(Error::Scratch)
+}
+
+pub(crate) fn link_shared(object: &[u8], module: &Ir, user_flags: &[OsString]) -> Result<Vec<u8>> {
+    // IR that was compiled for a program addresses its own symbols directly, which needs -Bsymbolic.
+    let mut flags = vec!["-shared", "-Wl,-Bsymbolic", "-Wl,--as-needed"];
+    flags.extend(crate::openmp::is_used(module).then_some("-fopenmp"));
+    if !fortran_routines(module).is_empty() {
+        return link(FLANG, object, module, &flags, user_flags);
+    }
+    link(CLANG, object, module, &[&["--driver-mode=g++"], &flags[..]].concat(), user_flags)
+}
+
+fn link_web_assembly(object: &[u8], module: &Ir, user_flags: &[OsString]) -> Result<Vec<u8>> {
+    // The linker's own 64 KiB is less than C programs expect. At the bottom of memory, an overflow traps.
+    const STACK: [&str; 2] = ["-Wl,-z,stack-size=8388608", "-Wl,--stack-first"];
+    if !triple(module).starts_with("wasm32") {
+        return Err(Error::Target { triple: triple(module), message: "a WebAssembly module needs code for wasm32".to_owned() });
+    }
+    let exported = llvm::definitions(module).filter(|global| global.get_linkage() == Linkage::External);
+    let names = exported.map(|global| global.get_name().to_string_lossy().into_owned());
+    let exports: Vec<_> = names.chain(["malloc".into(), "free".into()]).map(|name| format!("-Wl,--export={name}")).collect();
+    let has_main = ["__main_void", "__main_argc_argv", "__original_main"].iter().any(|name| module.get_function(name).is_some());
+    let mut flags = vec![if has_main { "-mexec-model=command" } else { "-mexec-model=reactor" }, "-Wl,--strip-debug"];
+    flags.extend(STACK.into_iter().chain(exports.iter().map(String::as_str)));
+    link(CLANG, object, module, &flags, user_flags)
 }

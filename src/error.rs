@@ -1,5 +1,6 @@
 //! Every way in which the library fails.
 
+use adjoin_passes::LLVM_MAJOR;
 use std::io;
 use std::path::PathBuf;
 
@@ -35,7 +36,7 @@ pub enum Error {
     #[error("cannot join {name} to the files before it: {message}")]
     Unlinkable { name: String, message: String },
     /// The input is bitcode that this version of LLVM cannot read yet.
-    #[error("{name} is bitcode from LLVM {version}, which is newer than adjoin's LLVM 22: compile it with clang-22")]
+    #[error("{name} is bitcode from LLVM {version}, which is newer than adjoin's LLVM {LLVM_MAJOR}: compile it with clang-{LLVM_MAJOR}")]
     NewerBitcode { name: String, version: String },
     /// The input parses, but breaks the rules of the IR.
     #[error("{name} fails LLVM's verifier: {message}")]

@@ -20,6 +20,7 @@ pub const ADJOIN_F90: &str = include_str!("../bindings/fortran/adjoin.f90");
 /// The name and the text of each file that programs include.
 pub const HEADERS: &[(&str, &str)] = &[
     ("adjoin.h", ADJOIN_H),
+    ("adjoin_attributes.h", include_str!("../bindings/c/adjoin_attributes.h")),
     ("adjoin.hpp", include_str!("../bindings/cpp/adjoin.hpp")),
     ("adjoin_parts.hpp", include_str!("../bindings/cpp/adjoin_parts.hpp")),
     ("adjoin_cuda.h", include_str!("../bindings/cuda/adjoin_cuda.h")),

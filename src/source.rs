@@ -5,6 +5,8 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use adjoin_passes::LLVM_MAJOR;
+
 use crate::error::{Error, Result};
 use crate::gpu::{Gpu, toolkit};
 use crate::header::HEADERS;
@@ -18,12 +20,9 @@ const CLANG_FLAGS: &[&str] = &[
     "-Xclang",
     "-disable-llvm-passes",
     "-fno-discard-value-names",
-    "-gno-key-instructions",
-    r#"-Dadjoin_inactive=annotate("adjoin_inactive")"#,
-    r#"-Dadjoin_function_like(name)=annotate("adjoin_function_like=" name)"#,
-    "-Denzyme_inactive=adjoin_inactive",
-    "-Denzyme_inactive_noblock=adjoin_inactive",
-    "-Denzyme_function_like=adjoin_function_like",
+    if LLVM_MAJOR >= 21 { "-gno-key-instructions" } else { "-w" },
+    "-imacros",
+    "adjoin_attributes.h",
 ];
 /// flang cannot leave its passes out, and needs `-O2` to expand intrinsics such as `sum` in line. Only full debug
 /// information has the names and the shapes of its parameters.

@@ -9,8 +9,8 @@
 #ifndef ADJOIN_HPP
 #define ADJOIN_HPP
 
-#if !defined(__clang__) || __clang_major__ < 22 || __cplusplus < 201703L
-#error "adjoin.hpp needs clang++-22, and C++17 or later"
+#if !defined(__clang__) || __clang_major__ < 14 || __cplusplus < 201703L
+#error "adjoin.hpp needs clang, and C++17 or later"
 #endif
 
 #include <functional>

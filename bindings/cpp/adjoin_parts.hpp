@@ -6,11 +6,13 @@
 #include <cstddef>
 #include <iterator>
 #include <stdexcept>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
-// Only clang 22 loads the plugin, and it has packs of structured bindings in every dialect.
+// From version 21 on, clang has packs of structured bindings in every dialect.
 #pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wunknown-warning-option"
 #pragma clang diagnostic ignored "-Wc++26-extensions"
 
 namespace adjoin::detail {
@@ -24,7 +26,48 @@ template <typename T> using Data = std::enable_if_t<std::is_pointer_v<decltype(s
                                                     decltype(std::size(std::declval<T &>()))>;
 template <typename T> using Evaluated = typename T::PlainObject;
 template <typename T> using Listed = decltype(adjoin_fields(std::declval<T &>()));
+
+#if __has_builtin(__builtin_structured_binding_size)
 template <typename T> using Bindings = std::integral_constant<std::size_t, __builtin_structured_binding_size(T)>;
+
+template <typename T> auto fields_of(const T &value) {
+  const auto &[... fields] = value;
+  return std::tie(fields...);
+}
+#else
+// An aggregate has as many fields as it takes lists to initialise it.
+#pragma clang diagnostic ignored "-Wmissing-field-initializers"
+#define ADJOIN_COUNT(n, ...)                                                                                           \
+  template <typename T, typename = std::enable_if_t<std::is_aggregate_v<T>>, typename = decltype(T{__VA_ARGS__})>      \
+  Count<n> count_fields(Rank<n>);
+#define ADJOIN_FIELDS(n, ...)                                                                                          \
+  template <typename T> auto fields_of(const T &value, Count<n>) {                                                     \
+    const auto &[__VA_ARGS__] = value;                                                                                 \
+    return std::tie(__VA_ARGS__);                                                                                      \
+  }
+template <std::size_t N> using Count = std::integral_constant<std::size_t, N>;
+template <std::size_t N> struct Rank : Rank<N - 1> {};
+template <> struct Rank<0> {};
+template <typename T> Count<std::tuple_size<T>::value> count_fields(Rank<13>);
+template <typename T> std::tuple<> fields_of(const T &, Count<0>) { return {}; }
+template <typename T, typename = std::enable_if_t<std::is_empty_v<T>>> Count<0> count_fields(Rank<0>);
+ADJOIN_COUNT(1, {}) ADJOIN_FIELDS(1, a)
+ADJOIN_COUNT(2, {}, {}) ADJOIN_FIELDS(2, a, b)
+ADJOIN_COUNT(3, {}, {}, {}) ADJOIN_FIELDS(3, a, b, c)
+ADJOIN_COUNT(4, {}, {}, {}, {}) ADJOIN_FIELDS(4, a, b, c, d)
+ADJOIN_COUNT(5, {}, {}, {}, {}, {}) ADJOIN_FIELDS(5, a, b, c, d, e)
+ADJOIN_COUNT(6, {}, {}, {}, {}, {}, {}) ADJOIN_FIELDS(6, a, b, c, d, e, f)
+ADJOIN_COUNT(7, {}, {}, {}, {}, {}, {}, {}) ADJOIN_FIELDS(7, a, b, c, d, e, f, g)
+ADJOIN_COUNT(8, {}, {}, {}, {}, {}, {}, {}, {}) ADJOIN_FIELDS(8, a, b, c, d, e, f, g, h)
+ADJOIN_COUNT(9, {}, {}, {}, {}, {}, {}, {}, {}, {}) ADJOIN_FIELDS(9, a, b, c, d, e, f, g, h, i)
+ADJOIN_COUNT(10, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}) ADJOIN_FIELDS(10, a, b, c, d, e, f, g, h, i, j)
+ADJOIN_COUNT(11, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}) ADJOIN_FIELDS(11, a, b, c, d, e, f, g, h, i, j, k)
+ADJOIN_COUNT(12, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}) ADJOIN_FIELDS(12, a, b, c, d, e, f, g, h, i, j, k, l)
+#undef ADJOIN_COUNT
+#undef ADJOIN_FIELDS
+template <typename T> using Bindings = decltype(count_fields<T>(Rank<13>()));
+template <typename T> auto fields_of(const T &value) { return fields_of(value, Bindings<T>()); }
+#endif
 
 template <typename T> constexpr bool is_complex = false;
 template <typename T> constexpr bool is_complex<std::complex<T>> = true;
@@ -68,9 +111,10 @@ template <bool Whole, typename T, typename Visit> void for_each_run(const T &a, 
       for (std::size_t i = 0; i < count; i++) for_each_run<Whole>(std::data(a)[i], std::data(b)[i], visit);
     }
   } else if constexpr (kind == Kind::Fields) {
-    const auto &[... a_fields] = a;
-    const auto &[... b_fields] = b;
-    (for_each_run<Whole>(a_fields, b_fields, visit), ...);
+    const auto with_a = [&](const auto &...a_fields) {
+      std::apply([&](const auto &...b_fields) { (for_each_run<Whole>(a_fields, b_fields, visit), ...); }, fields_of(b));
+    };
+    std::apply(with_a, fields_of(a));
   } else {
     static_assert(!Whole, "adjoin: cannot find the floats in this type: let the lambda capture it, give it an "
                           "`adjoin_fields` function, or use adjoin::dup with a shadow of your own");
@@ -111,7 +155,7 @@ template <typename T> void assign(T &to, const T &from) {
 
 // Mixes into `hash` where the floats of `value` are.
 template <typename T> void hash_placement(const T &value, std::size_t &hash) {
-  constexpr std::size_t prime = 1099511628211;
+  constexpr auto prime = static_cast<std::size_t>(1099511628211);
   for_each_run_of_floats<false>(value, value, [&](auto *floats, auto *, std::size_t count) {
     hash = (hash * prime + reinterpret_cast<std::size_t>(floats)) * prime + count;
   });

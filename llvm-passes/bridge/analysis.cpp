@@ -13,6 +13,8 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
 
+#include "versions.h"
+
 #include <array>
 #include <numeric>
 
@@ -29,17 +31,19 @@ struct Analyses {
   ScalarEvolution evolution;
 
   explicit Analyses(Function &f)
-      : dominators(f), loops(dominators), assumptions(f), libraryFacts(f.getParent()->getTargetTriple()),
+      : dominators(f), loops(dominators), assumptions(f), libraryFacts(Triple(f.getParent()->getTargetTriple())),
         library(libraryFacts), evolution(f, library, assumptions, dominators, loops) {}
+
+  SCEVExpander expander() { return SCEVExpander(evolution, BEFORE_22(evolution.getDataLayout(), ) "adjoin"); }
 
   bool canExpandBefore(const SCEV *expression, Loop *loop) {
     Instruction *at = loop->getLoopPreheader()->getTerminator();
-    return expression && SCEVExpander(evolution, "adjoin").isSafeToExpandAt(expression, at);
+    return expression && expander().isSafeToExpandAt(expression, at);
   }
 
   Value *expandBefore(const SCEV *expression, Loop *loop) {
     if (!canExpandBefore(expression, loop)) return nullptr;
-    return SCEVExpander(evolution, "adjoin").expandCodeFor(expression, nullptr, loop->getLoopPreheader()->getTerminator());
+    return expander().expandCodeFor(expression, nullptr, loop->getLoopPreheader()->getTerminator());
   }
 
   // What a pointer is in the first and the last iteration. Nulls unless it moves evenly.
@@ -223,7 +227,7 @@ bool adjoin_may_overwrite(Analyses *a, Instruction *instruction, LoadInst *load)
 bool adjoin_may_meet(Analyses *a, Instruction *first, Instruction *second) {
   BasicAAResult basic(first->getDataLayout(), *first->getFunction(), a->library, a->assumptions, &a->dominators);
   ScopedNoAliasAAResult scoped;
-  TypeBasedAAResult typed(false);
+  TypeBasedAAResult typed SINCE_20((false));
   AAResults aliases(a->library);
   aliases.addAAResult(basic), aliases.addAAResult(scoped), aliases.addAAResult(typed);
   auto anywhere = [](Instruction *access) {
@@ -262,7 +266,7 @@ bool adjoin_gep_offset(Value *gep, Module *module, int64_t *constant, void *cont
                        void (*term)(void *, Value *, int64_t)) {
   const DataLayout &layout = module->getDataLayout();
   unsigned width = layout.getIndexTypeSizeInBits(gep->getType()->getScalarType());
-  SmallMapVector<Value *, APInt, 4> variable;
+  std::conditional_t<LLVM_VERSION_MAJOR >= 20, SmallMapVector<Value *, APInt, 4>, MapVector<Value *, APInt>> variable;
   APInt fixed(width, 0);
   if (!cast<GEPOperator>(gep)->collectOffset(layout, width, variable, fixed)) return false;
   *constant = fixed.getSExtValue();

@@ -2,6 +2,9 @@
 //
 // Other hosts have no clang, and building must not need its headers. So its few functions are looked up by name, and
 // `Attribute` repeats the layout of clang 22's `ParsedAttrInfo`.
+#include "versions.h"
+
+#if LLVM_VERSION_MAJOR >= 22
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Registry.h"
 
@@ -42,6 +45,8 @@ struct Spelling {
       {Spelling::C23, prefix "_" word}, {Spelling::C23, prefix "::" word}
 #define SPELLINGS(word) SPELLINGS_WITH("adjoin", word), SPELLINGS_WITH("enzyme", word)
 
+// adjoin finds for itself what a function frees.
+constexpr Spelling Ignored[] = {SPELLINGS("nofree")};
 constexpr Spelling Inactive[] = {SPELLINGS("inactive"), SPELLINGS("inactive_noblock")};
 // Clang parses the arguments of a scoped attribute only if it knows the name without its scope too.
 constexpr Spelling FunctionLike[] = {SPELLINGS("function_like"), {Spelling::CXX11, "function_like"}, {Spelling::C23, "function_like"}};
@@ -70,6 +75,7 @@ struct Attribute {
 
   virtual Handling applyToDeclaration(void *sema, void *declaration, void *parsed) const {
     StringRef name;
+    if (spellings.data() == Ignored) return Applied;
     if (argumentCount && !clang().readString(sema, parsed, 0, &name, nullptr)) return NotApplied;
     std::string text = argumentCount ? "adjoin_function_like=" + name.str() : "adjoin_inactive";
     clang().addAttribute(declaration, clang().makeAnnotation(sema, parsed, text, {}));
@@ -87,7 +93,10 @@ template <const auto &spellings, unsigned argumentCount> void teach() {
 
 } // namespace
 
-// Clang loads a pass plugin before it parses.
 void adjoin_teach_attributes() {
-  [[maybe_unused]] static bool isDone = clang().isHost() && (teach<Inactive, 0>(), teach<FunctionLike, 1>(), true);
+  [[maybe_unused]] static bool isDone = clang().isHost() && (teach<Inactive, 0>(), teach<Ignored, 0>(), teach<FunctionLike, 1>(), true);
 }
+#else
+// An older clang loads a pass plugin only once it has parsed. There `adjoin flags` adds `adjoin_attributes.h`.
+void adjoin_teach_attributes() {}
+#endif

@@ -3,8 +3,10 @@
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
-#include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Target/TargetMachine.h"
+
+#include "versions.h"
+#include PASS_PLUGIN_HEADER
 
 #include <dlfcn.h>
 
@@ -18,17 +20,20 @@ namespace {
 enum Stage { PipelineStart, BeforeThinLink, BeforeFullLink, Final, FullLink, ThinLink };
 using Callback = bool (*)(Module *, Stage);
 Callback callback;
+[[maybe_unused]] bool isWholePipeline;
 
 struct AdjoinPass : PassInfoMixin<AdjoinPass> {
-  Stage stage;
-  explicit AdjoinPass(Stage stage) : stage(stage) {}
+  std::function<Stage(Module &)> stageFor;
+  explicit AdjoinPass(Stage stage) : stageFor([=](Module &) { return stage; }) {}
+  explicit AdjoinPass(Stage (*stageFor)(Module &)) : stageFor(stageFor) {}
   PreservedAnalyses run(Module &module, ModuleAnalysisManager &) {
-    return callback(&module, stage) ? PreservedAnalyses::none() : PreservedAnalyses::all();
+    return callback(&module, stageFor(module)) ? PreservedAnalyses::none() : PreservedAnalyses::all();
   }
   static bool isRequired() { return true; }
 };
 
-void registerCallbacks(PassBuilder &builder) {
+#if LLVM_VERSION_MAJOR >= 20
+void registerStages(PassBuilder &builder) {
   builder.registerPipelineStartEPCallback(
       [](ModulePassManager &passes, OptimizationLevel) { passes.addPass(AdjoinPass(PipelineStart)); });
   builder.registerOptimizerEarlyEPCallback([](ModulePassManager &passes, OptimizationLevel, ThinOrFullLTOPhase phase) {
@@ -38,12 +43,39 @@ void registerCallbacks(PassBuilder &builder) {
                                                                 : Final;
     passes.addPass(AdjoinPass(stage));
   });
+}
+#else
+// The callback is not told the phase. But clang leaves flags on a module that it compiles for a link.
+Stage stageInCompiler(Module &module) {
+  return !module.getModuleFlag("EnableSplitLTOUnit") ? Final : module.getModuleFlag("ThinLTO") ? BeforeFullLink : BeforeThinLink;
+}
+
+void registerStages(PassBuilder &builder) {
+  // A linker's pipeline has no start.
+  auto hasStart = std::make_shared<bool>();
+  builder.registerPipelineStartEPCallback([=](ModulePassManager &passes, OptimizationLevel) {
+    *hasStart = true;
+    passes.addPass(AdjoinPass(PipelineStart));
+  });
+  builder.registerOptimizerEarlyEPCallback([=](ModulePassManager &passes, OptimizationLevel) {
+    passes.addPass(isWholePipeline ? AdjoinPass(Final) : *hasStart ? AdjoinPass(stageInCompiler) : AdjoinPass(ThinLink));
+  });
+}
+#endif
+
+void registerCallbacks(PassBuilder &builder) {
+  registerStages(builder);
   builder.registerFullLinkTimeOptimizationEarlyEPCallback(
       [](ModulePassManager &passes, OptimizationLevel) { passes.addPass(AdjoinPass(FullLink)); });
   builder.registerPipelineParsingCallback(
-      [](StringRef name, ModulePassManager &passes, ArrayRef<PassBuilder::PipelineElement>) {
+      [&](StringRef name, ModulePassManager &passes, ArrayRef<PassBuilder::PipelineElement>) {
         if (name == "adjoin") passes.addPass(AdjoinPass(Final));
-        return name == "adjoin";
+        // For a linker that gets IR on which no pass has run. LLVM's own name for this would need quotes in a shell.
+        if (name == "adjoin-and-O2") {
+          isWholePipeline = true;
+          passes.addPass(builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2));
+        }
+        return name == "adjoin" || name == "adjoin-and-O2";
       });
 }
 
@@ -68,6 +100,21 @@ struct Optimiser {
 
 extern "C" {
 
+// Zero for one that is too old to say. Nothing else of LLVM's may be called before this is known to fit.
+unsigned adjoin_host_major_version() {
+  unsigned major = 0;
+  if (void *ask = dlsym(RTLD_DEFAULT, "LLVMGetVersion"))
+    reinterpret_cast<void (*)(unsigned *, unsigned *, unsigned *)>(ask)(&major, nullptr, nullptr);
+  return major;
+}
+
+// See the plugin's linker script.
+void adjoin_missing_symbol() {
+  fputs("adjoin: this compiler does not offer its plugins all of LLVM\n"
+        "  fix: use a compiler that links LLVM as a shared library, as distributions' do\n", stderr);
+  _Exit(1);
+}
+
 void adjoin_plugin_info(Callback run, const char *version, PassPluginLibraryInfo *info) {
   callback = run;
   adjoin_teach_attributes();
@@ -81,13 +128,13 @@ const char *adjoin_plugin_path() {
 }
 
 void adjoin_report_error(Module *module, const char *message) {
-  module->getContext().diagnose(DiagnosticInfoGeneric(Twine(message)));
+  module->getContext().emitError(message);
 }
 
 // Without a target, passes assume a machine with no special instructions.
 Optimiser *adjoin_optimiser_new(Module *module, bool withTarget) {
   std::string error;
-  const Triple &triple = module->getTargetTriple();
+  const auto &triple = module->getTargetTriple();
   const Target *target = withTarget ? TargetRegistry::lookupTarget(triple, error) : nullptr;
   return new Optimiser(target ? target->createTargetMachine(triple, "", "", {}, std::nullopt) : nullptr);
 }

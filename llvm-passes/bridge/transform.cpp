@@ -178,7 +178,7 @@ void adjoin_declare_apart(Instruction *start, Instruction **accesses, const uint
   }
 }
 
-void adjoin_move_before(Instruction *instruction, Instruction *next) { instruction->moveBefore(next->getIterator()); }
+void adjoin_move_before(Instruction *instruction, Instruction *next) { instruction->moveBefore(*next->getParent(), next->getIterator()); }
 void adjoin_drop_poison_flags(Instruction *instruction) { instruction->dropPoisonGeneratingAnnotations(); }
 void adjoin_strip_debug_info(Function *function) { stripDebugInfo(*function); }
 void adjoin_keep_global(GlobalValue *global) { appendToCompilerUsed(*global->getParent(), {global}); }

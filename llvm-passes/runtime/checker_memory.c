@@ -1,5 +1,4 @@
 // The checker's picture of memory: a label for each byte, and the blocks that the function has allocated.
-#include <search.h>
 #include <stdlib.h>
 
 #include "checker.h"

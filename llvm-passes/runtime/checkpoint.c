@@ -8,7 +8,6 @@
 // it left it. Loops are reversed latest first, and so each only has to put back what its own replays changed.
 #include "checkpoint.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 enum { DEFAULT_BUDGET = 64 << 20, SEGMENTS_IN_BUDGET = 16, FEWEST_SNAPSHOTS = 4 };
@@ -123,7 +122,7 @@ static Loop *take_over(Tape *tape, const Description *description, const void *i
     Range object = ITEMS(Range, tape->objects)[i];
     if (description->objects >> i & 1) __adjoin_add_pieces(tape, object.start, object.end, 0);
   }
-  if (description->has_errno) __adjoin_add_pieces(tape, (char *)&errno, (char *)(&errno + 1), 0);
+  if (description->has_errno) __adjoin_add_pieces(tape, (char *)error_number(), (char *)(error_number() + 1), 0);
   __adjoin_mark(tape, &loop->mark);
   return loop;
 }
@@ -193,7 +192,7 @@ static void finish(Tape *tape, Loop *loop) {
 // Returns the mode that it replaces.
 static int set_rounding(int mode) {
   int old = __builtin_flt_rounds();
-  if (old != mode) __builtin_set_flt_rounds(mode);
+  if (old != mode) set_rounding_mode(mode);
   return old;
 }
 
@@ -277,5 +276,5 @@ NOINLINE void __adjoin_end_replayed_call(Tape *tape) {
 }
 
 // For the journal, since a call that is not made again does not set errno again.
-NOINLINE int __adjoin_errno(void) { return errno; }
-NOINLINE void __adjoin_set_errno(int number) { errno = number; }
+NOINLINE int __adjoin_errno(void) { return *error_number(); }
+NOINLINE void __adjoin_set_errno(int number) { *error_number() = number; }

@@ -54,11 +54,11 @@ size_t __adjoin_compare(Value *value, void *context, size_t n, const double *x, 
     bool is_near = fabs(gradient[i] - slope) <= tolerance * size + rounding;
     bool is_hidden = rounding > 0.1 * size && (gradient[i] != 0 || slope != 0);
     if ((is_near && !is_hidden) || faults++ >= MOST_LINES) continue;
-    fprintf(stderr, "adjoin: entry %zu of %zu in the gradient is %.9e, ", i + 1, n, gradient[i]);
+    fprintf(stderr, "adjoin: entry %zu of %zu in the gradient is %.9e, ", (NativeSize)i + 1, (NativeSize)n, gradient[i]);
     if (is_near) fputs("and differences cannot tell, since rounding hides the slope\n", stderr);
     else fprintf(stderr, "but finite differences give %.9e\n", slope);
   }
-  if (faults > MOST_LINES) fprintf(stderr, "adjoin: ... and %zu more entries\n", faults - MOST_LINES);
+  if (faults > MOST_LINES) fprintf(stderr, "adjoin: ... and %zu more entries\n", (NativeSize)faults - MOST_LINES);
   free(moved), free(estimates);
   return faults;
 }

@@ -18,7 +18,7 @@ static Descriptor *descriptor_at(char *argument, Place place, size_t offset) {
   return argument && is_descriptor((Descriptor *)(argument + offset)) ? (Descriptor *)(argument + offset) : NULL;
 }
 
-static _Noreturn void reject(const char *format, size_t number) {
+static _Noreturn void reject(const char *format, NativeSize number) {
   char message[256];
   snprintf(message, sizeof message, format, number);
   __adjoin_stop(message);

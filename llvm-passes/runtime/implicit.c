@@ -42,7 +42,7 @@ static void forget(Attachment *memory) { adjoin_sparse_free(&((Memory *)memory)-
 
 static _Noreturn void fail(const System *system, const char *cause) {
   char message[1600];
-  snprintf(message, sizeof message, "an implicit solve of %zu unknowns has no derivative: %s\n  in %s", system->field.n, cause,
+  snprintf(message, sizeof message, "an implicit solve of %zu unknowns has no derivative: %s\n  in %s", (NativeSize)system->field.n, cause,
            system->place);
   __adjoin_stop(message);
 }

@@ -4,6 +4,32 @@
 
 int MPI_Comm_rank(Comm, int *), MPI_Comm_size(Comm, int *), MPI_Comm_free(Comm *), MPI_Type_size(Datatype, int *);
 
+Comm PMPI_Comm_f2c(int);
+Datatype PMPI_Type_f2c(int);
+Request PMPI_Request_f2c(int);
+int PMPI_Request_c2f(Request);
+
+// Fortran's handle for one of our requests is negative. It has the low bits of the record's address, and the place of
+// the others in this table. So a replay finds the same handle.
+enum { LOW_BITS = 24, ALIGNMENT_BITS = 3, REGIONS = 127 };
+_Atomic uintptr_t __adjoin_mpi_regions[REGIONS];
+
+static int number_of(uintptr_t request) {
+  if (!(request & OWN_REQUEST)) return PMPI_Request_c2f((Request)request);
+  uintptr_t words = request >> ALIGNMENT_BITS, region = (words >> LOW_BITS) + 1;
+  for (int place = 0; place < REGIONS; place++) {
+    uintptr_t held = 0;
+    if (atomic_compare_exchange_strong(&__adjoin_mpi_regions[place], &held, region) || held == region)
+      return ~(place << LOW_BITS | (int)(words % (1 << LOW_BITS)));
+  }
+  __adjoin_stop("the tape is too large for the requests of Fortran's MPI");
+}
+
+static uintptr_t request_numbered(int number) {
+  if (number >= 0) return (uintptr_t)PMPI_Request_f2c(number);
+  return (((__adjoin_mpi_regions[~number >> LOW_BITS] - 1) << LOW_BITS | ~number % (1 << LOW_BITS)) << ALIGNMENT_BITS) + OWN_REQUEST;
+}
+
 NOINLINE long __adjoin_mpi_answer(Question question, void *subject) {
   const Call *call = subject;
   int answer;
@@ -11,6 +37,10 @@ NOINLINE long __adjoin_mpi_answer(Question question, void *subject) {
     case RANK: return check(MPI_Comm_rank(subject, &answer)), answer;
     case SIZE: return check(MPI_Comm_size(subject, &answer)), answer;
     case TYPE_BYTES: return check(MPI_Type_size(subject, &answer)), answer;
+    case COMM_NUMBERED: return (long)PMPI_Comm_f2c((int)(long)subject);
+    case TYPE_NUMBERED: return (long)PMPI_Type_f2c((int)(long)subject);
+    case REQUEST_NUMBERED: return (long)request_numbered((int)(long)subject);
+    case NUMBER_OF_REQUEST: return number_of((uintptr_t)subject);
     case SENDER: return call->given.peer;
     case TAG: return call->given.tag;
     case RECEIVED_BYTES: return (long)call->given.target.bytes;

@@ -1,12 +1,8 @@
 // What stands in for MPI_Init and for the routines that make communicators, in a program with an MPI derivative.
 // Each calls the routine that it hides, and then makes the communicator's twin. `src/driver/mpi_hooks.rs` gives them MPI's names.
-#define _GNU_SOURCE
-#include <dlfcn.h>
 #include <stdlib.h>
 
 #include "mpi_call.h"
-
-#pragma weak dlsym
 
 static void begin(void) {
   // The other executables of a launch may have no hooks, and would not take part.
@@ -25,7 +21,7 @@ static void follow(Comm comm) {
 #define HOOK(name, parameters, arguments, afterwards)                                                                  \
   int PMPI_##name parameters;                                                                                          \
   NOINLINE int __adjoin_hook_MPI_##name parameters {                                                                   \
-    int(*hidden) parameters = dlsym ? dlsym(RTLD_NEXT, "MPI_" #name) : NULL;                                           \
+    int(*hidden) parameters = next_definition("MPI_" #name);                                                           \
     int status = (hidden ? hidden : PMPI_##name)arguments;                                                             \
     if (!status) afterwards;                                                                                           \
     return status;                                                                                                     \

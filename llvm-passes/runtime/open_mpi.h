@@ -61,6 +61,9 @@ Call *__adjoin_mpi_run(Tape *tape, bool is_forward_mode, const Arguments *argume
 void __adjoin_mpi_reverse(Call *call, Routine routine, char *target_shadow, char *source_shadow);
 
 // About a communicator, a datatype, or the record that a wait or a receive has just returned.
-typedef enum Question { RANK, SIZE, TYPE_BYTES, SENDER, TAG, RECEIVED_BYTES, IS_PERSISTENT } Question;
+// The last four turn handles of Fortran into those of C, and back.
+typedef enum Question {
+  RANK, SIZE, TYPE_BYTES, SENDER, TAG, RECEIVED_BYTES, IS_PERSISTENT, COMM_NUMBERED, TYPE_NUMBERED, REQUEST_NUMBERED, NUMBER_OF_REQUEST
+} Question;
 
 long __adjoin_mpi_answer(Question question, void *subject);

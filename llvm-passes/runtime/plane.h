@@ -1,8 +1,6 @@
 // A sparse array of zeros with the whole address space for its indices. Any span of it can be had in one piece.
 #pragma once
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "system.h"
 
 // The indices from `start` to `end` are at `distance` from their memory.
 typedef struct Window {

@@ -1,5 +1,4 @@
 // Measurements of the last gradient that was compiled to take them. Not for use from several threads.
-#include <time.h>
 
 #include "tape.h"
 
@@ -13,12 +12,6 @@ typedef struct Profile {
 Profile __adjoin_last_profile;
 uint64_t __adjoin_profile_start, __adjoin_profile_spacing, __adjoin_profile_events;
 
-static uint64_t now(void) {
-  struct timespec time;
-  timespec_get(&time, TIME_UTC);
-  return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
 // Samples are evenly spaced in events. When they run out, each pair keeps its larger one.
 NOINLINE void __adjoin_profile_sample(const Tape *tape) {
   Profile *profile = &__adjoin_last_profile;
@@ -29,13 +22,13 @@ NOINLINE void __adjoin_profile_sample(const Tape *tape) {
     }
     profile->sample_count /= 2, __adjoin_profile_spacing *= 2;
   }
-  profile->nanoseconds[profile->sample_count] = now() - __adjoin_profile_start;
+  profile->nanoseconds[profile->sample_count] = nanoseconds_now() - __adjoin_profile_start;
   profile->bytes[profile->sample_count++] = held_bytes(tape);
 }
 
 NOINLINE void __adjoin_profile_begin(const Tape *tape) {
   __adjoin_last_profile = (Profile){0};
-  __adjoin_profile_start = now(), __adjoin_profile_spacing = 1, __adjoin_profile_events = 0;
+  __adjoin_profile_start = nanoseconds_now(), __adjoin_profile_spacing = 1, __adjoin_profile_events = 0;
   __adjoin_profile_sample(tape);
 }
 

@@ -5,7 +5,6 @@
 #include "tape.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 // An address maps into the second quarter of a range, which leaves room on both sides.
 static const size_t QUARTER = (size_t)1 << 34;
@@ -22,15 +21,15 @@ typedef struct {
 } Field;
 
 static void release(void *tape, size_t range, size_t unused) {
-  munmap(((SpareRange *)range)->start, 4 * QUARTER);
+  release_pages(((SpareRange *)range)->start, 4 * QUARTER);
   ((Tape *)tape)->spare_shadows = NULL;
 }
 
 static char *range_for(Tape *tape, size_t key) {
   for (SpareRange *range = tape->spare_shadows; range; range = range->next)
     if (range->key == key) return range->start + QUARTER;
-  char *start = mmap(NULL, 4 * QUARTER, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (start == MAP_FAILED) __adjoin_stop("there is no address space for the shadow of a rule's constant argument: give it a shadow");
+  char *start = reserve_pages(4 * QUARTER);
+  if (!start) __adjoin_stop("there is no address space for the shadow of a rule's constant argument: give it a shadow");
   SpareRange *range = __adjoin_reserve_object(tape, sizeof *range, 8);
   *range = (SpareRange){tape->spare_shadows, key, start};
   tape->spare_shadows = range;

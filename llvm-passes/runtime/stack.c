@@ -2,9 +2,6 @@
 // emit/large_variables.rs.
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include "tape.h"
 
@@ -29,7 +26,7 @@ _Atomic(Stack *) __adjoin_idle_stacks[IDLE_STACKS];
 void set_stack_pointer(void *) __asm__("llvm.stackrestore.p0");
 
 static void unmap(Stack *stack) {
-  if (stack) munmap(stack->start, stack->reserve + LATER_SHARE);
+  if (stack) release_pages(stack->start, stack->reserve + LATER_SHARE);
 }
 
 static Stack *take_stack(void) {
@@ -38,14 +35,12 @@ static Stack *take_stack(void) {
     Stack *stack = atomic_exchange(&__adjoin_idle_stacks[i], NULL);
     if (stack) return stack;
   }
-  struct rlimit allowed = {0};
-  getrlimit(RLIMIT_STACK, &allowed);
-  size_t reserve = USUAL_STACK;
-  while (reserve < allowed.rlim_cur && reserve < LARGEST_STACK) reserve *= 2;
+  size_t reserve = USUAL_STACK, allowed = stack_size_limit();
+  while (reserve < allowed && reserve < LARGEST_STACK) reserve *= 2;
   for (; reserve >= USUAL_STACK; reserve /= 2) {
-    char *start = mmap(NULL, reserve + LATER_SHARE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (start == MAP_FAILED) continue;
-    mprotect(start, (size_t)sysconf(_SC_PAGESIZE), PROT_NONE);
+    char *start = reserve_pages(reserve + LATER_SHARE);
+    if (!start) continue;
+    forbid_page(start);
     Stack *stack = (Stack *)(start + reserve + LATER_SHARE) - 1;
     *stack = (Stack){start, reserve};
     return stack;
@@ -91,7 +86,7 @@ __attribute__((malloc, noinline)) void *__adjoin_allocate_variable(size_t bytes,
   void *memory;
   if (!posix_memalign(&memory, alignment < sizeof memory ? sizeof memory : alignment, bytes)) return memory;
   char message[96];
-  snprintf(message, sizeof message, "out of memory: cannot allocate %zu bytes for a variable or its shadow", bytes);
+  snprintf(message, sizeof message, "out of memory: cannot allocate %zu bytes for a variable or its shadow", (NativeSize)bytes);
   __adjoin_stop(message);
 }
 

@@ -19,7 +19,7 @@ __attribute__((cold, noinline)) _Noreturn void __adjoin_stop(const char *message
 
 static _Noreturn void out_of_memory(size_t bytes) {
   char message[96];
-  snprintf(message, sizeof message, "out of memory: cannot allocate %zu bytes for the tape", bytes);
+  snprintf(message, sizeof message, "out of memory: cannot allocate %zu bytes for the tape", (NativeSize)bytes);
   __adjoin_stop(message);
 }
 
@@ -224,7 +224,7 @@ NOINLINE void __adjoin_end(Tape *tape) {
   destroy(tape);
 }
 
-size_t __adjoin_tape_peak(void) { return atomic_load_explicit(&__adjoin_last_peak, memory_order_relaxed); }
+NativeSize __adjoin_tape_peak(void) { return atomic_load_explicit(&__adjoin_last_peak, memory_order_relaxed); }
 
 void __adjoin_release_tapes(void) {
   for (int i = 0; i < IDLE_TAPES; i++) destroy(atomic_exchange(&__adjoin_idle_tapes[i], NULL));

@@ -1,12 +1,6 @@
 // The state of one running derivative. Generated code holds a pointer to it and nothing else, so
 // derivatives may run on several threads at once, and inside each other.
 #pragma once
-#include <sched.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "plane.h"
 
 #define NOINLINE __attribute__((noinline))

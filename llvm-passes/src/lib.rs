@@ -3,6 +3,15 @@
 //! It links no LLVM, and writes nothing but its log. `docs/architecture.md` maps its phases.
 #![deny(unsafe_code)]
 
+#[cfg(feature = "llvm19")]
+extern crate llvm_sys_19 as llvm_sys;
+#[cfg(feature = "llvm20")]
+extern crate llvm_sys_20 as llvm_sys;
+#[cfg(feature = "llvm21")]
+extern crate llvm_sys_21 as llvm_sys;
+#[cfg(feature = "llvm22")]
+extern crate llvm_sys_22 as llvm_sys;
+
 mod analysis;
 mod checker;
 mod device;
@@ -22,7 +31,7 @@ mod tidy;
 pub use driver::host::start_logging;
 #[doc(hidden)]
 pub use ir::scoped_fortran_name;
-pub use ir::{Frame, Location, demangle};
+pub use ir::{Frame, LLVM_MAJOR, Location, demangle};
 pub use known::declared::outside::Declarations;
 #[doc(hidden)]
 pub use model::Arrangement;

@@ -6,13 +6,35 @@ use rustc_hash::FxHashSet;
 
 use crate::ir::{Builder, Function, Module, Op, Type, Value};
 
-static RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.bc"));
-static DEVICE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/device.bc"));
+/// Bitcode, and the names that it defines.
+struct Library {
+    bitcode: &'static [u8],
+    symbols: LazyLock<FxHashSet<&'static str>>,
+}
+
+macro_rules! library {
+    ($name:literal) => {
+        Library {
+            bitcode: include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".bc")),
+            symbols: LazyLock::new(|| include_str!(concat!(env!("OUT_DIR"), "/", $name, ".txt")).lines().collect()),
+        }
+    };
+}
+
+/// Each in the order of [`Target`](crate::ir::Target).
+static RUNTIME: [Library; 3] = [library!("runtime_x86_64"), library!("runtime_aarch64"), library!("runtime_wasm32")];
+static MODELS: [Library; 3] = [library!("models_x86_64"), library!("models_aarch64"), library!("models_wasm32")];
+static DEVICE: Library = library!("device");
 /// libdevice's functions that libm lacks, for a CPU.
 pub static HOST_LIBDEVICE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/host_libdevice.bc"));
-static MODELS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/models.bc"));
-static DEVICE_SYMBOLS: &str = include_str!(concat!(env!("OUT_DIR"), "/device.txt"));
-static MODEL_SYMBOLS: &str = include_str!(concat!(env!("OUT_DIR"), "/models.txt"));
+
+fn runtime_for(module: Module) -> &'static [u8] {
+    RUNTIME[module.target() as usize].bitcode
+}
+
+fn models_for(module: Module) -> &'static Library {
+    &MODELS[module.target() as usize]
+}
 
 const PREFIX: &str = "__adjoin_";
 const MODEL_PREFIX: &str = "__adjoin_model_";
@@ -48,22 +70,45 @@ const ONLY_MODELLED: [&str; 5] = [
 fn linked(module: Module, symbol: &str, bitcode: &'static [u8]) -> Function {
     if !module.declare(symbol, module.void().function(&[])).has_body() {
         module.link_declared(bitcode).unwrap_or_else(|fault| panic!("{fault}"));
+        bind_library_calls(module);
     }
     module.function(symbol).filter(|function| function.has_body()).unwrap_or_else(|| panic!("{symbol} is not defined"))
 }
 
+/// How the builds of the BLAS and LAPACK that have 64-bit integers may end their names.
+const WIDE_SUFFIXES: [&str; 2] = ["64_", "_64"];
+
+/// The usual name of such a routine, and its suffix.
+pub fn without_wide_suffix(symbol: &str) -> Option<(&str, &'static str)> {
+    WIDE_SUFFIXES.into_iter().find_map(|suffix| Some((symbol.strip_suffix(suffix).filter(|stem| has_model(stem))?, suffix)))
+}
+
+/// Makes the models call a library by the names that the program does. See `LIBRARY` in `runtime/models/rule.h`.
+fn bind_library_calls(module: Module) {
+    let functions = module.functions();
+    let mut suffix = None;
+    for (stand_in, name) in functions.iter().map(|function| (function, function.name())) {
+        let Some(routine) = name.strip_prefix("__adjoin_library_") else { continue };
+        let is_blas = !routine.starts_with("fftw");
+        let found = || functions.iter().find_map(|function| Some(without_wide_suffix(&function.name())?.1));
+        let suffix = suffix.get_or_insert_with(found).filter(|_| is_blas).unwrap_or("");
+        stand_in.value().replace_uses_with(module.declare(&format!("{routine}{suffix}"), stand_in.signature()).value());
+    }
+    functions.into_iter().filter(|function| function.name().starts_with("__adjoin_library_")).for_each(Function::erase);
+}
+
 pub fn function(module: Module, name: &str) -> Function {
-    linked(module, &format!("{PREFIX}{name}"), RUNTIME)
+    linked(module, &format!("{PREFIX}{name}"), runtime_for(module))
 }
 
 pub fn device_function(module: Module, name: &str) -> Function {
-    linked(module, &format!("{PREFIX}device_{name}"), DEVICE)
+    linked(module, &format!("{PREFIX}device_{name}"), DEVICE.bitcode)
 }
 
 /// A body in plain operations, for libdevice's function of that name after `__nv_`.
 pub fn device_model(module: Module, routine: &str) -> Option<Function> {
     let symbol = format!("{PREFIX}device_nv_{routine}");
-    DEVICE_SYMBOLS.lines().any(|known| known == symbol).then(|| linked(module, &symbol, DEVICE))
+    DEVICE.symbols.contains(symbol.as_str()).then(|| linked(module, &symbol, DEVICE.bitcode))
 }
 
 /// The name that [`function`] takes, if this is one of the runtime's.
@@ -74,7 +119,8 @@ pub fn routine_of(function: Function) -> Option<String> {
 
 /// A body for a library routine that has none.
 pub fn model(module: Module, routine: &str) -> Option<Function> {
-    let model = has_model(routine).then(|| linked(module, &format!("{MODEL_PREFIX}{routine}"), MODELS))?;
+    let (models, symbol) = (models_for(module), format!("{MODEL_PREFIX}{routine}"));
+    let model = models.symbols.contains(symbol.as_str()).then(|| linked(module, &symbol, models.bitcode))?;
     if let Some(refusal) = module.function(REFUSE_IF) {
         refusal.confine_to_arguments();
     }
@@ -86,10 +132,10 @@ pub fn modelled_by(function: Function) -> Option<String> {
     function.name().strip_prefix(MODEL_PREFIX).map(str::to_owned)
 }
 
+/// Whether any target has one.
 pub fn has_model(routine: &str) -> bool {
-    static ROUTINES: LazyLock<FxHashSet<&str>> =
-        LazyLock::new(|| MODEL_SYMBOLS.lines().filter_map(|symbol| symbol.strip_prefix(MODEL_PREFIX)).collect());
-    ROUTINES.contains(routine)
+    let symbol = format!("{MODEL_PREFIX}{routine}");
+    MODELS.iter().any(|models| models.symbols.contains(symbol.as_str()))
 }
 
 /// A sweep or the description of one of the runtime's rules.
@@ -98,8 +144,8 @@ pub fn rule_part(module: Module, name: &str) -> Function {
     if let Some(known) = module.function(&symbol).filter(|function| function.has_body()) {
         return known;
     }
-    let part = linked(module, &symbol, MODELS);
-    module.link_declared(RUNTIME).unwrap_or_else(|fault| panic!("{fault}"));
+    let part = linked(module, &symbol, models_for(module).bitcode);
+    module.link_declared(runtime_for(module)).unwrap_or_else(|fault| panic!("{fault}"));
     part
 }
 
@@ -150,7 +196,7 @@ pub fn define_public(module: Module) -> bool {
     let is_declared = |name: &&&str| module.function(name).is_some_and(|function| !function.has_body());
     let declared: Vec<_> = PUBLIC.iter().chain(&HELPERS).filter(is_declared).collect();
     for name in declared.iter() {
-        linked(module, name, RUNTIME).keep_exported();
+        linked(module, name, runtime_for(module)).keep_exported();
     }
     !declared.is_empty() || !modelled.is_empty() || in_fortran.is_some()
 }
@@ -158,14 +204,14 @@ pub fn define_public(module: Module) -> bool {
 /// Gives a body to the calls of `__adjoin_implicit` that are outside derivatives, and says whether there are any.
 pub fn define_implicit(module: Module) -> bool {
     let is_called = module.function(IMPLICIT).is_some_and(|entry| !entry.has_body() && entry.value().is_used());
-    is_called && !module.is_device_code() && linked(module, IMPLICIT, RUNTIME).has_body()
+    is_called && !module.is_device_code() && linked(module, IMPLICIT, runtime_for(module)).has_body()
 }
 
 /// Lets code that is not in the module yet, such as a JIT's host, manage the module's tapes.
 pub fn export_public(module: Module) {
     if ["__adjoin_begin", "__adjoin_call_on_new_stack"].iter().any(|name| module.function(name).is_some()) {
         for name in PUBLIC.iter() {
-            linked(module, name, RUNTIME).keep_exported();
+            linked(module, name, runtime_for(module)).keep_exported();
         }
     }
     if module.function("__adjoin_profile_begin").is_some() {

@@ -64,6 +64,9 @@ pub enum Command {
 pub struct Flags {
     /// The program that is to load the plugin
     pub host: Host,
+    /// The compiler that will get the flags, such as clang-19, if its LLVM may not be adjoin's
+    #[arg(long, value_name = "PROGRAM")]
+    pub compiler: Option<OsString>,
     /// Make each derivative warn, as it runs, where it may not be that of the model
     #[arg(long)]
     pub diagnose: bool,
@@ -127,6 +130,9 @@ pub struct Grad {
     /// Add two halves, F_augmented and F_reverse, of which the second runs later from a tape
     #[arg(long, requires = "function", conflicts_with_all = ["mode", "width", "batch", "resources"])]
     pub split: bool,
+    /// The machine to compile source for, such as aarch64-linux-gnu or wasm32-wasi
+    #[arg(long, value_name = "TRIPLE", conflicts_with_all = ["gpu", "batch"])]
+    pub target: Option<String>,
     /// The file to write, or - for standard output
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
@@ -243,6 +249,8 @@ pub enum Emit {
     Obj,
     /// An optimised shared library
     So,
+    /// A WebAssembly module that exports the function, its derivative, malloc and free
+    Wasm,
     /// PTX for an NVIDIA GPU, ready to load
     Ptx,
 }

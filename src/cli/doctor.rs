@@ -8,11 +8,11 @@ use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 
 use adjoin::installation;
+use adjoin_passes::LLVM_MAJOR;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::json;
 
-use crate::hosts::plugin;
-use crate::rustc::{LLVM_MAJOR, check_compiler};
+use crate::compilers::{Route, own_plugin};
 
 const TRIAL: &str = "double __adjoin_autodiff(void *, ...);
 static double cube(double x) { return x * x * x; }
@@ -70,14 +70,14 @@ fn examine() -> Vec<Part> {
     let optional = |name, purpose, found| Part { name, needed_for: Some(purpose), found };
     let ptxas = || described(installation::ptxas()?.as_os_str());
     vec![
-        required("clang", llvm_tool(&clang, "install clang-22, or set ADJOIN_CLANG to its path")),
+        required("clang", llvm_tool(&clang, &format!("install clang-{LLVM_MAJOR}, or set ADJOIN_CLANG to its path"))),
         required("plugin", try_plugin(&clang)),
-        optional("lld", "C, C++ and Fortran in several files", llvm_tool(&beside(&clang, "ld.lld"), "install lld-22")),
-        optional("opt", "running the plugin on IR", llvm_tool(&beside(&clang, "opt"), "install llvm-22")),
+        optional("lld", "C, C++ and Fortran in several files", llvm_tool(&beside(&clang, "ld.lld"), &format!("install lld-{LLVM_MAJOR}"))),
+        optional("opt", "running the plugin on IR", llvm_tool(&beside(&clang, "opt"), &format!("install llvm-{LLVM_MAJOR}"))),
         optional(
             "flang",
             "Fortran",
-            llvm_tool(&installation::flang(), "install flang-22, or set ADJOIN_FLANG to its path"),
+            llvm_tool(&installation::flang(), &format!("install flang-{LLVM_MAJOR}, or set ADJOIN_FLANG to its path")),
         ),
         optional("rustc", "Rust", rust(&rustc)),
         optional("cmake", "the CMake package", cmake()),
@@ -122,7 +122,7 @@ fn with_fix(found: Result<String>, fix: &str) -> Result<String> {
 
 fn llvm_tool(program: &OsStr, fix: &str) -> Result<String> {
     let found = version_of(program).and_then(|(version, numbers)| {
-        ensure!(numbers[0].to_string() == LLVM_MAJOR, "{} is version {version}, not {LLVM_MAJOR}", program.display());
+        ensure!(numbers[0] == LLVM_MAJOR, "{} is version {version}, not {LLVM_MAJOR}", program.display());
         Ok(format!("{version}, {}", program.display()))
     });
     with_fix(found, fix)
@@ -135,7 +135,7 @@ fn beside(clang: &OsStr, tool: &str) -> OsString {
 }
 
 fn try_plugin(clang: &OsStr) -> Result<String> {
-    let plugin = plugin()?;
+    let plugin = own_plugin()?;
     if llvm_tool(clang, "").is_err() {
         bail!("{} cannot be tried without clang {LLVM_MAJOR}", plugin.display());
     }
@@ -153,7 +153,7 @@ fn try_plugin(clang: &OsStr) -> Result<String> {
 fn rust(rustc: &OsStr) -> Result<String> {
     let fix = concat!("install Rust ", env!("CARGO_PKG_RUST_VERSION"), " with rustup");
     let found = with_fix(described(rustc), fix)?;
-    check_compiler(rustc).map(|()| format!("{found}, on LLVM {LLVM_MAJOR}"))
+    Route::for_rustc(rustc).map(|route| format!("{found}, on LLVM {}", route.major))
 }
 
 fn cmake() -> Result<String> {
@@ -175,7 +175,7 @@ fn other_llvms() -> Vec<String> {
     let names: BTreeSet<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(is_llvm).collect();
     let other = |name: String| {
         let (version, numbers) = version_of(name.as_ref()).ok()?;
-        (numbers[0].to_string() != LLVM_MAJOR).then(|| format!("{name} ({version})"))
+        (numbers[0] != LLVM_MAJOR).then(|| format!("{name} ({version})"))
     };
     names.into_iter().filter_map(other).collect()
 }

@@ -16,10 +16,11 @@ pub fn grad(arguments: &Grad) -> Result<()> {
 
     let format = format(arguments);
     let is_ptx = matches!(format, Format::Ptx(_));
+    let is_wasm = format == Format::WebAssembly;
     ensure!(is_ptx || !arguments.resources, "--resources needs --emit ptx");
     ensure!(!is_ptx || header.is_none(), "a C header cannot declare a kernel: leave --header out");
 
-    let mut module = input.load_for(arguments.gpu)?;
+    let mut module = input.load_for(arguments.gpu, arguments.target.as_deref().or(is_wasm.then_some("wasm32-wasi")))?;
     for path in header.iter().chain([output]) {
         spare_inputs(path, module.files_read())?;
     }
@@ -73,6 +74,7 @@ fn format(arguments: &Grad) -> Format {
         (Some(Emit::Asm), _) | (None, Some("s")) => Format::Assembly,
         (Some(Emit::Obj), _) | (None, Some("o")) => Format::Object,
         (Some(Emit::So), _) | (None, Some("so")) => Format::SharedLibrary,
+        (Some(Emit::Wasm), _) | (None, Some("wasm")) => Format::WebAssembly,
         (Some(Emit::Ptx), _) | (None, Some("ptx")) => Format::Ptx(arguments.gpu.unwrap_or_default()),
         (Some(Emit::Ll) | None, _) => Format::Ir,
     }

@@ -6,18 +6,18 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use adjoin::installation;
 use adjoin_passes::plugin::{DECLARATIONS_EXTENSION, DIAGNOSE_EXTENSION};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::arguments::{Flags, Host};
+use crate::compilers::{PLUGIN, Route, own_plugin};
 use crate::unpack;
 
 pub const RUSTC_LOAD_FLAG: &str = "-Clink-arg=-Wl,--load-pass-plugin=";
 
-const PLUGIN: &str = "adjoin-plugin";
-
 pub fn print_plugin() -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", plugin()?.display())?)
+    Ok(writeln!(io::stdout(), "{}", own_plugin()?.display())?)
 }
 
 /// A link to the plugin, beside which it finds its settings. The folder is named after those, so that a build sees
@@ -38,46 +38,59 @@ fn plugin_with(plugin: &Path, diagnoses: bool, declarations: &str) -> Result<Pat
     }
 }
 
-pub fn print_flags(Flags { host, diagnose, declared }: &Flags) -> Result<()> {
-    let (path, (text, declarations)) = (plugin()?, declared.read()?);
-    let loaded = if *diagnose || !declarations.is_empty() { plugin_with(&path, *diagnose, &text)? } else { path.clone() };
-    let plugin = loaded.display();
+pub fn print_flags(Flags { host, compiler, diagnose, declared }: &Flags) -> Result<()> {
+    let mut route = match (compiler, host) {
+        (None, _) => Route::own()?,
+        (Some(rustc), Host::Rustc) => Route::for_rustc(rustc)?,
+        (Some(clang), _) => Route::for_clang(clang)?,
+    };
+    let (installed, (text, declarations)) = (route.plugin.clone(), declared.read()?);
+    if *diagnose || !declarations.is_empty() {
+        route.plugin = plugin_with(&installed, *diagnose, &text)?;
+    }
+    let plugin = route.plugin.display();
     let debug = match (declarations.needs_debug_info(), diagnose) {
         (true, _) => " -g",
         (_, true) => " -gline-tables-only",
         _ => "",
     };
-    let include = || match header_folder(&path) {
-        Ok(folder) => format!(" -I{}", folder.display()),
+    // An older clang loads the plugin too late to learn its attributes.
+    let attributes = if route.major < 22 { " -imacros adjoin_attributes.h" } else { "" };
+    let include = || match header_folder(&installed) {
+        Ok(folder) => format!("{attributes} -I{}", folder.display()),
         Err(error) => {
             eprintln!("warning: these flags will not find adjoin.h: {error:#}");
             String::new()
         }
     };
-    let flags = match host {
-        Host::Clang => format!("-fpass-plugin={plugin}{debug}{}", include()),
-        // A step that only compiles would warn of the linker's flags.
-        Host::Lld => format!(
-            "-flto -fpass-plugin={plugin}{debug} --start-no-unused-arguments -fuse-ld=lld -Wl,--load-pass-plugin={plugin} \
-             --end-no-unused-arguments{}",
-            include()
-        ),
-        Host::Opt => format!("-load-pass-plugin={plugin} -passes=adjoin"),
-        Host::Rustc => rustc_flags(&loaded).join(" "),
+    // A step that only compiles would warn of the linker's flags, and one that only links of the compiler's.
+    let quietly = |flags: String| format!("--start-no-unused-arguments {flags} --end-no-unused-arguments");
+    let flags = match (host, &route.linker) {
+        (Host::Opt, _) => format!("-load-pass-plugin={plugin} -passes=adjoin"),
+        (Host::Rustc, _) => rustc_flags(&route).join(" "),
+        // Without the plugin, the compiler's passes would inline functions that have rules, and fold shortcuts.
+        (_, Some(linker)) => {
+            let linking = format!("-fuse-ld=lld --ld-path={} -Wl,--load-pass-plugin={plugin}", linker.display());
+            let passes = "-Xclang -disable-llvm-passes -Wl,--lto-newpm-passes=adjoin-and-O2";
+            format!("-flto{debug} {}{}", quietly(format!("{linking} {passes}")), include())
+        }
+        (Host::Clang, None) => format!("-fpass-plugin={plugin}{debug}{}", include()),
+        (Host::Lld, None) => {
+            let linking = quietly(format!("-fuse-ld=lld -Wl,--load-pass-plugin={plugin}"));
+            format!("-flto -fpass-plugin={plugin}{debug} {linking}{}", include())
+        }
     };
     Ok(writeln!(io::stdout(), "{flags}")?)
 }
 
 /// Make rustc hand the program to its linker as bitcode, and the linker load the plugin.
-pub fn rustc_flags(plugin: &Path) -> [String; 2] {
-    ["-Clinker-plugin-lto".to_owned(), format!("{RUSTC_LOAD_FLAG}{}", plugin.display())]
-}
-
-/// Cargo builds and installs the plugin beside this program.
-pub fn plugin() -> Result<PathBuf> {
-    let plugin = env::current_exe().context("cannot find this program's own path")?.with_file_name(PLUGIN);
-    ensure!(plugin.is_file(), "the plugin is not at {}: install adjoin again with `cargo install`", plugin.display());
-    Ok(plugin)
+pub fn rustc_flags(route: &Route) -> Vec<String> {
+    let mut flags = vec!["-Clinker-plugin-lto".to_owned(), format!("{RUSTC_LOAD_FLAG}{}", route.plugin.display())];
+    if let Some(linker) = &route.linker {
+        flags.push(format!("-Clinker={}", installation::clang().display()));
+        flags.push(format!("-Clink-arg=--ld-path={}", linker.display()));
+    }
+    flags
 }
 
 /// `cargo install` copies no headers. Unless the installation has them, they are unpacked into the user's cache.

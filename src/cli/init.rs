@@ -8,19 +8,20 @@ use std::{env, fs};
 use anyhow::{Context, Result, bail, ensure};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
 
-use crate::hosts::{RUSTC_LOAD_FLAG, plugin, rustc_flags};
+use crate::compilers::Route;
+use crate::hosts::{RUSTC_LOAD_FLAG, rustc_flags};
 use crate::output::PendingFile;
-use crate::rustc::{TARGET, check_compiler};
+use crate::rustc::TARGET;
 
 pub fn init() -> Result<()> {
     let manifest = workspace_manifest()?;
     let root = manifest.parent().context("the manifest has no folder")?;
-    check_compiler(&env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()))?;
+    let route = Route::for_rustc(&env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()))?;
     // Cargo prefers the old name where it exists.
     let config = if root.join(".cargo/config").is_file() { ".cargo/config" } else { ".cargo/config.toml" };
     let (mut config, mut manifest) = (Settings::read(root, config)?, Settings::read(root, "Cargo.toml")?);
     set_wrapper(&mut config)?;
-    set_doctest_flags(&mut config)?;
+    set_doctest_flags(&mut config, &route)?;
     set_profiles(&mut manifest)?;
     // A profile in the config overrules the manifest's.
     set_link_time_optimisation(&mut config, Vec::new())?;
@@ -67,7 +68,7 @@ fn set_wrapper(config: &mut Settings) -> Result<()> {
 }
 
 /// Cargo runs rustdoc without the wrapper.
-fn set_doctest_flags(config: &mut Settings) -> Result<()> {
+fn set_doctest_flags(config: &mut Settings, route: &Route) -> Result<()> {
     // Flags for the target hide those for every build.
     let (for_target, for_all) = (["target", TARGET, "rustdocflags"], ["build", "rustdocflags"]);
     let key: &[&str] = if config.get(&for_target).is_some() { &for_target } else { &for_all };
@@ -77,9 +78,9 @@ fn set_doctest_flags(config: &mut Settings) -> Result<()> {
         Some(Value::String(flags)) => flags.value().split_whitespace().collect(),
         Some(_) => bail!("{} in {} is not a list of flags", key.join("."), config.name),
     };
-    let wanted = rustc_flags(&plugin()?);
+    let wanted = rustc_flags(route);
     let is_stale = |flag: &str| {
-        flag.starts_with(RUSTC_LOAD_FLAG) && flag.ends_with("/adjoin-plugin") && !wanted.iter().any(|new| new == flag)
+        flag.starts_with(RUSTC_LOAD_FLAG) && flag.contains("/adjoin-plugin") && !wanted.iter().any(|new| new == flag)
     };
     flags.retain(|flag| !flag.as_str().is_some_and(is_stale));
     for flag in &wanted {

@@ -36,7 +36,7 @@ impl Declared {
 
 impl Input {
     pub fn load(&self) -> Result<Module> {
-        self.load_for(None)
+        self.load_for(None, None)
     }
 
     /// The point gives the shapes that a Fortran function assumes.
@@ -48,8 +48,8 @@ impl Input {
         Ok(module)
     }
 
-    /// CUDA source is compiled for `gpu`, if that is given.
-    pub fn load_for(&self, gpu: Option<Gpu>) -> Result<Module> {
+    /// CUDA source is compiled for `gpu`, and other source for `target`, if those are given.
+    pub fn load_for(&self, gpu: Option<Gpu>, target: Option<&str>) -> Result<Module> {
         let files = [std::slice::from_ref(&self.file), &self.more_files].concat();
         let is_for_compiler = |flag: &OsString| {
             ["-I", "-D", "-O", "-f", "-m", "-std"]
@@ -75,8 +75,17 @@ impl Input {
             let gpu = gpu.filter(|_| Language::of(&self.file) == Some(Language::Cuda));
             let mut flags = self.compiler_flags.clone();
             flags.extend(gpu.into_iter().flat_map(Gpu::clang_flags).map(Into::into));
+            flags.extend(target.map(|triple| format!("--target={triple}").into()));
             Module::load_all(&files, &flags)?
         };
+        if let Some(target) = target {
+            let (made_for, machine) = (module.triple(), target.split('-').next());
+            ensure!(
+                made_for.split('-').next() == machine,
+                "{} is IR for {made_for:?}, with that machine's conventions\n  fix: give the source, or compile it with --target={target}",
+                self.file.display()
+            );
+        }
         for warning in module.declare(&declarations)? {
             eprintln!("warning: {warning}");
         }

@@ -3,6 +3,7 @@
 mod arguments;
 mod bind;
 mod check;
+mod compilers;
 mod doctor;
 mod executor;
 mod explain;

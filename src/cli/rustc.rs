@@ -2,18 +2,18 @@
 //!
 //! Plain `rustflags` would load the plugin for build scripts and macros too, and could not check the profile.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::FAILURE;
-use crate::hosts::{plugin, rustc_flags};
+use crate::compilers::Route;
+use crate::hosts::rustc_flags;
 
-pub const TARGET: &str = "x86_64-unknown-linux-gnu";
-pub const LLVM_MAJOR: &str = "22";
+pub const TARGET: &str = env!("ADJOIN_TARGET");
 
 /// Loops reach the plugin as they were written. The linker vectorises and unrolls them afterwards.
 const PLAIN_LOOPS: [&str; 3] = ["-Cno-vectorize-loops", "-Cno-vectorize-slp", "-Cllvm-args=-unroll-runtime=false"];
@@ -70,37 +70,21 @@ impl Invocation {
 pub fn wrap(invocation: Invocation) -> Result<ExitCode> {
     let mut command = Command::new(&invocation.rustc);
     command.args(&invocation.arguments);
-    let plugin = invocation.links_a_program().then(plugin).transpose()?;
-    if let Some(plugin) = &plugin {
+    let route = invocation.links_a_program().then(|| Route::for_rustc(&invocation.rustc)).transpose()?;
+    if let Some(route) = &route {
         ensure!(
             matches!(invocation.codegen("lto"), Some("" | "fat" | "yes" | "true")),
             "adjoin needs fat LTO, to see the code of every crate\n  \
              fix: run `adjoin init`, or set `lto = \"fat\"` for this profile in the workspace's Cargo.toml"
         );
-        check_compiler(&invocation.rustc)?;
-        command.args(rustc_flags(plugin)).args(PLAIN_LOOPS);
+        command.args(rustc_flags(route)).args(PLAIN_LOOPS);
     }
     let status = command.status().with_context(|| format!("cannot run {}", invocation.rustc.display()))?;
     let code = status.code().with_context(|| format!("rustc ended with {status}"))?;
-    if let (0, Some(plugin), Some(file)) = (code, plugin, invocation.dependency_file()) {
+    if let (0, Some(Route { plugin, .. }), Some(file)) = (code, route, invocation.dependency_file()) {
         add_dependency(&file, &plugin)?;
     }
     Ok(u8::try_from(code).unwrap_or(FAILURE).into())
-}
-
-/// The plugin takes LLVM from rustc's linker, and would crash in another version.
-pub fn check_compiler(rustc: &OsStr) -> Result<()> {
-    let output = Command::new(rustc).arg("-vV").output().with_context(|| format!("cannot run {}", rustc.display()))?;
-    let report = String::from_utf8_lossy(&output.stdout);
-    let field = |name| report.lines().find_map(|line| line.strip_prefix(name)).unwrap_or("unknown");
-    let (release, llvm, wanted) = (field("release: "), field("LLVM version: "), env!("CARGO_PKG_RUST_VERSION"));
-    if llvm.split('.').next() != Some(LLVM_MAJOR) {
-        bail!(
-            "adjoin needs a rustc on LLVM {LLVM_MAJOR}, and rustc {release} is on LLVM {llvm}\n  \
-             fix: run `rustup override set {wanted}` in this project"
-        );
-    }
-    Ok(())
 }
 
 /// Makes Cargo link again when the plugin changes.

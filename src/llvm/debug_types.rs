@@ -5,17 +5,17 @@ use std::{iter, ptr, slice};
 
 use inkwell::module::Module;
 use inkwell::values::{AsValueRef, FunctionValue};
-use llvm_sys::LLVMDbgRecordKind::LLVMDbgRecordLabel;
-use llvm_sys::core::{LLVMDbgRecordGetKind, LLVMDbgVariableRecordGetValue, LLVMDbgVariableRecordGetVariable};
-use llvm_sys::core::{LLVMGetDebugLocDirectory, LLVMGetFirstDbgRecord, LLVMGetMDString, LLVMGetNextDbgRecord};
-use llvm_sys::core::{LLVMGetMDNodeNumOperands, LLVMGetMDNodeOperands, LLVMGetTypeContext, LLVMMetadataAsValue};
-use llvm_sys::core::{LLVMTypeOf, LLVMValueAsMetadata};
-use llvm_sys::debuginfo::LLVMMetadataKind::{
+use inkwell::llvm_sys::LLVMDbgRecordKind::LLVMDbgRecordLabel;
+use inkwell::llvm_sys::core::{LLVMDbgRecordGetKind, LLVMDbgVariableRecordGetValue, LLVMDbgVariableRecordGetVariable};
+use inkwell::llvm_sys::core::{LLVMGetDebugLocDirectory, LLVMGetFirstDbgRecord, LLVMGetMDString, LLVMGetNextDbgRecord};
+use inkwell::llvm_sys::core::{LLVMGetMDNodeNumOperands, LLVMGetMDNodeOperands, LLVMGetTypeContext, LLVMMetadataAsValue};
+use inkwell::llvm_sys::core::{LLVMTypeOf, LLVMValueAsMetadata};
+use inkwell::llvm_sys::debuginfo::LLVMMetadataKind::{
     LLVMDIBasicTypeMetadataKind, LLVMDICompositeTypeMetadataKind, LLVMDIDerivedTypeMetadataKind,
 };
-use llvm_sys::debuginfo::{LLVMDITypeGetName, LLVMDITypeGetSizeInBits, LLVMGetDINodeTag};
-use llvm_sys::debuginfo::{LLVMGetMetadataKind, LLVMGetSubprogram};
-use llvm_sys::prelude::{LLVMContextRef, LLVMDbgRecordRef, LLVMMetadataRef};
+use inkwell::llvm_sys::debuginfo::{LLVMDITypeGetName, LLVMDITypeGetSizeInBits, LLVMGetDINodeTag};
+use inkwell::llvm_sys::debuginfo::{LLVMGetMetadataKind, LLVMGetSubprogram};
+use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMDbgRecordRef, LLVMMetadataRef};
 
 /// Operands of a subprogram, of its type, and of a derived type. A type's size and offset come before the last two.
 const SIGNATURE: usize = 4;

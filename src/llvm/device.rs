@@ -6,7 +6,7 @@ use inkwell::types::BasicTypeEnum;
 use inkwell::values::{
     AsValueRef, BasicValueEnum, FunctionValue, GlobalValue, InstructionOpcode, InstructionValue, IntValue, PointerValue,
 };
-use llvm_sys::core::{
+use inkwell::llvm_sys::core::{
     LLVMGetCalledValue, LLVMGetFirstUse, LLVMGetInlineAsmAsmString, LLVMIsAInlineAsm, LLVMReplaceAllUsesWith,
     LLVMSetPersonalityFn,
 };

@@ -13,11 +13,11 @@ use std::sync::Once;
 use inkwell::context::Context;
 use inkwell::module::Module;
 use inkwell::targets::{InitializationConfig, Target};
-use llvm_sys::LLVMDiagnosticSeverity;
-use llvm_sys::core::{LLVMContextSetDiagnosticHandler, LLVMDisposeMessage};
-use llvm_sys::core::{LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity};
-use llvm_sys::prelude::LLVMDiagnosticInfoRef;
-use llvm_sys::support::LLVMParseCommandLineOptions;
+use inkwell::llvm_sys::LLVMDiagnosticSeverity;
+use inkwell::llvm_sys::core::{LLVMContextSetDiagnosticHandler, LLVMDisposeMessage};
+use inkwell::llvm_sys::core::{LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity};
+use inkwell::llvm_sys::prelude::LLVMDiagnosticInfoRef;
+use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 
 pub(crate) use debug_types::{BasicType, assumed_shapes, name_parameters, source_folders, source_types};
 pub(crate) use device::{
@@ -69,7 +69,7 @@ unsafe fn take_message(message: *mut c_char) -> String {
 pub(crate) fn join<'context>(whole: &Module<'context>, part: Module<'context>) -> Result<(), String> {
     let part = std::mem::ManuallyDrop::new(part);
     // SAFETY: both modules are live, and LLVM takes the second over.
-    let link = || unsafe { llvm_sys::linker::LLVMLinkModules2(whole.as_mut_ptr(), part.as_mut_ptr()) };
+    let link = || unsafe { inkwell::llvm_sys::linker::LLVMLinkModules2(whole.as_mut_ptr(), part.as_mut_ptr()) };
     let (has_failed, errors) = collecting_errors(whole, link);
     if has_failed == 0 { Ok(()) } else { Err(errors.join("; ")) }
 }

@@ -1,18 +1,18 @@
 //! Reads textual IR and bitcode into a verified module.
 
+use std::mem::ManuallyDrop;
 use std::ptr;
 
 use inkwell::context::Context;
 use inkwell::debug_info::debug_metadata_version;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
-use llvm_sys::ir_reader::LLVMParseIRInContext2;
-use llvm_sys::prelude::LLVMContextRef;
+use inkwell::llvm_sys::ir_reader;
+use inkwell::llvm_sys::prelude::LLVMContextRef;
 
 use super::{initialize, take_message};
 use crate::error::{Error, Result, excerpt};
 
-const LLVM_MAJOR_VERSION: u32 = 22;
 const MAX_MESSAGE_LINES: usize = 6;
 
 /// `name` stands for the input in messages.
@@ -24,6 +24,7 @@ pub(crate) fn parse<'context>(context: &'context Context, bytes: &[u8], name: &s
 /// # Safety
 ///
 /// `context` lives for `'context`.
+#[allow(deprecated, reason = "its successor needs LLVM 22")]
 pub(super) unsafe fn parse_in<'context>(context: LLVMContextRef, bytes: &[u8], name: &str) -> Result<Module<'context>> {
     if bytes.starts_with(b"\x7fELF") {
         let message = "it is machine code; give the source, or compile that with -emit-llvm".to_owned();
@@ -31,11 +32,11 @@ pub(super) unsafe fn parse_in<'context>(context: LLVMContextRef, bytes: &[u8], n
     }
     initialize();
     // The copy ends in the zero byte that LLVM's lexer relies on.
-    let buffer = MemoryBuffer::create_from_memory_range_copy(bytes, name);
+    let buffer = ManuallyDrop::new(MemoryBuffer::create_from_memory_range_copy(bytes, name));
     let (mut module, mut message) = (ptr::null_mut(), ptr::null_mut());
-    // SAFETY: the buffer is only borrowed. LLVM hands over a message if it fails, and otherwise a module.
+    // SAFETY: LLVM takes the buffer. It hands over a message if it fails, and otherwise a module.
     let module = unsafe {
-        if LLVMParseIRInContext2(context, buffer.as_mut_ptr(), &mut module, &mut message) != 0 {
+        if ir_reader::LLVMParseIRInContext(context, buffer.as_mut_ptr(), &mut module, &mut message) != 0 {
             return Err(parse_error(name, &take_message(message)));
         }
         Module::new(module)
@@ -67,5 +68,5 @@ fn parse_error(name: &str, message: &str) -> Error {
 fn newer_producer(message: &str) -> Option<&str> {
     let (version, _) = message.split_once("Producer: 'LLVM")?.1.split_once('\'')?;
     let major: u32 = version.split('.').next()?.parse().ok()?;
-    (major > LLVM_MAJOR_VERSION).then_some(version)
+    (major > adjoin_passes::LLVM_MAJOR).then_some(version)
 }

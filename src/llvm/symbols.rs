@@ -7,14 +7,14 @@ use inkwell::GlobalVisibility;
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::module::{Linkage, Module};
 use inkwell::values::{AsValueRef, FunctionValue, GlobalValue};
-use llvm_sys::comdat::LLVMSetComdat;
-use llvm_sys::core::{
+use inkwell::llvm_sys::comdat::LLVMSetComdat;
+use inkwell::llvm_sys::core::{
     LLVMAliasGetAliasee, LLVMConstIntGetZExtValue, LLVMGetCalledValue, LLVMGetFirstGlobalAlias, LLVMGetFirstUse,
     LLVMGetNextGlobalAlias, LLVMGetNextUse, LLVMGetNumOperands, LLVMGetOperand, LLVMGetUser, LLVMGetValueName2,
     LLVMInstructionEraseFromParent, LLVMIsACallInst, LLVMIsAConstant, LLVMIsAConstantArray, LLVMIsAConstantStruct,
     LLVMIsAFunction, LLVMIsAGlobalVariable, LLVMReplaceAllUsesWith,
 };
-use llvm_sys::prelude::{LLVMUseRef, LLVMValueRef};
+use inkwell::llvm_sys::prelude::{LLVMUseRef, LLVMValueRef};
 
 /// An attribute of the given kind, such as `readonly`, if the function has it there.
 pub(crate) fn attribute(function: FunctionValue, place: AttributeLoc, kind: &str) -> Option<Attribute> {

@@ -34,8 +34,10 @@ impl Machine {
     fn for_processor(module: &Module, name: &str, features: &str) -> Result<Self> {
         let (triple, level) = (module.get_triple(), OptimizationLevel::Aggressive);
         let target = Target::from_triple(&triple).map_err(|message| target_error(&triple, &message.to_string()))?;
+        // WebAssembly's position-independent code is for a dynamic loader that it seldom has.
+        let addressing = if triple.as_str().to_bytes().starts_with(b"wasm") { RelocMode::Static } else { RelocMode::PIC };
         let machine = target
-            .create_target_machine(&triple, name, features, level, RelocMode::PIC, CodeModel::Default)
+            .create_target_machine(&triple, name, features, level, addressing, CodeModel::Default)
             .ok_or_else(|| target_error(&triple, "LLVM has no code generator for it"))?;
         // The layouts of older compilers differ in details, and the code generator accepts only its own.
         module.set_data_layout(&machine.get_target_data().get_data_layout());

@@ -21,7 +21,11 @@
 
 #define REAL long double
 #define F(name) name##l
+#if __LDBL_MANT_DIG__ == 113
+#define ARITH(op) __##op##tc3
+#else
 #define ARITH(op) __##op##xc3
+#endif
 #include TEMPLATE
 #undef REAL
 #undef F

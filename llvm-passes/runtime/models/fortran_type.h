@@ -52,7 +52,7 @@ struct DerivedType {
   char rest_of_special_descriptor[28];
   bool has_parent, needs_no_initialization, needs_no_destruction, needs_no_finalization, has_no_defined_assignment;
 };
-_Static_assert(sizeof(Component) == 256 && sizeof(DerivedType) == 440, "the layout of flang 22");
+_Static_assert(sizeof(void *) < 8 || (sizeof(Component) == 256 && sizeof(DerivedType) == 440), "the layout of flang 22");
 
 enum { OF_INTEGER, OF_UNSIGNED, OF_REAL, OF_COMPLEX, OF_CHARACTER, OF_LOGICAL, OF_DERIVED };
 

@@ -15,13 +15,7 @@ typedef void Residual(size_t n, const double *u, void *p, double *r);
 // A system is named by an integer, which the analysis does not follow.
 typedef uintptr_t Handle;
 
-// For a rule that no derivative passes through.
-#define WITHOUT_SWEEPS(name)                                                                                           \
-  void TANGENT(name)(void) {}                                                                                          \
-  void AUGMENTED(name)(void) {}                                                                                        \
-  void REVERSE(name)(void) {}
-
-ROLES(open_system, "plain plain plain plain plain plain plain plain plain; repeatable peeks")
+ROLES(open_system, "...; repeatable peeks")
 WITHOUT_SWEEPS(open_system)
 Handle RULED(open_system)(Tangent *tangent, Tangent *pattern, ForwardHalf *forward, ReverseHalf *reverse, void *residual, size_t n,
                           const double *u, void *p, const char *place) {

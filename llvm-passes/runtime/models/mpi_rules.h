@@ -40,9 +40,6 @@ MPI_RULE(mpi_bytes, char, 0, WITHOUT, "")
 MPI_RULE(mpi_doubles_later, double, sizeof(double), WITH, " lingers")
 MPI_RULE(mpi_floats_later, float, sizeof(float), WITH, " lingers")
 
-// Never active, so its sweeps are never called.
 ROLES(mpi_ask, "plain plain; repeatable")
 long RULED(mpi_ask)(Question question, void *subject) { return __adjoin_mpi_answer(question, subject); }
-void TANGENT(mpi_ask)(void) {}
-void AUGMENTED(mpi_ask)(void) {}
-void REVERSE(mpi_ask)(void) {}
+WITHOUT_SWEEPS(mpi_ask)

@@ -3,7 +3,6 @@
 // The analysis tells objects apart by where they are allocated. So every function here is inlined, and each
 // reservation is an allocation of its own, which a list keeps until the tape is rewound. `prepare/scratch.rs` has a
 // faster way for forward mode.
-#include <malloc.h>
 
 #include "../tape.h"
 #include "model.h"
@@ -58,11 +57,11 @@ typedef struct {
   Reserved *reserved;
   PlainMark start;
 } PlainTape;
-_Static_assert(sizeof(PlainMark) == 5 * sizeof(void *) && sizeof(PlainTape) <= 48 * sizeof(void *), "`emit` gives them this much room");
+_Static_assert(sizeof(PlainMark) == 5 * sizeof(void *) && sizeof(PlainTape) <= 48 * 8, "`emit` gives them this much room");
 
 NOT_INLINED void *MODEL(scratch_reserve_object)(PlainTape *plain, size_t bytes, size_t alignment) {
   size_t padded = bytes ? bytes : 1;
-  void *memory = alignment <= _Alignof(max_align_t) ? malloc(padded) : memalign(alignment, padded);
+  void *memory = alignment <= _Alignof(max_align_t) ? malloc(padded) : aligned_alloc(alignment, padded);
   if (!memory) stop("out of memory");
   Reserved *entry = allocate_or_stop(sizeof *entry);
   entry->earlier = plain->reserved, entry->memory = memory;

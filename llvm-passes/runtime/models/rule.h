@@ -18,10 +18,12 @@
 //   reads:TYPE    a pointer to the lowest element that is read. `writes` and `updates` are alike.
 //   rereads:TYPE  is read, and REVERSE wants it too: see `keep`
 //   bytes         a size_t: how far the pointer before it reaches. It may be left out, at a cost in precision.
+//   ...           all the rest are plain
 // After a semicolon come traits:
 //   repeatable    has no other effect, so a checkpointed loop may run it again. Every pointer needs its `bytes`.
 //   remote        trades derivatives with another process, so its sweeps always run: what it writes is taken to
 //                 depend on active inputs, and what it reads to reach active outputs
+//   constant      what it writes has no derivative. Its sweeps only end those that were there.
 //   peeks         reads through its plain pointers, but only what the code beside it reads
 //   lingers       another rule's sweep uses its shadows later. That sweep must borrow, as lending.h says, where a
 //                 shadow is the pointer itself.
@@ -42,6 +44,16 @@
 #define REVERSE(name) RULE_PART(adjoint, name)
 // RULED as ordinary code, for a derivative that is differentiated again. Without it, that is refused.
 #define BY_LOOPS(name) RULE_PART(model_by_loops, name)
+
+// For a rule that no derivative passes through.
+#define WITHOUT_SWEEPS(name)                                                                                           \
+  void TANGENT(name)(void) {}                                                                                          \
+  void AUGMENTED(name)(void) {}                                                                                        \
+  void REVERSE(name)(void) {}
+
+// A routine of the library that a model stands for, by the name that the program's own copy of that library has.
+#define LIBRARY(name) LIBRARY_OF_EXPANDED(name)
+#define LIBRARY_OF_EXPANDED(name) __adjoin_library_##name
 
 // Memory that lasts until the reverse sweep has passed.
 static inline void *on_tape(Tape *tape, size_t bytes) { return __adjoin_reserve_object(tape, bytes, 16); }

@@ -39,7 +39,10 @@ pub enum Action {
 /// Vector instructions that compare or round to integers.
 fn yields_no_float(intrinsic: &str) -> bool {
     let parts = ["cmp", "comi", "movmsk", "test", "2si", "2usi", "2dq", "fpclass"];
-    intrinsic.starts_with("x86.") && parts.iter().any(|part| intrinsic.contains(part))
+    let conversion = intrinsic.strip_prefix("aarch64.neon.fcvt");
+    (intrinsic.starts_with("x86.") && parts.iter().any(|part| intrinsic.contains(part)))
+        || conversion.is_some_and(|rounding| rounding.starts_with(['a', 'm', 'n', 'p', 'z']))
+        || intrinsic.starts_with("wasm.trunc")
 }
 
 fn fraction_bits(bits: Value) -> i64 {

@@ -89,7 +89,7 @@ impl Graph {
                 to.places.retain(|place| !matches!(points_to.origin(place.0), Origin::World | Origin::Constant { .. }));
             }
         }
-        for from in outline.inputs() {
+        for from in outline.inputs().filter(|_| !outline.rule.is_constant) {
             self.add(Edge::Compute { from, to: outline.hub });
         }
         for to in outline.outputs() {

@@ -49,7 +49,7 @@ impl Conduct {
             !result.is_void() && function.module().leaves(result).iter().any(|leaf| leaf.1.is_pointer());
         // What such a result points to counts as a constant, which it would not if its way were followed.
         (conduct.is_sealed, conduct.keeps_pointers) =
-            (returns_pointer, returns_pointer || result == function.module().integer(64));
+            (returns_pointer, returns_pointer || result == function.module().size_type());
         if crate::known::declared::only_copies(function) {
             return Self { keeps_pointers: true, ..conduct };
         }

@@ -158,10 +158,11 @@ impl<'a> LeakSearch<'a> {
 }
 
 fn may_hold_address(value: Value) -> bool {
-    value.ty().integer_bits().is_none_or(|bits| bits >= 64)
+    let size = |value: Value| value.block().function().module().pointer_bytes() as u32;
+    value.ty().integer_bits().is_none_or(|bits| bits >= 64 || (value.is_instruction() && bits >= 8 * size(value)))
 }
 
 /// The routines that the engine has bodies for keep nothing.
 fn is_modelled(symbol: &str) -> bool {
-    crate::runtime::has_model(symbol) || crate::known::mpi::Routine::named(symbol).is_some()
+    crate::runtime::has_model(symbol) || crate::runtime::without_wide_suffix(symbol).is_some() || crate::known::mpi::Routine::named(symbol).is_some()
 }

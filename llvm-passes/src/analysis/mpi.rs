@@ -32,7 +32,7 @@ pub fn unmodelled(call: Value, name: &str) -> Option<Diagnostic> {
     let (what, fix) = match Routine::named(name) {
         None => (
             ", which has no derivative",
-            "use MPI's plain sends, receives and collectives, from C or C++; if it needs none, use __adjoin_call_inactive",
+            "use MPI's plain sends, receives and collectives; if it needs none, use __adjoin_call_inactive",
         ),
         Some(Routine { operation: Some(at), .. })
             if call.arguments().get(*at as usize).is_some_and(|&op| !has_derivative(op)) =>

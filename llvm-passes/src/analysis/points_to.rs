@@ -131,7 +131,7 @@ impl PointsTo {
                     facts.object(Origin::Shadowed { parameter, depth: 0 }, None)
                 }
                 _ if value.ty().is_pointer() => facts.object(Origin::Constant { parameter }, None),
-                _ if value.ty() == module.integer(64) => SCRAMBLED,
+                _ if value.ty() == module.size_type() => SCRAMBLED,
                 _ => continue,
             };
             facts.targets.insert(value, Targets::one(object, Offsets::exactly(0)));

@@ -19,7 +19,6 @@ use crate::model::Progress;
 use crate::model::limits::{LARGEST_ITEMISED_COPY, MOST_PRECISE_TARGETS, PRECISE_WORK_PER_STEP};
 use crate::prepare::{BodyId, IS_FLOAT, Program, ROOT, WAS_FLOAT};
 
-const WORD: u64 = 8;
 /// The bits above these are no part of an address, and may hold a tag.
 pub const ADDRESS_BITS: u32 = 47;
 
@@ -363,9 +362,9 @@ impl Solver<'_> {
                 known.exposed.push(span);
                 self.note_written(object, span, None);
             }
-            let words = Span { at: span.at.plus(Offsets::steps(WORD, span.size)), size: WORD.min(span.size) };
+            let words = Span { at: span.at.plus(Offsets::steps(self.word(), span.size)), size: self.word().min(span.size) };
             // A reference count has no room for a pointer.
-            if span.size >= WORD || span == Span::EVERYTHING {
+            if span.size >= self.word() || span == Span::EVERYTHING {
                 self.put(object, words, &self.facts.world.clone());
             }
             if spares_world && object == WORLD {
@@ -386,6 +385,11 @@ impl Solver<'_> {
         }
     }
 
+    /// The size of a pointer.
+    pub(super) fn word(&self) -> u64 {
+        self.program.module.pointer_bytes()
+    }
+
     fn visit_access(&mut self, step: Step) {
         let at = step.instruction;
         for operand in at.operands() {
@@ -401,7 +405,7 @@ impl Solver<'_> {
         if is_labelled(IS_FLOAT) {
             return;
         }
-        let has_words = value.ty().float_kind().is_none() && !is_labelled(WAS_FLOAT) && width >= WORD;
+        let has_words = value.ty().float_kind().is_none() && !is_labelled(WAS_FLOAT) && width >= self.word();
         if let Some(written) = written {
             let targets = self.read(value);
             for (object, span) in written.places {
@@ -415,7 +419,7 @@ impl Solver<'_> {
                 found.absorb(&cell.fact);
                 self.work_left = self.work_left.saturating_sub(cell.fact.objects().len());
             }
-            for word in Offsets::steps(WORD, span.size).iter().filter(|_| has_words) {
+            for word in Offsets::steps(self.word(), span.size).iter().filter(|_| has_words) {
                 found.absorb(&self.facts.initial_targets(
                     object,
                     span.at.plus(Offsets::exactly(word)),
@@ -432,7 +436,7 @@ impl Solver<'_> {
             self.read(pointer);
         }
         let (Some(source), Some(target)) = self.facts.accesses(step) else { return };
-        let mut moved = IndexMap::<Span, Targets>::new();
+        let (mut moved, word) = (IndexMap::<Span, Targets>::new(), self.word());
         for &(object, span) in &source.places {
             self.facts.objects[object].readers.insert(self.current);
             for cell in self.facts.objects[object].cells.iter() {
@@ -441,12 +445,12 @@ impl Solver<'_> {
                     self.work_left = self.work_left.saturating_sub(cell.fact.objects().len() * target.places.len());
                 }
             }
-            let words = Offsets::steps(WORD, span.size);
+            let words = Offsets::steps(word, span.size);
             let is_itemised = span.size <= LARGEST_ITEMISED_COPY && self.facts.origin(object).is_shadowed_by_caller();
             let groups = if is_itemised { words.iter().map(Offsets::exactly).collect() } else { vec![words] };
-            for at in groups.into_iter().filter(|_| span.size >= WORD) {
+            for at in groups.into_iter().filter(|_| span.size >= word) {
                 let initial = self.facts.initial_targets(object, span.at.plus(at), &source, self.outside);
-                moved.entry(Span { at, size: WORD }).or_default().absorb(&initial);
+                moved.entry(Span { at, size: word }).or_default().absorb(&initial);
             }
         }
         for (object, span) in target.places {

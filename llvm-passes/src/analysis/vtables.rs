@@ -7,7 +7,6 @@ use super::offsets::{Fact, Offsets, Span};
 use super::solver::Solver;
 use crate::ir::{Module, Op, Value};
 
-const WORD: u64 = 8;
 
 /// For `object + vtable_of(object)[slot]`, which finds a virtual base, the slot's offset in bytes.
 pub fn vtable_slot(address: Value, module: Module) -> Option<i64> {
@@ -52,7 +51,7 @@ impl Solver<'_> {
         let slot = Offsets::exactly(vtable_slot(address, module).expect("the caller has matched it"));
         let mut found = Targets::default();
         for (object, at) in self.read(address.operand(0)).iter() {
-            let cells = self.cells(object, Span { at, size: WORD });
+            let cells = self.cells(object, Span { at, size: self.word() });
             let mut moves = Vec::from_iter((!self.facts.origin(object).is_own()).then_some(Offsets::ANY));
             for (table, within) in cells.iter().flat_map(|(_, tables)| tables.iter()) {
                 let mut words = Vec::new();

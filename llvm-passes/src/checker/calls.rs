@@ -151,7 +151,7 @@ impl Watcher<'_, '_> {
         if outline.rule.is_remote {
             self.order(Order::Seed, &[gathered.start, 1, format(GATHERED)]);
         }
-        for region in regions.iter().filter(|region| region.reads) {
+        for region in regions.iter().filter(|region| region.reads && !outline.rule.is_constant) {
             if let Some(kind) = first_floats(region) {
                 self.gather_pointee(gathered, call, outline.argument(region.parameter), kind, format(kind));
             }

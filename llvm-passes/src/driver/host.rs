@@ -4,7 +4,7 @@ use super::fields::sparse_calls;
 use super::resolve::{Outcome, read_declarations, resolve};
 use super::settings::Settings;
 use crate::device;
-use crate::ir::{Module, PluginInfo, Stage};
+use crate::ir::{LLVM_MAJOR, Module, PluginInfo, Stage, host_major_version};
 use crate::known::declared::{inactive, libraries, registry};
 use crate::known::requests::{descriptors, markers, pairs, pending_calls};
 use crate::model::{Diagnostic, Form, Options, Report};
@@ -14,8 +14,22 @@ use crate::prepare::{fortran, pin_equalities, shortcuts};
 #[expect(unsafe_code, reason = "the host finds it by this name, which nothing else in the process has")]
 #[unsafe(no_mangle)]
 pub extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
+    require_own_llvm();
     start_logging();
     PluginInfo::new(run)
+}
+
+/// In any other, even reporting an error through the host would crash.
+fn require_own_llvm() {
+    let host = host_major_version();
+    if host != Some(LLVM_MAJOR) {
+        let host = host.map_or("an LLVM before 16".to_owned(), |major| format!("LLVM {major}"));
+        eprintln!(
+            "error: adjoin: this plugin is for LLVM {LLVM_MAJOR}, and the program that loads it has {host}\n  \
+             fix: take the flags from `adjoin flags clang --compiler COMPILER`, which finds a way for that compiler"
+        );
+        std::process::exit(1);
+    }
 }
 
 /// Sends the engine's log to standard error, at the level in `ADJOIN_LOG`.

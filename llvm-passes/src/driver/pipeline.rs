@@ -9,6 +9,7 @@ use super::nested::serve_nested;
 use crate::analysis::{Analysis, Goal};
 use crate::emit::{Interface, emit};
 use crate::ir::{Function, demangle};
+use crate::known::declared::inactive::declare_solver;
 use crate::known::declared::libraries::declaration_of;
 use crate::known::marks::{NOTED, PLAIN};
 use crate::known::supplied::Choice;
@@ -49,6 +50,12 @@ impl Job<'_> {
             diagnosis::add_watches(&analysis, &mut linearised, self.request.mode);
         }
         let functions = emit(&analysis, &linearised, plan.as_ref(), &interface);
+        // Otherwise the outer derivative would pass through what this one has opened.
+        for (body, &function) in analysis.program.bodies.iter().zip(&functions).filter(|_| self.form.is_plain) {
+            if body.is_inactive && body.caller.is_some_and(|(caller, _)| !analysis.program.bodies[caller].is_inactive) {
+                declare_solver(function);
+            }
+        }
         // It holds LLVM's analyses of functions that are about to change.
         drop(analysis);
         let functions = tidying.run(functions)?;
@@ -86,7 +93,7 @@ impl Job<'_> {
         let rules = Choice { custom: Some(self.request.mode), is_plain: self.form.is_plain || self.form.is_pattern };
         let options = self.options();
         let attempt = |inlines| {
-            let settings = Settings { inlines, diagnoses: self.form.diagnoses, rules, serve_nested };
+            let settings = Settings { inlines, diagnoses: self.form.diagnoses, threads_take_turns: false, rules, serve_nested };
             let versions_loops =
                 options.saves_on_demand() && (self.request.mode == Mode::Reverse || self.form.width > 1);
             let goal = Goal {
@@ -114,7 +121,7 @@ impl Job<'_> {
     }
 
     /// Starts again without whatever may be to blame for a refusal, and is not the program's own fault.
-    fn analyse(&self, settings: Settings, mut goal: Goal) -> Result<Analysis, Diagnostic> {
+    fn analyse(&self, mut settings: Settings, mut goal: Goal) -> Result<Analysis, Diagnostic> {
         let mut refused = IndexMap::new();
         loop {
             let mut instances = Instances::of(self.original, settings)?;
@@ -127,6 +134,7 @@ impl Job<'_> {
                 || (refusal.kind == Kind::MissingBody && self.form.link_follows)
                 || refused.len() == MOST_REFUSED_GUESSES;
             match refusal.guess.take().filter(|symbol| !is_final && !refused.contains_key(symbol)) {
+                _ if refusal.needs_turns && !settings.threads_take_turns => settings.threads_take_turns = true,
                 None if instances.has_blurred && !goal.is_patient && refusal.kind == Kind::Unsupported => {
                     goal.is_patient = true
                 }

@@ -1,6 +1,6 @@
 //! Whether a request fits its function.
 
-use crate::ir::{Function, Module, demangle, shortened};
+use crate::ir::{Function, Module, Target, demangle, shortened};
 use crate::model::{Activity, Diagnostic, Form, Kind, Mode, Request};
 
 pub fn require_body(function: Function) -> Result<(), Diagnostic> {
@@ -12,6 +12,10 @@ pub fn require_body(function: Function) -> Result<(), Diagnostic> {
 }
 
 pub fn validate(module: Module, request: &Request, form: Form) -> Result<Function, Diagnostic> {
+    if Target::of(module).is_none() {
+        let cause = format!("adjoin has no runtime for the target {}", module.triple());
+        return Err(Diagnostic::unsupported(cause, "compile for x86-64 or AArch64 Linux, wasm32 or NVPTX"));
+    }
     if !(1..=Form::WIDEST).contains(&form.width) {
         return Err(Diagnostic::bad_request(
             format!("the width is {}", form.width),
@@ -48,7 +52,7 @@ pub fn validate(module: Module, request: &Request, form: Form) -> Result<Functio
         return Err(Diagnostic::bad_request(cause, "give one for each parameter"));
     }
     for (number, (ty, activity)) in (1..).zip(types.into_iter().zip(&request.activities)) {
-        let is_address = ty.is_pointer() || ty.is_aggregate() || ty == module.integer(64);
+        let is_address = ty.is_pointer() || ty.is_aggregate() || ty == module.size_type();
         let fix = match (activity, request.mode) {
             (Activity::Out, Mode::Forward) => "use dup in forward mode",
             (Activity::Out, _) if !function.module().holds_floats(ty) => {

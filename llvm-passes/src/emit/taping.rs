@@ -159,7 +159,7 @@ pub fn fuse(
     let has_inner_records = root.records.keys().flatten().any(|&id| body.cfg.parent(id) == Some(fusion.id));
     if has_inner_records || fusion.has_allocations {
         const MARK_WORDS: u64 = 5;
-        let mark = builder.variable(builder.module.pointer().array(MARK_WORDS));
+        let mark = builder.variable(builder.module.integer(64).array(MARK_WORDS));
         runtime::call(&Builder::before(shape.preheader.terminator()), "mark", &[linear.tape(), mark]);
         runtime::call(&builder, "rewind", &[linear.tape(), mark]);
     }

@@ -140,7 +140,7 @@ impl Interface<'_> {
                 return runtime::call(builder, "begin", &[]);
             }
             const PLAIN_TAPE_WORDS: u64 = 48;
-            let tape = builder.variable(builder.module.pointer().array(PLAIN_TAPE_WORDS));
+            let tape = builder.variable(builder.module.integer(64).array(PLAIN_TAPE_WORDS));
             builder.call(runtime::model(builder.module, "plain_begin").expect("it has a model"), &[tape]);
             tape
         };

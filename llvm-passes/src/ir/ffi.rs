@@ -118,6 +118,9 @@ unsafe extern "C" {
     pub fn adjoin_demangle(symbol: *const c_char, to: Opaque, done: extern "C" fn(Opaque, Text));
     pub fn adjoin_verify(function: V, to: Opaque, fault: extern "C" fn(Opaque, Text)) -> bool;
     pub fn adjoin_variables_named(function: V, name: *const c_char, to: Opaque, found: extern "C" fn(Opaque, V));
+    pub fn adjoin_host_major_version() -> u32;
+    pub fn adjoin_is_scalable(ty: T) -> bool;
+    pub fn adjoin_fix_vector_length(function: V, scale: u32);
     pub fn adjoin_plugin_path() -> *const c_char;
     pub fn adjoin_source_frames(instruction: V, to: Opaque, frame: extern "C" fn(Opaque, Text, Text, u32, u32));
     pub fn adjoin_tbaa_fields(access: V, to: Opaque, field: extern "C" fn(Opaque, u64, u64, Text));

@@ -267,6 +267,11 @@ impl Function {
         unsafe { ffi::adjoin_number_labels(self.0.0) }
     }
 
+    pub fn fix_vector_length(self, scale: u32) {
+        // SAFETY: the handle is a live function.
+        unsafe { ffi::adjoin_fix_vector_length(self.value().0, scale) }
+    }
+
     pub fn remove_unreachable_blocks(self) {
         // SAFETY: the handle is a live function.
         unsafe { ffi::adjoin_remove_unreachable_blocks(self.0.0) }

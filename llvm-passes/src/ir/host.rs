@@ -5,6 +5,7 @@ use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use super::versions::LaterPluginFields;
 use super::{Function, Location, Module, c_string, ffi};
 
 /// Where in its pipeline the host calls the plugin.
@@ -30,7 +31,7 @@ pub struct PluginInfo {
     name: *const c_char,
     version: *const c_char,
     register_callbacks: *const c_void,
-    before_code_generation: *const c_void,
+    later: LaterPluginFields,
 }
 
 impl PluginInfo {
@@ -43,6 +44,12 @@ impl PluginInfo {
             info.assume_init()
         }
     }
+}
+
+/// The version of the LLVM that has loaded the plugin, unless it is too old to say.
+pub fn host_major_version() -> Option<u32> {
+    // SAFETY: it takes nothing, and calls into LLVM only through a symbol that it has found.
+    Some(unsafe { ffi::adjoin_host_major_version() }).filter(|&major| major > 0)
 }
 
 /// The path by which the host has loaded the plugin.

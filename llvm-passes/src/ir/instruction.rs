@@ -10,18 +10,19 @@ use super::ffi::{
 use super::{Block, FastMath, FloatTest, Frame, IntTest, Location, Metadata, Module, Type, Value, demangle};
 
 macro_rules! opcodes {
-    ($($name:ident = $llvm:ident),* $(,)?) => {
+    ($($(#[$since:meta])? $name:ident = $llvm:ident),* $(,)?) => {
         /// An opcode. `Other` is any that the engine refuses, and `None` is not an operation.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[cfg_attr(not(feature = "llvm22"), expect(dead_code, reason = "an older LLVM lacks some"))]
         pub enum Op { $($name,)* Other, None }
 
         impl Op {
             fn from_llvm(opcode: llvm_sys::LLVMOpcode) -> Op {
-                match opcode { $(llvm_sys::LLVMOpcode::$llvm => Op::$name,)* _ => Op::Other }
+                match opcode { $($(#[$since])? llvm_sys::LLVMOpcode::$llvm => Op::$name,)* _ => Op::Other }
             }
 
             pub(super) fn to_llvm(self) -> llvm_sys::LLVMOpcode {
-                match self { $(Op::$name => llvm_sys::LLVMOpcode::$llvm,)* _ => unreachable!("{self:?} has no opcode") }
+                match self { $($(#[$since])? Op::$name => llvm_sys::LLVMOpcode::$llvm,)* _ => unreachable!("{self:?} has no opcode") }
             }
         }
     };
@@ -36,11 +37,12 @@ opcodes! {
     Alloca = LLVMAlloca, Load = LLVMLoad, Store = LLVMStore, Gep = LLVMGetElementPtr,
     Trunc = LLVMTrunc, ZExt = LLVMZExt, SExt = LLVMSExt, FPToUI = LLVMFPToUI, FPToSI = LLVMFPToSI,
     UIToFP = LLVMUIToFP, SIToFP = LLVMSIToFP, FPTrunc = LLVMFPTrunc, FPExt = LLVMFPExt,
-    PtrToInt = LLVMPtrToInt, PtrToAddr = LLVMPtrToAddr, IntToPtr = LLVMIntToPtr, BitCast = LLVMBitCast,
+    PtrToInt = LLVMPtrToInt, IntToPtr = LLVMIntToPtr, BitCast = LLVMBitCast,
     AddrSpaceCast = LLVMAddrSpaceCast, ICmp = LLVMICmp, FCmp = LLVMFCmp, Freeze = LLVMFreeze,
     ExtractElement = LLVMExtractElement, InsertElement = LLVMInsertElement, Shuffle = LLVMShuffleVector,
     ExtractValue = LLVMExtractValue, InsertValue = LLVMInsertValue,
     Fence = LLVMFence, CompareExchange = LLVMAtomicCmpXchg, AtomicUpdate = LLVMAtomicRMW,
+    #[cfg(feature = "llvm22")] PtrToAddr = LLVMPtrToAddr,
 }
 
 /// The source type that TBAA gives some bytes of an access. A size of zero means all of them.
@@ -210,13 +212,6 @@ impl Value {
     pub fn add_case(self, value: Value, target: Block) {
         // SAFETY: it is live, and its kind is checked.
         unsafe { LLVMAddCase(self.raw_as(Op::Switch), value.0, target.0) }
-    }
-
-    /// Those of a switch, for its successors after the first.
-    pub fn case_values(self) -> Vec<Value> {
-        // SAFETY: it is live, its kind is checked, and each index is that of a case.
-        let value = |index| Value(unsafe { LLVMGetSwitchCaseValue(self.raw_as(Op::Switch), index as u32) });
-        (1..self.block().successors().len()).map(value).collect()
     }
 
     pub fn allocated_type(self) -> Type {

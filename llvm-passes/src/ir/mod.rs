@@ -27,8 +27,10 @@ mod optimiser;
 mod records;
 mod source;
 mod streams;
+mod target;
 mod types;
 mod value;
+mod versions;
 
 use std::ffi::{CString, c_char};
 
@@ -36,7 +38,7 @@ pub use analyses::Analyses;
 pub use atomics::Update;
 pub use builder::{Builder, FastMath};
 pub use function::{Block, Function};
-pub use host::{PluginInfo, Stage, plugin_path};
+pub use host::{PluginInfo, Stage, host_major_version, plugin_path};
 pub use instruction::Op;
 pub use library::ModRef;
 pub use llvm_sys::{LLVMIntPredicate as IntTest, LLVMRealPredicate as FloatTest};
@@ -45,8 +47,10 @@ pub use module::{Metadata, Module, demangle};
 pub use optimiser::Optimiser;
 pub use source::{Frame, Location, scoped_fortran_name, shortened};
 pub use streams::{Member, Stream, ordered_range};
+pub use target::Target;
 pub use types::{FloatKind, Type};
 pub use value::{Value, types_of};
+pub use versions::LLVM_MAJOR;
 
 /// LLVM's names cannot hold a zero byte where the C API takes no length.
 fn c_string(text: &str) -> CString {

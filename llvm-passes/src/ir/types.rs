@@ -83,6 +83,12 @@ impl Type {
         self.kind() == LLVMVectorTypeKind
     }
 
+    /// Whether it is or holds a vector whose length the processor decides.
+    pub fn is_scalable(self) -> bool {
+        // SAFETY: LLVM takes any type here.
+        unsafe { ffi::adjoin_is_scalable(self.0) }
+    }
+
     pub fn is_struct(self) -> bool {
         self.kind() == LLVMStructTypeKind
     }

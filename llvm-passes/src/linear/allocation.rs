@@ -93,6 +93,7 @@ impl Lineariser<'_> {
                 runtime::call(&builder, "allocate_shadow", &[self.output.bodies[step.body].tape(), bytes])
             }
             Some(_) if (self.mode == Mode::Forward || is_given) && self.has_spare_bytes(at) => {
+                let bytes = builder.resize_unsigned(bytes, self.module.size_type());
                 builder.call(self.module.declare("malloc", at.ty().function(&[bytes.ty()])), &[bytes])
             }
             Some(allocator) if self.mode == Mode::Forward || is_given => allocate_again(&builder, allocator, at),

@@ -104,7 +104,7 @@ impl Lineariser<'_> {
     /// A value, moved by as much as the shadows of some operands are from those operands.
     fn displaced(&self, builder: &Builder, value: Value, operands: &[(Value, Value)]) -> Value {
         let integers =
-            if value.ty().scalar().is_pointer() { value.ty().with_scalar(self.module.integer(64)) } else { value.ty() };
+            if value.ty().scalar().is_pointer() { value.ty().with_scalar(self.module.size_type()) } else { value.ty() };
         let bits = |value: Value| {
             if value.ty().scalar().is_pointer() { builder.cast(Op::PtrToInt, value, integers) } else { value }
         };

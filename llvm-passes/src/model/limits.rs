@@ -249,3 +249,6 @@ pub const DEEPEST_COUNTED_LOOP: usize = 8;
 /// The most unknowns of an implicit solve that is always dense, and so needs only the tangents of its residual. The
 /// same as `SMALL` in `runtime/implicit.c`.
 pub const LARGEST_SMALL_SYSTEM: i64 = 32;
+
+/// The length of the longest SVE vector that a derivative can meet, in units of 128 bits. No processor has more.
+pub const MOST_VECTOR_GRANULES: u32 = 4;

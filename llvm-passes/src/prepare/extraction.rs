@@ -45,8 +45,8 @@ pub fn read_into_allocation(call: Value) {
     let (buffer, size, count) = if call.callee_name() == "fread" { (0, Some(1), 2) } else { (1, None, 2) };
     call.isolate_result();
     let (before, after, target) = (Builder::before(call), Builder::after(call), call.operand(buffer));
-    let (module, word) = (before.module, before.module.integer(64));
-    let size = size.map_or(module.word(1), |size| call.operand(size));
+    let (module, word) = (before.module, before.module.size_type());
+    let size = size.map_or(word.integer(1), |size| call.operand(size));
     let malloc = module.declare("malloc", module.pointer().function(&[word]));
     let own = before.call(malloc, &[before.binary(Op::Mul, size, call.operand(count))]);
     // Without memory, nothing is read.

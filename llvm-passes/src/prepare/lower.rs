@@ -1,7 +1,7 @@
 //! Rewrites calls that have no rule in terms of operations that do.
 
 use super::memory_routines::{lower_free, lower_library};
-use super::x86;
+use super::{neon, varargs, x86};
 use crate::ir::{Analyses, Builder, FloatTest, Function, Op, Value};
 use crate::known::declared::{Registered, is_inactive, libraries};
 use crate::known::math::{Rule, intrinsic_name};
@@ -13,8 +13,6 @@ use crate::runtime;
 const DROPPED: [&str; 6] =
     ["lifetime.start", "lifetime.end", "experimental.noalias.scope.decl", "invariant.start", "invariant.end", "va_end"];
 
-const ARGUMENT_LIST_BYTES: u64 = 24;
-
 /// Clears an object with pointers where a loop declares it. That shows it to keep nothing from the iteration before.
 pub fn clear_declared_objects(function: Function) {
     let module = function.module();
@@ -25,13 +23,14 @@ pub fn clear_declared_objects(function: Function) {
         }
     };
     let mut starts = function.instructions();
-    starts.retain(|at| at.callee_name().starts_with("llvm.lifetime.start") && is_object(at.operand(0)));
+    starts.retain(|at| at.callee_name().starts_with("llvm.lifetime.start") && is_object(at.marked_variable()));
     if starts.is_empty() || module.is_device_code() {
         return;
     }
     let analyses = Analyses::of(function);
     for start in starts.into_iter().filter(|start| analyses.loop_header(start.block(), 0).is_some()) {
-        Builder::before(start).clear(start.operand(0), module.word(module.size(start.operand(0).allocated_type())));
+        let variable = start.marked_variable();
+        Builder::before(start).clear(variable, module.word(module.size(variable.allocated_type())));
     }
 }
 
@@ -49,9 +48,13 @@ pub fn pin_equalities(function: Function) {
     }
 }
 
+fn is_plain_declaration(callee: Function) -> bool {
+    !callee.has_body() && !is_inactive(callee) && Registered::of(callee).is_none()
+}
+
 /// A line of assembly.
 fn is_comment(line: &str) -> bool {
-    line.trim().is_empty() || line.trim_start().starts_with('#')
+    line.trim().is_empty() || line.trim_start().starts_with('#') || line.trim_start().starts_with("//")
 }
 
 pub fn lower_calls(function: Function) {
@@ -86,6 +89,7 @@ pub fn lower_calls(function: Function) {
                 {
                     _ = super::mpi::lower(instruction, routine)
                 }
+                None if is_plain_declaration(callee) && super::wide_integers::call_model(instruction, callee).is_some() => {}
                 None if !callee.has_body() || symbol.contains("__rust_realloc") => lower_library(instruction, callee),
                 None => {}
             }
@@ -167,7 +171,7 @@ fn lower_intrinsic(call: Value, name: &str) {
 
     let value = match name {
         _ if DROPPED.contains(&name) => (!call.ty().is_void()).then(|| call.ty().poison()),
-        "va_copy" => Some(builder.copy_bytes(arguments[0], arguments[1], module.word(ARGUMENT_LIST_BYTES))),
+        "va_copy" => Some(builder.copy_bytes(arguments[0], arguments[1], module.word(varargs::list_bytes(module)))),
         "sincos" | "modf" => split_pair(&builder, call),
         "frexp" if call.users().iter().any(|user| user.op() != Op::ExtractValue || user.indices() == [0]) => {
             let exponent = builder.member(builder.copy_with(call, &[]), 1);
@@ -177,10 +181,15 @@ fn lower_intrinsic(call: Value, name: &str) {
         }
         _ => match name.strip_prefix("vector.reduce.f") {
             Some(operation) => Some(fold_lanes(&builder, call, operation)),
-            None => match name.strip_prefix("x86.").and_then(|name| x86::lower(&builder, call, name)) {
-                Some(value) => Some(value),
-                None => return,
-            },
+            None => {
+                let lowered = match name.split_once('.') {
+                    Some(("x86", name)) => x86::lower(&builder, call, name),
+                    Some(("aarch64", name)) => neon::lower(&builder, call, name),
+                    _ => None,
+                };
+                let Some(value) = lowered else { return };
+                Some(value)
+            }
         },
     };
     call.replace_with(value.unwrap_or(call));

@@ -1,6 +1,6 @@
 //! Rewrites the routines that copy, fill, reallocate and free memory as the few that the analysis knows.
 
-use crate::ir::{Builder, Function, Op, Value, demangle};
+use crate::ir::{Builder, Function, Op, Target, Value, demangle};
 use crate::known::declared::{MOST_FREE_ARGUMENTS, Registered};
 use crate::known::library::lists;
 use crate::runtime;
@@ -63,7 +63,7 @@ pub fn lower_library(call: Value, callee: Function) {
     let name = symbol.trim_start_matches("__").trim_end_matches("_chk");
     let call = call.into_call();
     let builder = Builder::before(call);
-    let (module, word) = (builder.module, builder.module.integer(64));
+    let (module, word) = (builder.module, builder.module.size_type());
     let value = match name {
         "memcpy" | "memmove" => {
             builder.move_bytes(arguments[0], arguments[1], arguments[2]);
@@ -81,8 +81,8 @@ pub fn lower_library(call: Value, callee: Function) {
         }
         "posix_memalign" => {
             const OUT_OF_MEMORY: i64 = 12;
-            let memory =
-                builder.call(module.declare("memalign", module.pointer().function(&[word, word])), &arguments[1..]);
+            let name = if module.target() == Target::Wasm32 { "aligned_alloc" } else { "memalign" };
+            let memory = builder.call(module.declare(name, module.pointer().function(&[word, word])), &arguments[1..]);
             builder.store(memory, arguments[0]);
             let failed = builder.is_zero(memory);
             builder.select(failed, call.ty().integer(OUT_OF_MEMORY), call.ty().zero())
@@ -92,7 +92,7 @@ pub fn lower_library(call: Value, callee: Function) {
             let product = |count, size| {
                 let wide = |value| builder.resize_unsigned(value, module.integer(128));
                 let bytes = builder.binary(Op::Mul, wide(count), wide(size));
-                builder.resize_unsigned(builder.apply("umin", &[bytes, wide(module.word(u64::MAX))]), word)
+                builder.resize_unsigned(builder.apply("umin", &[bytes, wide(word.integer(-1))]), word)
             };
             let bytes = arguments.get(2).map_or(arguments[1], |&size| product(arguments[1], size));
             let usable = module.declare("malloc_usable_size", word.function(&[module.pointer()]));

@@ -24,7 +24,10 @@ fn arguments_of(call: Value, routine: &Routine) -> Option<Vec<Value>> {
 }
 
 fn polls(call: Value) -> bool {
-    let is_polling = |other: &Value| other.callee().is_some_and(|callee| POLLING.contains(&callee.name().as_str()));
+    let is_polling = |other: &Value| {
+        let symbol = other.callee_name();
+        POLLING.iter().any(|name| name.eq_ignore_ascii_case(symbol.trim_end_matches('_')))
+    };
     call.block().function().instructions().iter().any(is_polling)
 }
 

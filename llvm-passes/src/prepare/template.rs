@@ -6,7 +6,7 @@ use super::cfg::reaching;
 use super::openmp::{lower_atomics, lower_openmp};
 use super::reshape::{recurrences, recursion};
 use super::tables::{self, Tables};
-use super::{aggregates, closures, fortran, lower, shortcuts, signature, signgam};
+use super::{aggregates, closures, fortran, lower, shortcuts, signature, signgam, threads};
 use crate::ir::{Block, FloatKind, Function, Module, Op, Optimiser, Type, Value, demangle};
 use crate::known::library::fortran::is_routine;
 use crate::known::library::{Effect, effect_of};
@@ -52,6 +52,8 @@ pub type ServeNested = fn(Function, &str, Settings) -> Result<(), Diagnostic>;
 pub struct Settings {
     pub inlines: bool,
     pub diagnoses: bool,
+    /// Whether the threads that are started run one after another.
+    pub threads_take_turns: bool,
     pub rules: Choice,
     /// The driver's, since a request runs through all the phases.
     pub serve_nested: ServeNested,
@@ -153,7 +155,7 @@ impl Templates {
             openmp::put_in_region(copy);
         }
         self.by_original.insert((original, is_caught, is_in_region), copy);
-        let is_always_inlined = runtime::modelled_by(original).is_some_and(|routine| is_routine(&routine));
+        let is_always_inlined = runtime::modelled_by(original).is_some_and(|routine| is_routine(&routine) || routine.starts_with("mpi_"));
         self.known.insert(copy, Template { name, is_caught, size: 0, never_returns: false, is_always_inlined });
         self.tables.note_template(original, copy);
         self.depth += 1;
@@ -191,6 +193,10 @@ impl Templates {
             {
                 instruction.set_metadata("tbaa", Some(function.module().type_label(float_label)));
             }
+        }
+        super::sve::lower(function, &self.optimiser).map_err(|(at, why)| why.through(at, &self.known[&function].name))?;
+        if self.settings.threads_take_turns {
+            threads::run_in_turn(function).map_err(|(at, why)| why.through(at, &self.known[&function].name))?;
         }
         let Choice { custom, is_plain } = self.settings.rules;
         super::scratch::lower(function, custom == Some(Mode::Forward) && !is_plain);
@@ -234,7 +240,11 @@ impl Templates {
             self.plain_optimiser.run(function, "scalarizer<load-store>");
         }
         function.remove_unreachable_blocks();
+        if self.settings.threads_take_turns {
+            threads::lower_atomics(function);
+        }
         lower::lower_blends(function);
+        super::half_words::load_apart(function);
         aggregates::split(function);
         self.optimiser.run(function, "adce");
         Ok(())

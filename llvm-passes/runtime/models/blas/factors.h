@@ -35,7 +35,7 @@ SPECIALISED void swap_row(Matrix a, int row, int other) {
 SPECIALISED void swap_rows(Matrix a, const int *pivots, int count, bool undoes) {
   for (int step = 0; step < count; step++) {
     int row = undoes ? count - 1 - step : step;
-    swap_row(a, row, pivots[row] - 1);
+    swap_row(a, row, integer_at(pivots, row) - 1);
   }
 }
 
@@ -71,7 +71,7 @@ static Blocks blocks_of(Matrix a) {
 }
 
 int RULED(LAPACK(getrf))(int m, int n, REAL *a, size_t a_bytes, int lda, int by_rows, int *pivots, size_t pivot_bytes) {
-  return WITH_STATUS(LAPACK(getrf), ORDER(by_rows) I(m), I(n), a, I(lda), pivots);
+  return WITH_STATUS(OWN_LAPACK(getrf), ORDER(by_rows) I(m), I(n), a, I(lda), pivots);
 }
 
 int TANGENT(LAPACK(getrf))(Tape *tape, PARAMETERS) {
@@ -125,7 +125,7 @@ ROLES(LAPACK(potrf), "plain plain" UPDATES "plain plain; repeatable")
 static void halve_lower(Matrix a) { EACH_ENTRY(a, i, j) *entry(a, i, j) = i < j ? 0 : *entry(a, i, j) / (i == j ? 2 : 1); }
 
 int RULED(LAPACK(potrf))(int uplo, int n, REAL *a, size_t a_bytes, int lda, int by_rows) {
-  return WITH_FLAG_AND_STATUS(LAPACK(potrf), ORDER(by_rows) PASS(char, uplo), I(n), a, I(lda));
+  return WITH_FLAG_AND_STATUS(OWN_LAPACK(potrf), ORDER(by_rows) PASS(char, uplo), I(n), a, I(lda));
 }
 
 int TANGENT(LAPACK(potrf))(Tape *tape, PARAMETERS) {
@@ -209,8 +209,8 @@ static void subtract_outer(Triangle dt, Matrix x, Matrix dx) {
 int RULED(LAPACK(solve))(int flag, int n, int count, const REAL *a, size_t a_bytes, int lda, const int *pivots,
                          size_t pivot_bytes, REAL *b, size_t b_bytes, int ldb, int by_rows) {
   if (pivot_bytes)
-    return WITH_FLAG_AND_STATUS(LAPACK(getrs), ORDER(by_rows) PASS(char, flag), I(n), I(count), a, I(lda), pivots, b, I(ldb));
-  return WITH_FLAG_AND_STATUS(LAPACK(potrs), ORDER(by_rows) PASS(char, flag), I(n), I(count), a, I(lda), b, I(ldb));
+    return WITH_FLAG_AND_STATUS(OWN_LAPACK(getrs), ORDER(by_rows) PASS(char, flag), I(n), I(count), a, I(lda), pivots, b, I(ldb));
+  return WITH_FLAG_AND_STATUS(OWN_LAPACK(potrs), ORDER(by_rows) PASS(char, flag), I(n), I(count), a, I(lda), b, I(ldb));
 }
 
 int TANGENT(LAPACK(solve))(Tape *tape, PARAMETERS) {
@@ -257,7 +257,7 @@ void REVERSE(LAPACK(solve))(Tape *tape, Outcome *kept, PARAMETERS) {
 #undef B
 
 SPECIALISED int factor_lu(bool by_rows, int m, int n, REAL *a, int lda, int *pivots) {
-  size_t pivot_bytes = at_least(0, lesser(m, n)) * sizeof(int);
+  size_t pivot_bytes = integer_bytes(lesser(m, n));
   return CALL_RULED(LAPACK(getrf))(m, n, a, matrix_bytes(m, n, lda, by_rows), lda, by_rows, pivots, pivot_bytes);
 }
 
@@ -269,33 +269,68 @@ SPECIALISED int solve(bool by_rows, bool is_lu, char flag, int n, int count, con
                       REAL *b, int ldb) {
   if (!n) return 0;
   return CALL_RULED(LAPACK(solve))(flag, n, count, a, matrix_bytes(n, n, lda, by_rows), lda, pivots,
-                                   is_lu ? at_least(0, n) * sizeof(int) : 0, b, matrix_bytes(n, count, ldb, by_rows), ldb, by_rows);
+                                   is_lu ? integer_bytes(n) : 0, b, matrix_bytes(n, count, ldb, by_rows), ldb, by_rows);
 }
 
-STATUS MODEL(LAPACK(getrf))(ORDER_PARAMETER INT m, INT n, REAL *a, INT lda, int *pivots STATUS_PARAMETER) {
-  FINISH(factor_lu(BY_ROWS, VALUE(m), VALUE(n), a, VALUE(lda), pivots));
+// gesv and posv: the factors and a solve in one call. With z = inverse(a') dx, the solve's share of da is -z x', which
+// takes quadratic time. Only what the factors' own adjoints add takes more.
+
+#define A matrix(a, n, n, lda, by_rows)
+#define B matrix(b, n, count, ldb, by_rows)
+#define PARAMETERS                                                                                                     \
+  int flag, int n, int count, REAL *a, REAL *da, size_t a_bytes, int lda, int *pivots, size_t pivot_bytes, REAL *b,    \
+      REAL *db, size_t b_bytes, int ldb, int by_rows
+#define FOR_LU n, n, a, da, a_bytes, lda, by_rows, pivots, pivot_bytes
+#define FOR_CHOLESKY flag, n, a, da, a_bytes, lda, by_rows
+ROLES(LAPACK(factor_and_solve), "plain plain plain" UPDATES "plain writes:int bytes" UPDATES "plain plain; repeatable")
+
+#define FACTOR_AND_SOLVE(FORM)                                                                                         \
+  (int flag, int n, int count, REAL *a, size_t a_bytes, int lda, int *pivots, size_t pivot_bytes, REAL *b,             \
+   size_t b_bytes, int ldb, int by_rows) {                                                                             \
+    int status = pivot_bytes ? FORM(LAPACK(getrf))(n, n, a, a_bytes, lda, by_rows, pivots, pivot_bytes)                \
+                             : FORM(LAPACK(potrf))(flag, n, a, a_bytes, lda, by_rows);                                 \
+    return status ? status : FORM(LAPACK(solve))(OWN_ARGUMENTS);                                                       \
+  }
+int RULED(LAPACK(factor_and_solve)) FACTOR_AND_SOLVE(CALL_RULED)
+
+int TANGENT(LAPACK(factor_and_solve))(Tape *tape, PARAMETERS) {
+  int status = pivot_bytes ? TANGENT(LAPACK(getrf))(tape, FOR_LU) : TANGENT(LAPACK(potrf))(tape, FOR_CHOLESKY);
+  if (status) return status;
+  return TANGENT(LAPACK(solve))(tape, flag, n, count, a, da, a_bytes, lda, pivots, pivot_bytes, b, db, b_bytes, ldb, by_rows);
 }
 
-STATUS MODEL(LAPACK(getrs))(ORDER_PARAMETER IN(char) trans, INT n, INT count, const REAL *a, INT lda, const int *pivots,
-                            REAL *b, INT ldb STATUS_PARAMETER) {
-  FINISH(solve(BY_ROWS, true, VALUE(trans), VALUE(n), VALUE(count), a, VALUE(lda), pivots, b, VALUE(ldb)));
+int AUGMENTED(LAPACK(factor_and_solve))(Tape *tape, void **record, uint64_t lasting, PARAMETERS) {
+  Outcome *kept = *record = on_tape(tape, sizeof *kept);
+  if ((kept->status = CALL_RULED(LAPACK(factor_and_solve))(OWN_ARGUMENTS))) return kept->status;
+  kept->factors = kept_matrix(tape, false, A);
+  if (pivot_bytes) kept->pivots = kept_pivots(tape, pivots, pivot_bytes);
+  if (da) kept->solution = kept_matrix(tape, false, B);
+  return 0;
 }
 
-STATUS MODEL(LAPACK(gesv))(ORDER_PARAMETER INT n, INT count, REAL *a, INT lda, int *pivots, REAL *b, INT ldb STATUS_PARAMETER) {
-  int status = factor_lu(BY_ROWS, VALUE(n), VALUE(n), a, VALUE(lda), pivots);
-  FINISH(status ? status : solve(BY_ROWS, true, 'N', VALUE(n), VALUE(count), a, VALUE(lda), pivots, b, VALUE(ldb)));
+void REVERSE(LAPACK(factor_and_solve))(Tape *tape, Outcome *kept, PARAMETERS) {
+  Outcome factored = *kept;
+  if (!pivot_bytes && is_letter(flag, 'U')) factored.factors = transposed(kept->factors);
+  if (pivot_bytes) REVERSE(LAPACK(getrf))(tape, &factored, FOR_LU);
+  else REVERSE(LAPACK(potrf))(tape, &factored, FOR_CHOLESKY);
+  Matrix z = shadow_of(B, db), change = shadow_of(A, da);
+  if (kept->status || !db || is_zero(z, false)) return;
+  REVERSE(LAPACK(solve))(tape, kept, flag, n, count, a, NULL, a_bytes, lda, pivots, pivot_bytes, b, db, b_bytes, ldb, by_rows);
+  if (!da) return;
+  if (pivot_bytes) return multiply(-1, z, transposed(kept->solution), 1, change);
+  Matrix full = temporary_like(change);
+  multiply(-1, z, transposed(kept->solution), 0, full);
+  if (is_letter(flag, 'U')) change = transposed(change);
+  EACH_ENTRY(full, i, j) if (i >= j) *entry(change, i, j) += *entry(full, i, j) + (i > j ? *entry(full, j, i) : 0);
+  free(full.at);
 }
+#undef PARAMETERS
+#undef A
+#undef B
 
-STATUS MODEL(LAPACK(potrf))(ORDER_PARAMETER IN(char) uplo, INT n, REAL *a, INT lda STATUS_PARAMETER) {
-  FINISH(factor_cholesky(BY_ROWS, VALUE(uplo), VALUE(n), a, VALUE(lda)));
-}
-
-STATUS MODEL(LAPACK(potrs))(ORDER_PARAMETER IN(char) uplo, INT n, INT count, const REAL *a, INT lda, REAL *b,
-                            INT ldb STATUS_PARAMETER) {
-  FINISH(solve(BY_ROWS, false, VALUE(uplo), VALUE(n), VALUE(count), a, VALUE(lda), NULL, b, VALUE(ldb)));
-}
-
-STATUS MODEL(LAPACK(posv))(ORDER_PARAMETER IN(char) uplo, INT n, INT count, REAL *a, INT lda, REAL *b, INT ldb STATUS_PARAMETER) {
-  int status = factor_cholesky(BY_ROWS, VALUE(uplo), VALUE(n), a, VALUE(lda));
-  FINISH(status ? status : solve(BY_ROWS, false, VALUE(uplo), VALUE(n), VALUE(count), a, VALUE(lda), NULL, b, VALUE(ldb)));
+SPECIALISED int factor_and_solve(bool by_rows, bool is_lu, char flag, int n, int count, REAL *a, int lda, int *pivots,
+                                 REAL *b, int ldb) {
+  if (!n) return 0;
+  return CALL_RULED(LAPACK(factor_and_solve))(flag, n, count, a, matrix_bytes(n, n, lda, by_rows), lda, pivots,
+                                              is_lu ? integer_bytes(n) : 0, b, matrix_bytes(n, count, ldb, by_rows), ldb, by_rows);
 }

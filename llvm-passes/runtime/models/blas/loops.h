@@ -50,7 +50,7 @@ int BY_LOOPS(LAPACK(getrf))(int m, int n, REAL *at, size_t a_bytes, int lda, int
     int best = k;
     for (int i = k; i < m; i++)
       if (__builtin_elementwise_abs(*entry(a, i, k)) > __builtin_elementwise_abs(*entry(a, best, k))) best = i;
-    pivots[k] = best + 1;
+    set_integer(pivots, k, best + 1);
     swap_row(a, k, best);
     if (*entry(a, k, k) == 0 && !status) status = k + 1;
     for (int i = k + 1; i < m && *entry(a, k, k) != 0; i++) {
@@ -92,4 +92,11 @@ int BY_LOOPS(LAPACK(solve))(int flag, int n, int count, const REAL *a, size_t a_
   substitute(stages.second, x);
   if (swaps_last) swap_rows(x, pivots, n, true);
   return 0;
+}
+
+int BY_LOOPS(LAPACK(factor_and_solve)) FACTOR_AND_SOLVE(BY_LOOPS)
+
+void BY_LOOPS(BLAS(trsm))(int n, int count, const REAL *a, size_t a_bytes, int lda, int a_by_rows, int is_lower, int is_unit,
+                          REAL *b, size_t b_bytes, int ldb, int b_by_rows) {
+  substitute((Triangle){matrix(a, n, n, lda, a_by_rows), is_lower, is_unit}, matrix(b, n, count, ldb, b_by_rows));
 }

@@ -53,7 +53,7 @@ typedef struct {
   REAL norm;
 } Norm;
 
-REAL RULED(BLAS(nrm2))(int n, const REAL *x, size_t x_bytes, int incx) { return BLAS(nrm2)(I(n), x, I(incx)); }
+REAL RULED(BLAS(nrm2))(int n, const REAL *x, size_t x_bytes, int incx) { return OWN_BLAS(nrm2)(I(n), x, I(incx)); }
 
 REAL TANGENT(BLAS(nrm2))(Tape *tape, PARAMETERS) {
   REAL norm = CALL_RULED(BLAS(nrm2))(n, x, x_bytes, incx);
@@ -118,7 +118,7 @@ void MODEL(BLAS(axpy))(INT n, IN(REAL) alpha, const REAL *x, INT incx, REAL *y, 
 #define PARAMETERS int n, REAL alpha, REAL *dalpha, REAL *x, REAL *dx, size_t x_bytes, int incx
 ROLES(BLAS(scal), "plain active" UPDATES "plain; repeatable")
 
-void RULED(BLAS(scal))(int n, REAL alpha, REAL *x, size_t x_bytes, int incx) { BLAS(scal)(I(n), R(alpha), x, I(incx)); }
+void RULED(BLAS(scal))(int n, REAL alpha, REAL *x, size_t x_bytes, int incx) { OWN_BLAS(scal)(I(n), R(alpha), x, I(incx)); }
 
 void TANGENT(BLAS(scal))(Tape *tape, PARAMETERS) {
   if (dx) CALL_RULED(BLAS(scal))(n, alpha, dx, x_bytes, incx);
@@ -142,15 +142,6 @@ void REVERSE(BLAS(scal))(Tape *tape, Vector *kept, PARAMETERS) {
 
 void MODEL(BLAS(scal))(INT n, IN(REAL) alpha, REAL *x, INT incx) {
   CALL_RULED(BLAS(scal))(VALUE(n), VALUE(alpha), x, vector_bytes(VALUE(n), VALUE(incx)), VALUE(incx));
-}
-
-// copy: y = x, which needs no rule
-
-void MODEL(BLAS(copy))(INT n, const REAL *x, INT incx, REAL *y, INT incy) {
-  ptrdiff_t count = VALUE(n), from = VALUE(incx), to = VALUE(incy);
-  if (from < 0) x -= (count - 1) * from;
-  if (to < 0) y -= (count - 1) * to;
-  for (ptrdiff_t i = 0; i < count; i++) y[i * to] = x[i * from];
 }
 
 // gemv: y = alpha a x + beta y, where a is m by n. The BLAS does nothing if a is empty.

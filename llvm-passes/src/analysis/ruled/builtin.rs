@@ -47,6 +47,10 @@ pub fn rule(function: Function, mode: Mode) -> SuppliedRule {
                 ParameterKind::Plain
             }
             None if word == "active" => ParameterKind::Float,
+            None if word == "..." => {
+ roles.resize(function.parameters().len(), ParameterKind::Plain);
+ break;
+}
             None if word == "plain" => ParameterKind::Plain,
             None => panic!("`{name}` has the role `{word}`"),
         });
@@ -60,6 +64,7 @@ pub fn rule(function: Function, mode: Mode) -> SuppliedRule {
         has_other_effects: false,
         is_remote: has("remote"),
         is_repeatable: has("repeatable"),
+        is_constant: has("constant"),
         peeks: has("peeks"),
         lingers: has("lingers"),
         forward: part(if mode == Mode::Forward { "tangent" } else { "augmented" }),

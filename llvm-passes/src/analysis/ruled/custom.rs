@@ -89,6 +89,7 @@ pub fn rule(
         has_other_effects: survey.has_other_effects,
         is_remote: false,
         is_repeatable: !has_pointers && !survey.has_other_effects,
+        is_constant: false,
         peeks: false,
         lingers: false,
         forward,

@@ -53,6 +53,8 @@ pub struct SuppliedRule {
     pub has_other_effects: bool,
     /// It trades derivatives with another process, so its sweeps run whatever is active here.
     pub is_remote: bool,
+    /// What it writes has no derivative.
+    pub is_constant: bool,
     /// Running it again from the same memory does the same again, and nothing else.
     pub is_repeatable: bool,
     /// It also reads some of the memory that the code beside it reads.

@@ -1,5 +1,7 @@
 //! The effects of the C++ library's functions.
 
+use std::borrow::Cow;
+
 use super::Effect;
 use crate::ir::Function;
 
@@ -12,7 +14,7 @@ const BOOKKEEPING: &[&str] = &[
     "Strs",
     "St7getline",
     "St14basic_ifstream",
-    "St7__cxx1119basic_istringstream",
+    "St19basic_istringstream",
     "St16__ostream_insert",
     "St4endl",
     "St5flush",
@@ -25,10 +27,10 @@ const BOOKKEEPING: &[&str] = &[
     "St13basic_filebuf",
     "St14basic_ofstream",
     "St12__basic_file",
-    "St7__cxx1119basic_ostringstream",
-    "St7__cxx1118basic_stringstream",
-    "St7__cxx1115basic_stringbuf",
-    "St7__cxx119to_string",
+    "St19basic_ostringstream",
+    "St18basic_stringstream",
+    "St15basic_stringbuf",
+    "St9to_string",
     "St8to_chars",
     "St9exception",
     "St13runtime_error",
@@ -47,6 +49,12 @@ const BOOKKEEPING: &[&str] = &[
     "St19_Sp_make_shared_tag",
     "St10from_chars",
     "St13basic_fstream",
+    "St24__put_character_sequence",
+    "St12__next_prime",
+    "St22__libcpp_verbose_abort",
+    "St15__thread_struct",
+    "St19__thread_local_data",
+    "St6thread20hardware_concurrency",
     "St3pmr15memory_resource8allocate",
     "St3pmr15memory_resource10deallocate",
     "St3pmr15memory_resource8is_equal",
@@ -64,8 +72,23 @@ const OUTPUT: &[&str] = &[
     "St6locale",
     "St5ctype",
     "St14basic_ofstream",
-    "St7__cxx1119basic_ostringstream",
+    "St19basic_ostringstream",
+    "St24__put_character_sequence",
 ];
+
+/// Kokkos's own library counts references, labels kernels for profilers and waits for them. It reads no element.
+const KOKKOS: &[&str] = &[
+    "6Kokkos5Tools",
+    "6Kokkos9Profiling",
+    "6Kokkos14is_initialized",
+    "6Kokkos12is_finalized",
+    "6Kokkos5fence",
+    "6Kokkos4Impl10host_abort",
+    "6Kokkos4Impl23throw_runtime_exception",
+    "6Kokkos4Impl14SerialInternal",
+    "6Kokkos6SerialC",
+];
+const KOKKOS_COUNTS: [&str; 2] = ["6Kokkos4Impl22SharedAllocationRecordIvvE9increment", "6Kokkos4Impl22SharedAllocationRecordIvvE9decrement"];
 
 pub fn is_stream_function(function: Function) -> bool {
     path_of(&function.name()).is_some_and(|path| OUTPUT.iter().any(|prefix| path.starts_with(prefix)))
@@ -77,12 +100,17 @@ pub fn calls_facet(function: Function) -> bool {
         let is_resource = path.starts_with("St3pmr") && BOOKKEEPING.iter().any(|prefix| path.starts_with(prefix));
         is_resource || path.starts_with("St4endl") || (path.starts_with("St9basic_ios") && path.contains("5widen"))
     };
-    function.has_body() && path_of(&function.name()).is_some_and(is_one)
+    function.has_body() && path_of(&function.name()).is_some_and(|path| is_one(&path))
 }
 
-/// A mangled name, from its outermost scope on.
-fn path_of(symbol: &str) -> Option<&str> {
-    ["_ZNK", "_ZN", "_Z"].iter().find_map(|prefix| symbol.strip_prefix(prefix))
+/// A mangled name, from its outermost scope on. Those of libstdc++ and libc++ are made alike.
+fn path_of(symbol: &str) -> Option<Cow<'_, str>> {
+    let path = ["_ZNK", "_ZN", "_Z"].iter().find_map(|prefix| symbol.strip_prefix(prefix))?;
+    let Some(inner) = ["St7__cxx11", "St3__1"].iter().find_map(|inline| path.strip_prefix(inline)) else {
+        return Some(path.into());
+    };
+    let streams = [("13basic_ostreamIc", "So"), ("13basic_istreamIc", "Si"), ("14basic_iostreamIc", "Sd")];
+    Some(format!("{}{inner}", streams.iter().find(|stream| inner.starts_with(stream.0)).map_or("St", |stream| stream.1)).into())
 }
 
 /// `St` stands for the namespace, and the others for classes in it.
@@ -93,7 +121,7 @@ pub fn is_in_std(symbol: &str) -> bool {
 
 /// A template with a body may be instantiated for the program's own types, and is then what its body says.
 fn may_serve_program(path: &str) -> bool {
-    let prints = path.contains("RSt13basic_ostream") && !path.contains("rvalue_stream");
+    let prints = ["RSt13basic_ostream", "RNS_13basic_ostream"].iter().any(|stream| path.contains(stream)) && !path.contains("rvalue_stream");
     ["Si", "Strs", "St6chrono", "St10from_chars"].iter().any(|prefix| path.starts_with(prefix))
         || (path.starts_with("Stls") && !prints)
 }
@@ -106,9 +134,12 @@ pub fn effect_of(function: Function, symbol: &str) -> Option<Effect> {
         _ => {}
     }
     let path = path_of(symbol)?;
+    if !function.has_body() && KOKKOS_COUNTS.iter().chain(KOKKOS).any(|prefix| path.starts_with(prefix)) {
+        return Some(Effect::Inspect);
+    }
     let is_listed = BOOKKEEPING.iter().any(|prefix| path.starts_with(prefix));
     let is_known = match function.has_body() {
-        true => is_listed && !may_serve_program(path),
+        true => is_listed && !may_serve_program(&path),
         false => {
             let throws = path.starts_with("St") && path.contains("__throw_");
             // The lists of iterators that `-D_GLIBCXX_DEBUG` keeps.
@@ -116,7 +147,7 @@ pub fn effect_of(function: Function, symbol: &str) -> Option<Effect> {
             is_listed
                 || throws
                 || is_checking
-                || path.starts_with("St7__cxx1112basic_stringIc")
+                || path.starts_with("St12basic_stringIc")
                 || path.starts_with("SaIcE")
                 || path.starts_with("St3pmr")
         }

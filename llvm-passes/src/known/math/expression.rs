@@ -1,6 +1,6 @@
 //! The notation that derivative rules are written in.
 
-use crate::ir::{Builder, FloatKind, FloatTest, Op, Value, types_of};
+use crate::ir::{Target, Builder, FloatKind, FloatTest, Op, Value, types_of};
 use crate::runtime;
 
 /// One step of applying a partial derivative.
@@ -135,7 +135,8 @@ impl Expression<'_> {
             Some(FloatKind::Float) => "f",
             Some(FloatKind::Double) => "",
             Some(FloatKind::Extended) => "l",
-            Some(FloatKind::Quad) => "f128",
+            Some(FloatKind::Quad) if module.target() == Target::X86_64 => "f128",
+            Some(FloatKind::Quad) => "l",
             _ => {
                 let wide = self.with(self.builder.resize_float(self.value, FloatKind::Float.ty(module)));
                 return self.with(self.builder.resize_float(wide.library(name, leading).value, ty));

@@ -55,7 +55,7 @@ fn moves_float(at: Value) -> bool {
     is_float(new) || (at.is_atomic_exchange() && new.op() == Op::BitCast && is_float(new.operand(0)))
 }
 
-fn make_plain(builder: &Builder, at: Value) {
+pub fn make_plain(builder: &Builder, at: Value) {
     if matches!(at.op(), Op::Load | Op::Store) {
         return at.make_non_atomic();
     }

@@ -3,7 +3,7 @@
 mod atomics;
 pub mod waiting;
 
-pub use atomics::lower_atomics;
+pub use atomics::{lower_atomics, make_plain};
 
 use crate::ir::{Builder, Function, Value, types_of};
 use crate::known::openmp::routines::Sharing;

@@ -1,0 +1,3 @@
+#define REAL double
+#define FFTW(name) fftw_##name
+#include "fftw/all.h"

@@ -1,0 +1,3 @@
+#define REAL float
+#define FFTW(name) fftwf_##name
+#include "fftw/all.h"

@@ -1,0 +1,78 @@
+//! Makes the threads that a function starts run one after another. See `runtime/models/threads.c`.
+
+use super::instances::stop_instead;
+use super::openmp::make_plain;
+use crate::ir::{Analyses, Builder, Function, Op, Value, demangle};
+use crate::model::Diagnostic;
+use crate::runtime;
+
+const FIX: &str = "start the threads outside, take the gradient inside each task, and add the gradients up";
+const WAITS: &str = "a thread waits for another, but inside a derivative each runs to its end when it is started";
+
+/// These only make sense for threads that run at the same time.
+const MEETINGS: [&str; 8] = [
+    "pthread_cond_", "pthread_barrier_wait", "cnd_wait", "sem_wait", "pthread_exit", "_ZNSt18condition_variable4wait",
+    "_ZNSt3__118condition_variable4wait", "thrd_exit",
+];
+/// A future waits in this, unless it is ready.
+const SLEEP: &str = "_ZNSt28__atomic_futex_unsigned_base19_M_futex_wait";
+/// Each is set just before it is read.
+const HARMLESS_THREAD_LOCALS: [&str; 2] = ["_ZSt11__once_call", "_ZSt15__once_callable"];
+
+pub fn has_model(callee: Function) -> bool {
+    runtime::has_model(&format!("in_turn_{}", callee.name()))
+}
+
+/// Gives the instruction that needs real threads, if there is one.
+pub fn run_in_turn(function: Function) -> Result<(), (Value, Diagnostic)> {
+    for at in function.instructions() {
+        let is_own = |value: &Value| value.is_global_variable() && value.is_thread_local() && !HARMLESS_THREAD_LOCALS.contains(&&*value.name());
+        if let Some(variable) = at.operands().find(is_own) {
+            let cause = format!("threads that are started inside the derivative use the thread-local `{}`", demangle(&variable.name()));
+            return Err((at, Diagnostic::unsupported(cause, FIX)));
+        }
+        let Some(symbol) = at.callee().filter(|callee| !callee.has_body()).map(Function::name) else { continue };
+        if MEETINGS.iter().any(|name| symbol.starts_with(name)) {
+            let cause = format!("threads that are started inside the derivative meet in `{}`", demangle(&symbol));
+            return Err((at, Diagnostic::unsupported(cause, FIX)));
+        } else if symbol.starts_with(SLEEP) {
+            stop_instead(at, WAITS);
+        } else if let Some(model) = runtime::model(function.module(), &format!("in_turn_{symbol}")) {
+            at.set_callee(model);
+        }
+    }
+    Ok(())
+}
+
+/// With one thread, an atomic operation on a float is a plain one. A loop that only watches memory would never end.
+pub fn lower_atomics(function: Function) {
+    let is_watch = |at: &Value| at.op() == Op::Load && at.is_atomic();
+    if function.instructions().iter().any(is_watch) {
+        let analyses = Analyses::of(function);
+        let all = function.instructions();
+        let in_loop = |header| all.iter().copied().filter(|at| analyses.loop_header(at.block(), 0) == Some(header)).collect::<Vec<_>>();
+        let is_idle = |at: &Value| {
+            is_watch(at) || !at.may_write_memory() || ["sched_yield", "nanosleep", "usleep", "llvm.x86.sse2.pause"].contains(&&*at.callee_name())
+        };
+        let mut edges = Vec::new();
+        for header in function.blocks() {
+            let is_counted = header.phis().iter().any(|phi| phi.is_used());
+            let body = if is_counted || analyses.loop_header(header, 0) != Some(header) { Vec::new() } else { in_loop(header) };
+            if body.iter().any(is_watch) && body.iter().all(is_idle) {
+                edges.extend(header.predecessors().into_iter().filter(|&from| analyses.dominates(header, from)).map(|from| (from, header)));
+            }
+        }
+        drop(analyses);
+        for edge in edges.into_iter().filter_map(|(from, header)| from.isolate_edge_to(header)) {
+            runtime::stop(&Builder::before(edge.terminator()), WAITS);
+        }
+    }
+    for at in function.instructions().into_iter().filter(|at| at.is_atomic() && at.op() != Op::Fence) {
+        let moved = if at.op() == Op::Load { at } else { at.operand(if at.op() == Op::Store { 0 } else { at.operand_count() - 1 }) };
+        let is_float = |value: Value| value.ty().float_kind().is_some();
+        let is_bits = |value: Value| value.op() == Op::BitCast && (is_float(value) || is_float(value.operand(0)));
+        if is_float(moved) || is_bits(moved) || moved.users().into_iter().any(is_bits) {
+            make_plain(&Builder::before(at), at);
+        }
+    }
+}
