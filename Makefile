@@ -14,6 +14,9 @@
 BUILD_PACKAGES := g++ llvm-22-dev clang-22 lld-22 libpolly-22-dev libzstd-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) llvm-22 flang-22 libclang-rt-22-dev libeigen3-dev libboost-dev libopenblas-dev liblapacke-dev libomp-22-dev
 TEST_PACKAGES += libfftw3-dev libc++-22-dev libc++abi-22-dev libgsl-dev cmake git jq libopenmpi-dev openmpi-bin
+TEST_PACKAGES += libopenblas64-dev libtrilinos-kokkos-dev libsuitesparse-dev coinor-libipopt-dev meson
+# Other targets and compilers.
+TEST_PACKAGES += g++-aarch64-linux-gnu qemu-user wasi-libc libclang-rt-22-dev-wasm32 clang-19
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 ADJOIN := $(TARGET)/release/adjoin

@@ -1,4 +1,4 @@
-//! Threads that are not OpenMP's: gradients may be taken inside them, and they may not be started inside a gradient.
+//! Threads that are not OpenMP's: gradients may be taken inside them, and some may not be started inside a gradient.
 
 mod common;
 
@@ -7,12 +7,15 @@ use common::Scratch;
 const HINT: &str = "take the gradient inside each task";
 
 #[test]
-fn posix_and_cpp_threads_are_refused_with_a_hint() {
+fn threads_that_must_run_together_are_refused_with_a_hint() {
     let posix = "#include <pthread.h>
-        static void *square(void *x) { return *(double *)x *= *(double *)x, x; }
+        static pthread_barrier_t all;
+        static void *square(void *x) { return pthread_barrier_wait(&all), *(double *)x *= *(double *)x, x; }
         double f(double x) { pthread_t t; pthread_create(&t, 0, square, &x), pthread_join(t, 0); return x; }";
-    let cpp = "#include <thread>\ndouble f(double x) { std::thread([&] { x *= x; }).join(); return x; }";
-    for (file, source, name) in [("p.c", posix, "`pthread_create`"), ("p.cpp", cpp, "`std::thread::")] {
+    let cpp = "#include <thread>
+        thread_local double own;
+        double f(double x) { own = 1; std::thread([&] { x *= x + own++; }).join(); return x; }";
+    for (file, source, name) in [("p.c", posix, "`pthread_barrier_wait`"), ("p.cpp", cpp, "thread-local `own`")] {
         let request = "double request(double x) { return __adjoin_autodiff((void *)f, x); }";
         let scratch = Scratch::with(&[(file, &format!("#include <adjoin.h>\n{source}\n{request}"))]);
         for level in ["-O0", "-O2"] {

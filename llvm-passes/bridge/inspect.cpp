@@ -50,6 +50,18 @@ void adjoin_variables_named(Function *function, const char *name, void *context,
         if (Value *address = record.isDbgAssign() ? record.getAddress() : record.getVariableLocationOp(0)) found(context, address);
 }
 
+// The first variable of the function's own that is said to be a parameter, or to be behind it.
+DILocalVariable *adjoin_variable_of(Argument *parameter) {
+  Function *function = parameter->getParent();
+  if (function->empty()) return nullptr;
+  for (Instruction &instruction : function->getEntryBlock())
+    for (DbgVariableRecord &record : filterDbgVars(instruction.getDbgRecordRange()))
+      if (record.getNumVariableLocationOps() && record.getVariableLocationOp(0) == parameter &&
+          record.getVariable()->getScope() == function->getSubprogram())
+        return record.getVariable();
+  return nullptr;
+}
+
 // Calls `frame` for the instruction's place, then for each call that it was inlined through.
 void adjoin_source_frames(Instruction *instruction, void *context,
                           void (*frame)(void *, Text symbol, Text file, unsigned line, unsigned column)) {

@@ -30,7 +30,7 @@ mod tidy;
 
 pub use driver::host::start_logging;
 #[doc(hidden)]
-pub use ir::scoped_fortran_name;
+pub use ir::{TYPE_OPERANDS, parameter_variables, scoped_fortran_name};
 pub use ir::{Frame, LLVM_MAJOR, Location, demangle};
 pub use known::declared::outside::Declarations;
 #[doc(hidden)]

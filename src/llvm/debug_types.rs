@@ -1,13 +1,12 @@
 //! What a function's source said of its parameters, from debug information.
 
 use std::path::PathBuf;
-use std::{iter, ptr, slice};
+use std::{ptr, slice};
 
+use adjoin_passes::TYPE_OPERANDS;
 use inkwell::module::Module;
 use inkwell::values::{AsValueRef, FunctionValue};
-use inkwell::llvm_sys::LLVMDbgRecordKind::LLVMDbgRecordLabel;
-use inkwell::llvm_sys::core::{LLVMDbgRecordGetKind, LLVMDbgVariableRecordGetValue, LLVMDbgVariableRecordGetVariable};
-use inkwell::llvm_sys::core::{LLVMGetDebugLocDirectory, LLVMGetFirstDbgRecord, LLVMGetMDString, LLVMGetNextDbgRecord};
+use inkwell::llvm_sys::core::{LLVMGetDebugLocDirectory, LLVMGetMDString};
 use inkwell::llvm_sys::core::{LLVMGetMDNodeNumOperands, LLVMGetMDNodeOperands, LLVMGetTypeContext, LLVMMetadataAsValue};
 use inkwell::llvm_sys::core::{LLVMTypeOf, LLVMValueAsMetadata};
 use inkwell::llvm_sys::debuginfo::LLVMMetadataKind::{
@@ -15,19 +14,18 @@ use inkwell::llvm_sys::debuginfo::LLVMMetadataKind::{
 };
 use inkwell::llvm_sys::debuginfo::{LLVMDITypeGetName, LLVMDITypeGetSizeInBits, LLVMGetDINodeTag};
 use inkwell::llvm_sys::debuginfo::{LLVMGetMetadataKind, LLVMGetSubprogram};
-use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMDbgRecordRef, LLVMMetadataRef};
+use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMMetadataRef};
 
-/// Operands of a subprogram, of its type, and of a derived type. A type's size and offset come before the last two.
+/// Operands of a subprogram, of its type, and of a derived type.
 const SIGNATURE: usize = 4;
-const TYPES: usize = 5;
-const BASE_TYPE: usize = 5;
+const TYPES: usize = TYPE_OPERANDS;
+const BASE_TYPE: usize = TYPE_OPERANDS;
 /// Operands of a variable, and then of an array's type: its dimensions, and what a descriptor says of it.
-const SCOPE: usize = 0;
 const NAME: usize = 1;
 const TYPE: usize = 3;
-const DIMENSIONS: usize = 6;
-const DATA: usize = 11;
-const ASSOCIATED_AND_ALLOCATED: [usize; 2] = [12, 13];
+const DIMENSIONS: usize = TYPE_OPERANDS + 1;
+const DATA: usize = TYPE_OPERANDS + 6;
+const ASSOCIATED_AND_ALLOCATED: [usize; 2] = [DATA + 1, DATA + 2];
 /// DWARF's tags for pointers and the two kinds of reference.
 const POINTER_TAGS: [u16; 3] = [0x0f, 0x10, 0x42];
 
@@ -104,31 +102,10 @@ pub(crate) fn source_types(function: FunctionValue) -> Vec<Option<BasicType>> {
 
 /// For each parameter, the first variable of the function's own that is said to be it, or to be behind it.
 fn variables(function: FunctionValue) -> Vec<Option<Node>> {
-    let (raw, parameters) = (function.as_value_ref(), function.get_params());
-    let mut found = vec![None; parameters.len()];
-    // SAFETY: the function and its records are live, and a record is read only if it is of a variable.
-    unsafe {
-        let (context, subprogram) = (LLVMGetTypeContext(LLVMTypeOf(raw)), LLVMGetSubprogram(raw));
-        let entry = function.get_first_basic_block().filter(|_| !subprogram.is_null());
-        for instruction in entry.into_iter().flat_map(|block| block.get_instructions()) {
-            let present = |record: LLVMDbgRecordRef| (!record.is_null()).then_some(record);
-            let first = present(LLVMGetFirstDbgRecord(instruction.as_value_ref()));
-            for record in iter::successors(first, |&record| present(LLVMGetNextDbgRecord(record))) {
-                if LLVMDbgRecordGetKind(record) == LLVMDbgRecordLabel {
-                    continue;
-                }
-                let (value, variable) =
-                    (LLVMDbgVariableRecordGetValue(record, 0), Node(context, LLVMDbgVariableRecordGetVariable(record)));
-                let index = parameters.iter().position(|parameter| parameter.as_value_ref() == value);
-                if let Some(index) =
-                    index.filter(|_| variable.operand(SCOPE).is_some_and(|scope| scope.1 == subprogram))
-                {
-                    found[index].get_or_insert(variable);
-                }
-            }
-        }
-    }
-    found
+    // SAFETY: the function is live.
+    let context = unsafe { LLVMGetTypeContext(LLVMTypeOf(function.as_value_ref())) };
+    let variables = adjoin_passes::parameter_variables(function).into_iter();
+    variables.map(|variable| (!variable.is_null()).then_some(Node(context, variable))).collect()
 }
 
 /// flang names no value of the IR.

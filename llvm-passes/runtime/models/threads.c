@@ -38,7 +38,8 @@ typedef struct Work {
 void IN_TURN(_ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE)(uintptr_t *thread, Work **owner, void *unused) {
   Work *work = *owner;
   *owner = NULL, *thread = 1;
-  work->methods->run(work), work->methods->delete(work);
+  __typeof__(work->methods) methods = work->methods;
+  methods->run(work), methods->delete(work);
 }
 
 void IN_TURN(_ZNSt6thread4joinEv)(uintptr_t *thread) {
@@ -52,16 +53,6 @@ void IN_TURN(_ZNSt6thread6_StateD2Ev)(Work *work) {}
 void IN_TURN(_ZNSt3__16thread4joinEv)(uintptr_t *thread) { take_result(*thread), *thread = 0; }
 void IN_TURN(_ZNSt3__16thread6detachEv)(uintptr_t *thread) { take_result(*thread), *thread = 0; }
 void IN_TURN(_ZNSt3__16threadD1Ev)(uintptr_t *thread) { if (*thread) abort(); }
-
-// The parts of std::future that libstdc++ keeps out of its headers.
-typedef struct Result {
-  const void *methods;
-  void *error;
-} Result;
-
-void IN_TURN(_ZNSt13__future_base12_Result_baseC2Ev)(Result *result) { result->error = NULL; }
-void IN_TURN(_ZNSt13__future_base12_Result_baseD2Ev)(Result *result) {}
-void IN_TURN(_ZNSt28__atomic_futex_unsigned_base19_M_futex_notify_allEPj)(unsigned *word) {}
 
 // glibc's mutex says who holds it. Threads outside the derivative may hold it too.
 typedef struct {
@@ -95,13 +86,11 @@ ROLES(finish_once, "...")
 WITHOUT_SWEEPS(finish_once)
 void RULED(finish_once)(atomic_int *flag) { atomic_store(flag, DONE), wake_waiters(flag); }
 
-SPECIALISED int run_once(atomic_int *flag, void (*work)(void)) {
+int MODEL(once_in_c)(atomic_int *flag, void (*work)(void)) {
   if (CALL_RULED(claim_once)(flag)) work(), CALL_RULED(finish_once)(flag);
   return 0;
 }
 
-int MODEL(pthread_once)(atomic_int *flag, void (*work)(void)) { return run_once(flag, work); }
-
-// std::call_once passes its work to `__once_proxy` in a variable of the thread's.
+// std::call_once passes its work in a variable of the thread's.
 extern _Thread_local void (*_ZSt11__once_call)(void);
-void MODEL(__once_proxy)(void) { _ZSt11__once_call(); }
+int MODEL(once_in_cpp)(atomic_int *flag, void *proxy) { return MODEL(once_in_c)(flag, _ZSt11__once_call); }

@@ -121,6 +121,7 @@ unsafe extern "C" {
     pub fn adjoin_host_major_version() -> u32;
     pub fn adjoin_is_scalable(ty: T) -> bool;
     pub fn adjoin_fix_vector_length(function: V, scale: u32);
+    pub fn adjoin_variable_of(parameter: V) -> llvm_sys::prelude::LLVMMetadataRef;
     pub fn adjoin_plugin_path() -> *const c_char;
     pub fn adjoin_source_frames(instruction: V, to: Opaque, frame: extern "C" fn(Opaque, Text, Text, u32, u32));
     pub fn adjoin_tbaa_fields(access: V, to: Opaque, field: extern "C" fn(Opaque, u64, u64, Text));

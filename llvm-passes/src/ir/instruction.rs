@@ -13,7 +13,6 @@ macro_rules! opcodes {
     ($($(#[$since:meta])? $name:ident = $llvm:ident),* $(,)?) => {
         /// An opcode. `Other` is any that the engine refuses, and `None` is not an operation.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[cfg_attr(not(feature = "llvm22"), expect(dead_code, reason = "an older LLVM lacks some"))]
         pub enum Op { $($name,)* Other, None }
 
         impl Op {

@@ -50,7 +50,7 @@ pub use streams::{Member, Stream, ordered_range};
 pub use target::Target;
 pub use types::{FloatKind, Type};
 pub use value::{Value, types_of};
-pub use versions::LLVM_MAJOR;
+pub use versions::{LLVM_MAJOR, TYPE_OPERANDS, parameter_variables};
 
 /// LLVM's names cannot hold a zero byte where the C API takes no length.
 fn c_string(text: &str) -> CString {

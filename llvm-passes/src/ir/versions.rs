@@ -2,6 +2,8 @@
 
 use std::ffi::c_void;
 
+use inkwell::values::AsValueRef;
+
 use super::{Op, Value};
 
 /// The version of LLVM that this build is for.
@@ -9,6 +11,9 @@ pub const LLVM_MAJOR: u32 = match u32::from_str_radix(env!("ADJOIN_LLVM_MAJOR"),
     Ok(major) => major,
     Err(_) => panic!("the build script gives a number"),
 };
+
+/// How many operands every type has in debug information. Its size and offset are among them from LLVM 21 on.
+pub const TYPE_OPERANDS: usize = if LLVM_MAJOR >= 21 { 5 } else { 3 };
 
 /// The fields of `PassPluginLibraryInfo` that follow those of LLVM 19.
 pub(super) type LaterPluginFields = [*const c_void; (LLVM_MAJOR >= 22) as usize];
@@ -30,4 +35,10 @@ impl Value {
         assert_eq!(self.op(), Op::Call);
         self.operand(u32::from(LLVM_MAJOR < 22))
     }
+}
+
+/// For each parameter, its variable in the debug information, or null. The C interface has this only from LLVM 22 on.
+pub fn parameter_variables(function: inkwell::values::FunctionValue) -> Vec<llvm_sys::prelude::LLVMMetadataRef> {
+    // SAFETY: each is a live parameter.
+    function.get_param_iter().map(|parameter| unsafe { super::ffi::adjoin_variable_of(parameter.as_value_ref()) }).collect()
 }

@@ -83,6 +83,7 @@ pub fn lower_calls(function: Function) {
                 None if crate::known::library::fortran::is_routine(&symbol) => {
                     super::fortran::restore_bessel_argument(instruction, &symbol)
                 }
+                None if symbol == "pthread_once" && !callee.has_body() => _ = super::threads::lower_once(instruction),
                 None if Rule::of(instruction).is_some() => _ = instruction.into_call(),
                 None if let Some(routine) =
                     mpi::Routine::named(&symbol).filter(|_| !callee.has_body() && !is_inactive(callee)) =>

@@ -155,7 +155,7 @@ impl Templates {
             openmp::put_in_region(copy);
         }
         self.by_original.insert((original, is_caught, is_in_region), copy);
-        let is_always_inlined = runtime::modelled_by(original).is_some_and(|routine| is_routine(&routine) || routine.starts_with("mpi_"));
+        let is_always_inlined = runtime::modelled_by(original).is_some_and(|routine| is_routine(&routine) || ["mpi_", "in_turn_", "once_in_"].iter().any(|start| routine.starts_with(start)));
         self.known.insert(copy, Template { name, is_caught, size: 0, never_returns: false, is_always_inlined });
         self.tables.note_template(original, copy);
         self.depth += 1;
@@ -195,9 +195,6 @@ impl Templates {
             }
         }
         super::sve::lower(function, &self.optimiser).map_err(|(at, why)| why.through(at, &self.known[&function].name))?;
-        if self.settings.threads_take_turns {
-            threads::run_in_turn(function).map_err(|(at, why)| why.through(at, &self.known[&function].name))?;
-        }
         let Choice { custom, is_plain } = self.settings.rules;
         super::scratch::lower(function, custom == Some(Mode::Forward) && !is_plain);
         super::variants::lower(function);
@@ -212,6 +209,9 @@ impl Templates {
         let mut passed_over = FxHashSet::default();
         // Inlining turns calls through pointers into direct ones, which the next round takes up.
         for round in 0.. {
+            if self.settings.threads_take_turns {
+                threads::run_in_turn(function).map_err(|(at, why)| why.through(at, &self.known[&function].name))?;
+            }
             let calls = self.call_templates(function, is_caught, &mut passed_over)?;
             if round > 0 && calls.is_empty() {
                 break;
@@ -254,6 +254,8 @@ impl Templates {
     fn body_for(&self, call: Value) -> Option<Function> {
         let callee = call.callee().filter(|callee| !self.known.contains_key(callee) && effect_of(*callee).is_none())?;
         let callee = self.settings.rules.loops_for(callee).unwrap_or(callee);
+        // A call through a pointer may turn out to be of such a routine.
+        let callee = self.settings.threads_take_turns.then(|| threads::model_of(callee)).flatten().unwrap_or(callee);
         if crate::known::declared::is_inactive(callee)
             || openmp::is_thread_library(callee)
             || has_rule(callee, self.settings.rules.custom)

@@ -1,6 +1,5 @@
 //! Makes the threads that a function starts run one after another. See `runtime/models/threads.c`.
 
-use super::instances::stop_instead;
 use super::openmp::make_plain;
 use crate::ir::{Analyses, Builder, Function, Op, Value, demangle};
 use crate::model::Diagnostic;
@@ -9,25 +8,37 @@ use crate::runtime;
 const FIX: &str = "start the threads outside, take the gradient inside each task, and add the gradients up";
 const WAITS: &str = "a thread waits for another, but inside a derivative each runs to its end when it is started";
 
-/// These only make sense for threads that run at the same time.
-const MEETINGS: [&str; 8] = [
+/// These make sense only for threads that run at the same time, or are more than the analysis can follow.
+const MEETINGS: [&str; 9] = ["_ZNSt13__future_base",
     "pthread_cond_", "pthread_barrier_wait", "cnd_wait", "sem_wait", "pthread_exit", "_ZNSt18condition_variable4wait",
     "_ZNSt3__118condition_variable4wait", "thrd_exit",
 ];
-/// A future waits in this, unless it is ready.
-const SLEEP: &str = "_ZNSt28__atomic_futex_unsigned_base19_M_futex_wait";
-/// Each is set just before it is read.
-const HARMLESS_THREAD_LOCALS: [&str; 2] = ["_ZSt11__once_call", "_ZSt15__once_callable"];
+const CLAIM: &str = "__adjoin_ruled_claim_once";
+/// `std::call_once` sets these just before they are read.
+const ONCE_VARIABLES: [&str; 2] = ["_ZSt11__once_call", "_ZSt15__once_callable"];
 
 pub fn has_model(callee: Function) -> bool {
     runtime::has_model(&format!("in_turn_{}", callee.name()))
 }
 
+pub fn model_of(callee: Function) -> Option<Function> {
+    runtime::model(callee.module(), &format!("in_turn_{}", callee.name())).filter(|_| !callee.has_body())
+}
+
 /// Gives the instruction that needs real threads, if there is one.
 pub fn run_in_turn(function: Function) -> Result<(), (Value, Diagnostic)> {
     for at in function.instructions() {
-        let is_own = |value: &Value| value.is_global_variable() && value.is_thread_local() && !HARMLESS_THREAD_LOCALS.contains(&&*value.name());
-        if let Some(variable) = at.operands().find(is_own) {
+        if let Some(variable) = at.operands().find(|value| value.is_global_variable() && value.is_thread_local()) {
+            if variable.name().starts_with("adjoin.") {
+                continue;
+            } else if ONCE_VARIABLES.contains(&&*variable.name()) {
+                let module = function.module();
+                // What a library's variable points to counts as in reach of all unseen code.
+                let private = module.thread_variable(&format!("adjoin.{}", variable.name()), module.pointer());
+                let place = at.operands().position(|operand| operand == variable).expect("it was found there");
+                at.set_operand(place as u32, private);
+                continue;
+            }
             let cause = format!("threads that are started inside the derivative use the thread-local `{}`", demangle(&variable.name()));
             return Err((at, Diagnostic::unsupported(cause, FIX)));
         }
@@ -35,9 +46,7 @@ pub fn run_in_turn(function: Function) -> Result<(), (Value, Diagnostic)> {
         if MEETINGS.iter().any(|name| symbol.starts_with(name)) {
             let cause = format!("threads that are started inside the derivative meet in `{}`", demangle(&symbol));
             return Err((at, Diagnostic::unsupported(cause, FIX)));
-        } else if symbol.starts_with(SLEEP) {
-            stop_instead(at, WAITS);
-        } else if let Some(model) = runtime::model(function.module(), &format!("in_turn_{symbol}")) {
+        } else if let Some(model) = at.callee().and_then(model_of) {
             at.set_callee(model);
         }
     }
@@ -75,4 +84,13 @@ pub fn lower_atomics(function: Function) {
             make_plain(&Builder::before(at), at);
         }
     }
+}
+
+/// Gives a call of `pthread_once` its model, once it is known what that is to run.
+pub fn lower_once(call: Value) -> Option<()> {
+    let (module, work) = (call.block().function().module(), call.arguments().get(1)?.as_function()?);
+    call.set_callee(runtime::model(module, if work.name() == "__once_proxy" { "once_in_cpp" } else { "once_in_c" })?);
+    // So LLVM still knows afterwards what the work was given.
+    module.function(CLAIM)?.confine_to_arguments();
+    Some(())
 }

@@ -1,7 +1,6 @@
-// A solver's struct holds its arrays and their plans. Its shadow is made in the same way, or shares the plans.
+// A solver's struct holds its arrays and their plans. Its shadow is made in the same way, and may not share the plans.
 // run: clang-22 $AD $INC $O -g $F -lfftw3 -lm -o $T/a && $T/a
-// run: clang-22 $AD $INC $O -g $F -DSHARES_PLANS -lfftw3 -lm -o $T/a && $T/a
-// or: refused
+// run: clang-22 $AD $INC $O -g $F -DSHARES_PLANS -lfftw3 -lm -o $T/a && $T/a 2>&1 | grep 'a shadow of its own'
 #include <fftw3.h>
 #include "case.h"
 

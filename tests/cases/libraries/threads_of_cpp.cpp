@@ -1,7 +1,6 @@
-// Workers share a queue, a mutex, an atomic sum and a table that is made once. A future brings one more term.
+// Workers share a queue, a mutex, an atomic sum and a table that is made once.
 // run: clang++-22 -std=c++20 $AD $INC $O -g $F -o $T/a && $T/a
 #include <atomic>
-#include <future>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -14,7 +13,6 @@ static double f(const double *x) {
   std::mutex lock;
   std::once_flag once;
   double scale = 0, product = 1;
-  auto later = std::async(std::launch::async, [&] { return sin(x[0] * x[2]); });
   std::vector<std::thread> workers;
   for (int w = 0; w < 3; w++)
     workers.emplace_back([&] {
@@ -26,6 +24,6 @@ static double f(const double *x) {
       }
     });
   for (auto &worker : workers) worker.join();
-  return sum * product + later.get();
+  return sum * product;
 }
 CASE(f, 0.7, 1.3, -0.4)

@@ -35,6 +35,9 @@ const BOOKKEEPING: &[&str] = &[
     "St9exception",
     "St13runtime_error",
     "St11logic_error",
+    "St12future_error",
+    "St17current_exception",
+    "St15__exception_ptr13exception_ptrC",
     "St12domain_error",
     "St16invalid_argument",
     "St12out_of_range",
@@ -78,6 +81,8 @@ const OUTPUT: &[&str] = &[
 
 /// Kokkos's own library counts references, labels kernels for profilers and waits for them. It reads no element.
 const KOKKOS: &[&str] = &[
+    "6Kokkos4Impl22SharedAllocationRecordIvvE9increment",
+    "6Kokkos4Impl22SharedAllocationRecordIvvE9decrement",
     "6Kokkos5Tools",
     "6Kokkos9Profiling",
     "6Kokkos14is_initialized",
@@ -88,7 +93,15 @@ const KOKKOS: &[&str] = &[
     "6Kokkos4Impl14SerialInternal",
     "6Kokkos6SerialC",
 ];
-const KOKKOS_COUNTS: [&str; 2] = ["6Kokkos4Impl22SharedAllocationRecordIvvE9increment", "6Kokkos4Impl22SharedAllocationRecordIvvE9decrement"];
+
+/// These count the references to an exception, or name its kind. What holds that reference is left alone.
+const EXCEPTIONS: &[&str] = &[
+    "St15__exception_ptr13exception_ptr10_M_release",
+    "St15__exception_ptr13exception_ptr9_M_addref",
+    "St17rethrow_exception",
+    "St15future_category",
+    "St3_V216generic_category",
+];
 
 pub fn is_stream_function(function: Function) -> bool {
     path_of(&function.name()).is_some_and(|path| OUTPUT.iter().any(|prefix| path.starts_with(prefix)))
@@ -134,7 +147,7 @@ pub fn effect_of(function: Function, symbol: &str) -> Option<Effect> {
         _ => {}
     }
     let path = path_of(symbol)?;
-    if !function.has_body() && KOKKOS_COUNTS.iter().chain(KOKKOS).any(|prefix| path.starts_with(prefix)) {
+    if !function.has_body() && EXCEPTIONS.iter().chain(KOKKOS).any(|prefix| path.starts_with(prefix)) {
         return Some(Effect::Inspect);
     }
     let is_listed = BOOKKEEPING.iter().any(|prefix| path.starts_with(prefix));
