@@ -14,7 +14,9 @@ fn plugin_script() -> String {
     let imports = fs::read_to_string(found("IMPORTS")).expect("the engine's build script writes it");
     let stand_ins: String = imports.lines().map(|name| format!("PROVIDE({name} = adjoin_missing_symbol);\n")).collect();
     let names: String = imports.lines().map(|name| format!("{name};\n")).collect();
-    format!("EXTERN(adjoin_missing_symbol)\n{stand_ins}VERSION {{ {{ global: llvmGetPassPluginInfo;\n{names}local: *; }}; }}\n")
+    format!(
+        "EXTERN(adjoin_missing_symbol)\n{stand_ins}VERSION {{ {{ global: llvmGetPassPluginInfo;\n{names}local: *; }}; }}\n"
+    )
 }
 
 fn main() {

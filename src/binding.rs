@@ -121,7 +121,9 @@ impl Module {
     fn require_no_struct(&self, primal: &Function) -> Result<()> {
         self.ir.with_dependent(|_, module| {
             let function = module.get_function(&primal.symbol).expect("the function was found in this module");
-            let Some(at) = (0..function.count_params()).find(|&at| llvm::is_by_value(function, at)) else { return Ok(()) };
+            let Some(at) = (0..function.count_params()).find(|&at| llvm::is_by_value(function, at)) else {
+                return Ok(());
+            };
             let (what, ir) = (primal.describe_parameter(at as usize), "struct by value".to_owned());
             Err(Error::UnsupportedType { what, ir, limit: "cannot be passed as plain numbers" })
         })

@@ -123,8 +123,11 @@ fn link(tool: Tool, object: &[u8], module: &Ir, own_flags: &[&str], user_flags: 
     fs::write(&input, object).map_err(Error::Scratch)?;
     let target = format!("--target={}", triple(module));
     let is_foreign = !target.contains(std::env::consts::ARCH);
-    let arguments = own_flags.iter().copied().chain(is_foreign.then_some(target.as_str())).chain(["-o"]).map(OsStr::new);
-    tool.run(arguments.chain([output.as_os_str(), input.as_os_str()]).chain(user_flags.iter().map(OsString::as_os_str)))?;
+    let arguments =
+        own_flags.iter().copied().chain(is_foreign.then_some(target.as_str())).chain(["-o"]).map(OsStr::new);
+    tool.run(
+        arguments.chain([output.as_os_str(), input.as_os_str()]).chain(user_flags.iter().map(OsString::as_os_str)),
+    )?;
     fs::read(output).map_err(Error::Scratch)
 }
 
@@ -142,12 +145,17 @@ fn link_web_assembly(object: &[u8], module: &Ir, user_flags: &[OsString]) -> Res
     // The linker's own 64 KiB is less than C programs expect. At the bottom of memory, an overflow traps.
     const STACK: [&str; 2] = ["-Wl,-z,stack-size=8388608", "-Wl,--stack-first"];
     if !triple(module).starts_with("wasm32") {
-        return Err(Error::Target { triple: triple(module), message: "a WebAssembly module needs code for wasm32".to_owned() });
+        return Err(Error::Target {
+            triple: triple(module),
+            message: "a WebAssembly module needs code for wasm32".to_owned(),
+        });
     }
     let exported = llvm::definitions(module).filter(|global| global.get_linkage() == Linkage::External);
     let names = exported.map(|global| global.get_name().to_string_lossy().into_owned());
-    let exports: Vec<_> = names.chain(["malloc".into(), "free".into()]).map(|name| format!("-Wl,--export={name}")).collect();
-    let has_main = ["__main_void", "__main_argc_argv", "__original_main"].iter().any(|name| module.get_function(name).is_some());
+    let exports: Vec<_> =
+        names.chain(["malloc".into(), "free".into()]).map(|name| format!("-Wl,--export={name}")).collect();
+    let has_main =
+        ["__main_void", "__main_argc_argv", "__original_main"].iter().any(|name| module.get_function(name).is_some());
     let mut flags = vec![if has_main { "-mexec-model=command" } else { "-mexec-model=reactor" }, "-Wl,--strip-debug"];
     flags.extend(STACK.into_iter().chain(exports.iter().map(String::as_str)));
     link(CLANG, object, module, &flags, user_flags)

@@ -36,7 +36,9 @@ pub enum Error {
     #[error("cannot join {name} to the files before it: {message}")]
     Unlinkable { name: String, message: String },
     /// The input is bitcode that this version of LLVM cannot read yet.
-    #[error("{name} is bitcode from LLVM {version}, which is newer than adjoin's LLVM {LLVM_MAJOR}: compile it with clang-{LLVM_MAJOR}")]
+    #[error(
+        "{name} is bitcode from LLVM {version}, which is newer than adjoin's LLVM {LLVM_MAJOR}: compile it with clang-{LLVM_MAJOR}"
+    )]
     NewerBitcode { name: String, version: String },
     /// The input parses, but breaks the rules of the IR.
     #[error("{name} fails LLVM's verifier: {message}")]

@@ -26,7 +26,7 @@ pub(crate) fn prepare_jit(module: &Ir) -> Result<()> {
         return Err(Error::Codegen(format!("OpenMP code cannot be run here with the thread-local `{name}`; {fix}")));
     }
     let beside_llvm = Path::new(env!("ADJOIN_LLVM_BINDIR")).join("../lib").join(LIBRARY);
-    load_library_permanently(&beside_llvm)
-        .or_else(|_| load_library_permanently(Path::new(LIBRARY)))
-        .map_err(|_| Error::Codegen(format!("OpenMP's {LIBRARY} was not found; install libomp-{}-dev", adjoin_passes::LLVM_MAJOR)))
+    load_library_permanently(&beside_llvm).or_else(|_| load_library_permanently(Path::new(LIBRARY))).map_err(|_| {
+        Error::Codegen(format!("OpenMP's {LIBRARY} was not found; install libomp-{}-dev", adjoin_passes::LLVM_MAJOR))
+    })
 }

@@ -93,15 +93,18 @@ impl Parts {
         if is_kept && (!is_input || ty == "double") {
             return [format!("{ty} *v{at} = ({ty} *){source};\n"), String::new()];
         }
-        let start = format!("{ty} *v{at} = malloc(a[{at}].count * sizeof({ty}) + 1);\n{each} v{at}[i] = {source}[i];\n");
+        let start =
+            format!("{ty} *v{at} = malloc(a[{at}].count * sizeof({ty}) + 1);\n{each} v{at}[i] = {source}[i];\n");
         [start, format!("free(v{at});\n")]
     }
 
     fn source(&self) -> String {
         let (primal, has_result) = (&self.model.primal, self.model.request.active_result);
         let types: Vec<_> = primal.parameters.iter().map(|parameter| value_in_c(&parameter.kind)).collect();
-        let [starts, ends] = [0, 1].map(|part| (0..types.len()).map(|at| self.set_up(at)[part].clone()).collect::<String>());
-        let argument = |(at, ty): (usize, &String)| if ty.ends_with('*') { format!("v{at}") } else { format!("*v{at}") };
+        let [starts, ends] =
+            [0, 1].map(|part| (0..types.len()).map(|at| self.set_up(at)[part].clone()).collect::<String>());
+        let argument =
+            |(at, ty): (usize, &String)| if ty.ends_with('*') { format!("v{at}") } else { format!("*v{at}") };
         let arguments = types.iter().enumerate().map(argument).collect::<Vec<_>>().join(", ");
         let result = primal.result.as_ref().map_or("void".to_owned(), value_in_c);
         let mut work = match (has_result, self.is_hessian) {
@@ -120,7 +123,9 @@ impl Parts {
         }
         let (field, end, request) = match self.is_hessian {
             true => ("double field(const double *x, void *p)", "return sum;", "hessian(field, n, x, arrays, matrix)"),
-            false => ("void field(const double *x, double *y, void *p)", "", "jacobian(field, n, x, m, arrays, matrix)"),
+            false => {
+                ("void field(const double *x, double *y, void *p)", "", "jacobian(field, n, x, m, arrays, matrix)")
+            }
         };
         format!(
             "#include <adjoin.h>\n#include <stdint.h>\n#include <stdlib.h>\n\

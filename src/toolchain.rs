@@ -17,8 +17,10 @@ pub(crate) struct Tool {
     variable: &'static str,
 }
 
-pub(crate) const CLANG: Tool = Tool { name: "clang", package: concat!("clang-", env!("ADJOIN_LLVM_MAJOR")), variable: "ADJOIN_CLANG" };
-pub(crate) const FLANG: Tool = Tool { name: "flang", package: concat!("flang-", env!("ADJOIN_LLVM_MAJOR")), variable: "ADJOIN_FLANG" };
+pub(crate) const CLANG: Tool =
+    Tool { name: "clang", package: concat!("clang-", env!("ADJOIN_LLVM_MAJOR")), variable: "ADJOIN_CLANG" };
+pub(crate) const FLANG: Tool =
+    Tool { name: "flang", package: concat!("flang-", env!("ADJOIN_LLVM_MAJOR")), variable: "ADJOIN_FLANG" };
 
 impl Tool {
     /// Prefers the compiler of the LLVM that this library links, whose bitcode it is sure to read.

@@ -68,7 +68,9 @@ fn attempt(path: &Path, source: &str, command: &str, level: &str) -> Result<(), 
         Some("none") => outcome.status == Some(0) && !outcome.stderr.contains("adjoin: warning"),
         Some(text) => is_warned(path, source, &outcome.stderr, text),
         None if outcome.status == Some(0) => true,
-        None if allowed.contains(&"warned") => is_warned(path, source, &run(path, command, level, "--diagnose").stderr, ""),
+        None if allowed.contains(&"warned") => {
+            is_warned(path, source, &run(path, command, level, "--diagnose").stderr, "")
+        }
         None => allowed.contains(&"refused") && is_refusal(&outcome),
     };
     if holds { Ok(()) } else { Err(outcome.into()) }

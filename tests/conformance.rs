@@ -29,7 +29,12 @@ impl Toolchain {
     /// `clang-N` takes the route that `adjoin flags` finds for that compiler. The others are `aarch64` and `wasm32`.
     fn named(name: &str) -> Self {
         let plugin = r#"-fpass-plugin="$PLUGIN" -I"$ROOT/bindings/c""#;
-        let own = |flags, languages, runner| Self { major: "22".into(), flags: format!("{plugin} {flags}"), languages, runner };
+        let own = |flags, languages, runner| Self {
+            major: "22".into(),
+            flags: format!("{plugin} {flags}"),
+            languages,
+            runner,
+        };
         match name {
             "" => own("", &[Language::C, Language::Cpp, Language::Fortran], ""),
             "aarch64" => own("--target=aarch64-linux-gnu -static", &[Language::C, Language::Cpp], "qemu-aarch64"),

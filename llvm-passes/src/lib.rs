@@ -29,9 +29,9 @@ mod runtime;
 mod tidy;
 
 pub use driver::host::start_logging;
+pub use ir::{Frame, LLVM_MAJOR, Location, demangle};
 #[doc(hidden)]
 pub use ir::{TYPE_OPERANDS, parameter_variables, scoped_fortran_name};
-pub use ir::{Frame, LLVM_MAJOR, Location, demangle};
 pub use known::declared::outside::Declarations;
 #[doc(hidden)]
 pub use model::Arrangement;

@@ -80,7 +80,9 @@ const WIDE_SUFFIXES: [&str; 2] = ["64_", "_64"];
 
 /// The usual name of such a routine, and its suffix.
 pub fn without_wide_suffix(symbol: &str) -> Option<(&str, &'static str)> {
-    WIDE_SUFFIXES.into_iter().find_map(|suffix| Some((symbol.strip_suffix(suffix).filter(|stem| has_model(stem))?, suffix)))
+    WIDE_SUFFIXES
+        .into_iter()
+        .find_map(|suffix| Some((symbol.strip_suffix(suffix).filter(|stem| has_model(stem))?, suffix)))
 }
 
 /// Makes the models call a library by the names that the program does. See `LIBRARY` in `runtime/models/rule.h`.
@@ -152,12 +154,10 @@ pub fn rule_part(module: Module, name: &str) -> Function {
 /// Calls a runtime function, widening or narrowing integers to fit it.
 pub fn call(builder: &Builder, name: &str, arguments: &[Value]) -> Value {
     let callee = function(builder.module, name);
-    let fit = |(&argument, ty): (&Value, Type)| {
-        match argument.ty() {
-            given if given == ty => argument,
-            given if given.is_pointer() => builder.cast(Op::PtrToInt, argument, ty),
-            _ => builder.resize_unsigned(argument, ty),
-        }
+    let fit = |(&argument, ty): (&Value, Type)| match argument.ty() {
+        given if given == ty => argument,
+        given if given.is_pointer() => builder.cast(Op::PtrToInt, argument, ty),
+        _ => builder.resize_unsigned(argument, ty),
     };
     builder.call(callee, &arguments.iter().zip(callee.signature().parameters()).map(fit).collect::<Vec<_>>())
 }

@@ -16,7 +16,8 @@ use crate::{arguments, json};
 const MAX_ROWS: usize = 40;
 
 pub fn check(arguments: &arguments::Check) -> Result<ExitCode> {
-    let Prepared { mut module, derivative, compiled, at, shadows, mut output } = prepare(&arguments.run, Form::default())?;
+    let Prepared { mut module, derivative, compiled, at, shadows, mut output } =
+        prepare(&arguments.run, Form::default())?;
     let check = match arguments.directions {
         Some(count) => compiled.check_directions(&at.values, shadows.as_deref(), arguments.tolerance, count.get())?,
         None => compiled.check(&at.values, shadows.as_deref(), arguments.tolerance)?,

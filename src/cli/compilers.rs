@@ -41,7 +41,8 @@ fn major_after(report: &str, label: &str) -> Option<u32> {
 /// The lld of the LLVM that this program is built for.
 fn own_linker() -> Option<PathBuf> {
     let named = PathBuf::from(answer(&installation::clang(), "-print-prog-name=ld.lld").ok()?);
-    (major_after(&answer(named.as_os_str(), "--version").ok()?, "LLD ")? == LLVM_MAJOR && named.is_absolute()).then_some(named)
+    (major_after(&answer(named.as_os_str(), "--version").ok()?, "LLD ")? == LLVM_MAJOR && named.is_absolute())
+        .then_some(named)
 }
 
 fn how_to_build(major: u32, plugin: &Path) -> String {
@@ -67,22 +68,34 @@ impl Route {
             return Ok(Self { plugin, major, linker: Some(linker) });
         }
         let mut fixes = Vec::from_iter(is_older.then(|| format!("install lld-{LLVM_MAJOR} and clang-{LLVM_MAJOR}")));
-        fixes.extend(((OLDEST_LLVM..=NEWEST_LLVM).contains(&major) && major != LLVM_MAJOR).then(|| how_to_build(major, &plugin)));
+        fixes.extend(
+            ((OLDEST_LLVM..=NEWEST_LLVM).contains(&major) && major != LLVM_MAJOR).then(|| how_to_build(major, &plugin)),
+        );
         fixes.extend((!is_older).then(|| otherwise.to_owned()));
-        bail!("{compiler} is on LLVM {major}, and adjoin's plugin is for LLVM {LLVM_MAJOR}\n  fix: {}", fixes.join(", or "))
+        bail!(
+            "{compiler} is on LLVM {major}, and adjoin's plugin is for LLVM {LLVM_MAJOR}\n  fix: {}",
+            fixes.join(", or ")
+        )
     }
 
     /// For clang, flang, or a wrapper of one such as mpicc.
     pub fn for_clang(compiler: &OsStr) -> Result<Self> {
         let (report, name) = (answer(compiler, "--version")?, compiler.display().to_string());
         let otherwise = format!("install clang-{LLVM_MAJOR}, and compile with that");
-        let major = ["clang version ", "flang version ", "flang-new version "].iter().find_map(|label| major_after(&report, label));
-        let Some(major) = major else { bail!("{name} is not clang or flang, and makes no LLVM IR\n  fix: {otherwise}") };
+        let major = ["clang version ", "flang version ", "flang-new version "]
+            .iter()
+            .find_map(|label| major_after(&report, label));
+        let Some(major) = major else {
+            bail!("{name} is not clang or flang, and makes no LLVM IR\n  fix: {otherwise}")
+        };
         if let Some(route) = Self::direct(major)? {
             return Ok(route);
         }
         // Its runtime's structures differ, and it cannot leave out its passes.
-        ensure!(report.contains("clang version"), "{name} is on LLVM {major}\n  fix: install flang-{LLVM_MAJOR}, and compile with that");
+        ensure!(
+            report.contains("clang version"),
+            "{name} is on LLVM {major}\n  fix: install flang-{LLVM_MAJOR}, and compile with that"
+        );
         Self::through_linker(&name, major, &otherwise)
     }
 

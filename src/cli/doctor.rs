@@ -72,8 +72,16 @@ fn examine() -> Vec<Part> {
     vec![
         required("clang", llvm_tool(&clang, &format!("install clang-{LLVM_MAJOR}, or set ADJOIN_CLANG to its path"))),
         required("plugin", try_plugin(&clang)),
-        optional("lld", "C, C++ and Fortran in several files", llvm_tool(&beside(&clang, "ld.lld"), &format!("install lld-{LLVM_MAJOR}"))),
-        optional("opt", "running the plugin on IR", llvm_tool(&beside(&clang, "opt"), &format!("install llvm-{LLVM_MAJOR}"))),
+        optional(
+            "lld",
+            "C, C++ and Fortran in several files",
+            llvm_tool(&beside(&clang, "ld.lld"), &format!("install lld-{LLVM_MAJOR}")),
+        ),
+        optional(
+            "opt",
+            "running the plugin on IR",
+            llvm_tool(&beside(&clang, "opt"), &format!("install llvm-{LLVM_MAJOR}")),
+        ),
         optional(
             "flang",
             "Fortran",

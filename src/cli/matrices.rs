@@ -76,7 +76,12 @@ pub fn label(entry: &Entry, function: &Function) -> String {
 }
 
 impl Subject {
-    fn sparse(&self, sparsity: &Sparsity, choose: impl Fn(&Function) -> Result<SparseRequest>, weights: Option<&str>) -> Result<()> {
+    fn sparse(
+        &self,
+        sparsity: &Sparsity,
+        choose: impl Fn(&Function) -> Result<SparseRequest>,
+        weights: Option<&str>,
+    ) -> Result<()> {
         let shadows = weights.map(|text| json::read_shadows("--shadows", text)).transpose()?;
         let (point, module, request, function) = self.load()?;
         let wanted = choose(&function)?;
@@ -137,8 +142,8 @@ fn positions(function: &Function, names: &[String]) -> Result<Vec<usize>> {
 pub fn jacobian(arguments: &Jacobian) -> Result<()> {
     if arguments.sparsity.is_wanted() {
         let choose = |function: &Function| {
-            let [inputs, outputs] =
-                [&arguments.inputs, &arguments.outputs].map(|names| names.as_ref().map(|names| positions(function, names)));
+            let [inputs, outputs] = [&arguments.inputs, &arguments.outputs]
+                .map(|names| names.as_ref().map(|names| positions(function, names)));
             Ok(SparseRequest { is_hessian: false, inputs: inputs.transpose()?, outputs: outputs.transpose()? })
         };
         return arguments.subject.sparse(&arguments.sparsity, choose, None);

@@ -36,12 +36,8 @@ pub fn prepare(arguments: &Run, form: Form) -> Result<Prepared> {
 
     let mut module = arguments.input.load_at(&at)?;
     // A name of its own, since the file may be one that `adjoin grad` has already added F_grad to.
-    let derivative = arguments.input.differentiate(
-        arguments.mode,
-        form,
-        &mut module,
-        Some("__adjoin_gradient_to_run"),
-    )?;
+    let derivative =
+        arguments.input.differentiate(arguments.mode, form, &mut module, Some("__adjoin_gradient_to_run"))?;
     at.fit(&derivative)?;
     let output = BufWriter::new(reserve_stdout()?);
     let compiled = match launch(&arguments.launch) {

@@ -88,13 +88,16 @@ impl Sparsity {
         let (mut output, mut pending, mut has_printed) = (BufWriter::new(output), Vec::new(), false);
         for (path, text) in [(&self.matrix_market, matrix_market as fn(&_) -> _), (&self.draw, picture)] {
             match path {
-                Some(path) if path == Path::new("-") => has_printed = output.write_all(text(matrix).as_bytes()).map(|()| true)?,
+                Some(path) if path == Path::new("-") => {
+                    has_printed = output.write_all(text(matrix).as_bytes()).map(|()| true)?
+                }
                 Some(path) => pending.push(PendingFile::new(path, text(matrix).into_bytes())?),
                 None => {}
             }
         }
         pending.into_iter().try_for_each(PendingFile::commit)?;
-        let [rows, columns] = [&matrix.rows, &matrix.columns].map(|side| Vec::from_iter(side.iter().map(|at| label(at, function))));
+        let [rows, columns] =
+            [&matrix.rows, &matrix.columns].map(|side| Vec::from_iter(side.iter().map(|at| label(at, function))));
         if as_json {
             let values: Json = matrix.value.iter().map(|&value| from_number(Number::Float(value))).collect();
             let (row_start, column, colours) = (&matrix.row_start, &matrix.column, matrix.colours);

@@ -41,7 +41,8 @@ impl SparseLibrary {
     pub(crate) fn open(contents: &[u8]) -> Result<Self> {
         let file = tempfile::NamedTempFile::new().map_err(Error::Scratch)?.into_temp_path();
         fs::write(&file, contents).map_err(Error::Scratch)?;
-        let [path, name] = [file.as_os_str().as_bytes(), ENTRY.as_bytes()].map(|text| CString::new(text).unwrap_or_default());
+        let [path, name] =
+            [file.as_os_str().as_bytes(), ENTRY.as_bytes()].map(|text| CString::new(text).unwrap_or_default());
         // SAFETY: both are C strings, the code is trusted, and the entry was made with this type. A matrix starts as zeros.
         unsafe {
             let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW);
@@ -50,14 +51,22 @@ impl SparseLibrary {
                 return Err(Error::UndefinedSymbols(Vec::from_iter(message.rsplit(": ").next().map(str::to_owned))));
             }
             let entry = libc::dlsym(library, name.as_ptr());
-            Ok(Self { entry: mem::transmute::<*mut c_void, unsafe extern "C" fn(_) -> _>(entry), matrix: mem::zeroed() })
+            Ok(Self {
+                entry: mem::transmute::<*mut c_void, unsafe extern "C" fn(_) -> _>(entry),
+                matrix: mem::zeroed(),
+            })
         }
     }
 
     fn call(&mut self, table: *const Array, x: &[f64], rows: usize) -> bool {
         let (columns, matrix) = (x.len(), &raw mut self.matrix);
-        let addresses =
-            [table.cast(), (&raw const columns).cast(), x.as_ptr().cast(), (&raw const rows).cast(), matrix.cast_const().cast()];
+        let addresses = [
+            table.cast(),
+            (&raw const columns).cast(),
+            x.as_ptr().cast(),
+            (&raw const rows).cast(),
+            matrix.cast_const().cast(),
+        ];
         // SAFETY: these are the entry's arguments, and the table describes live arrays.
         unsafe { (self.entry)(addresses.as_ptr()) }
     }
@@ -75,7 +84,12 @@ impl SparseLibrary {
         unsafe {
             let row_start = slice::from_raw_parts(row_start, rows + 1).to_vec();
             let entries = row_start[rows];
-            Ok((row_start, slice::from_raw_parts(column, entries).to_vec(), slice::from_raw_parts(value, entries).to_vec(), colours))
+            Ok((
+                row_start,
+                slice::from_raw_parts(column, entries).to_vec(),
+                slice::from_raw_parts(value, entries).to_vec(),
+                colours,
+            ))
         }
     }
 }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::{ptr, slice};
 
 use adjoin_passes::TYPE_OPERANDS;
-use inkwell::module::Module;
-use inkwell::values::{AsValueRef, FunctionValue};
 use inkwell::llvm_sys::core::{LLVMGetDebugLocDirectory, LLVMGetMDString};
-use inkwell::llvm_sys::core::{LLVMGetMDNodeNumOperands, LLVMGetMDNodeOperands, LLVMGetTypeContext, LLVMMetadataAsValue};
+use inkwell::llvm_sys::core::{
+    LLVMGetMDNodeNumOperands, LLVMGetMDNodeOperands, LLVMGetTypeContext, LLVMMetadataAsValue,
+};
 use inkwell::llvm_sys::core::{LLVMTypeOf, LLVMValueAsMetadata};
 use inkwell::llvm_sys::debuginfo::LLVMMetadataKind::{
     LLVMDIBasicTypeMetadataKind, LLVMDICompositeTypeMetadataKind, LLVMDIDerivedTypeMetadataKind,
@@ -15,6 +15,8 @@ use inkwell::llvm_sys::debuginfo::LLVMMetadataKind::{
 use inkwell::llvm_sys::debuginfo::{LLVMDITypeGetName, LLVMDITypeGetSizeInBits, LLVMGetDINodeTag};
 use inkwell::llvm_sys::debuginfo::{LLVMGetMetadataKind, LLVMGetSubprogram};
 use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMMetadataRef};
+use inkwell::module::Module;
+use inkwell::values::{AsValueRef, FunctionValue};
 
 /// Operands of a subprogram, of its type, and of a derived type.
 const SIGNATURE: usize = 4;

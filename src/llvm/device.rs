@@ -1,14 +1,14 @@
 //! What the rewriting of device code needs beyond inkwell.
 
 use inkwell::builder::{Builder, BuilderError};
+use inkwell::llvm_sys::core::{
+    LLVMGetCalledValue, LLVMGetFirstUse, LLVMGetInlineAsmAsmString, LLVMIsAInlineAsm, LLVMReplaceAllUsesWith,
+    LLVMSetPersonalityFn,
+};
 use inkwell::module::{Linkage, Module};
 use inkwell::types::BasicTypeEnum;
 use inkwell::values::{
     AsValueRef, BasicValueEnum, FunctionValue, GlobalValue, InstructionOpcode, InstructionValue, IntValue, PointerValue,
-};
-use inkwell::llvm_sys::core::{
-    LLVMGetCalledValue, LLVMGetFirstUse, LLVMGetInlineAsmAsmString, LLVMIsAInlineAsm, LLVMReplaceAllUsesWith,
-    LLVMSetPersonalityFn,
 };
 
 use super::parse::parse_in;

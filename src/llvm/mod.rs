@@ -11,13 +11,13 @@ use std::ptr;
 use std::sync::Once;
 
 use inkwell::context::Context;
-use inkwell::module::Module;
-use inkwell::targets::{InitializationConfig, Target};
 use inkwell::llvm_sys::LLVMDiagnosticSeverity;
 use inkwell::llvm_sys::core::{LLVMContextSetDiagnosticHandler, LLVMDisposeMessage};
 use inkwell::llvm_sys::core::{LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity};
 use inkwell::llvm_sys::prelude::LLVMDiagnosticInfoRef;
 use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
+use inkwell::module::Module;
+use inkwell::targets::{InitializationConfig, Target};
 
 pub(crate) use debug_types::{BasicType, assumed_shapes, name_parameters, source_folders, source_types};
 pub(crate) use device::{

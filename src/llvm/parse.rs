@@ -5,10 +5,10 @@ use std::ptr;
 
 use inkwell::context::Context;
 use inkwell::debug_info::debug_metadata_version;
-use inkwell::memory_buffer::MemoryBuffer;
-use inkwell::module::Module;
 use inkwell::llvm_sys::ir_reader;
 use inkwell::llvm_sys::prelude::LLVMContextRef;
+use inkwell::memory_buffer::MemoryBuffer;
+use inkwell::module::Module;
 
 use super::{initialize, take_message};
 use crate::error::{Error, Result, excerpt};

@@ -5,8 +5,6 @@ use std::{iter, ptr, slice};
 
 use inkwell::GlobalVisibility;
 use inkwell::attributes::{Attribute, AttributeLoc};
-use inkwell::module::{Linkage, Module};
-use inkwell::values::{AsValueRef, FunctionValue, GlobalValue};
 use inkwell::llvm_sys::comdat::LLVMSetComdat;
 use inkwell::llvm_sys::core::{
     LLVMAliasGetAliasee, LLVMConstIntGetZExtValue, LLVMGetCalledValue, LLVMGetFirstGlobalAlias, LLVMGetFirstUse,
@@ -15,6 +13,8 @@ use inkwell::llvm_sys::core::{
     LLVMIsAFunction, LLVMIsAGlobalVariable, LLVMReplaceAllUsesWith,
 };
 use inkwell::llvm_sys::prelude::{LLVMUseRef, LLVMValueRef};
+use inkwell::module::{Linkage, Module};
+use inkwell::values::{AsValueRef, FunctionValue, GlobalValue};
 
 /// An attribute of the given kind, such as `readonly`, if the function has it there.
 pub(crate) fn attribute(function: FunctionValue, place: AttributeLoc, kind: &str) -> Option<Attribute> {

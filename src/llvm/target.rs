@@ -35,7 +35,8 @@ impl Machine {
         let (triple, level) = (module.get_triple(), OptimizationLevel::Aggressive);
         let target = Target::from_triple(&triple).map_err(|message| target_error(&triple, &message.to_string()))?;
         // WebAssembly's position-independent code is for a dynamic loader that it seldom has.
-        let addressing = if triple.as_str().to_bytes().starts_with(b"wasm") { RelocMode::Static } else { RelocMode::PIC };
+        let addressing =
+            if triple.as_str().to_bytes().starts_with(b"wasm") { RelocMode::Static } else { RelocMode::PIC };
         let machine = target
             .create_target_machine(&triple, name, features, level, addressing, CodeModel::Default)
             .ok_or_else(|| target_error(&triple, "LLVM has no code generator for it"))?;

@@ -13,5 +13,14 @@ def empty_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
         yield
 
 
+@pytest.fixture
+def doubles() -> Iterator[None]:
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    yield
+    jax.config.update("jax_enable_x64", False)
+
+
 # For shard_map.
 os.environ["JAX_NUM_CPU_DEVICES"] = "2"

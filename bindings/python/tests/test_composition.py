@@ -10,7 +10,7 @@ import torch
 from jax.test_util import check_grads
 from models import PROGRAMS, X, assert_close
 
-jax.config.update("jax_enable_x64", True)
+pytestmark = pytest.mark.usefixtures("doubles")
 
 EULER = "size n, in weights[n], inout u[n]"
 SLOPE = "size n, in t, in u[n], in weights[n], out du[n]"

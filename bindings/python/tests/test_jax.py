@@ -1,7 +1,6 @@
 """The JAX function."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import adjoin
@@ -10,14 +9,11 @@ import jax.numpy as jnp
 import models
 import numpy as np
 import pytest
+from jax.test_util import check_grads
 from models import GAIN, A, X, assert_close, c
 
 
-@pytest.fixture(autouse=True)
-def doubles() -> Iterator[None]:
-    jax.config.update("jax_enable_x64", True)
-    yield
-    jax.config.update("jax_enable_x64", False)
+pytestmark = pytest.mark.usefixtures("doubles")
 
 
 def reference(a: Any, x: Any, gain: Any) -> tuple[Any, Any]:

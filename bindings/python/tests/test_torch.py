@@ -6,6 +6,7 @@ from typing import Any
 
 import adjoin
 import models
+import numpy as np
 import pytest
 import torch
 from models import GAIN, A, X, assert_close, c

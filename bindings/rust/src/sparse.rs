@@ -50,6 +50,9 @@ impl SparseMatrix {
     /// Each entry's row, column and value, in order.
     pub fn entries(&self) -> impl Iterator<Item = (usize, usize, f64)> {
         let (start, column, value) = self.compressed_rows();
-        start.windows(2).enumerate().flat_map(move |(row, ends)| (ends[0]..ends[1]).map(move |at| (row, column[at], value[at])))
+        start
+            .windows(2)
+            .enumerate()
+            .flat_map(move |(row, ends)| (ends[0]..ends[1]).map(move |at| (row, column[at], value[at])))
     }
 }

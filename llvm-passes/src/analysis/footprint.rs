@@ -67,7 +67,13 @@ impl Footprint {
     }
 
     fn of_body(function: Function, serve_nested: ServeNested) -> Option<Self> {
-        let settings = Settings { inlines: true, diagnoses: false, threads_take_turns: false, rules: Choice::default(), serve_nested };
+        let settings = Settings {
+            inlines: true,
+            diagnoses: false,
+            threads_take_turns: false,
+            rules: Choice::default(),
+            serve_nested,
+        };
         let program = Instances::of(function, settings).ok()?.program().ok()?;
         let mut outlines = Outlines::new(Mode::Forward, false);
         outlines.add_all(&program).ok()?;

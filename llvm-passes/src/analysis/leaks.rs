@@ -164,5 +164,7 @@ fn may_hold_address(value: Value) -> bool {
 
 /// The routines that the engine has bodies for keep nothing.
 fn is_modelled(symbol: &str) -> bool {
-    crate::runtime::has_model(symbol) || crate::runtime::without_wide_suffix(symbol).is_some() || crate::known::mpi::Routine::named(symbol).is_some()
+    crate::runtime::has_model(symbol)
+        || crate::runtime::without_wide_suffix(symbol).is_some()
+        || crate::known::mpi::Routine::named(symbol).is_some()
 }

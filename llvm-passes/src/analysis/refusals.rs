@@ -151,7 +151,8 @@ impl Analysis {
         let held =
             access.places.iter().flat_map(|&(object, span)| self.points_to.objects[object].cells.overlapping(span));
         let pointees = held.flat_map(|cell| cell.fact.objects()).chain(self.points_to.objects_of(operand));
-        let moves_pointer = access.size >= self.program.module.pointer_bytes() && self.leads_to_active_data(pointees.filter(|&object| object != WORLD));
+        let moves_pointer = access.size >= self.program.module.pointer_bytes()
+            && self.leads_to_active_data(pointees.filter(|&object| object != WORLD));
         moves_floats && (moves_pointer || fits(self.varied.of(operand)) || is_given || fits(self.active_at(&access)))
     }
 
@@ -170,7 +171,9 @@ impl Analysis {
                     .iter()
                     .all(|&(object, span)| span.at.exact().is_some() && !self.varied.within(object, span).is_empty())
         };
-        let is_string = ["_ZNSt7__cxx1112basic_string", "_ZNSt3__112basic_string"].iter().any(|name| call.callee_name().starts_with(name));
+        let is_string = ["_ZNSt7__cxx1112basic_string", "_ZNSt3__112basic_string"]
+            .iter()
+            .any(|name| call.callee_name().starts_with(name));
         let takes_bytes = call.callee_name().contains("PKc");
         is_string && takes_bytes && call.arguments().into_iter().skip(1).any(starts_with_float)
     }

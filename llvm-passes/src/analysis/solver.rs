@@ -362,7 +362,8 @@ impl Solver<'_> {
                 known.exposed.push(span);
                 self.note_written(object, span, None);
             }
-            let words = Span { at: span.at.plus(Offsets::steps(self.word(), span.size)), size: self.word().min(span.size) };
+            let words =
+                Span { at: span.at.plus(Offsets::steps(self.word(), span.size)), size: self.word().min(span.size) };
             // A reference count has no room for a pointer.
             if span.size >= self.word() || span == Span::EVERYTHING {
                 self.put(object, words, &self.facts.world.clone());

@@ -24,7 +24,10 @@ pub fn unseen_threads(callee: Function) -> Option<Diagnostic> {
     if is_thread_library(callee) {
         let cause = format!("active data reaches another thread, through `{}`", shortened(&demangle(&symbol)));
         let fix = "start the threads outside, take the gradient inside each task, and add the gradients up";
-        return Some(Diagnostic { needs_turns: crate::prepare::threads::has_model(callee), ..Diagnostic::unsupported(cause, fix) });
+        return Some(Diagnostic {
+            needs_turns: crate::prepare::threads::has_model(callee),
+            ..Diagnostic::unsupported(cause, fix)
+        });
     }
     is_openmp(&symbol).then(|| unsupported_call(&symbol, "active data reaches"))
 }

@@ -11,7 +11,7 @@ use super::{Action, Analysis, Channels, ObjectId, Origin, Span, Step, WORLD};
 use crate::ir::{Function, ModRef, Op, Value, demangle, shortened};
 use crate::known::declared::{is_inactive, is_solver};
 use crate::known::library::effect_of;
-use crate::model::Diagnostic;
+use crate::model::{Diagnostic, Kind};
 
 impl Analysis {
     pub fn summary(&self, call: Value) -> &Summary {
@@ -130,11 +130,32 @@ impl Analysis {
             let call = step.instruction;
             match self.obstacle(call) {
                 Some(_) if call.is_indirect_call() && has_guards(call) => covered.push(step),
+                Some(refusal) if refusal.kind == Kind::MissingBody => {
+                    return Err(self
+                        .program
+                        .locate(Diagnostic { missing: self.missing_bodies(call), ..refusal }, call));
+                }
                 Some(refusal) => return Err(self.program.locate(refusal, call)),
                 None => {}
             }
         }
         Ok(covered)
+    }
+
+    /// The symbols of all the functions with no body that are handed active data, from that of one call on.
+    fn missing_bodies(&self, first: Value) -> Vec<String> {
+        let unknown =
+            self.steps.iter().filter(|step| matches!(step.action, Action::Unknown)).map(|step| step.instruction);
+        let mut found = indexmap::IndexSet::new();
+        for call in [first].into_iter().chain(unknown) {
+            if let Some(symbol) = call.callee().filter(|callee| !callee.has_body()).map(Function::name)
+                && !found.contains(&symbol)
+                && (call == first || self.is_given_active_data(call))
+            {
+                found.insert(symbol);
+            }
+        }
+        found.into_iter().collect()
     }
 
     /// Whether a step is a call whose effects are declared to carry no derivative, and are known no better.
@@ -187,7 +208,8 @@ impl Analysis {
         let is_needed = |step: &&Step| {
             self.is_inactive_call(**step)
                 && self.points_to.can_open(step.instruction)
-                && (step.instruction.callee().is_some_and(is_solver) || !self.overwritten_by(step.instruction).is_empty())
+                && (step.instruction.callee().is_some_and(is_solver)
+                    || !self.overwritten_by(step.instruction).is_empty())
         };
         self.steps.iter().filter(is_needed).copied().collect()
     }

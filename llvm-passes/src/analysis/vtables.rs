@@ -7,7 +7,6 @@ use super::offsets::{Fact, Offsets, Span};
 use super::solver::Solver;
 use crate::ir::{Module, Op, Value};
 
-
 /// For `object + vtable_of(object)[slot]`, which finds a virtual base, the slot's offset in bytes.
 pub fn vtable_slot(address: Value, module: Module) -> Option<i64> {
     let (0, terms) = address.gep_offset(module)? else { return None };

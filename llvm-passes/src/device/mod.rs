@@ -116,8 +116,10 @@ pub fn generate(
     declare_inactive(original.module())?;
     let interface = Interface::new(original, request);
     let flat = flatten::flatten(original, request.mode)?;
-    let mut instances =
-        Instances::of(flat.function, Settings { inlines: true, diagnoses: false, threads_take_turns: false, rules: Choice::default(), serve_nested })?;
+    let mut instances = Instances::of(
+        flat.function,
+        Settings { inlines: true, diagnoses: false, threads_take_turns: false, rules: Choice::default(), serve_nested },
+    )?;
     let count = request.activities.len();
     let stand_ins = StandIns::install(&instances.program()?, count, &flat.shared)?;
     let mut goal = interface.goal();

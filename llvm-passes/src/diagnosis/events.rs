@@ -18,11 +18,17 @@ const IS_SINGLE: u64 = 128;
 const DEEPEST_CLOCK: u32 = 4;
 
 pub enum Event {
-    Comparison { sides: [Value; 2], flags: u64 },
+    Comparison {
+        sides: [Value; 2],
+        flags: u64,
+    },
     /// A comparison that an inner derivative has passed on.
     Note,
     /// A sum that may add a step to a clock.
-    Tick { sides: [Value; 2], flags: u64 },
+    Tick {
+        sides: [Value; 2],
+        flags: u64,
+    },
     /// With its operands.
     Arithmetic(Vec<Value>),
     /// Of active floats, in memory from before the request that has no shadow.
@@ -84,7 +90,11 @@ pub fn events_of(analysis: &Analysis, linearised: &Linearised, step: Step, is_pl
     let (at, mut events) = (step.instruction, Vec::new());
     let comparison = |sides: [Value; 2], flags: u64| {
         let is_idle = sides.iter().any(|&side| analysis.depends_on_idle_input(side)) && !is_plain;
-        let traits = [(is_idle, HAS_IDLE_INPUT), (sides.into_iter().any(is_element), IS_LOOKUP), (is_plain, IS_INSIDE_DERIVATIVE)];
+        let traits = [
+            (is_idle, HAS_IDLE_INPUT),
+            (sides.into_iter().any(is_element), IS_LOOKUP),
+            (is_plain, IS_INSIDE_DERIVATIVE),
+        ];
         let flags = traits.into_iter().filter(|known| known.0).fold(flags, |all, known| all | known.1);
         let flags = flags | precision_of(sides[0]) | precision_of(sides[1]);
         sides.iter().any(|&side| analysis.is_varied(side)).then_some(Event::Comparison { sides, flags })

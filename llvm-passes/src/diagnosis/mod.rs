@@ -36,7 +36,8 @@ fn lanes_as_doubles(builder: &Builder, values: &[Value]) -> Vec<Vec<Value>> {
 fn note_function(module: Module) -> Function {
     module.function(NOTE).unwrap_or_else(|| {
         let double = FloatKind::Double.ty(module);
-        let note = module.add_internal(NOTE, module.void().function(&[double, double, module.integer(64), module.pointer()]));
+        let note =
+            module.add_internal(NOTE, module.void().function(&[double, double, module.integer(64), module.pointer()]));
         Builder::at_end(note.add_block("")).finish(None);
         note.add_attribute("nounwind");
         note.forbid_optimisation();
@@ -63,7 +64,10 @@ fn name_terms(analysis: &Analysis, linearised: &mut Linearised) {
         for entry in linear.entries.values_mut().flatten() {
             let Operation::Combine { result, terms } = &mut entry.operation else { continue };
             let step = Step { instruction: result.value, body, action: Action::Inert };
-            for term in terms.iter_mut().filter(|term| !term.is_checked && !matches!(term.factor, Factor::One | Factor::MinusOne)) {
+            for term in terms
+                .iter_mut()
+                .filter(|term| !term.is_checked && !matches!(term.factor, Factor::One | Factor::MinusOne))
+            {
                 term.site = Some(site_of(analysis, step));
             }
         }
@@ -74,7 +78,8 @@ fn name_terms(analysis: &Analysis, linearised: &mut Linearised) {
 pub fn add_watches(analysis: &Analysis, linearised: &mut Linearised, mode: Mode) {
     linearised.is_diagnosed = true;
     name_terms(analysis, linearised);
-    let (mut watcher, root) = (Watcher { analysis, twins: Twins::new(analysis, linearised), caches: Vec::new() }, &linearised.bodies[ROOT]);
+    let (mut watcher, root) =
+        (Watcher { analysis, twins: Twins::new(analysis, linearised), caches: Vec::new() }, &linearised.bodies[ROOT]);
     let is_watched = |step: &&Step| {
         let body = &analysis.program.bodies[step.body];
         !body.is_inactive && !is_in_region(body.function) && analysis.outlines.around(step.instruction).is_none()
@@ -128,13 +133,18 @@ impl Watcher<'_> {
         let (at, module) = (step.instruction, self.analysis.program.module);
         let site = || site_of(self.analysis, step);
         match event {
-            Event::Comparison { sides, flags } => self.test_pair("diagnose_comparison", step, sides, &[module.word(flags), site()]),
-            Event::Note => self.test_pair("diagnose_comparison", step, [at.operand(0), at.operand(1)], &at.arguments()[2..]),
+            Event::Comparison { sides, flags } => {
+                self.test_pair("diagnose_comparison", step, sides, &[module.word(flags), site()])
+            }
+            Event::Note => {
+                self.test_pair("diagnose_comparison", step, [at.operand(0), at.operand(1)], &at.arguments()[2..])
+            }
             Event::Tick { sides, flags } => self.test_pair("diagnose_tick", step, sides, &[module.word(flags), site()]),
             Event::Arithmetic(operands) => {
                 let builder = Builder::after(at);
                 let is_new = builder.not(is_finite(&builder, at));
-                let is_new = operands.into_iter().fold(is_new, |all, x| builder.binary(Op::And, all, is_finite(&builder, x)));
+                let is_new =
+                    operands.into_iter().fold(is_new, |all, x| builder.binary(Op::And, all, is_finite(&builder, x)));
                 runtime::call(&builder, "diagnose_value", &[builder.any_lane(is_new), site()]);
             }
             Event::OlderRead(object) => {
@@ -157,7 +167,9 @@ impl Watcher<'_> {
             let state = runtime::call(&builder, "diagnosis", &[tape]);
             runtime::call(&builder, "diagnose_cache", &[builder.offset_by(state, offset)]);
         }
-        if let Some(result) = root.result().filter(|result| result.ty().float_kind().is_some() && root.cfg.exit.successors().is_empty()) {
+        if let Some(result) =
+            root.result().filter(|result| result.ty().float_kind().is_some() && root.cfg.exit.successors().is_empty())
+        {
             runtime::call(&builder, "diagnose_output", &[builder.any_lane(builder.not(is_finite(&builder, result)))]);
         }
     }

@@ -111,7 +111,11 @@ impl<'a> Twins<'a> {
         for (number, parameter) in (0..).zip(parameters) {
             let Some(kind) = parameter.ty().float_kind().filter(|_| self.has_twin(parameter)) else { continue };
             let (copy, bytes) = (builder.spill(parameter), module.word(module.size(parameter.ty())));
-            runtime::call(&builder, "diagnose_nudge", &[copy, module.word(64 * number), bytes, width_of(&builder, Some(kind))]);
+            runtime::call(
+                &builder,
+                "diagnose_nudge",
+                &[copy, module.word(64 * number), bytes, width_of(&builder, Some(kind))],
+            );
             self.put(&builder, ROOT, (parameter, false), [parameter, builder.load(parameter.ty(), copy)]);
         }
         self.block = None;
@@ -134,7 +138,11 @@ impl<'a> Twins<'a> {
             Action::Store if written.is_some() => {
                 let (value, state) = (at.operand(0), self.state(&before, body));
                 let twin = self.of(&before, body, value);
-                runtime::call(&before, "diagnose_store", &[state, at.operand(1), before.spill(value), before.spill(twin), size_of(value)]);
+                runtime::call(
+                    &before,
+                    "diagnose_store",
+                    &[state, at.operand(1), before.spill(value), before.spill(twin), size_of(value)],
+                );
             }
             Action::Library(Effect::Copy) if let Some(read) = read.clone().filter(|_| written.is_some()) => {
                 let start = [self.state(&before, body), self.input_width(&before, &read)];
@@ -147,7 +155,11 @@ impl<'a> Twins<'a> {
             _ if !self.has_twin(at) => {}
             Action::Load if let Some(read) = read => {
                 let (twin, state) = (before.variable(at.ty()), self.state(&before, body));
-                runtime::call(&before, "diagnose_load", &[state, self.input_width(&before, &read), twin, at.operand(0), size_of(at)]);
+                runtime::call(
+                    &before,
+                    "diagnose_load",
+                    &[state, self.input_width(&before, &read), twin, at.operand(0), size_of(at)],
+                );
                 let twin = before.load(at.ty(), twin);
                 self.define(&Builder::after(at), body, at, twin);
             }
@@ -196,7 +208,8 @@ impl<'a> Twins<'a> {
 
     fn leave_block(&mut self, Step { instruction: last, body, .. }: Step) {
         let (builder, block) = (Builder::before(last), last.block());
-        if let Some(result) = last.operands().next().filter(|&result| last.op() == Op::Return && self.has_twin(result)) {
+        if let Some(result) = last.operands().next().filter(|&result| last.op() == Op::Return && self.has_twin(result))
+        {
             let twin = self.of(&builder, body, result);
             self.put(&builder, body, (result, false), [result, twin]);
         }
@@ -205,7 +218,9 @@ impl<'a> Twins<'a> {
             if self.has_twin(phi) && value != last {
                 let twin = self.of(&builder, body, value);
                 self.put(&builder, body, (phi, true), [value, twin]);
-            } else if self.has_twin(phi) && let Some(&slot) = self.slots.get(&(last, false)) {
+            } else if self.has_twin(phi)
+                && let Some(&slot) = self.slots.get(&(last, false))
+            {
                 self.slots.insert((phi, true), slot);
             }
         }
@@ -213,5 +228,7 @@ impl<'a> Twins<'a> {
 }
 
 fn width_of(builder: &Builder, kind: Option<FloatKind>) -> Value {
-    builder.module.word(kind.filter(|kind| matches!(kind, FloatKind::Float | FloatKind::Double)).map_or(0, FloatKind::width))
+    builder
+        .module
+        .word(kind.filter(|kind| matches!(kind, FloatKind::Float | FloatKind::Double)).map_or(0, FloatKind::width))
 }

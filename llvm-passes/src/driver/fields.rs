@@ -18,7 +18,8 @@ struct Field(Function);
 fn specialised(module: Module, model: &str, name: &str, arguments: &[Value]) -> Function {
     let model = runtime::model(module, model).expect("it has a model");
     let copy = model.clone_as(model.signature(), name);
-    for (parameter, &argument) in copy.parameters().into_iter().zip(arguments).filter(|(_, given)| given.is_constant()) {
+    for (parameter, &argument) in copy.parameters().into_iter().zip(arguments).filter(|(_, given)| given.is_constant())
+    {
         parameter.replace_uses_with(argument);
     }
     copy
@@ -132,7 +133,9 @@ pub fn expand_implicit(call: Value, caller_name: &str, is_plain: bool) -> Result
 /// Whether a function is an entry point for sparse matrices, and if so whether it is for Hessians.
 fn sparse_entry(function: Function) -> Option<bool> {
     let symbol = Some(function.name()).filter(|symbol| symbol.contains("sparse_") && !function.has_body())?;
-    [false, true].into_iter().find(|&is_hessian| names(&symbol, if is_hessian { "sparse_hessian" } else { "sparse_jacobian" }))
+    [false, true]
+        .into_iter()
+        .find(|&is_hessian| names(&symbol, if is_hessian { "sparse_hessian" } else { "sparse_jacobian" }))
 }
 
 pub fn sparse_calls(module: Module) -> Vec<Value> {

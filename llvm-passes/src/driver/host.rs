@@ -40,8 +40,11 @@ pub fn start_logging() {
 }
 
 extern "C" fn run(module: Module, stage: Stage) -> bool {
-    let outcome = declare_and_serve(module, stage)
-        .unwrap_or_else(|refusal| Outcome { changed: true, refusals: vec![refusal], ..Outcome::default() });
+    let outcome = declare_and_serve(module, stage).unwrap_or_else(|refusal| Outcome {
+        changed: true,
+        refusals: vec![refusal],
+        ..Outcome::default()
+    });
     for diagnostic in &outcome.refusals {
         let diagnostic = match stage {
             Stage::FullLink => {

@@ -1,8 +1,10 @@
 //! Serves requests. `pipeline.rs` runs one through the phases, and the module is left as it was if any of them refuses.
 
+mod batch;
 pub mod fields;
 mod hints;
 pub mod host;
+mod libraries;
 pub mod mpi_hooks;
 mod nested;
 mod pipeline;

@@ -5,6 +5,7 @@ use std::fmt;
 
 use indexmap::IndexMap;
 
+use super::libraries::name_missing_bodies;
 use super::nested::serve_nested;
 use crate::analysis::{Analysis, Goal};
 use crate::emit::{Interface, emit};
@@ -93,7 +94,8 @@ impl Job<'_> {
         let rules = Choice { custom: Some(self.request.mode), is_plain: self.form.is_plain || self.form.is_pattern };
         let options = self.options();
         let attempt = |inlines| {
-            let settings = Settings { inlines, diagnoses: self.form.diagnoses, threads_take_turns: false, rules, serve_nested };
+            let settings =
+                Settings { inlines, diagnoses: self.form.diagnoses, threads_take_turns: false, rules, serve_nested };
             let versions_loops =
                 options.saves_on_demand() && (self.request.mode == Mode::Reverse || self.form.width > 1);
             let goal = Goal {
@@ -114,7 +116,9 @@ impl Job<'_> {
                 return refusal;
             }
             attempt(false).err().filter(|again| again.cause == refusal.cause).unwrap_or(refusal)
-        })?;
+        });
+        let analysis =
+            analysis.map_err(|refusal| if self.form.link_follows { refusal } else { name_missing_bodies(refusal) })?;
         (self.observer)(Phase::Prepare, &analysis.program);
         (self.observer)(Phase::Analysis, &analysis);
         Ok(analysis)

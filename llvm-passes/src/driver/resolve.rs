@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::batch::{batch_calls, serve_batches};
 use super::fields::{serve_sparse, sparse_calls};
 use super::hints;
 use super::served::Served;
@@ -29,7 +30,13 @@ fn reveal_functions(module: Module) {
             hidden.map(|call| call.block().function()).collect::<indexmap::IndexSet<_>>()
         };
         for holder in holders(pending_calls(module)) {
-            Optimiser::new(module).run(holder, "sroa<modify-cfg>,early-cse,instsimplify");
+            // Enzyme's C++ header packs each marker with its value, which may be in one word.
+            let last = if module.global("enzyme_interleave").is_some() {
+                "instcombine<no-verify-fixpoint>"
+            } else {
+                "instsimplify"
+            };
+            Optimiser::new(module).run(holder, &format!("sroa<modify-cfg>,early-cse,{last}"));
         }
         let mut changed = false;
         for wrapper in holders(pending_calls(module)) {
@@ -98,8 +105,14 @@ pub fn read_declarations(module: Module) -> Outcome {
 
 /// With `link_follows`, a request that lacks a body is left for the linker.
 pub fn resolve(module: Module, options: Options, form: Form, link_follows: bool) -> Outcome {
-    let outcome = serve_requests(module, options, form, link_follows);
-    Outcome { changed: (!link_follows && runtime::define_implicit(module)) || outcome.changed, ..outcome }
+    let (has_batches, refusals) = (!batch_calls(module).is_empty(), serve_batches(module));
+    let mut outcome = serve_requests(module, options, form, link_follows);
+    outcome.refusals.extend(refusals);
+    outcome.changed |= !link_follows && (runtime::define_implicit(module) | hints::answer_bounds(module));
+    if has_batches && pending_calls(module).is_empty() {
+        markers::erase_loads(module);
+    }
+    Outcome { changed: has_batches || outcome.changed, ..outcome }
 }
 
 fn serve_requests(module: Module, options: Options, form: Form, link_follows: bool) -> Outcome {

@@ -40,5 +40,8 @@ impl Value {
 /// For each parameter, its variable in the debug information, or null. The C interface has this only from LLVM 22 on.
 pub fn parameter_variables(function: inkwell::values::FunctionValue) -> Vec<llvm_sys::prelude::LLVMMetadataRef> {
     // SAFETY: each is a live parameter.
-    function.get_param_iter().map(|parameter| unsafe { super::ffi::adjoin_variable_of(parameter.as_value_ref()) }).collect()
+    function
+        .get_param_iter()
+        .map(|parameter| unsafe { super::ffi::adjoin_variable_of(parameter.as_value_ref()) })
+        .collect()
 }

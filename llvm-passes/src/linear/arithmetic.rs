@@ -156,7 +156,8 @@ impl Scaling<'_> {
             check(builder, masked);
         }
         if let Some(site) = term.site {
-            let is_first = builder.binary(Op::And, is_finite(builder, derivative), builder.not(is_finite(builder, masked)));
+            let is_first =
+                builder.binary(Op::And, is_finite(builder, derivative), builder.not(is_finite(builder, masked)));
             runtime::call(builder, "diagnose_slope", &[builder.any_lane(is_first), site]);
         }
         masked

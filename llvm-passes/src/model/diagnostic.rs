@@ -34,13 +34,23 @@ pub struct Diagnostic {
     pub chain: Vec<Frame>,
     /// The symbol of the innermost function in the chain that a call through a pointer only may reach.
     pub(crate) guess: Option<String>,
+    /// The symbols of all the functions whose bodies are lacking.
+    pub(crate) missing: Vec<String>,
     /// Whether it would not arise if the threads that are started ran one after another.
     pub(crate) needs_turns: bool,
 }
 
 impl Diagnostic {
     pub(crate) fn new(kind: Kind, cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { kind, cause: cause.into(), fix: fix.into(), chain: Vec::new(), guess: None, needs_turns: false }
+        Self {
+            kind,
+            cause: cause.into(),
+            fix: fix.into(),
+            chain: Vec::new(),
+            guess: None,
+            missing: Vec::new(),
+            needs_turns: false,
+        }
     }
 
     pub(crate) fn unsupported(cause: impl Into<String>, fix: impl Into<String>) -> Self {

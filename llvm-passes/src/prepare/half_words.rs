@@ -15,7 +15,8 @@ pub fn load_apart(function: Function) {
         let whole = at.operand(0);
         let is_upper = whole.op() == Op::LShr && whole.operand(1).as_integer() == Some(32);
         let whole = if is_upper { whole.operand(0) } else { whole };
-        if whole.op() == Op::BitCast && whole.ty().integer_bits() == Some(64) && at.users().iter().any(may_take_address) {
+        if whole.op() == Op::BitCast && whole.ty().integer_bits() == Some(64) && at.users().iter().any(may_take_address)
+        {
             at.replace_with(halves.of(whole, is_upper));
         }
     }
@@ -36,7 +37,9 @@ impl Halves {
             return known;
         }
         let half = match whole.op() {
-            Op::BitCast if !whole.operand(0).ty().is_vector() && whole.operand(0).is_local() => self.of(whole.operand(0), is_upper),
+            Op::BitCast if !whole.operand(0).ty().is_vector() && whole.operand(0).is_local() => {
+                self.of(whole.operand(0), is_upper)
+            }
             Op::Load => {
                 let builder = Builder::after(whole);
                 builder.load_aligned(self.word, builder.offset_by(whole.operand(0), 4 * u64::from(is_upper)), 1)
@@ -56,7 +59,10 @@ impl Halves {
             _ => {
                 let builder = Builder::after(whole);
                 let bits = builder.reinterpret(whole, builder.module.integer(64));
-                builder.resize_unsigned(builder.binary(Op::LShr, bits, builder.module.word(32 * u64::from(is_upper))), self.word)
+                builder.resize_unsigned(
+                    builder.binary(Op::LShr, bits, builder.module.word(32 * u64::from(is_upper))),
+                    self.word,
+                )
             }
         };
         self.made.insert((whole, is_upper), half);

@@ -6,6 +6,7 @@ use crate::ir::{Analyses, Builder, FloatTest, Function, Op, Value};
 use crate::known::declared::{Registered, is_inactive, libraries};
 use crate::known::math::{Rule, intrinsic_name};
 use crate::known::mpi;
+use crate::known::requests::markers::names;
 use crate::model::limits::LARGEST_CLEARED_OBJECT;
 use crate::runtime;
 
@@ -48,6 +49,18 @@ pub fn pin_equalities(function: Function) {
     }
 }
 
+/// Inside a derivative, `__adjoin_iter(n, k)` is `n + k`.
+fn lengthen_bound(call: Value) {
+    let call = call.into_call();
+    let builder = Builder::before(call);
+    let terms = call.arguments().into_iter().filter(|term| term.ty().is_integer() && call.ty().is_integer());
+    if let Some(sum) =
+        terms.map(|term| builder.resize_signed(term, call.ty())).reduce(|n, k| builder.binary(Op::Add, n, k))
+    {
+        call.replace_with(sum);
+    }
+}
+
 fn is_plain_declaration(callee: Function) -> bool {
     !callee.has_body() && !is_inactive(callee) && Registered::of(callee).is_none()
 }
@@ -83,6 +96,7 @@ pub fn lower_calls(function: Function) {
                 None if crate::known::library::fortran::is_routine(&symbol) => {
                     super::fortran::restore_bessel_argument(instruction, &symbol)
                 }
+                None if !callee.has_body() && names(&symbol, "iter") => lengthen_bound(instruction),
                 None if symbol == "pthread_once" && !callee.has_body() => _ = super::threads::lower_once(instruction),
                 None if Rule::of(instruction).is_some() => _ = instruction.into_call(),
                 None if let Some(routine) =
@@ -90,7 +104,8 @@ pub fn lower_calls(function: Function) {
                 {
                     _ = super::mpi::lower(instruction, routine)
                 }
-                None if is_plain_declaration(callee) && super::wide_integers::call_model(instruction, callee).is_some() => {}
+                None if is_plain_declaration(callee)
+                    && super::wide_integers::call_model(instruction, callee).is_some() => {}
                 None if !callee.has_body() || symbol.contains("__rust_realloc") => lower_library(instruction, callee),
                 None => {}
             }

@@ -37,8 +37,8 @@ mod x86;
 
 pub use cfg::{Cfg, LoopId, reached};
 pub use instances::{Body, BodyId, Instances, Program, ROOT, stop_instead};
+pub use lower::pin_equalities;
 pub use lower::split_pair;
 pub use reshape::apart::ContestedLoop;
 pub use signature::passed_in_memory;
 pub use template::{IS_FLOAT, ServeNested, Settings, WAS_FLOAT};
-pub use lower::pin_equalities;

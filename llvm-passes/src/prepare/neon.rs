@@ -91,7 +91,8 @@ impl Layout {
         };
         let all = (0..count).flat_map(|vector| (0..ty.lanes()).map(move |lane| (vector, lane)));
         let size = builder.module.size(ty.scalar());
-        all.filter_map(|(vector, lane)| Some((vector as usize, lane, u64::from(element(vector, lane)?) * size))).collect()
+        all.filter_map(|(vector, lane)| Some((vector as usize, lane, u64::from(element(vector, lane)?) * size)))
+            .collect()
     }
 }
 

@@ -64,9 +64,7 @@ pub fn call_fits(call: Value, callee: Function) -> bool {
     let (signature, arguments) = (callee.signature(), call.arguments());
     let wanted = signature.parameters();
     let result_fits = signature.result() == call.ty() || !call.is_used();
-    result_fits
-        && wanted.len() <= arguments.len()
-        && wanted.iter().zip(arguments).all(|(&ty, a)| a.ty() == ty)
+    result_fits && wanted.len() <= arguments.len() && wanted.iter().zip(arguments).all(|(&ty, a)| a.ty() == ty)
 }
 
 /// Replaces a call of `original` with one of its plain copy, and returns that.

@@ -38,7 +38,9 @@ pub fn lower(function: Function, optimiser: &Optimiser) -> Result<(), (Value, Di
         let lowering = Lowering { builder: Builder::before(at), granules };
         let value = match at.op() {
             Op::Load if at.ty().is_vector() && at.ty().integer_bits() != Some(1) => lowering.load_all(at),
-            Op::Store if at.operand(0).ty().is_vector() && at.operand(0).ty().integer_bits() != Some(1) => lowering.store_all(at),
+            Op::Store if at.operand(0).ty().is_vector() && at.operand(0).ty().integer_bits() != Some(1) => {
+                lowering.store_all(at)
+            }
             Op::Gep if at.indexed_type().is_vector() => lowering.step_over_vectors(at),
             Op::Call | Op::Invoke => lowering.call(at),
             _ => continue,
@@ -50,7 +52,8 @@ pub fn lower(function: Function, optimiser: &Optimiser) -> Result<(), (Value, Di
         };
         at.replace_with(value);
     }
-    let is_longer = Builder::before(start).compare(IntTest::LLVMIntUGT, granules, module.word(MOST_VECTOR_GRANULES.into()));
+    let is_longer =
+        Builder::before(start).compare(IntTest::LLVMIntUGT, granules, module.word(MOST_VECTOR_GRANULES.into()));
     let message = format!("SVE's vectors are longer than {} bits on this processor", 128 * MOST_VECTOR_GRANULES);
     runtime::stop(&Builder::before(start.insert_if(is_longer)), &message);
     Ok(())
@@ -73,7 +76,11 @@ impl Lowering {
     }
 
     fn real_count(&self, ty: Type) -> Value {
-        self.builder.binary(Op::Mul, self.granules, self.builder.module.word((ty.lanes() / MOST_VECTOR_GRANULES).into()))
+        self.builder.binary(
+            Op::Mul,
+            self.granules,
+            self.builder.module.word((ty.lanes() / MOST_VECTOR_GRANULES).into()),
+        )
     }
 
     fn first_lanes(&self, count: Value, ty: Type) -> Value {
@@ -94,7 +101,8 @@ impl Lowering {
         let (builder, wanted, element) = (&self.builder, self.real(predicate), spare.allocated_type());
         let address = |lane: u32| {
             let index = indices.map_or(builder.module.word(lane.into()), |indices| builder.lane(indices, lane));
-            let at = builder.offset(start, builder.binary(Op::Mul, index, builder.module.word(builder.module.size(element))));
+            let at = builder
+                .offset(start, builder.binary(Op::Mul, index, builder.module.word(builder.module.size(element))));
             builder.select(builder.lane(wanted, lane), at, spare)
         };
         (0..predicate.ty().lanes()).map(address).collect()
@@ -104,17 +112,18 @@ impl Lowering {
         let (builder, ty) = (&self.builder, otherwise.ty());
         let spare = builder.variable(ty.scalar());
         builder.store(ty.scalar().zero(), spare);
-        let loaded = (0..).zip(self.addresses(predicate, start, indices, spare)).fold(ty.zero(), |vector, (lane, at)| {
-            builder.with_lane(vector, lane, builder.load_aligned(ty.scalar(), at, 1))
-        });
+        let loaded =
+            (0..).zip(self.addresses(predicate, start, indices, spare)).fold(ty.zero(), |vector, (lane, at)| {
+                builder.with_lane(vector, lane, builder.load_aligned(ty.scalar(), at, 1))
+            });
         if otherwise.is_undefined() { loaded } else { builder.select(predicate, loaded, otherwise) }
     }
 
     fn store(&self, vector: Value, predicate: Value, start: Value, indices: Option<Value>) -> Option<Value> {
         let (builder, spare) = (&self.builder, self.builder.variable(vector.ty().scalar()));
-        (0..).zip(self.addresses(predicate, start, indices, spare)).fold(None, |_, (lane, at)| {
-            Some(builder.store_aligned(builder.lane(vector, lane), at, 1))
-        })
+        (0..)
+            .zip(self.addresses(predicate, start, indices, spare))
+            .fold(None, |_, (lane, at)| Some(builder.store_aligned(builder.lane(vector, lane), at, 1)))
     }
 
     fn load_all(&self, at: Value) -> Option<Value> {
@@ -134,7 +143,9 @@ impl Lowering {
 
     fn call(&self, call: Value) -> Option<Value> {
         let (symbol, x, ty) = (call.called().name(), call.arguments(), call.ty());
-        let is_type = |part: &&str| part.starts_with("nxv") || part.strip_prefix(['i', 'p']).is_some_and(|rest| rest.parse::<u32>().is_ok());
+        let is_type = |part: &&str| {
+            part.starts_with("nxv") || part.strip_prefix(['i', 'p']).is_some_and(|rest| rest.parse::<u32>().is_ok())
+        };
         let parts: Vec<_> = symbol.strip_prefix("llvm.")?.split('.').take_while(|part| !is_type(part)).collect();
         let last = x.len().saturating_sub(1);
         match parts[..] {
@@ -142,7 +153,9 @@ impl Lowering {
             ["masked", "store"] => self.store(x[0], x[last], x[1], None),
             ["stepvector"] | ["experimental", "stepvector"] => Some(self.lane_numbers(ty)),
             ["get", "active", "lane", "mask"] => self.while_below("lo", x[0], x[1], ty),
-            ["aarch64", "sve", ..] => self.of_predicates(&parts[2..], &x, ty).or_else(|| self.of_data(&parts[2..], &x, ty)),
+            ["aarch64", "sve", ..] => {
+                self.of_predicates(&parts[2..], &x, ty).or_else(|| self.of_data(&parts[2..], &x, ty))
+            }
             [name] if x.iter().all(|operand| operand.ty() == ty) => Some(self.builder.apply(name, &x)),
             _ => None,
         }
@@ -151,10 +164,12 @@ impl Lowering {
     fn while_below(&self, test: &str, from: Value, to: Value, ty: Type) -> Option<Value> {
         let (builder, wide) = (&self.builder, self.builder.module.integer(128));
         let is_signed = ["lt", "le"].contains(&test);
-        let [from, to] = [from, to].map(|end| if is_signed { builder.resize_signed(end, wide) } else { builder.resize_unsigned(end, wide) });
+        let [from, to] = [from, to]
+            .map(|end| if is_signed { builder.resize_signed(end, wide) } else { builder.resize_unsigned(end, wide) });
         let inclusive = ["lt", "lo", "le", "ls"].iter().position(|&known| known == test)? / 2;
         let count = builder.binary(Op::Add, builder.binary(Op::Sub, to, from), wide.integer(inclusive as i64));
-        let count = builder.apply("smin", &[builder.apply("smax", &[count, wide.zero()]), wide.integer(ty.lanes().into())]);
+        let count =
+            builder.apply("smin", &[builder.apply("smax", &[count, wide.zero()]), wide.integer(ty.lanes().into())]);
         Some(self.first_lanes(builder.resize_unsigned(count, self.granules.ty()), ty))
     }
 
@@ -162,7 +177,8 @@ impl Lowering {
     fn of_predicates(&self, name: &[&str], x: &[Value], ty: Type) -> Option<Value> {
         let (builder, module) = (&self.builder, self.builder.module);
         let and = |a, b| builder.binary(Op::And, a, b);
-        let bits = |predicate: Value| builder.cast(Op::BitCast, self.real(predicate), module.integer(predicate.ty().lanes()));
+        let bits =
+            |predicate: Value| builder.cast(Op::BitCast, self.real(predicate), module.integer(predicate.ty().lanes()));
         Some(match (name, x) {
             (["ptrue"], &[pattern]) => match pattern.as_integer()? {
                 ALL_LANES => ty.integer(1),
@@ -173,27 +189,43 @@ impl Lowering {
                 }
                 _ => return None,
             },
-            ([name], &[from, to]) if let Some(test) = name.strip_prefix("while") => self.while_below(test, from, to, ty)?,
-            (["convert", "from", "svbool"], &[all]) => {
-                builder.shuffle(all, all, &(0..ty.lanes()).map(|lane| lane * all.ty().lanes() / ty.lanes()).collect::<Vec<_>>())
+            ([name], &[from, to]) if let Some(test) = name.strip_prefix("while") => {
+                self.while_below(test, from, to, ty)?
             }
+            (["convert", "from", "svbool"], &[all]) => builder.shuffle(
+                all,
+                all,
+                &(0..ty.lanes()).map(|lane| lane * all.ty().lanes() / ty.lanes()).collect::<Vec<_>>(),
+            ),
             (["convert", "to", "svbool"], &[some]) => {
                 let step = ty.lanes() / some.ty().lanes();
-                builder.pick_lanes(some, &(0..ty.lanes()).map(|lane| (lane % step == 0).then_some(lane / step)).collect::<Vec<_>>(), ty)
+                builder.pick_lanes(
+                    some,
+                    &(0..ty.lanes()).map(|lane| (lane % step == 0).then_some(lane / step)).collect::<Vec<_>>(),
+                    ty,
+                )
             }
             (["ptest", "any"], &[among, tested]) => builder.is_nonzero(bits(and(among, tested))),
             (["ptest", "first"], &[among, tested]) => {
                 let lowest = and(bits(among), builder.binary(Op::Sub, bits(among).ty().zero(), bits(among)));
                 builder.is_nonzero(and(lowest, bits(tested)))
             }
-            (["cntp"], &[among, tested]) => builder.resize_unsigned(builder.apply("ctpop", &[bits(and(among, tested))]), ty),
+            (["cntp"], &[among, tested]) => {
+                builder.resize_unsigned(builder.apply("ctpop", &[bits(and(among, tested))]), ty)
+            }
             (["and", "z"], &[among, a, b]) => and(among, and(a, b)),
             (["orr", "z"], &[among, a, b]) => and(among, builder.binary(Op::Or, a, b)),
             (["eor", "z"], &[among, a, b]) => and(among, builder.binary(Op::Xor, a, b)),
             (["bic", "z"], &[among, a, b]) => and(among, and(a, builder.not(b))),
             ([name], &[among, a, b]) if let Some(test) = name.strip_prefix("fcmp") => {
                 use FloatTest::{LLVMRealOEQ, LLVMRealOGE, LLVMRealOGT, LLVMRealUNE, LLVMRealUNO};
-                let tests = [("eq", LLVMRealOEQ), ("ge", LLVMRealOGE), ("gt", LLVMRealOGT), ("ne", LLVMRealUNE), ("uo", LLVMRealUNO)];
+                let tests = [
+                    ("eq", LLVMRealOEQ),
+                    ("ge", LLVMRealOGE),
+                    ("gt", LLVMRealOGT),
+                    ("ne", LLVMRealUNE),
+                    ("uo", LLVMRealUNO),
+                ];
                 and(among, builder.compare_floats(tests.iter().find(|known| known.0 == test)?.1, a, b))
             }
             _ => return None,
@@ -204,25 +236,42 @@ impl Lowering {
         let builder = &self.builder;
         let indices = |widening: &[&str], indices: Value| {
             let words = indices.ty().with_scalar(self.granules.ty());
-            Some(if widening == ["uxtw"] { builder.resize_unsigned(indices, words) } else { builder.resize_signed(indices, words) })
+            Some(if widening == ["uxtw"] {
+                builder.resize_unsigned(indices, words)
+            } else {
+                builder.resize_signed(indices, words)
+            })
         };
         Some(match (name, x) {
             (["ld1" | "ldnt1"], &[wanted, start]) => self.load(wanted, start, None, ty.zero()),
             (["st1" | "stnt1"], &[vector, wanted, start]) => self.store(vector, wanted, start, None)?,
-            (["ld1", "gather", how @ .., "index"], &[wanted, start, at]) => self.load(wanted, start, indices(how, at), ty.zero()),
-            (["st1", "scatter", how @ .., "index"], &[vector, wanted, start, at]) => self.store(vector, wanted, start, indices(how, at))?,
+            (["ld1", "gather", how @ .., "index"], &[wanted, start, at]) => {
+                self.load(wanted, start, indices(how, at), ty.zero())
+            }
+            (["st1", "scatter", how @ .., "index"], &[vector, wanted, start, at]) => {
+                self.store(vector, wanted, start, indices(how, at))?
+            }
             (["dup", "x"], &[scalar]) => self.splat(scalar, ty),
             (["dup"], &[otherwise, wanted, scalar]) => builder.select(wanted, self.splat(scalar, ty), otherwise),
-            (["index"], &[first, step]) => {
-                builder.binary(Op::Add, self.splat(first, ty), builder.binary(Op::Mul, self.splat(step, ty), self.lane_numbers(ty)))
-            }
+            (["index"], &[first, step]) => builder.binary(
+                Op::Add,
+                self.splat(first, ty),
+                builder.binary(Op::Mul, self.splat(step, ty), self.lane_numbers(ty)),
+            ),
             (["sel"], &[wanted, a, b]) => builder.select(wanted, a, b),
             (["fadda"], &[wanted, start, terms]) => {
                 let terms = builder.select(self.real(wanted), terms, terms.ty().float(-0.0));
-                (0..terms.ty().lanes()).fold(start, |sum, lane| builder.binary(Op::FAdd, sum, builder.lane(terms, lane)))
+                (0..terms.ty().lanes())
+                    .fold(start, |sum, lane| builder.binary(Op::FAdd, sum, builder.lane(terms, lane)))
             }
             ([name], &[wanted, terms]) if let Some(name) = name.strip_suffix('v') => {
-                let neutrals = [("fadd", 0.0), ("fmax", f64::NEG_INFINITY), ("fmin", f64::INFINITY), ("fmaxnm", f64::NAN), ("fminnm", f64::NAN)];
+                let neutrals = [
+                    ("fadd", 0.0),
+                    ("fmax", f64::NEG_INFINITY),
+                    ("fmin", f64::INFINITY),
+                    ("fmaxnm", f64::NAN),
+                    ("fminnm", f64::NAN),
+                ];
                 let neutral = terms.ty().float(neutrals.iter().find(|known| known.0 == name)?.1);
                 across(builder, name, builder.select(self.real(wanted), terms, neutral))?
             }
@@ -231,15 +280,25 @@ impl Lowering {
             ([name], &[otherwise, wanted, a]) if a.ty() == ty && wanted.ty().integer_bits() == Some(1) => {
                 builder.select(wanted, self.unary(name, a)?, otherwise)
             }
-            ([name] | [name, "u"], &[wanted, a, b]) if a.ty() == ty && b.ty() == ty => builder.select(wanted, self.binary(name, a, b)?, a),
-            ([name] | [name, "u"], &[wanted, a, b, c]) if c.ty() == ty => builder.select(wanted, self.product(name, a, b, c)?, a),
+            ([name] | [name, "u"], &[wanted, a, b]) if a.ty() == ty && b.ty() == ty => {
+                builder.select(wanted, self.binary(name, a, b)?, a)
+            }
+            ([name] | [name, "u"], &[wanted, a, b, c]) if c.ty() == ty => {
+                builder.select(wanted, self.product(name, a, b, c)?, a)
+            }
             _ => return None,
         })
     }
 
     fn unary(&self, name: &str, a: Value) -> Option<Value> {
         const INTRINSICS: [(&str, &str); 7] = [
-            ("fabs", "fabs"), ("fsqrt", "sqrt"), ("frinta", "round"), ("frintm", "floor"), ("frintn", "roundeven"), ("frintp", "ceil"), ("frintz", "trunc"),
+            ("fabs", "fabs"),
+            ("fsqrt", "sqrt"),
+            ("frinta", "round"),
+            ("frintm", "floor"),
+            ("frintn", "roundeven"),
+            ("frintp", "ceil"),
+            ("frintz", "trunc"),
         ];
         match name {
             "fneg" => Some(self.builder.negate(a)),

@@ -155,7 +155,9 @@ impl Templates {
             openmp::put_in_region(copy);
         }
         self.by_original.insert((original, is_caught, is_in_region), copy);
-        let is_always_inlined = runtime::modelled_by(original).is_some_and(|routine| is_routine(&routine) || ["mpi_", "in_turn_", "once_in_"].iter().any(|start| routine.starts_with(start)));
+        let is_always_inlined = runtime::modelled_by(original).is_some_and(|routine| {
+            is_routine(&routine) || ["mpi_", "in_turn_", "once_in_"].iter().any(|start| routine.starts_with(start))
+        });
         self.known.insert(copy, Template { name, is_caught, size: 0, never_returns: false, is_always_inlined });
         self.tables.note_template(original, copy);
         self.depth += 1;
@@ -194,7 +196,8 @@ impl Templates {
                 instruction.set_metadata("tbaa", Some(function.module().type_label(float_label)));
             }
         }
-        super::sve::lower(function, &self.optimiser).map_err(|(at, why)| why.through(at, &self.known[&function].name))?;
+        super::sve::lower(function, &self.optimiser)
+            .map_err(|(at, why)| why.through(at, &self.known[&function].name))?;
         let Choice { custom, is_plain } = self.settings.rules;
         super::scratch::lower(function, custom == Some(Mode::Forward) && !is_plain);
         super::variants::lower(function);

@@ -9,9 +9,16 @@ const FIX: &str = "start the threads outside, take the gradient inside each task
 const WAITS: &str = "a thread waits for another, but inside a derivative each runs to its end when it is started";
 
 /// These make sense only for threads that run at the same time, or are more than the analysis can follow.
-const MEETINGS: [&str; 9] = ["_ZNSt13__future_base",
-    "pthread_cond_", "pthread_barrier_wait", "cnd_wait", "sem_wait", "pthread_exit", "_ZNSt18condition_variable4wait",
-    "_ZNSt3__118condition_variable4wait", "thrd_exit",
+const MEETINGS: [&str; 9] = [
+    "_ZNSt13__future_base",
+    "pthread_cond_",
+    "pthread_barrier_wait",
+    "cnd_wait",
+    "sem_wait",
+    "pthread_exit",
+    "_ZNSt18condition_variable4wait",
+    "_ZNSt3__118condition_variable4wait",
+    "thrd_exit",
 ];
 const CLAIM: &str = "__adjoin_ruled_claim_once";
 /// `std::call_once` sets these just before they are read.
@@ -39,7 +46,10 @@ pub fn run_in_turn(function: Function) -> Result<(), (Value, Diagnostic)> {
                 at.set_operand(place as u32, private);
                 continue;
             }
-            let cause = format!("threads that are started inside the derivative use the thread-local `{}`", demangle(&variable.name()));
+            let cause = format!(
+                "threads that are started inside the derivative use the thread-local `{}`",
+                demangle(&variable.name())
+            );
             return Err((at, Diagnostic::unsupported(cause, FIX)));
         }
         let Some(symbol) = at.callee().filter(|callee| !callee.has_body()).map(Function::name) else { continue };
@@ -59,16 +69,30 @@ pub fn lower_atomics(function: Function) {
     if function.instructions().iter().any(is_watch) {
         let analyses = Analyses::of(function);
         let all = function.instructions();
-        let in_loop = |header| all.iter().copied().filter(|at| analyses.loop_header(at.block(), 0) == Some(header)).collect::<Vec<_>>();
+        let in_loop = |header| {
+            all.iter().copied().filter(|at| analyses.loop_header(at.block(), 0) == Some(header)).collect::<Vec<_>>()
+        };
         let is_idle = |at: &Value| {
-            is_watch(at) || !at.may_write_memory() || ["sched_yield", "nanosleep", "usleep", "llvm.x86.sse2.pause"].contains(&&*at.callee_name())
+            is_watch(at)
+                || !at.may_write_memory()
+                || ["sched_yield", "nanosleep", "usleep", "llvm.x86.sse2.pause"].contains(&&*at.callee_name())
         };
         let mut edges = Vec::new();
         for header in function.blocks() {
             let is_counted = header.phis().iter().any(|phi| phi.is_used());
-            let body = if is_counted || analyses.loop_header(header, 0) != Some(header) { Vec::new() } else { in_loop(header) };
+            let body = if is_counted || analyses.loop_header(header, 0) != Some(header) {
+                Vec::new()
+            } else {
+                in_loop(header)
+            };
             if body.iter().any(is_watch) && body.iter().all(is_idle) {
-                edges.extend(header.predecessors().into_iter().filter(|&from| analyses.dominates(header, from)).map(|from| (from, header)));
+                edges.extend(
+                    header
+                        .predecessors()
+                        .into_iter()
+                        .filter(|&from| analyses.dominates(header, from))
+                        .map(|from| (from, header)),
+                );
             }
         }
         drop(analyses);
@@ -77,7 +101,11 @@ pub fn lower_atomics(function: Function) {
         }
     }
     for at in function.instructions().into_iter().filter(|at| at.is_atomic() && at.op() != Op::Fence) {
-        let moved = if at.op() == Op::Load { at } else { at.operand(if at.op() == Op::Store { 0 } else { at.operand_count() - 1 }) };
+        let moved = if at.op() == Op::Load {
+            at
+        } else {
+            at.operand(if at.op() == Op::Store { 0 } else { at.operand_count() - 1 })
+        };
         let is_float = |value: Value| value.ty().float_kind().is_some();
         let is_bits = |value: Value| value.op() == Op::BitCast && (is_float(value) || is_float(value.operand(0)));
         if is_float(moved) || is_bits(moved) || moved.users().into_iter().any(is_bits) {

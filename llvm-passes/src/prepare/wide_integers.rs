@@ -9,12 +9,16 @@ use crate::runtime;
 pub fn call_model(call: Value, callee: Function) -> Option<()> {
     let symbol = callee.name();
     let suffixed = runtime::without_wide_suffix(&symbol).map(|(stem, _)| stem);
-    let is_in_c = ["cblas_", "LAPACKE_"].iter().any(|prefix| symbol.starts_with(prefix));
-    let model = runtime::model(callee.module(), suffixed.or(is_in_c.then_some(&symbol))?)?;
+    // Fortran passes integers by address, and returns one only from these.
+    let is_by_value = ["cblas_", "LAPACKE_", "idamax_", "isamax_"].iter().any(|prefix| symbol.starts_with(prefix));
+    let model = runtime::model(callee.module(), suffixed.or(is_by_value.then_some(&symbol))?)?;
     let (wanted, given) = (model.signature().parameters(), call.arguments());
     let is_like = |value: Value, ty: Type| value.ty() == ty || (value.ty().is_integer() && ty.is_integer());
     let result = model.signature().result();
-    if given.len() < wanted.len() || !given.iter().zip(&wanted).all(|(&value, &ty)| is_like(value, ty)) || !is_like(call, result) {
+    if given.len() < wanted.len()
+        || !given.iter().zip(&wanted).all(|(&value, &ty)| is_like(value, ty))
+        || !is_like(call, result)
+    {
         return None;
     }
     let call = call.into_call();

@@ -2,6 +2,7 @@
 
 use crate::ir::{Builder, FloatKind, FloatTest, IntTest, Op, Type, Value};
 use crate::known::math::Expression;
+use crate::runtime;
 
 /// The bytes within which horizontal operations work.
 const GROUP_BYTES: u64 = 16;
@@ -44,8 +45,55 @@ fn masked_lanes(builder: &Builder, mask: Value, otherwise: Value, address: impl 
     })
 }
 
+/// Stores each lane whose mask has its sign set.
+fn store_lanes(builder: &Builder, mask: Value, vector: Value, start: Value) -> Option<Value> {
+    let (wanted, element) = (has_sign(builder, mask), vector.ty().scalar());
+    let spare = builder.variable(element);
+    (0..vector.ty().lanes()).fold(None, |_, lane| {
+        let at = builder.offset_by(start, u64::from(lane) * builder.module.size(element));
+        Some(builder.store_aligned(
+            builder.lane(vector, lane),
+            builder.select(builder.lane(wanted, lane), at, spare),
+            1,
+        ))
+    })
+}
+
+/// A load or a store of some lanes. See `runtime/models/jumps.c`.
+fn lower_jump(call: Value) -> Option<Value> {
+    let (builder, x) = (Builder::before(call), call.arguments());
+    let (module, stored) = (builder.module, x.get(2).copied());
+    let place = (0..call.ty().member_count()).find(|&index| call.ty().member(index).is_vector() && index > 0);
+    let ty = stored.map(Value::ty).or(place.map(|index| call.ty().member(index)))?;
+    let (lanes, number) = (module.size(ty) as u32 / 4, module.integer(32));
+    if !(2..=3).contains(&x.len())
+        || !x[..2].iter().all(|operand| operand.ty().is_pointer())
+        || ![8, 16].contains(&lanes)
+    {
+        return None;
+    }
+    let asked = [x[0], module.integer(1).integer(stored.is_some().into()), number.integer(lanes.into())];
+    let bits = builder.call(runtime::rule_part(module, "ruled_lanes_of_jump"), &asked);
+    bits.copy_convention(Some(1), bits.callee()?, Some(1));
+    let flags = builder.cast(
+        Op::BitCast,
+        builder.resize_unsigned(bits, module.integer(lanes)),
+        module.integer(1).vector(lanes),
+    );
+    let mask = builder.resize_signed(flags, number.vector(lanes));
+    if let Some(vector) = stored {
+        store_lanes(&builder, mask, builder.cast(Op::BitCast, vector, mask.ty()), x[1]);
+        return Some(call.ty().poison());
+    }
+    let loaded = masked_lanes(&builder, mask, mask.ty().zero(), |lane| builder.offset_by(x[1], 4 * u64::from(lane)));
+    Some(builder.with_member(call.ty().poison(), place?, builder.cast(Op::BitCast, loaded, ty)))
+}
+
 /// Single instructions that Eigen writes as inline assembly, to steer the register allocator.
 pub fn lower_assembly(call: Value, text: &str) -> Option<Value> {
+    if text.starts_with("lea rcx, [rip + 2f]\njmp $") && text.ends_with("\n2:") {
+        return lower_jump(call);
+    }
     let (mnemonic, operands) = text.trim().split_once(' ')?;
     let operation = mnemonic.strip_suffix("ps").or(mnemonic.strip_suffix("pd"))?;
     let (builder, x) = (Builder::before(call), call.arguments());
@@ -233,18 +281,7 @@ pub fn lower(builder: &Builder, call: Value, name: &str) -> Option<Value> {
         "maskload" => masked_lanes(builder, x[1], ty.zero(), |lane| {
             builder.offset_by(x[0], u64::from(lane) * module.size(ty.scalar()))
         }),
-        "maskstore" => {
-            let (wanted, element) = (has_sign(builder, x[1]), x[2].ty().scalar());
-            let spare = builder.variable(element);
-            return (0..x[2].ty().lanes()).fold(None, |_, lane| {
-                let at = builder.offset_by(x[0], u64::from(lane) * module.size(element));
-                Some(builder.store_aligned(
-                    builder.lane(x[2], lane),
-                    builder.select(builder.lane(wanted, lane), at, spare),
-                    1,
-                ))
-            });
-        }
+        "maskstore" => return store_lanes(builder, x[1], x[2], x[0]),
         "gather" if x[2].ty().lanes() >= ty.lanes() => masked_lanes(builder, x[3], x[0], |lane| {
             let index = builder.resize_signed(builder.lane(x[2], lane), module.integer(64));
             builder.offset(x[1], builder.binary(Op::Mul, index, builder.resize_unsigned(x[4], index.ty())))

@@ -34,7 +34,7 @@ def c_compiler() -> str:
 def processor() -> str:
     """Code is compiled for this processor's features, and machines that differ may share a home folder."""
     with open("/proc/cpuinfo") as lines:
-        return next((line for line in lines if line.startswith("flags")), "")
+        return next((line for line in lines if line.startswith(("flags", "Features"))), "")
 
 
 def run(arguments: Sequence[str | Path], folder: Path) -> str:

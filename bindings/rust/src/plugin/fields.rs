@@ -33,9 +33,22 @@ unsafe extern "C-unwind" {
         data: Data,
     );
     #[link_name = symbol!("sparse_jacobian")]
-    fn jacobian(f: unsafe extern "C-unwind" fn(*const f64, *mut f64, Data), n: usize, x: *const f64, m: usize, data: Data, matrix: *mut Compressed);
+    fn jacobian(
+        f: unsafe extern "C-unwind" fn(*const f64, *mut f64, Data),
+        n: usize,
+        x: *const f64,
+        m: usize,
+        data: Data,
+        matrix: *mut Compressed,
+    );
     #[link_name = symbol!("sparse_hessian")]
-    fn hessian(f: unsafe extern "C-unwind" fn(*const f64, Data) -> f64, n: usize, x: *const f64, data: Data, matrix: *mut Compressed);
+    fn hessian(
+        f: unsafe extern "C-unwind" fn(*const f64, Data) -> f64,
+        n: usize,
+        x: *const f64,
+        data: Data,
+        matrix: *mut Compressed,
+    );
     fn adjoin_sparse_free(matrix: *mut Compressed);
 }
 
@@ -44,12 +57,19 @@ pub(crate) fn implicit<S: Fn(&mut [f64]), R: Fn(&[f64], &mut [f64])>(mut functio
         // SAFETY: `data` is the pair below, and `u` has `n` entries.
         unsafe { ((*data.cast::<(S, R)>()).0)(from_raw_parts_mut(u, n)) }
     }
-    unsafe extern "C-unwind" fn residual<S, R: Fn(&[f64], &mut [f64])>(n: usize, u: *const f64, data: Data, r: *mut f64) {
+    unsafe extern "C-unwind" fn residual<S, R: Fn(&[f64], &mut [f64])>(
+        n: usize,
+        u: *const f64,
+        data: Data,
+        r: *mut f64,
+    ) {
         // SAFETY: the same, and `r` is another such array.
         unsafe { ((*data.cast::<(S, R)>()).1)(from_raw_parts(u, n), from_raw_parts_mut(r, n)) }
     }
     // SAFETY: both functions are for this pair.
-    unsafe { __adjoin_implicit(solve::<S, R>, residual::<S, R>, u.len(), u.as_mut_ptr(), from_mut(&mut functions).cast()) }
+    unsafe {
+        __adjoin_implicit(solve::<S, R>, residual::<S, R>, u.len(), u.as_mut_ptr(), from_mut(&mut functions).cast())
+    }
 }
 
 impl Compressed {

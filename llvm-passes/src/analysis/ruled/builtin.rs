@@ -48,9 +48,9 @@ pub fn rule(function: Function, mode: Mode) -> SuppliedRule {
             }
             None if word == "active" => ParameterKind::Float,
             None if word == "..." => {
- roles.resize(function.parameters().len(), ParameterKind::Plain);
- break;
-}
+                roles.resize(function.parameters().len(), ParameterKind::Plain);
+                break;
+            }
             None if word == "plain" => ParameterKind::Plain,
             None => panic!("`{name}` has the role `{word}`"),
         });

@@ -69,7 +69,8 @@ fn mark_boost(function: Function, name: &str) -> Option<()> {
         give_rule(function, rule, name);
         return Some(());
     }
-    let outer = module.add_internal(&format!("{}.adjoin.numbers", function.name()), signature.result().function(&parameters));
+    let outer =
+        module.add_internal(&format!("{}.adjoin.numbers", function.name()), signature.result().function(&parameters));
     outer.copy_machine_from(function);
     for call in function.calls() {
         call.replace_with(call.call_like(outer, &call.arguments()[..parameters.len()]));
@@ -87,8 +88,13 @@ pub fn mark(module: Module) -> bool {
     let mut changed = false;
     for function in module.functions() {
         let symbol = function.name();
-        let is_known = symbol.starts_with("gsl_") || symbol.starts_with("_ZN5boost") || symbol.starts_with("_ZNK5boost");
-        if !is_known || declaration_of(function).is_some() || Registered::of(function).is_some() || is_inactive(function) {
+        let is_known =
+            symbol.starts_with("gsl_") || symbol.starts_with("_ZN5boost") || symbol.starts_with("_ZNK5boost");
+        if !is_known
+            || declaration_of(function).is_some()
+            || Registered::of(function).is_some()
+            || is_inactive(function)
+        {
             continue;
         }
         let name = plain_name(&symbol);
@@ -109,7 +115,8 @@ fn part_of(function: Function, is_status: bool) -> Function {
     let (real, name) = (FloatKind::Double.ty(module), format!("adjoin.{}.{is_status}", function.name()));
     parameters.pop();
     module.function(&name).unwrap_or_else(|| {
-        let part = module.add_internal(&name, if is_status { function.signature().result() } else { real }.function(&parameters));
+        let part = module
+            .add_internal(&name, if is_status { function.signature().result() } else { real }.function(&parameters));
         let builder = Builder::at_end(part.add_block(""));
         let result = builder.variable(real.array(2));
         let status = builder.call(function, &[part.parameters(), vec![result]].concat());

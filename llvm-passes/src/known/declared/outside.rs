@@ -140,7 +140,8 @@ impl Declaration {
             Says::InactiveVariable(name) => {
                 // The optimiser takes variables away, so an earlier stage's note stands for them.
                 let is_done = |function: Function| declaration_of(function).is_some_and(|known| known == text);
-                let holders = functions.into_iter().filter(|&function| stop_variable(function, name) || is_done(function));
+                let holders =
+                    functions.into_iter().filter(|&function| stop_variable(function, name) || is_done(function));
                 return Ok(holders.map(|function| note(function, &text)).count() > 0);
             }
             Says::Like(other) => {

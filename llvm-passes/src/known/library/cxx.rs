@@ -123,7 +123,10 @@ fn path_of(symbol: &str) -> Option<Cow<'_, str>> {
         return Some(path.into());
     };
     let streams = [("13basic_ostreamIc", "So"), ("13basic_istreamIc", "Si"), ("14basic_iostreamIc", "Sd")];
-    Some(format!("{}{inner}", streams.iter().find(|stream| inner.starts_with(stream.0)).map_or("St", |stream| stream.1)).into())
+    Some(
+        format!("{}{inner}", streams.iter().find(|stream| inner.starts_with(stream.0)).map_or("St", |stream| stream.1))
+            .into(),
+    )
 }
 
 /// `St` stands for the namespace, and the others for classes in it.
@@ -134,7 +137,8 @@ pub fn is_in_std(symbol: &str) -> bool {
 
 /// A template with a body may be instantiated for the program's own types, and is then what its body says.
 fn may_serve_program(path: &str) -> bool {
-    let prints = ["RSt13basic_ostream", "RNS_13basic_ostream"].iter().any(|stream| path.contains(stream)) && !path.contains("rvalue_stream");
+    let prints = ["RSt13basic_ostream", "RNS_13basic_ostream"].iter().any(|stream| path.contains(stream))
+        && !path.contains("rvalue_stream");
     ["Si", "Strs", "St6chrono", "St10from_chars"].iter().any(|prefix| path.starts_with(prefix))
         || (path.starts_with("Stls") && !prints)
 }

@@ -9,7 +9,16 @@ const C_OUTPUT: &str = "fprintf vfprintf dprintf:iip. __fprintf_chk:ipip. fwrite
                         sprintf snprintf vsprintf vsnprintf __sprintf_chk __snprintf_chk";
 const C_INPUT: &str = "atof strtod strtof strtold fread read pread sscanf fscanf vsscanf vfscanf __isoc99_sscanf \
                        __isoc99_fscanf:ipp. __isoc23_sscanf:ipp. __isoc23_fscanf:ipp.";
-const TERMINALS: [&str; 8] = ["stdout", "stderr", "_ZSt4cout", "_ZSt4cerr", "_ZSt4clog", "_ZNSt3__14coutE", "_ZNSt3__14cerrE", "_ZNSt3__14clogE"];
+const TERMINALS: [&str; 8] = [
+    "stdout",
+    "stderr",
+    "_ZSt4cout",
+    "_ZSt4cerr",
+    "_ZSt4clog",
+    "_ZNSt3__14coutE",
+    "_ZNSt3__14cerrE",
+    "_ZNSt3__14clogE",
+];
 /// Fortran's units for standard error and standard output.
 const TERMINAL_UNITS: [i64; 2] = [0, 6];
 

@@ -1,6 +1,6 @@
 //! The notation that derivative rules are written in.
 
-use crate::ir::{Target, Builder, FloatKind, FloatTest, Op, Value, types_of};
+use crate::ir::{Builder, FloatKind, FloatTest, Op, Target, Value, types_of};
 use crate::runtime;
 
 /// One step of applying a partial derivative.

@@ -52,7 +52,9 @@ static RULES: &[Rule] = &[
     rule(&["scaled K"], 2, LIBRARY, |r, x| vec![by_shape(r, 0), (from_higher(r, x, -1.0) + r).times()]),
     rule(&["spherical"], 2, LIBRARY, |r, x| vec![Partial::Zero, spherical(r, x[0]).times()]),
     rule(&["legendre"], 2, LIBRARY, |_, x| vec![Partial::Zero, x[1].library("legendre_slope", &[x[0].value]).times()]),
-    rule(&["airy"], 1, LIBRARY, |r, x| vec![by_differences(r, 0, (1.0 + x[0].apply("fabs")).apply("sqrt").reciprocal())]),
+    rule(&["airy"], 1, LIBRARY, |r, x| {
+        vec![by_differences(r, 0, (1.0 + x[0].apply("fabs")).apply("sqrt").reciprocal())]
+    }),
     rule(&["elliptic"], 1, LIBRARY, |r, x| vec![by_differences(r, 0, 1.0 - x[0].apply("fabs"))]),
     rule(&["I0"], 1, LIBRARY, |_, x| vec![of_order(1, "In", x[0]).times()]),
     rule(&["I1"], 1, LIBRARY, |_, x| vec![mean_of_neighbours("In", x[0]).times()]),
@@ -246,7 +248,14 @@ fn by_shape(r: Expression, index: u32) -> Partial {
 /// The same function, with an order that is greater by `step`.
 fn neighbour<'a>(r: Expression<'a>, step: i64, order: Expression<'a>) -> Expression<'a> {
     let (builder, ty) = (r.builder, order.value.ty());
-    r.again(0, if ty.is_integer() { builder.binary(Op::Add, order.value, ty.integer(step)) } else { (order + step as f64).value })
+    r.again(
+        0,
+        if ty.is_integer() {
+            builder.binary(Op::Add, order.value, ty.integer(step))
+        } else {
+            (order + step as f64).value
+        },
+    )
 }
 
 /// The slope of a Bessel function: its order times `r / x`, and its next neighbour with this sign.

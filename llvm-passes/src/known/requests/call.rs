@@ -50,7 +50,7 @@ fn integer_after(marker: &str, operand: Option<Value>, fix: &str) -> Result<Valu
     integer.ok_or_else(|| Diagnostic::bad_request(format!("the marker `{marker}` is not followed by an integer"), fix))
 }
 
-fn width_of(operand: Option<Value>) -> Result<u32, Diagnostic> {
+pub fn width_of(operand: Option<Value>) -> Result<u32, Diagnostic> {
     let fix = format!("give a constant from 1 to {}", Form::WIDEST);
     let width = integer_after("width", operand, &fix)?.as_integer();
     let width = width.ok_or_else(|| Diagnostic::bad_request("the width is not known at compile time", &fix))?;
@@ -82,7 +82,7 @@ impl Call {
             width: 1,
         };
         let mut groups = VecDeque::from([MarkedValues::default()]);
-        let mut operands = operands.into_iter();
+        let (mut operands, mut shadows) = (operands.into_iter(), None);
         while let Some((position, operand)) = operands.next() {
             let mut next = || operands.next().map(|(_, operand)| operand);
             match Marker::of(operand) {
@@ -105,6 +105,14 @@ impl Call {
                 Some(Marker::ActiveResult(is_active)) => read.active_result = is_active,
                 Some(Marker::StoreEverything) => read.options = Options::STORE_EVERYTHING,
                 Some(Marker::NoEffect) => {}
+                Some(Marker::Interleave) => shadows = Some(VecDeque::new()),
+                Some(Marker::Vector | Marker::Scalar | Marker::Buffer) => {
+                    let cause = "the markers `vector`, `scalar` and `buffer` are for a batch";
+                    return Err(Diagnostic::bad_request(cause, "use const or dup in a derivative"));
+                }
+                None if let Some(shadows) = &mut shadows => {
+                    shadows.push_back((operand, !call.argument_has(position, "noundef")))
+                }
                 Some(Marker::Allocated | Marker::Tape | Marker::NoFree) => {
                     let cause = "the markers `allocated`, `tape` and `nofree` are for split mode".to_owned();
                     return Err(Diagnostic::bad_request(cause, "call __adjoin_augmentfwd, and then __adjoin_reverse"));
@@ -115,6 +123,9 @@ impl Call {
                     }
                 }
             }
+        }
+        if let Some(shadows) = shadows {
+            read.hand_out(shadows, &mut groups);
         }
         if function.parameter_has(0, "sret") && read.read_arguments(groups.clone(), 0).is_err() {
             return Err(Diagnostic::bad_request(
@@ -128,6 +139,15 @@ impl Call {
         read.read_arguments(groups.clone(), 0).or_else(|fault| read.read_split_structs(groups).ok_or(fault))?;
         read.require_interface()?;
         Ok(read)
+    }
+
+    /// Puts each shadow after its argument. Any that are left make too many arguments.
+    fn hand_out(&self, mut shadows: VecDeque<(Value, bool)>, groups: &mut VecDeque<MarkedValues>) {
+        for group in groups.iter_mut().filter(|group| group.marker == Some(Activity::Dup)) {
+            let count = group.values.len() * if group.stride.is_some() { 1 } else { self.width as usize };
+            group.values.extend(shadows.drain(..count.min(shadows.len())));
+        }
+        groups.push_back(MarkedValues { values: shadows.into(), ..MarkedValues::default() });
     }
 
     fn require_interface(&self) -> Result<(), Diagnostic> {

@@ -18,6 +18,12 @@ pub enum Marker {
     /// Like `dup`, but followed by the distance between the shadows, which are in one buffer.
     Strided,
     NoEffect,
+    /// Followed by the shadows of all the arguments before it.
+    Interleave,
+    /// These three are for a batch. The last is followed by the distance between its values, which are in one buffer.
+    Vector,
+    Scalar,
+    Buffer,
     /// These three are for split mode. The first is followed by a number of bytes, and the second by their address.
     Allocated,
     Tape,
@@ -39,6 +45,10 @@ const MARKERS: &[(&str, Marker)] = &[
     ("strong_zero", Marker::NoEffect),
     ("noret", Marker::NoEffect),
     ("not_overwritten", Marker::NoEffect),
+    ("interleave", Marker::Interleave),
+    ("vector", Marker::Vector),
+    ("scalar", Marker::Scalar),
+    ("buffer", Marker::Buffer),
     ("width", Marker::Width),
     ("dupv", Marker::Strided),
     ("dupnoneedv", Marker::Strided),

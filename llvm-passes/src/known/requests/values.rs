@@ -61,9 +61,25 @@ pub fn fit(builder: &Builder, parts: &[Value], ty: Type) -> Value {
     match parts.first() {
         None => ty.zero(),
         Some(&first) if is_float(ty) && is_float(first.ty()) => builder.resize_float(first, ty),
+        // Enzyme's C++ header declares an unused pointer for each argument with a shadow.
+        Some(_) if let Some(places) = floats_among_pointers(builder, parts, ty) => {
+            let result = builder.spill(ty.zero());
+            for (&part, offset) in parts.iter().zip(places) {
+                builder.store(part, builder.offset_by(result, offset));
+            }
+            builder.load(ty, result)
+        }
         Some(_) => {
             let all = builder.with_members(builder.module.structure_for(parts).zero(), parts.iter().copied());
             builder.reinterpret(all, ty)
         }
     }
+}
+
+/// Where a struct has the parts, if it holds pointers and otherwise just those floats.
+fn floats_among_pointers(builder: &Builder, parts: &[Value], ty: Type) -> Option<Vec<u64>> {
+    let leaves = builder.module.leaves(ty);
+    let floats: Vec<_> = leaves.iter().filter(|leaf| is_float(leaf.1)).collect();
+    let fits = floats.iter().map(|leaf| leaf.1).eq(parts.iter().map(|part| part.ty()));
+    (fits && leaves.iter().any(|leaf| leaf.1.is_pointer())).then(|| floats.iter().map(|leaf| leaf.0).collect())
 }
