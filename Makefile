@@ -3,6 +3,10 @@
 # make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ROUNDS=n] [ONLY=glob]
 #              [SET=applications|further|second] [MODE=forward] [CHART=file.svg]
 # make bench-parallel  time parallel gradients on one core and on two: [ONLY=glob]
+# make bench-sparse  time a sparse Jacobian beside CasADi's
+# make real-projects  fetch real projects, and check a gradient through each: [ONLY=name]
+# make plugin  build the plugin for another LLVM: LLVM=19 [INTO=folder]
+# make matrix  run the conformance programs with each compiler and for each machine: [LLVMS="19 20 21"]
 # make gpu-check  prepare a check and a benchmark of the GPU gradients: [GPU=sm_90]
 # make dist    pack an installation as an archive: [DIST=folder]
 # make wheel   build the Python package, in target/wheels
@@ -17,15 +21,20 @@ TEST_PACKAGES += libfftw3-dev libc++-22-dev libc++abi-22-dev libgsl-dev cmake gi
 TEST_PACKAGES += libopenblas64-dev libtrilinos-kokkos-dev libsuitesparse-dev coinor-libipopt-dev meson
 # Other targets and compilers.
 TEST_PACKAGES += g++-aarch64-linux-gnu qemu-user wasi-libc libclang-rt-22-dev-wasm32 clang-19
+TEST_PACKAGES += $(if $(shell command -v node),,nodejs)
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 ADJOIN := $(TARGET)/release/adjoin
 DIST := $(TARGET)/dist
+INTO := $(TARGET)/release
+PROFILE := release
+LLVMS := 19
 
 CUDA_TOOLS := $(abspath $(TARGET))/cuda-tools
 SUNDIALS := $(TARGET)/tmp/sundials
 PYTHON_ENV := $(abspath $(TARGET))/python-env
 
+.PHONY: plugin matrix bench-sparse real-projects
 .PHONY: wheel python-test python-bench python-env
 .PHONY: demo build dist test bench bench-parallel gpu-check lint build-packages test-packages cuda-tools
 
@@ -38,6 +47,20 @@ demo: build
 
 build: build-packages
 	cargo build --locked --release
+
+# An LLVM that is no Debian package is named by its variable, such as LLVM_SYS_201_PREFIX.
+plugin:
+	@test -n '$(LLVM)' || { echo 'name a version, as in: make plugin LLVM=19' >&2; exit 2; }
+	@test -n "$$LLVM_SYS_$(LLVM)1_PREFIX" || scripts/install-packages g++ llvm-$(LLVM)-dev clang-$(LLVM)
+	cargo build --locked --profile $(PROFILE) --no-default-features --features llvm$(LLVM) --target-dir $(TARGET)/llvm$(LLVM)
+	install -D $(TARGET)/llvm$(LLVM)/$(PROFILE:dev=debug)/adjoin-plugin $(INTO)/adjoin-plugin-$(LLVM)
+
+# The plugins are removed again, since `make test` expects an older clang to go through the linker.
+matrix: test-packages
+	for major in $(LLVMS); do $(MAKE) plugin LLVM=$$major PROFILE=dev INTO=$(TARGET)/debug || exit; done
+	status=0; for toolchain in $(LLVMS:%=clang-%) $(or $(OTHERS),'' aarch64 wasm32); do \
+	    ADJOIN_TOOLCHAIN=$$toolchain cargo test --locked --test conformance -- $(ONLY) || status=$$?; \
+	done; rm $(LLVMS:%=$(TARGET)/debug/adjoin-plugin-%); exit $$status
 
 dist: build
 	@scripts/dist '$(ADJOIN)' '$(DIST)'
@@ -55,6 +78,14 @@ bench: build-packages
 
 bench-parallel: test-packages
 	cargo bench --locked --bench parallel -- $(if $(ONLY),--only '$(ONLY)')
+
+bench-sparse: build python-env
+	$(PYTHON_ENV)/bin/pip install --quiet casadi
+	$(PYTHON_ENV)/bin/python benches/sparse/compare.py $(ADJOIN)
+
+real-projects: build
+	@scripts/install-packages flang-22 cmake autoconf automake libtool dpkg-dev python3-pip
+	benches/real/run $(ADJOIN) $(TARGET)/real-projects $(ONLY)
 
 gpu-check: build cuda-tools
 	python3 -B benches/gpu/prepare.py $(ADJOIN) $(TARGET)/gpu-check $(or $(GPU),sm_80)

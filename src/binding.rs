@@ -101,14 +101,17 @@ impl Module {
                 Err(error) => return Err(error),
             }
         }
-        require_plain_signature(&derivatives[0])?;
+        // A derivative takes what its function does, and that has been bound first.
+        if ![Mode::Reverse, Mode::Forward].into_iter().any(|mode| request.function.ends_with(&inner_suffix(mode))) {
+            require_plain_signature(&derivatives[0])?;
+        }
         Ok((derivatives, refused))
     }
 
     /// Adds a derivative, and gives the request by which to bind that in turn.
     pub fn request_through(&mut self, request: &Request, mode: Mode) -> Result<Request> {
         let inner = request_for(request, &self.function(&request.function)?, mode);
-        let made = self.differentiate(&Request { name: format!("{}.{mode:?}", inner.function), ..inner })?;
+        let made = self.differentiate(&Request { name: inner.function.clone() + &inner_suffix(mode), ..inner })?;
         let activity = |role| match role {
             Role::Primal(index) | Role::Shadow(index) if !made.has_shadow(index) => Activity::Const,
             _ => Activity::Dup,
@@ -172,6 +175,11 @@ pub(crate) fn entry_for(mode: Option<Mode>) -> &'static str {
         Some(Mode::Reverse) => "adjoin_call_reverse",
         Some(Mode::Forward) => "adjoin_call_forward",
     }
+}
+
+/// Ends the name of a derivative that is bound in turn.
+fn inner_suffix(mode: Mode) -> String {
+    format!(".{mode:?}")
 }
 
 fn is_users_state(global: GlobalValue) -> bool {

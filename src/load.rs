@@ -103,7 +103,7 @@ impl Module {
         Self::parse(&source::compile_text(text, language)?, "source", true)
     }
 
-    /// Reads textual IR or bitcode, of LLVM 22 or older. `name` stands for it in messages.
+    /// Reads textual IR or bitcode, of this build's LLVM or an older one. `name` stands for it in messages.
     ///
     /// ```
     /// use adjoin::{Error, Module};

@@ -234,8 +234,8 @@ fn functions_that_cannot_be_run_on_numbers() {
 
 #[test]
 fn ir_for_another_machine_is_not_run() {
-    let ir = "target triple = \"riscv64-unknown-linux-gnu\"\ndefine double @f(double %x) { ret double %x }";
-    Scratch::with(&[("f.ll", ir)]).run("adjoin run f.ll --fn f --at '[1]'").fails_with(&["riscv64", "this machine"]);
+    let ir = "target triple = \"aarch64-unknown-linux-gnu\"\ndefine double @f(double %x) { ret double %x }";
+    Scratch::with(&[("f.ll", ir)]).run("adjoin run f.ll --fn f --at '[1]'").fails_with(&["aarch64", "this machine"]);
 }
 
 #[test]

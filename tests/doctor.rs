@@ -28,7 +28,7 @@ fn an_optional_part_is_named_with_its_fix_and_fails_nothing() {
     let scratch = Scratch::with(&[
         ("bin/clang-9", "#!/bin/sh\necho 'Ubuntu clang version 9.0.1-12'"),
         ("bin/cmake", "#!/bin/sh\necho 'cmake version 3.16.3'"),
-        ("bin/rustc", "#!/bin/sh\necho 'release: 1.90.0'\necho 'LLVM version: 20.1.8'"),
+        ("bin/rustc", "#!/bin/sh\necho 'release: 1.120.0'\necho 'LLVM version: 27.1.8'"),
         ("cuda/bin/ptxas", "#!/bin/sh\necho 'Copyright (c) 2005-2025'\necho 'tools, release 12.9, V12.9.86'"),
     ]);
     let doctor = "chmod +x bin/* cuda/bin/*
@@ -38,7 +38,7 @@ fn an_optional_part_is_named_with_its_fix_and_fails_nothing() {
     let expected = [
         "missing flang     needed only for Fortran",
         "fix: install flang-22",
-        "rustc 1.90.0 is on LLVM 20.1.8",
+        "rustc 1.120.0 is on LLVM 27",
         "fix: install cmake 3.18 or later",
         "pip install nvidia-cuda-nvcc-cu12",
         "ok      ptxas     12.9, cuda/bin/ptxas",

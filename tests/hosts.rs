@@ -35,7 +35,8 @@ fn builds_the_gradient(commands: &str) {
 fn adjoin_plugin_prints_a_library_that_brings_no_llvm_of_its_own() {
     let scratch = Scratch::with(&[]);
     assert_eq!(scratch.run("adjoin plugin").succeeds().trim_end(), PLUGIN);
-    let exports = scratch.run(r#"nm -D --defined-only --format=just-symbols "$PLUGIN""#).succeeds();
+    // All but the entry point are one stand-in, for what a host of another version lacks.
+    let exports = scratch.run(r#"nm -D --defined-only "$PLUGIN" | sort | uniq -u -w16 | cut -d' ' -f3"#).succeeds();
     assert_eq!(exports, "llvmGetPassPluginInfo\n");
     let libraries = scratch.run(r#"readelf -d "$PLUGIN" | grep NEEDED"#).succeeds();
     assert!(!libraries.contains("LLVM"), "{libraries}");
@@ -103,4 +104,21 @@ fn the_demo_recovers_its_rates() {
         .run(r#"clang-22 $(adjoin flags clang) -O2 -Wall -Werror "$ROOT/examples/predator_prey.c" -lm && ./a.out"#);
     let numbers = outcome.numbers();
     common::assert_within(1e-3, &numbers[numbers.len() - 8..], &[1.1, 1.1, 0.6, 0.6, 0.4, 0.4, 0.9, 0.9]);
+}
+
+#[test]
+fn one_setting_builds_a_project_and_its_static_library() {
+    let main = "#include <adjoin.h>
+        double area(double);
+        int main(void) { return __adjoin_autodiff((void *)area, 2.0) != 12; }";
+    let scratch = Scratch::with(&[
+        ("main.c", main),
+        ("area.c", "double area(double r) { return 3 * r * r; }"),
+        ("Makefile", "made: main.o libarea.a\n\t$(CC) $^ -o $@\nlibarea.a: area.o\n\t$(AR) rcs $@ $^"),
+        ("meson.build", "project('p', 'c')\nexecutable('made', 'main.c', link_with: static_library('area', 'area.c'))"),
+        ("CMakeLists.txt", "project(p C)\nadd_library(area STATIC area.c)\nadd_executable(made main.c)\ntarget_link_libraries(made area)"),
+    ]);
+    for build in ["make && ./made", "meson setup m && ninja -C m && m/made", "cmake -B c && cmake --build c && c/made"] {
+        scratch.run(&format!(r#"export CC="$ADJOIN cc"; {build}"#)).succeeds();
+    }
 }

@@ -72,10 +72,10 @@ fn each_fault_in_the_setup_fails_the_build_and_names_its_fix() {
 }
 
 #[test]
-fn a_rustc_on_another_llvm_is_turned_away() {
-    let rustc = "#!/bin/sh\necho 'release: 1.90.0'\necho 'LLVM version: 20.1.8'";
+fn a_rustc_on_a_newer_llvm_is_turned_away() {
+    let rustc = "#!/bin/sh\necho 'release: 1.120.0'\necho 'LLVM version: 27.1.8'";
     let scratch = project("old", &[("src/main.rs", SQUARE), ("rustc", rustc)]);
-    let message = ["rustc 1.90.0 is on LLVM 20.1.8", "rustup override set"];
+    let message = ["rustc 1.120.0 is on LLVM 27", "rustup override set"];
     scratch.run("chmod +x rustc && RUSTC=./rustc adjoin init").fails_with(&message);
     scratch.run("adjoin ./rustc --crate-type bin --emit=dep-info,link -C lto=fat src/main.rs").fails_with(&message);
 }

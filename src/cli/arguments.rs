@@ -47,6 +47,15 @@ pub enum Command {
     Plugin,
     /// Print the flags that load the plugin into a compiler or a linker
     Flags(Flags),
+    /// Compile C for link-time optimisation with the plugin; set CC='adjoin cc' for a whole project
+    #[command(disable_help_flag = true)]
+    Cc(Passed),
+    /// The same for C++; set CXX='adjoin c++'
+    #[command(name = "c++", disable_help_flag = true)]
+    Cpp(Passed),
+    /// The same for Fortran; set FC='adjoin fc'
+    #[command(disable_help_flag = true)]
+    Fc(Passed),
     /// Report which compilers and CUDA parts are here, and what to install; exit 1 if adjoin cannot work
     Doctor {
         /// Print JSON
@@ -58,6 +67,13 @@ pub enum Command {
         /// The folder that is to hold include, lib and share, such as ~/.cargo or ~/.local
         prefix: PathBuf,
     },
+}
+
+#[derive(Args)]
+pub struct Passed {
+    /// The compiler's own
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    pub arguments: Vec<OsString>,
 }
 
 #[derive(Args)]

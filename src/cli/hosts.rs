@@ -94,7 +94,7 @@ pub fn rustc_flags(route: &Route) -> Vec<String> {
 }
 
 /// `cargo install` copies no headers. Unless the installation has them, they are unpacked into the user's cache.
-fn header_folder(plugin: &Path) -> Result<PathBuf> {
+pub fn header_folder(plugin: &Path) -> Result<PathBuf> {
     let has_headers = |prefix: &&Path| unpack::headers().all(|header| unpack::is_installed(prefix, &header));
     if let Some(prefix) = plugin.ancestors().nth(2).filter(has_headers) {
         return Ok(prefix.join("include"));

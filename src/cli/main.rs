@@ -5,6 +5,7 @@ mod bind;
 mod check;
 mod compilers;
 mod doctor;
+mod driver;
 mod executor;
 mod explain;
 mod grad;
@@ -26,6 +27,7 @@ use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 use std::thread;
 
+use adjoin::Language;
 use anyhow::Result;
 use arguments::{Cli, Command};
 use clap::Parser;
@@ -66,6 +68,9 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Init => init::init()?,
         Command::Plugin => hosts::print_plugin()?,
         Command::Flags(arguments) => hosts::print_flags(&arguments)?,
+        Command::Cc(passed) => driver::run(Language::C, &passed.arguments)?,
+        Command::Cpp(passed) => driver::run(Language::Cpp, &passed.arguments)?,
+        Command::Fc(passed) => driver::run(Language::Fortran, &passed.arguments)?,
         Command::Doctor { json } => return doctor::doctor(json),
         Command::Unpack { prefix } => unpack::unpack(&prefix)?,
     }

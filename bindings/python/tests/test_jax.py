@@ -106,7 +106,7 @@ def test_second_derivatives_come_in_each_order_of_the_modes() -> None:
     for outer in jax.jacfwd, jax.jacrev:
         for inner in jax.jacfwd, jax.jacrev:
             assert_close(jax.jit(outer(inner(compiled)))(X), jax.hessian(plain)(X))
-    check_grads(lambda rate, u: c("decay").jax(3, 0.1, rate, u), (0.7, X), order=2)
+    check_grads(lambda rate, u: c("decay").jax(3, 0.1, rate, u)[0], (0.7, X), order=2)
 
 
 def test_shard_map_splits_rows_and_sums_the_gradient_of_what_they_share() -> None:

@@ -6,7 +6,9 @@ import itertools
 import math
 import re
 import threading
+import zlib
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -29,8 +31,7 @@ _PRELUDE = """
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
-struct adjoin_callbacks { void (*call)(int, void **); int has_failed; };
-__attribute__((weak)) struct adjoin_callbacks adjoin_callbacks;
+struct adjoin_callbacks { void (*call)(int, void **); int has_failed; long copy; };
 """
 
 
@@ -72,8 +73,9 @@ class Callbacks:
 
 
 def own_source(text: str) -> str:
-    """Differs for each function of a process, so that each gets a library and a variable of its own."""
-    return f"{_PRELUDE}// {next(_COPIES[text])}\n{text}"
+    """Compiles differently for each function of a process, so that each gets a library and a variable of its own."""
+    copy = zlib.crc32(text.encode()) + (next(_COPIES[text]) << 32)
+    return f"{_PRELUDE}__attribute__((weak)) struct adjoin_callbacks adjoin_callbacks = {{0, 0, {copy}}};\n{text}"
 
 
 def c_type(dtype: Any) -> str:
@@ -218,7 +220,12 @@ void {name}({", ".join(map(parameter, self._declarations))}) {{
             return packed([tensor.numpy(force=True) for tensor in tensors])
 
         def product(way: Any) -> Callable[..., Any]:
-            return lambda *pair: arrays(way(apply, *(tuple(map(torch.from_numpy, side)) for side in pair))[1])
+            def take(*pair: Any) -> Any:
+                # Inside an operator, PyTorch records nothing on that thread, and would give zeros.
+                with ThreadPoolExecutor(1) as fresh:
+                    return arrays(fresh.submit(way, apply, *(tuple(map(torch.from_numpy, side)) for side in pair)).result()[1])
+
+            return take
 
         vjp, jvp = (product(way) for way in (torch.autograd.functional.vjp, torch.autograd.functional.jvp))
         return cls(signature, lambda *inputs: arrays(apply(*map(torch.from_numpy, inputs))), vjp, jvp)
