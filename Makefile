@@ -52,7 +52,8 @@ build: build-packages
 plugin:
 	@test -n '$(LLVM)' || { echo 'name a version, as in: make plugin LLVM=19' >&2; exit 2; }
 	@test -n "$$LLVM_SYS_$(LLVM)1_PREFIX" || scripts/install-packages g++ llvm-$(LLVM)-dev clang-$(LLVM)
-	cargo build --locked --profile $(PROFILE) --no-default-features --features llvm$(LLVM) --target-dir $(TARGET)/llvm$(LLVM)
+	cargo build --locked --profile $(PROFILE) --no-default-features --features llvm$(LLVM) \
+	    --target-dir $(TARGET)/llvm$(LLVM) --config profile.dev.package.adjoin-passes.opt-level=0
 	install -D $(TARGET)/llvm$(LLVM)/$(PROFILE:dev=debug)/adjoin-plugin $(INTO)/adjoin-plugin-$(LLVM)
 
 # The plugins are removed again, since `make test` expects an older clang to go through the linker.

@@ -116,9 +116,13 @@ fn one_setting_builds_a_project_and_its_static_library() {
         ("area.c", "double area(double r) { return 3 * r * r; }"),
         ("Makefile", "made: main.o libarea.a\n\t$(CC) $^ -o $@\nlibarea.a: area.o\n\t$(AR) rcs $@ $^"),
         ("meson.build", "project('p', 'c')\nexecutable('made', 'main.c', link_with: static_library('area', 'area.c'))"),
-        ("CMakeLists.txt", "project(p C)\nadd_library(area STATIC area.c)\nadd_executable(made main.c)\ntarget_link_libraries(made area)"),
+        (
+            "CMakeLists.txt",
+            "project(p C)\nadd_library(area STATIC area.c)\nadd_executable(made main.c)\ntarget_link_libraries(made area)",
+        ),
     ]);
-    for build in ["make && ./made", "meson setup m && ninja -C m && m/made", "cmake -B c && cmake --build c && c/made"] {
+    for build in ["make && ./made", "meson setup m && ninja -C m && m/made", "cmake -B c && cmake --build c && c/made"]
+    {
         scratch.run(&format!(r#"export CC="$ADJOIN cc"; {build}"#)).succeeds();
     }
 }

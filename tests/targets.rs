@@ -22,7 +22,9 @@ fn a_plugin_in_another_llvm_says_so() {
 fn an_older_clang_goes_through_the_linker_with_its_declarations() {
     let scratch = Scratch::with(&[("p.c", REQUEST)]);
     for level in ["-O0", "-O2"] {
-        let command = format!("F=$(adjoin flags clang --compiler clang-19); clang-19 $F {level} -Werror -c p.c && clang-19 $F -Werror p.o && ./a.out");
+        let command = format!(
+            "F=$(adjoin flags clang --compiler clang-19); clang-19 $F {level} -Werror -c p.c && clang-19 $F -Werror p.o && ./a.out"
+        );
         assert_close(&scratch.run(&command).numbers(), &[8.0]);
     }
 }
@@ -38,7 +40,8 @@ fn a_compiler_that_has_no_route_is_told_what_to_install() {
 fn the_command_reads_the_ir_of_an_older_clang() {
     let scratch = Scratch::with(&[("cube.c", CUBE)]);
     for flag in ["-S", "-c"] {
-        let result = scratch.run(&format!("clang-19 -O2 -g {flag} -emit-llvm cube.c -o - | adjoin run - --fn cube --at '[2]'"));
+        let result =
+            scratch.run(&format!("clang-19 -O2 -g {flag} -emit-llvm cube.c -o - | adjoin run - --fn cube --at '[2]'"));
         assert_eq!(result.numbers().last(), Some(&12.0));
     }
 }
@@ -57,8 +60,12 @@ fn an_object_for_aarch64_runs_there() {
 #[test]
 fn ir_for_another_machine_and_an_unknown_machine_are_refused() {
     let scratch = Scratch::with(&[("cube.c", CUBE)]);
-    scratch.run("clang-22 -c -emit-llvm cube.c; adjoin grad cube.bc --fn cube -o f.wasm").fails_with(&["x86_64", "--target=wasm32"]);
-    scratch.run("adjoin grad cube.c --fn cube --target riscv64-linux-gnu -o f.ll").fails_with(&["no runtime for", "riscv64"]);
+    scratch
+        .run("clang-22 -c -emit-llvm cube.c; adjoin grad cube.bc --fn cube -o f.wasm")
+        .fails_with(&["x86_64", "--target=wasm32"]);
+    scratch
+        .run("adjoin grad cube.c --fn cube --target riscv64-linux-gnu -o f.ll")
+        .fails_with(&["no runtime for", "riscv64"]);
 }
 
 #[test]

@@ -46,7 +46,7 @@ pub use model::{
 
 /// What a compiler that loads the engine as a pass plugin looks for.
 pub mod plugin {
-    pub use crate::driver::host::llvmGetPassPluginInfo;
+    pub use crate::driver::host::{LINK_FOLLOWS, llvmGetPassPluginInfo};
     pub use crate::driver::settings::{DECLARATIONS_EXTENSION, DIAGNOSE_EXTENSION};
     pub use crate::ir::PluginInfo;
 }

@@ -1,7 +1,10 @@
 //! Finds instances of one function that would get the same derivative, so that one can serve all their calls.
 
+use std::hash::BuildHasher;
+
 use index_vec::IndexVec;
 use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
 use super::objects::Targets;
 use super::{Action, Analysis, Channels, ObjectId, Offsets, Origin, Span};
@@ -29,6 +32,8 @@ enum Pointee {
 struct Likeness {
     template: Function,
     is_inactive: bool,
+    /// A hash of the edges that are cut from it, and from the instances made for it.
+    cuts: u64,
     /// For each parameter, and the result.
     values: Vec<(Channels, Channels, Vec<Pointee>)>,
 }
@@ -94,12 +99,20 @@ impl Analysis {
     /// The groups that are worth making one.
     pub(super) fn alike_bodies(&self, instances: &Instances) -> Vec<Vec<BodyId>> {
         let (bodies, sizes) = (&self.program.bodies, self.shareable_sizes());
+        let mut cuts: IndexVec<BodyId, _> =
+            bodies.indices().map(|id| FxBuildHasher.hash_one(instances.cuts_of(id))).collect();
+        for (id, body) in bodies.iter_enumerated().rev() {
+            if let Some((caller, _)) = body.caller {
+                cuts[caller] = FxBuildHasher.hash_one((cuts[caller], cuts[id]));
+            }
+        }
         let mut groups = IndexMap::<_, Vec<BodyId>>::new();
         for (id, body) in bodies.iter_enumerated().skip(1).filter(|&(id, _)| sizes[id].is_some()) {
             let pointees = |value| self.pointees(self.points_to.of(value), DEEPEST_LIKENESS);
             let describe = |value| (self.varied.of(value), self.active(value), pointees(value));
             let values = body.function.parameters().into_iter().chain(body.result()).map(describe).collect();
-            let likeness = Likeness { template: instances.template_of(id), is_inactive: body.is_inactive, values };
+            let likeness =
+                Likeness { template: instances.template_of(id), is_inactive: body.is_inactive, cuts: cuts[id], values };
             groups.entry(likeness).or_default().push(id);
         }
         let size = |group: &[BodyId]| group.iter().filter_map(|&body| sizes[body]).max().unwrap_or(0);

@@ -10,6 +10,9 @@ use crate::known::requests::{descriptors, markers, pairs, pending_calls};
 use crate::model::{Diagnostic, Form, Options, Report};
 use crate::prepare::{fortran, pin_equalities, shortcuts};
 
+/// Set in the environment of a compiler whose machine code no link will use.
+pub const LINK_FOLLOWS: &str = "ADJOIN_LINK_FOLLOWS";
+
 /// The symbol that clang, opt, lld and rustc look for in a pass plugin.
 #[expect(unsafe_code, reason = "the host finds it by this name, which nothing else in the process has")]
 #[unsafe(no_mangle)]
@@ -40,11 +43,10 @@ pub fn start_logging() {
 }
 
 extern "C" fn run(module: Module, stage: Stage) -> bool {
-    let outcome = declare_and_serve(module, stage).unwrap_or_else(|refusal| Outcome {
-        changed: true,
-        refusals: vec![refusal],
-        ..Outcome::default()
-    });
+    // The IR for the link is already in the object, and `adjoin cc` will use only that.
+    let is_spare = module.global("llvm.embedded.object").is_some() && std::env::var_os(LINK_FOLLOWS).is_some();
+    let outcome = declare_and_serve(module, if is_spare { Stage::BeforeFullLink } else { stage })
+        .unwrap_or_else(|refusal| Outcome { changed: true, refusals: vec![refusal], ..Outcome::default() });
     for diagnostic in &outcome.refusals {
         let diagnostic = match stage {
             Stage::FullLink => {

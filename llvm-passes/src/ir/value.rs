@@ -9,7 +9,7 @@ use llvm_sys::LLVMValueKind::{
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
 
-use super::{Function, Module, Type, ffi, text_from};
+use super::{Function, Module, Op, Type, ffi, text_from};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(transparent)]
@@ -268,6 +268,24 @@ impl Value {
     pub fn is_internal(self) -> bool {
         // SAFETY: it is live, and its kind is checked.
         matches!(unsafe { LLVMGetLinkage(self.raw_global()) }, LLVMInternalLinkage | LLVMPrivateLinkage)
+    }
+
+    /// Marks an internal variable that holds a pointer as constant, if all that uses it is a plain load.
+    pub fn fix_if_never_written(self) {
+        let is_load = |user: &Value| user.op() == Op::Load && user.is_plain_access();
+        if self.is_internal()
+            && self.initializer().is_some()
+            && self.content_type().is_pointer()
+            && self.users().iter().all(is_load)
+        {
+            // SAFETY: it has an initialiser, so it is a variable.
+            unsafe {
+                LLVMSetGlobalConstant(
+                    self.0,
+                    i32::from(LLVMIsExternallyInitialized(self.0) == 0 || self.is_read_only_global()),
+                )
+            }
+        }
     }
 
     /// Keeps optimisations from removing a global or assuming what it holds.

@@ -54,6 +54,8 @@ pub struct Instances {
     ready: FxHashMap<Function, Option<Function>>,
     apart: FxHashSet<(Value, Value)>,
     reading_aside: FxHashSet<Value>,
+    /// The edges that have been cut from each instance, by the places of their blocks.
+    cuts: FxHashMap<Function, Vec<[usize; 2]>>,
     /// The instances of functions that a pointer only may point to, with the symbols of those.
     guesses: FxHashMap<Function, String>,
     /// For the symbols of such functions that were refused, the message with which a call of them stops.
@@ -135,6 +137,7 @@ impl Instances {
             ready,
             apart,
             reading_aside: FxHashSet::default(),
+            cuts: FxHashMap::default(),
             guesses: FxHashMap::default(),
             refused_guesses: IndexMap::new(),
             has_shared: false,
@@ -311,6 +314,10 @@ impl Instances {
         self.list.iter().any(|instance| self.templates.tables.takes_table(instance.template))
     }
 
+    pub fn cuts_of(&self, body: BodyId) -> &[[usize; 2]] {
+        self.cuts.get(&self.list[body].function).map_or(&[], Vec::as_slice)
+    }
+
     pub fn template_of(&self, body: BodyId) -> Function {
         self.list[body].template
     }
@@ -329,11 +336,20 @@ impl Instances {
     /// Stops the program on edges that it never takes, and drops what only they lead to.
     pub fn prune(&mut self, untaken: IndexSet<(BodyId, Block, Block)>, reached: &FxHashSet<Block>) {
         self.guarded.retain(|call, _| reached.contains(&call.block()));
-        let mut changed = FxHashSet::default();
+        let (mut changed, mut places) = (FxHashSet::default(), FxHashMap::default());
+        for &(body, from, to) in &untaken {
+            let function = self.list[body].function;
+            if !places.contains_key(&from) {
+                places.extend(function.blocks().into_iter().zip(0..));
+            }
+            self.cuts.entry(function).or_default().push([places[&from], places[&to]]);
+        }
         for (body, from, to) in untaken {
             let jump = from.isolate_edge_to(to).expect("only branches and switches are decided").terminator();
-            let stop =
-                runtime::stop(&Builder::before(jump), "a field has a value that no code in sight has written to it");
+            let place =
+                from.terminator().source_frames().first().map_or(String::new(), |frame| format!("\n  in {frame}"));
+            let message = format!("a field has a value that no code in sight has written to it{place}");
+            let stop = runtime::stop(&Builder::before(jump), &message);
             stop.cut_after();
             changed.insert(self.list[body].function);
         }
@@ -360,7 +376,8 @@ impl Instances {
             self.list.push(Instance { caller, ..instance });
         }
         let keys = self.list.iter_enumerated().skip(1).map(|(id, known)| ((known.template, known.is_inactive), id));
-        self.latest = keys.collect();
+        // What has been cut suits only the calls that it had then.
+        self.latest = keys.filter(|_| self.cuts.is_empty()).collect();
     }
 
     pub fn keep_apart(&mut self, body: BodyId, loops: Vec<ContestedLoop>) {
