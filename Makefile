@@ -82,7 +82,7 @@ bench-parallel: test-packages
 
 bench-sparse: build python-env
 	$(PYTHON_ENV)/bin/pip install --quiet casadi
-	$(PYTHON_ENV)/bin/python benches/sparse/compare.py $(ADJOIN)
+	$(PYTHON_ENV)/bin/python benches/sparse/beside_casadi.py $(ADJOIN)
 
 real-projects: build
 	@scripts/install-packages flang-22 cmake autoconf automake libtool dpkg-dev python3-pip

@@ -96,7 +96,9 @@ fn bind_library_calls(module: Module) {
         let suffix = suffix.get_or_insert_with(found).filter(|_| is_blas).unwrap_or("");
         stand_in.value().replace_uses_with(module.declare(&format!("{routine}{suffix}"), stand_in.signature()).value());
     }
-    functions.into_iter().filter(|function| function.name().starts_with("__adjoin_library_")).for_each(Function::erase);
+    for stand_in in functions.into_iter().filter(|function| function.name().starts_with("__adjoin_library_")) {
+        stand_in.erase();
+    }
 }
 
 pub fn function(module: Module, name: &str) -> Function {

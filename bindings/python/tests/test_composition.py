@@ -23,7 +23,9 @@ def leaves(*arrays):
 def test_a_function_may_call_into_another_source_or_a_static_library(tmp_path):
     other = tmp_path / "slope.c"
     other.write_text("void slope(int n, double t, double *u, double *w, double *du) { *du = *w * *u; }")
-    subprocess.run("clang-22 -flto -O2 -c slope.c && llvm-ar-22 rc libslope.a slope.o", shell=True, cwd=tmp_path, check=True)
+    subprocess.run(
+        "clang-22 -flto -O2 -c slope.c && llvm-ar-22 rc libslope.a slope.o", shell=True, cwd=tmp_path, check=True
+    )
     for second in other, tmp_path / "libslope.a":
         euler = adjoin.load([PROGRAMS / "euler.c", second], "euler", EULER)
         assert_close(euler.vjp(([2], [1]), [1])[1], (np.array([0.5 * 1.2**4]), np.array([1.2**5])))

@@ -12,7 +12,6 @@ import pytest
 from jax.test_util import check_grads
 from models import GAIN, A, X, assert_close, c
 
-
 pytestmark = pytest.mark.usefixtures("doubles")
 
 

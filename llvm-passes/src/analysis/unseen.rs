@@ -143,7 +143,7 @@ impl Analysis {
     }
 
     /// The symbols of all the functions with no body that are handed active data, from that of one call on.
-    fn missing_bodies(&self, first: Value) -> Vec<String> {
+    fn missing_bodies(&self, first: Value) -> Box<[String]> {
         let unknown =
             self.steps.iter().filter(|step| matches!(step.action, Action::Unknown)).map(|step| step.instruction);
         let mut found = indexmap::IndexSet::new();

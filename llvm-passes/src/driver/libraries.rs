@@ -70,5 +70,5 @@ pub fn name_missing_bodies(refusal: Diagnostic) -> Diagnostic {
         (!names.is_empty()).then(|| format!("\n  without a body{place}: {}", names.join(", ")))
     };
     let lines: String = groups.into_iter().filter_map(line).collect();
-    Diagnostic { cause: refusal.cause + &lines, missing: Vec::new(), ..refusal }
+    Diagnostic { cause: refusal.cause + &lines, missing: Box::default(), ..refusal }
 }

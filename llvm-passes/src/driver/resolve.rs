@@ -123,7 +123,9 @@ fn serve_requests(module: Module, options: Options, form: Form, link_follows: bo
     }
     outcome.changed = true;
     // A link has not yet found these, and each would be taken to point to anything, such as any table of methods.
-    module.globals().into_iter().for_each(Value::fix_if_never_written);
+    for variable in module.globals() {
+        variable.fix_if_never_written();
+    }
     let mut candidates = module.functions();
     candidates.retain(|function| function.has_body() && function.address_is_taken());
     let mut candidates: Vec<_> = candidates.into_iter().map(Function::name).collect();

@@ -35,7 +35,7 @@ pub struct Diagnostic {
     /// The symbol of the innermost function in the chain that a call through a pointer only may reach.
     pub(crate) guess: Option<String>,
     /// The symbols of all the functions whose bodies are lacking.
-    pub(crate) missing: Vec<String>,
+    pub(crate) missing: Box<[String]>,
     /// Whether it would not arise if the threads that are started ran one after another.
     pub(crate) needs_turns: bool,
 }
@@ -48,7 +48,7 @@ impl Diagnostic {
             fix: fix.into(),
             chain: Vec::new(),
             guess: None,
-            missing: Vec::new(),
+            missing: Box::default(),
             needs_turns: false,
         }
     }

@@ -16,8 +16,8 @@ fn is_scalable(at: &Value) -> bool {
         || (at.op() == Op::Gep && at.indexed_type().is_scalable())
 }
 
-/// Gives the instruction that has no fixed form, if there is one.
-pub fn lower(function: Function, optimiser: &Optimiser) -> Result<(), (Value, Diagnostic)> {
+/// `name` is the function's, for a refusal.
+pub fn lower(function: Function, name: &str, optimiser: &Optimiser) -> Result<(), Diagnostic> {
     let module = function.module();
     let scalable = || function.instructions().into_iter().filter(is_scalable).collect::<Vec<_>>();
     if module.target() != Target::AArch64 || scalable().is_empty() {
@@ -48,7 +48,9 @@ pub fn lower(function: Function, optimiser: &Optimiser) -> Result<(), (Value, Di
         let Some(value) = value else {
             let what = if at.is_call() { format!("`{}`", at.called().name()) } else { "this address".to_owned() };
             let fix = "compute that step without SVE, or give the function that has it a rule";
-            return Err((at, Diagnostic::unsupported(format!("{what} has no rule for scalable vectors"), fix)));
+            return Err(
+                Diagnostic::unsupported(format!("{what} has no rule for scalable vectors"), fix).through(at, name)
+            );
         };
         at.replace_with(value);
     }

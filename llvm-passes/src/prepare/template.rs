@@ -196,8 +196,7 @@ impl Templates {
                 instruction.set_metadata("tbaa", Some(function.module().type_label(float_label)));
             }
         }
-        super::sve::lower(function, &self.optimiser)
-            .map_err(|(at, why)| why.through(at, &self.known[&function].name))?;
+        super::sve::lower(function, &self.known[&function].name, &self.optimiser)?;
         let Choice { custom, is_plain } = self.settings.rules;
         super::scratch::lower(function, custom == Some(Mode::Forward) && !is_plain);
         super::variants::lower(function);
@@ -213,7 +212,7 @@ impl Templates {
         // Inlining turns calls through pointers into direct ones, which the next round takes up.
         for round in 0.. {
             if self.settings.threads_take_turns {
-                threads::run_in_turn(function).map_err(|(at, why)| why.through(at, &self.known[&function].name))?;
+                threads::run_in_turn(function, &self.known[&function].name)?;
             }
             let calls = self.call_templates(function, is_caught, &mut passed_over)?;
             if round > 0 && calls.is_empty() {

@@ -32,8 +32,8 @@ pub fn model_of(callee: Function) -> Option<Function> {
     runtime::model(callee.module(), &format!("in_turn_{}", callee.name())).filter(|_| !callee.has_body())
 }
 
-/// Gives the instruction that needs real threads, if there is one.
-pub fn run_in_turn(function: Function) -> Result<(), (Value, Diagnostic)> {
+/// Refuses what needs real threads. `name` is the function's.
+pub fn run_in_turn(function: Function, name: &str) -> Result<(), Diagnostic> {
     for at in function.instructions() {
         if let Some(variable) = at.operands().find(|value| value.is_global_variable() && value.is_thread_local()) {
             if variable.name().starts_with("adjoin.") {
@@ -50,12 +50,12 @@ pub fn run_in_turn(function: Function) -> Result<(), (Value, Diagnostic)> {
                 "threads that are started inside the derivative use the thread-local `{}`",
                 demangle(&variable.name())
             );
-            return Err((at, Diagnostic::unsupported(cause, FIX)));
+            return Err(Diagnostic::unsupported(cause, FIX).through(at, name));
         }
         let Some(symbol) = at.callee().filter(|callee| !callee.has_body()).map(Function::name) else { continue };
-        if MEETINGS.iter().any(|name| symbol.starts_with(name)) {
+        if MEETINGS.iter().any(|start| symbol.starts_with(start)) {
             let cause = format!("threads that are started inside the derivative meet in `{}`", demangle(&symbol));
-            return Err((at, Diagnostic::unsupported(cause, FIX)));
+            return Err(Diagnostic::unsupported(cause, FIX).through(at, name));
         } else if let Some(model) = at.callee().and_then(model_of) {
             at.set_callee(model);
         }

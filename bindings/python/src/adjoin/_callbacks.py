@@ -124,8 +124,12 @@ class Callback:
         names = {size.name for size in self._sizes}
         for declared in self._declarations:
             is_real = declared.dtype in (None, "float32", "float64")
-            if declared.formula or not (declared.role == Role.SIZE or (declared.role in (Role.IN, Role.OUT) and is_real)):
-                raise SignatureError(f"`{declared.name}` must be a size, or real floats that go in or out, in a callback")
+            if declared.formula or not (
+                declared.role == Role.SIZE or (declared.role in (Role.IN, Role.OUT) and is_real)
+            ):
+                raise SignatureError(
+                    f"`{declared.name}` must be a size, or real floats that go in or out, in a callback"
+                )
             if unknown := sorted(_parameter.sizes_in(declared) - names):
                 raise SignatureError(f"`{declared.name}` uses `{unknown[0]}`, which is not a size of the callback")
 
@@ -139,7 +143,9 @@ class Callback:
             return f"{c_type(dtype)} {'*' if declared.shape or declared.role == Role.OUT else ''}p_{declared.name}"
 
         def count(declared: Declaration) -> str:
-            lengths = [re.sub(r"[A-Za-z_]\w*", r"(size_t)p_\g<0>", str(axis)).replace("//", "/") for axis in declared.shape]
+            lengths = [
+                re.sub(r"[A-Za-z_]\w*", r"(size_t)p_\g<0>", str(axis)).replace("//", "/") for axis in declared.shape
+            ]
             return " * ".join(["1", *(f"({length})" for length in lengths)])
 
         lengths = [" + ".join(["0", *map(count, side)]) for side in (self._inputs, self._outputs)]
@@ -174,7 +180,11 @@ void {name}({", ".join(map(parameter, self._declarations))}) {{
     def handlers(self, name: str, order: Order) -> list[Handler]:
         def arrays(addresses: Any, place: int) -> list[NDArray[Any]]:
             numbers = view(addresses[0], np.int64, [len(self._sizes)], order)
-            sizes, start, parts = dict(zip((size.name for size in self._sizes), map(int, numbers))), addresses[place], []
+            sizes, start, parts = (
+                dict(zip((size.name for size in self._sizes), map(int, numbers))),
+                addresses[place],
+                [],
+            )
             for declared in self._inputs if place % 2 else self._outputs:
                 parts.append(view(start, np.float64, [axis.at(sizes) for axis in declared.shape], order))
                 start += parts[-1].nbytes
@@ -223,7 +233,9 @@ void {name}({", ".join(map(parameter, self._declarations))}) {{
             def take(*pair: Any) -> Any:
                 # Inside an operator, PyTorch records nothing on that thread, and would give zeros.
                 with ThreadPoolExecutor(1) as fresh:
-                    return arrays(fresh.submit(way, apply, *(tuple(map(torch.from_numpy, side)) for side in pair)).result()[1])
+                    return arrays(
+                        fresh.submit(way, apply, *(tuple(map(torch.from_numpy, side)) for side in pair)).result()[1]
+                    )
 
             return take
 

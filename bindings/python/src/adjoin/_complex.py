@@ -37,7 +37,9 @@ class Pairs:
     def join(self, parameters: Sequence[Parameter], values: Sequence[Any], join: Any = None) -> Any:
         """Also packs them."""
         pairs = zip(parameters, values, strict=True)
-        return packed([(join or _join)(value, self.axis) if given.name in self.names else value for given, value in pairs])
+        return packed(
+            [(join or _join)(value, self.axis) if given.name in self.names else value for given, value in pairs]
+        )
 
     def around(self, call: Any, signature: Signature, split: Any, join: Any) -> Any:
         """The same function of a framework's, on its complex arrays."""

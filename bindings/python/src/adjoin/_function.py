@@ -110,7 +110,7 @@ class Function:
             problem = "is no kernel, so it takes no" if shape else "is a kernel, so it needs"
             raise ArgumentError(f"`{name}` {problem} `grid` and `block`")
         parameters = _parameter.resolve(declarations, product.description["parameters"])
-        self._signature = Signature(parameters, product.description["result"], order)
+        self._signature: Signature = Signature(parameters, product.description["result"], order)
         refusal, connected = product.description["refused_mode"], _callbacks.Callbacks(handlers) if handlers else None
         self._kernel = (
             DeviceKernel(name, self._signature, product, job, shape)
@@ -129,7 +129,9 @@ class Function:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """The outputs."""
         buffers = self._kernel.run(Mode.PRIMAL, self._bind(args, kwargs))
-        return self._gathered(self._signature.outputs, [buffers[at] for at in self._kernel.entries[Mode.PRIMAL].outputs])
+        return self._gathered(
+            self._signature.outputs, [buffers[at] for at in self._kernel.entries[Mode.PRIMAL].outputs]
+        )
 
     def grad(self, /, *args: Any, **kwargs: Any) -> Any:
         """The gradient by each input, of a function whose only float output is a scalar."""
@@ -163,7 +165,10 @@ class Function:
     def hvp(self, args: Any, direction: Any) -> Any:
         """The Hessian of a scalar times a direction, which has a part for each input, as the product has."""
         inputs = self._signature.inputs
-        values, along = self._unpacked("args", args, self._signature.arguments), self._unpacked("direction", direction, inputs)
+        values, along = (
+            self._unpacked("args", args, self._signature.arguments),
+            self._unpacked("direction", direction, inputs),
+        )
         return self._gathered(inputs, _matrices.hvp(self._kernel, values, along))
 
     def hessian(self, /, *args: Any, **kwargs: Any) -> Any:

@@ -18,7 +18,9 @@ def _ends(signature: Signature) -> tuple[Parameter, Parameter]:
         raise SignatureError("a residual has one output, which is declared as out")
     same_shape = list(map(str, unknown.shape)) == list(map(str, outputs[0].shape))
     if not same_shape or unknown.dtype != np.float64 or outputs[0].dtype != np.float64:
-        raise SignatureError(f"the unknown `{unknown.name}` and the residual `{outputs[0].name}` need one shape, of float64")
+        raise SignatureError(
+            f"the unknown `{unknown.name}` and the residual `{outputs[0].name}` need one shape, of float64"
+        )
     return unknown, outputs[0]
 
 
@@ -33,12 +35,16 @@ def wrap(signature: Signature, solve: Callable[..., Any], number: int) -> tuple[
     extras = [Declaration(Role.SIZE, name, (), "int64") for name in sorted(named)]
     extras.append(Declaration(Role.SIZE, str(formula), (), "int64", formula))
     declarations = [
-        Declaration(Role.INOUT if given is unknown else given.role, given.name, given.shape, given.dtype.name, given.formula)
+        Declaration(
+            Role.INOUT if given is unknown else given.role, given.name, given.shape, given.dtype.name, given.formula
+        )
         for given in kept
     ]
     declarations += extras
     is_pointer = [given.is_pointer or given is unknown for given in kept] + [False] * len(extras)
-    fields = [f"{c_type(given.dtype)} {'*' * star}p{at}" for at, (given, star) in enumerate(zip(declarations, is_pointer))]
+    fields = [
+        f"{c_type(given.dtype)} {'*' * star}p{at}" for at, (given, star) in enumerate(zip(declarations, is_pointer))
+    ]
     own = {unknown: "(void *)u" if unknown.is_pointer else "*u", residual: "r"}
     passed = [own.get(given) or f"given->p{kept.index(given)}" for given in signature.parameters]
     types = ["void *" if given.is_pointer else c_type(given.dtype) for given in signature.parameters]

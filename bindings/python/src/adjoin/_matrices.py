@@ -49,7 +49,9 @@ def _by_axes(seeded: Sequence[tuple[int, ...]], derived: Sequence[tuple[int, ...
 
 
 def jacobian(kernel: Kernel, values: Sequence[Any]) -> Blocks:
-    inputs, outputs = (_shapes(kernel, values, side) for side in (kernel.signature.inputs, kernel.signature.float_outputs))
+    inputs, outputs = (
+        _shapes(kernel, values, side) for side in (kernel.signature.inputs, kernel.signature.float_outputs)
+    )
     is_wide = sum(map(math.prod, outputs)) < sum(map(math.prod, inputs))
     if (is_wide and kernel.has(Mode.REVERSE)) or not kernel.has(Mode.FORWARD):
         return _by_axes(outputs, inputs, lambda seeds: _answers(kernel, Mode.REVERSE, values, seeds))

@@ -15,7 +15,9 @@ from ._signature import as_array, check_kind, packed
 def wrap(kernel: Kernel) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
         signature = kernel.signature
-        return packed(_apply(kernel, Mode.PRIMAL, list(map(_convert, signature.arguments, signature.bind(args, kwargs)))))
+        return packed(
+            _apply(kernel, Mode.PRIMAL, list(map(_convert, signature.arguments, signature.bind(args, kwargs))))
+        )
 
     call.__name__ = call.__qualname__ = kernel.name
     return call
@@ -36,7 +38,9 @@ def _convert(parameter: Parameter, value: Any) -> Any:
         return tf.constant(as_array(what, parameter, value, "C"))
     if not isinstance(value, (tf.Tensor, tf.Variable)):
         raise ArgumentError(f"{what} must be a dense tensor, but is a {type(value).__name__}")
-    check_kind(what, parameter, "c" if value.dtype.is_complex else "f" if value.dtype.is_floating else "i", value.dtype.name)
+    check_kind(
+        what, parameter, "c" if value.dtype.is_complex else "f" if value.dtype.is_floating else "i", value.dtype.name
+    )
     # The kernel narrows integers, and checks that they fit.
     return tf.cast(value, parameter.dtype) if parameter.is_float else tf.convert_to_tensor(value)
 
@@ -76,7 +80,7 @@ def _gradient(kernel: Kernel, values: Sequence[Any], cotangents: dict[Parameter,
 
 
 def _apply(kernel: Kernel, mode: Mode, operands: Sequence[Any]) -> list[Any]:
-    @tf.custom_gradient  # type: ignore[untyped-decorator]
+    @tf.custom_gradient
     def operation(*operands: Any) -> Any:
         def backward(*cotangents: Any) -> list[Any]:
             if mode == Mode.PRIMAL:

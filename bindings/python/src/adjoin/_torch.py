@@ -167,7 +167,10 @@ class _Family:
         backward, jvp = (
             (self._backward, self._jvp)
             if mode == Mode.PRIMAL
-            else (lambda *given: self._second(mode, Mode.REVERSE, *given), lambda *given: self._second(mode, Mode.FORWARD, *given))
+            else (
+                lambda *given: self._second(mode, Mode.REVERSE, *given),
+                lambda *given: self._second(mode, Mode.FORWARD, *given),
+            )
         )
         torch.library.register_autograd(operator, backward, setup_context=_save, lib=_LIBRARY)
         forward: Any = lambda *operands: operator(*operands)
@@ -181,7 +184,9 @@ class _Family:
         return self._propagate(Mode.REVERSE, _saved(ctx), self.signature.outputs, cotangents, self.signature.arguments)
 
     def _jvp(self, ctx: Any, *tangents: torch.Tensor) -> Any:
-        return packed(self._propagate(Mode.FORWARD, _saved(ctx), self.signature.arguments, tangents, self.signature.outputs))
+        return packed(
+            self._propagate(Mode.FORWARD, _saved(ctx), self.signature.arguments, tangents, self.signature.outputs)
+        )
 
     def _propagate(
         self,
@@ -209,8 +214,13 @@ class _Family:
             return packed([slopes[place] for place in derived.answers])
         given = dict(zip(derived.answers, seeds))
         # Its one other output is the function's result.
-        all_seeds = [given[at] if at in given else torch.zeros((), dtype=_dtype(made)) for at, made in enumerate(signature.outputs)]
-        gradient = dict(zip(derived.operands, family._propagate(outer, values, signature.outputs, all_seeds, signature.arguments)))
+        all_seeds = [
+            given[at] if at in given else torch.zeros((), dtype=_dtype(made))
+            for at, made in enumerate(signature.outputs)
+        ]
+        gradient = dict(
+            zip(derived.operands, family._propagate(outer, values, signature.outputs, all_seeds, signature.arguments))
+        )
         return tuple(gradient.get(place) for place in range(len(operands)))
 
 

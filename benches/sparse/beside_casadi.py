@@ -1,4 +1,4 @@
-"""Times a sparse Jacobian of 80,000 unknowns, by adjoin and by CasADi's compiled code: compare.py ADJOIN."""
+"""Times a sparse Jacobian of 80,000 unknowns, by adjoin and by CasADi's compiled code: its argument is the command."""
 
 import ctypes
 import subprocess
@@ -67,8 +67,8 @@ def main(adjoin: Path, source: Path) -> None:
     function, setting_up = timed(symbolic_jacobian)
     function, compiling = timed(lambda: compiled(function))
     values, (buffer, theirs) = np.empty(function.nnz_out(0)), function.buffer()
-    buffer.set_arg(0, memoryview(x))
-    buffer.set_res(0, memoryview(values))
+    buffer.set_arg(0, x.data)
+    buffer.set_res(0, values.data)
     rounds = [[timeit.timeit(call, number=5) / 5 for call in (own, theirs)] for _ in range(20)]
     steady = np.min(rounds, axis=0)
 
@@ -80,7 +80,10 @@ def main(adjoin: Path, source: Path) -> None:
         sys.exit("the two Jacobians differ")
     print(f"{starts[-1]} entries, {matrix.colours} colours")
     print(f"{'':8}{'compile':>10}{'set-up':>10}{'each call':>12}")
-    for name, build, start, call in ("adjoin", building, first, steady[0]), ("CasADi", compiling, setting_up, steady[1]):
+    for name, build, start, call in (
+        ("adjoin", building, first, steady[0]),
+        ("CasADi", compiling, setting_up, steady[1]),
+    ):
         print(f"{name:8}{build:9.2f}s{start:9.3f}s{1000 * call:10.2f}ms")
 
 
