@@ -1,4 +1,4 @@
-// Lotka and Volterra's equations through each stepper of GSL's odeiv2. The last input is the end time.
+// Lotka and Volterra's equations through the STEPPER of GSL's odeiv2. The last input is the end time.
 #include <gsl/gsl_errno.h>
 #include <gsl/gsl_odeiv2.h>
 
@@ -28,18 +28,13 @@ static double solve(const gsl_odeiv2_step_type *stepper, double tolerance, const
 
 static double exact(const double *x) { return solve(gsl_odeiv2_step_rk8pd, 1e-13, x); }
 
-// A method of first order is only as good as the root of its tolerance.
-#define STEPPERS(S) S(rk2, 1e-5) S(rk4, 1e-5) S(rkf45, 1e-5) S(rkck, 1e-5) S(rk8pd, 1e-5) S(rk1imp, 1e-2) S(rk2imp, 1e-4) \
-                    S(rk4imp, 1e-5) S(bsimp, 1e-5) S(msadams, 1e-5) S(msbdf, 1e-5)
-#define DEFINE(name, error)                                                                                            \
-  static double name(const double *x) { return solve(gsl_odeiv2_step_##name, 1e-9, x); }                               \
-  static void name##_gradient(const double *x, double *dx) { __adjoin_autodiff((void *)name, x, dx); }
-STEPPERS(DEFINE)
+#define JOINED(start, end) start##end
+#define TYPE_OF(stepper) JOINED(gsl_odeiv2_step_, stepper)
+static double solved(const double *x) { return solve(TYPE_OF(STEPPER), 1e-9, x); }
+static void gradient(const double *x, double *dx) { __adjoin_autodiff((void *)solved, x, dx); }
 
+// Errors of the tolerance's size add up over the steps, of which a method of first order takes very many.
 int main(void) {
   const double x[] = {1.5, 1, 3, 1, 1.2, 0.8, 3};
-  int wrong = 0;
-#define COMPARE(name, error) wrong += compare(#name, name, exact, name##_gradient, 7, x, error);
-  STEPPERS(COMPARE)
-  return wrong;
+  return compare(TYPE_OF(STEPPER)->name, solved, exact, gradient, 7, x, strcmp(TYPE_OF(STEPPER)->name, "rk1imp") ? 1e-5 : 1e-2);
 }

@@ -65,9 +65,11 @@ fn is_plain_declaration(callee: Function) -> bool {
     !callee.has_body() && !is_inactive(callee) && Registered::of(callee).is_none()
 }
 
-/// A line of assembly.
-fn is_comment(line: &str) -> bool {
-    line.trim().is_empty() || line.trim_start().starts_with('#') || line.trim_start().starts_with("//")
+/// Whether a line of assembly is only a comment, or a hint to the cache.
+fn changes_nothing(line: &str) -> bool {
+    let starts_with = |starts: &[&str]| starts.iter().any(|start| line.trim_start().starts_with(start));
+    let is_hint = starts_with(&["prfm", "prefetch"]) && !line.contains(';');
+    line.trim().is_empty() || starts_with(&["#", "//"]) || is_hint
 }
 
 pub fn lower_calls(function: Function) {
@@ -75,7 +77,7 @@ pub fn lower_calls(function: Function) {
         if !instruction.is_call() {
             continue;
         }
-        if instruction.assembly().is_some_and(|text| text.lines().all(is_comment)) {
+        if instruction.assembly().is_some_and(|text| text.lines().all(changes_nothing)) {
             lower_barrier(instruction);
         } else if let Some(value) = instruction.assembly().and_then(|text| x86::lower_assembly(instruction, &text)) {
             instruction.into_call().replace_with(value);
