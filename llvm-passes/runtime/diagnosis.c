@@ -115,7 +115,7 @@ NOINLINE void __adjoin_diagnose_comparison(Diagnosis *diagnosis, History *histor
   if (flags & HAS_IDLE_INPUT) warn(&IDLE, site);
   else if (gap == 0 && matters) warn(&TIE, site);
   else if (matters && (outgrows(a, a_twin, b, b_twin) || outgrows(b, b_twin, a, a_twin))) warn(&EARLY_STOP, site);
-  else if (!(flags & IS_LOOKUP) && closes_in(history, gap, moved) && matters) warn(&SEARCH, site);
+  else if (!(flags & IS_LOOKUP) && closes_in(history, gap, moved)) warn(&SEARCH, site);
 }
 
 // A clock is a sum that goes on from its last result, or from its last operand if that step was rejected.

@@ -16,6 +16,8 @@ const IS_SINGLE: u64 = 128;
 
 /// How far a clock is followed to a comparison.
 const DEEPEST_CLOCK: u32 = 4;
+/// How far a comparison is followed back to the arrays that it reads.
+const DEEPEST_FORMULA: u32 = 5;
 
 pub enum Event {
     Comparison {
@@ -57,6 +59,12 @@ fn is_element(value: Value) -> bool {
     address.is_some_and(|address| address.op() == Op::Gep && address.operands().skip(1).any(Value::is_local))
 }
 
+/// As in a sweep over a mesh, where a wave that fades would look like a search.
+fn is_made_of_elements(value: Value, depth: u32) -> bool {
+    let has_such_operands = |rule: &Rule| rule.operands(value).into_iter().all(|x| is_made_of_elements(x, depth - 1));
+    !value.is_local() || is_element(value) || depth > 0 && Rule::of(value).is_some_and(has_such_operands)
+}
+
 fn is_factor(value: Value) -> bool {
     value.users().into_iter().any(|user| match Rule::of(user).map(Rule::name) {
         Some("fmul") => true,
@@ -93,6 +101,7 @@ pub fn events_of(analysis: &Analysis, linearised: &Linearised, step: Step, is_pl
         let traits = [
             (is_idle, HAS_IDLE_INPUT),
             (sides.into_iter().any(is_element), IS_LOOKUP),
+            (sides.iter().all(|&side| is_made_of_elements(side, DEEPEST_FORMULA)), IS_LOOKUP),
             (is_plain, IS_INSIDE_DERIVATIVE),
         ];
         let flags = traits.into_iter().filter(|known| known.0).fold(flags, |all, known| all | known.1);
