@@ -51,7 +51,7 @@ build: build-packages
 # An LLVM that is no Debian package is named by its variable, such as LLVM_SYS_201_PREFIX.
 plugin:
 	@test -n '$(LLVM)' || { echo 'name a version, as in: make plugin LLVM=19' >&2; exit 2; }
-	@test -n "$$LLVM_SYS_$(LLVM)1_PREFIX" || scripts/install-packages g++ llvm-$(LLVM)-dev clang-$(LLVM)
+	@test -n "$$LLVM_SYS_$(LLVM)1_PREFIX" || scripts/install-packages $(subst 22,$(LLVM),$(BUILD_PACKAGES))
 	cargo build --locked --profile $(PROFILE) --no-default-features --features llvm$(LLVM) \
 	    --target-dir $(TARGET)/llvm$(LLVM) --config profile.dev.package.adjoin-passes.opt-level=0
 	install -D $(TARGET)/llvm$(LLVM)/$(PROFILE:dev=debug)/adjoin-plugin $(INTO)/adjoin-plugin-$(LLVM)

@@ -6,6 +6,7 @@ use crate::known::openmp::is_thread_library;
 use crate::known::openmp::routines::construct_of;
 use crate::model::Diagnostic;
 use crate::prepare::openmp::waiting::{is_passed, may_wait};
+use crate::prepare::threads;
 
 /// These prefixes are reserved for the compiler's own calls. They choose a refusal, and never a rule.
 fn is_openmp(symbol: &str) -> bool {
@@ -23,10 +24,9 @@ pub fn unseen_threads(callee: Function) -> Option<Diagnostic> {
     let symbol = callee.name();
     if is_thread_library(callee) {
         let cause = format!("active data reaches another thread, through `{}`", shortened(&demangle(&symbol)));
-        let fix = "start the threads outside, take the gradient inside each task, and add the gradients up";
         return Some(Diagnostic {
-            needs_turns: crate::prepare::threads::has_model(callee),
-            ..Diagnostic::unsupported(cause, fix)
+            needs_turns: threads::has_model(callee),
+            ..Diagnostic::unsupported(cause, threads::FIX)
         });
     }
     is_openmp(&symbol).then(|| unsupported_call(&symbol, "active data reaches"))

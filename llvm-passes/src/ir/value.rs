@@ -280,10 +280,9 @@ impl Value {
         {
             // SAFETY: it has an initialiser, so it is a variable.
             unsafe {
-                LLVMSetGlobalConstant(
-                    self.0,
-                    i32::from(LLVMIsExternallyInitialized(self.0) == 0 || self.is_read_only_global()),
-                )
+                if LLVMIsExternallyInitialized(self.0) == 0 {
+                    LLVMSetGlobalConstant(self.0, 1);
+                }
             }
         }
     }

@@ -5,7 +5,7 @@ use crate::ir::{Analyses, Builder, Function, Op, Value, demangle};
 use crate::model::Diagnostic;
 use crate::runtime;
 
-const FIX: &str = "start the threads outside, take the gradient inside each task, and add the gradients up";
+pub const FIX: &str = "start the threads outside, take the gradient inside each task, and add the gradients up";
 const WAITS: &str = "a thread waits for another, but inside a derivative each runs to its end when it is started";
 
 /// These make sense only for threads that run at the same time, or are more than the analysis can follow.
@@ -63,43 +63,41 @@ pub fn run_in_turn(function: Function, name: &str) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-/// With one thread, an atomic operation on a float is a plain one. A loop that only watches memory would never end.
-pub fn lower_atomics(function: Function) {
+/// A loop that only watches memory would never end, since no other thread runs meanwhile.
+fn stop_waiting_loops(function: Function) {
     let is_watch = |at: &Value| at.op() == Op::Load && at.is_atomic();
-    if function.instructions().iter().any(is_watch) {
-        let analyses = Analyses::of(function);
-        let all = function.instructions();
-        let in_loop = |header| {
-            all.iter().copied().filter(|at| analyses.loop_header(at.block(), 0) == Some(header)).collect::<Vec<_>>()
-        };
-        let is_idle = |at: &Value| {
-            is_watch(at)
-                || !at.may_write_memory()
-                || ["sched_yield", "nanosleep", "usleep", "llvm.x86.sse2.pause"].contains(&&*at.callee_name())
-        };
-        let mut edges = Vec::new();
-        for header in function.blocks() {
-            let is_counted = header.phis().iter().any(|phi| phi.is_used());
-            let body = if is_counted || analyses.loop_header(header, 0) != Some(header) {
-                Vec::new()
-            } else {
-                in_loop(header)
-            };
-            if body.iter().any(is_watch) && body.iter().all(is_idle) {
-                edges.extend(
-                    header
-                        .predecessors()
-                        .into_iter()
-                        .filter(|&from| analyses.dominates(header, from))
-                        .map(|from| (from, header)),
-                );
-            }
+    let all = function.instructions();
+    if !all.iter().any(is_watch) {
+        return;
+    }
+    let analyses = Analyses::of(function);
+    let is_idle = |at: &Value| {
+        is_watch(at)
+            || !at.may_write_memory()
+            || ["sched_yield", "nanosleep", "usleep", "llvm.x86.sse2.pause"].contains(&&*at.callee_name())
+    };
+    let mut edges = Vec::new();
+    for header in function.blocks() {
+        let is_counted = header.phis().iter().any(|phi| phi.is_used());
+        if is_counted || analyses.loop_header(header, 0) != Some(header) {
+            continue;
         }
-        drop(analyses);
-        for edge in edges.into_iter().filter_map(|(from, header)| from.isolate_edge_to(header)) {
-            runtime::stop(&Builder::before(edge.terminator()), WAITS);
+        let body: Vec<_> =
+            all.iter().copied().filter(|at| analyses.loop_header(at.block(), 0) == Some(header)).collect();
+        if body.iter().any(is_watch) && body.iter().all(is_idle) {
+            let latches = header.predecessors().into_iter().filter(|&from| analyses.dominates(header, from));
+            edges.extend(latches.map(|from| (from, header)));
         }
     }
+    drop(analyses);
+    for edge in edges.into_iter().filter_map(|(from, header)| from.isolate_edge_to(header)) {
+        runtime::stop(&Builder::before(edge.terminator()), WAITS);
+    }
+}
+
+/// With one thread, an atomic operation on a float is a plain one.
+pub fn lower_atomics(function: Function) {
+    stop_waiting_loops(function);
     for at in function.instructions().into_iter().filter(|at| at.is_atomic() && at.op() != Op::Fence) {
         let moved = if at.op() == Op::Load {
             at
