@@ -225,10 +225,11 @@ impl Analysis {
                 continue;
             }
             may_prune = false;
-            if let Some(reachable) = reachable.filter(|_| reached.len() < steps.len()) {
+            let untaken = reachable.map(|reachable| reachable.untaken_edges(&steps)).unwrap_or_default();
+            if let Some(reachable) = reachable.filter(|_| !untaken.is_empty()) {
                 log::trace!("of {} instructions, {} can run", steps.len(), reached.len());
                 outlines.retain(|call| reachable.blocks.contains(&call.block()));
-                instances.prune(reachable.untaken_edges(&steps), &reachable.blocks);
+                instances.prune(untaken, &reachable.blocks);
                 continue;
             }
             let (mut analysis, graph, evidence) =

@@ -13,7 +13,7 @@ use super::leaks::{Leaks, leaks_behind, leaks_of};
 use super::private::holds_private_memory;
 use super::records::named_records;
 use super::{Goal, Origin};
-use crate::ir::{Function, Type, Value};
+use crate::ir::{Function, Op, Type, Value};
 
 /// Whether two different objects may be the same memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,6 +67,19 @@ impl Outside {
     pub fn holds_private_memory(&self, global: Value) -> bool {
         let is_private = || !self.functions.is_empty() && holds_private_memory(global, &self.functions);
         *self.private.borrow_mut().entry(global).or_insert_with(is_private)
+    }
+
+    /// Whether no code writes a global by its name.
+    pub fn is_never_assigned(&self, global: Value) -> bool {
+        fn is_assigned(address: Value) -> bool {
+            address.users().into_iter().any(|user| match user.op() {
+                Op::Gep => is_assigned(user),
+                Op::Store => user.operand(1) == address,
+                Op::Call => user.callee_name().starts_with("llvm.mem") && user.operand(0) == address,
+                op => matches!(op, Op::AtomicUpdate | Op::CompareExchange),
+            })
+        }
+        global.is_internal() && !is_assigned(global)
     }
 
     /// The struct types that the module's functions name.

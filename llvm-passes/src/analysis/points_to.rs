@@ -343,6 +343,14 @@ impl PointsTo {
         Some((parameter, [self.path_to(parent)?.1, vec![field]].concat()))
     }
 
+    /// Whether a word is a slot in a table of functions that lacks only a `const`. Should other code have changed it,
+    /// a call through it stops the program, as does an edge that was taken never to be used.
+    fn holds_method(&self, object: ObjectId, at: Offsets, outside: &Outside, global: Value) -> bool {
+        let is_function = |object| matches!(self.origin(object), Origin::Function(_));
+        let mut cells = self.objects[object].cells.iter().filter(|cell| cell.span.at == at);
+        cells.any(|cell| cell.fact.objects().all(is_function)) && outside.is_never_assigned(global)
+    }
+
     /// What a pointer that was in an object before the request began may point to.
     pub(super) fn initial_targets(
         &mut self,
@@ -370,6 +378,9 @@ impl PointsTo {
                 Targets::one(child, Offsets::exactly(0))
             }
             Origin::Global(global) if global.is_read_only_global() && global.initializer().is_some() => {
+                Targets::default()
+            }
+            Origin::Global(global) if self.reachable.is_some() && self.holds_method(object, at, outside, global) => {
                 Targets::default()
             }
             Origin::Global(global) if outside.holds_private_memory(global) => {

@@ -14,12 +14,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::action::Action;
 use super::objects::{ObjectId, Origin};
-use super::offsets::{Offsets, Span};
+use super::offsets::{Offsets, Span, UNBOUNDED};
 use super::points_to::Step;
 use super::solver::Solver;
 use crate::ir::{Block, Builder, IntTest, Op, Value};
 use crate::known::library::Effect;
-use crate::model::limits::{DEEPEST_KNOWN_VALUE, MOST_KNOWN_VALUES};
+use crate::model::limits::{DEEPEST_KNOWN_VALUE, MOST_FOLLOWED_COPIES, MOST_KNOWN_VALUES};
 use crate::prepare::{BodyId, ROOT, reached};
 
 /// The constants that a value may be. `None` is anything.
@@ -37,6 +37,29 @@ fn join(known: Constants, more: Constants) -> Constants {
 
 fn is_plain_constant(value: Value) -> bool {
     !value.ty().is_vector() && (value.is_zero() || value.as_integer().is_some() || value.as_float().is_some())
+}
+
+fn lane_of(vector: Value, lane: u32) -> Option<Value> {
+    match vector.op() {
+        Op::InsertElement if vector.operand(2).as_integer()? == lane.into() => Some(vector.operand(1)),
+        Op::InsertElement => lane_of(vector.operand(0), lane),
+        _ => vector.element(lane),
+    }
+}
+
+/// What a load finds at an offset in a constant.
+fn part_of(whole: Value, offset: u64, load: Value) -> Option<Value> {
+    let (builder, ty) = (Builder::before(load), load.ty());
+    if whole.ty() == ty {
+        return Some(whole);
+    }
+    let (bytes, size) = (whole.constant_bytes(builder.module)?, builder.module.stored_size(ty) as usize);
+    let mut word = [0; 8];
+    word.get_mut(..size)?.copy_from_slice(bytes.get(offset as usize..offset as usize + size)?);
+    match i64::from_le_bytes(word) {
+        0 => Some(ty.zero()),
+        bits => (!ty.is_pointer()).then(|| builder.cast(Op::BitCast, builder.module.bits_of(ty).integer(bits), ty)),
+    }
 }
 
 #[derive(Default)]
@@ -85,13 +108,44 @@ impl Solver<'_> {
         let Some(reachable) = &mut self.facts.reachable else { return };
         if let Some(steps) = reachable.steps.get(&block).cloned().filter(|_| reachable.blocks.insert(block)) {
             self.wake(steps.collect());
+            self.wake_watchers(block.value());
         }
     }
 
     fn take_edges(&mut self, from: Block, successors: Vec<Block>) {
         for to in successors {
-            self.facts.reachable.as_mut().expect("the solver prunes").edges.insert((from, to));
-            self.reach(to);
+            if self.facts.reachable.as_mut().expect("the solver prunes").edges.insert((from, to)) {
+                self.reach(to);
+                self.wake_watchers(to.value());
+            }
+        }
+    }
+
+    /// The operands of a phi whose edges can be taken.
+    pub(super) fn arriving(&mut self, phi: Value) -> Vec<Value> {
+        let Some(reachable) = self.facts.reachable.as_ref().filter(|_| phi.op() == Op::Phi) else {
+            return phi.operands().collect();
+        };
+        let taken = phi.incoming().into_iter().filter(|&(_, from)| reachable.edges.contains(&(from, phi.block())));
+        let values = taken.map(|(value, _)| value).collect();
+        self.watch(phi.block().value());
+        values
+    }
+
+    /// The values that one is a plain copy of, on the ways that can be taken. `None` if it is no such copy.
+    fn copied_by(&mut self, value: Value) -> Option<Vec<Value>> {
+        if let Some((function, index)) = value.as_parameter() {
+            let mut calls = Some(function.calls()).filter(|_| function != self.program.bodies[ROOT].function)?;
+            for call in &calls {
+                self.watch(call.block().value());
+            }
+            calls.retain(|call| self.facts.reachable.as_ref().is_none_or(|known| known.blocks.contains(&call.block())));
+            return Some(calls.into_iter().map(|call| call.operand(index as u32)).collect());
+        }
+        match value.op() {
+            Op::Phi | Op::Freeze => Some(self.arriving(value)),
+            Op::Call | Op::Invoke => Some(Vec::from_iter(self.program.bodies[self.program.callee_of(value)?].result())),
+            _ => None,
         }
     }
 
@@ -101,14 +155,12 @@ impl Solver<'_> {
         match step.action {
             Action::Call(callee) => self.enter(callee),
             Action::Store | Action::Library(Effect::Copy | Effect::Fill) => {
-                let constants = match step.action {
-                    Action::Store if at.is_plain_access() && at.operand(0).is_zero() => Some(Vec::new()),
-                    Action::Store if at.is_plain_access() => self.constants(at.operand(0), DEEPEST_KNOWN_VALUE),
-                    Action::Library(Effect::Fill) if at.operand(1).is_zero() => Some(Vec::new()),
-                    _ => None,
-                };
-                for (object, span) in self.facts.accesses(step).1.into_iter().flat_map(|access| access.places) {
-                    self.note_written(object, span, constants.clone());
+                let places = self.facts.accesses(step).1.map_or(Vec::new(), |access| access.places);
+                for (offset, size, constants) in self.parts_written(step) {
+                    for &(object, span) in &places {
+                        let part = Span { at: span.at.plus(Offsets::exactly(offset)), size: size.min(span.size) };
+                        self.note_written(object, part, constants.clone());
+                    }
                 }
             }
             Action::Library(Effect::Allocate { .. }) if crate::known::declared::is_custom_allocation(at) => {
@@ -125,6 +177,31 @@ impl Solver<'_> {
             let taken = self.ways_from(at.block());
             self.take_edges(at.block(), taken.unwrap_or_else(|| at.block().successors()));
         }
+    }
+
+    /// The offset, the size and the constants of each. The host's vectoriser makes one store of neighbouring options.
+    fn parts_written(&mut self, step: Step) -> Vec<(i64, u64, Constants)> {
+        let (at, module) = (step.instruction, self.program.module);
+        let whole = match step.action {
+            Action::Store if !at.is_plain_access() => None,
+            Action::Store if at.operand(0).is_zero() => Some(Vec::new()),
+            Action::Store
+                if at.operand(0).ty().is_vector() && at.operand(0).ty().scalar().integer_bits() != Some(1) =>
+            {
+                let (vector, size) = (at.operand(0), module.stored_size(at.operand(0).ty().scalar()));
+                let part = |lane| {
+                    let constants = lane_of(vector, lane).and_then(|value| self.constants(value, DEEPEST_KNOWN_VALUE));
+                    (i64::from(lane) * size as i64, size, constants)
+                };
+                return (0..vector.ty().lanes()).map(part).collect();
+            }
+            Action::Store => self.constants(at.operand(0), DEEPEST_KNOWN_VALUE),
+            Action::Library(Effect::Fill) => at.operand(1).is_zero().then(Vec::new),
+            _ if at.operand(1).is_read_only_global() => at.operand(1).initializer().map(|defaults| vec![defaults]),
+            _ => None,
+        };
+        let is_whole = |_: &Vec<Value>| at.op() == Op::Store || at.operand(1).is_zero() || at.operand(2).is_constant();
+        vec![(0, UNBOUNDED, whole.filter(is_whole))]
     }
 
     fn forget_contents(&mut self, pointer: Value) {
@@ -165,13 +242,11 @@ impl Solver<'_> {
             return is_plain_constant(value).then(|| vec![value]);
         }
         let depth = depth.checked_sub(1).filter(|_| !value.ty().is_vector())?;
-        if let Some((function, index)) = value.as_parameter() {
-            let calls = Some(function.calls()).filter(|_| function != self.program.bodies[ROOT].function)?;
-            return self.any_of(calls.into_iter().map(|call| call.operand(index as u32)), depth);
+        if let Some(sources) = self.copied_by(value) {
+            return self.any_of(sources.into_iter(), depth);
         }
         match value.op() {
             Op::Load if value.is_plain_access() => self.loaded(value),
-            Op::Phi | Op::Freeze => self.any_of(value.operands(), depth),
             Op::Select => {
                 let flag = value.operand(0).ty();
                 let tests = self.constants(value.operand(0), depth).unwrap_or(vec![flag.zero(), flag.integer(1)]);
@@ -193,9 +268,14 @@ impl Solver<'_> {
     }
 
     fn any_of(&mut self, values: impl Iterator<Item = Value>, depth: u32) -> Constants {
-        let mut all = Vec::new();
-        for value in values.collect::<IndexSet<_>>() {
-            all = join(Some(all), self.constants(value, depth))?;
+        let (mut all, mut values, mut next) = (Vec::new(), values.collect::<IndexSet<_>>(), 0);
+        while let Some(&value) = values.get_index(next) {
+            match self.copied_by(value) {
+                _ if values.len() > MOST_FOLLOWED_COPIES => return None,
+                Some(sources) => values.extend(sources),
+                None => all = join(Some(all), self.constants(value, depth))?,
+            }
+            next += 1;
         }
         Some(all)
     }
@@ -253,9 +333,9 @@ impl Solver<'_> {
             found = join(Some(found), Some(vec![load.ty().zero()]))?;
             let cells = self.facts.reachable.as_ref()?.written.get(&object).into_iter().flatten();
             for (cell, constants) in cells.filter(|(cell, _)| cell.overlaps(span)) {
-                let fits = |all: &Vec<Value>| all.iter().all(|constant| constant.ty() == load.ty());
-                let is_aligned = cell.relative_to(span) == Some(Offsets::exactly(0));
-                found = join(Some(found), constants.clone().filter(|all| is_aligned && fits(all)))?;
+                let offset = span.relative_to(*cell)?.exact().and_then(|offset| u64::try_from(offset).ok())?;
+                let constants = constants.as_ref().filter(|_| offset + span.size <= cell.size)?;
+                found = join(Some(found), constants.iter().map(|&whole| part_of(whole, offset, load)).collect())?;
             }
         }
         Some(found)

@@ -162,11 +162,20 @@ impl Solver<'_> {
         }
     }
 
+    /// Has the current step visited again when there is news of a value, or of the edges into a block.
+    pub fn watch(&mut self, value: Value) {
+        self.watchers.entry(value).or_default().insert(self.current);
+    }
+
+    pub fn wake_watchers(&mut self, value: Value) {
+        self.wake(self.watchers.get(&value).into_iter().flatten().copied().collect());
+    }
+
     pub fn read(&mut self, value: Value) -> Targets {
         if !value.is_local() {
             return self.facts.of_constant(value);
         }
-        self.watchers.entry(value).or_default().insert(self.current);
+        self.watch(value);
         let targets = self.facts.targets.get(&value).cloned().unwrap_or_default();
         self.work_left = self.work_left.saturating_sub(targets.objects().len());
         targets
@@ -181,7 +190,7 @@ impl Solver<'_> {
         let blurred = self.is_blurred(targets).then(|| targets.moved(Offsets::ANY));
         let targets = blurred.as_ref().unwrap_or(targets);
         if !targets.is_empty() && self.facts.targets.entry(value).or_default().absorb(targets) {
-            self.wake(self.watchers.get(&value).into_iter().flatten().copied().collect());
+            self.wake_watchers(value);
         }
     }
 
@@ -225,7 +234,7 @@ impl Solver<'_> {
             }
             Action::Inert | Action::Math(_) | Action::Among(_) => {}
             Action::Phi => {
-                for value in at.operands() {
+                for value in self.arriving(at) {
                     self.pass(value, at, zero);
                 }
             }
@@ -325,7 +334,13 @@ impl Solver<'_> {
                     places.push((object, passed.extent.map_or(Span::EVERYTHING, |size| Span { at, size })));
                 }
             }
-            self.expose_all(places, Exposure { keeps: passed.may_keep, spares_world: summary.takes_buffers });
+            if summary.writes_only_numbers {
+                for (object, span) in places {
+                    self.note_exposed(object, span);
+                }
+            } else {
+                self.expose_all(places, Exposure { keeps: passed.may_keep, spares_world: summary.takes_buffers });
+            }
         }
         for &global in &summary.globals {
             let objects = self.read(global).objects().map(|object| (object, Span::EVERYTHING)).collect();
@@ -338,6 +353,16 @@ impl Solver<'_> {
     fn expose(&mut self, pointer: Value, extent: u64) {
         let places = self.read(pointer).iter().map(|(object, at)| (object, Span { at, size: extent })).collect();
         self.expose_all(places, Exposure::default());
+    }
+
+    fn note_exposed(&mut self, object: ObjectId, span: Span) {
+        let known = &mut self.facts.objects[object];
+        if !known.origin.is_read_only()
+            && !known.exposed.iter().any(|old| old.size == span.size && old.at.covers(span.at))
+        {
+            known.exposed.push(span);
+            self.note_written(object, span, None);
+        }
     }
 
     fn expose_refilled(&mut self) {
@@ -358,10 +383,7 @@ impl Solver<'_> {
                 continue;
             }
             known.is_kept |= keeps;
-            if !known.exposed.iter().any(|old| old.size == span.size && old.at.covers(span.at)) {
-                known.exposed.push(span);
-                self.note_written(object, span, None);
-            }
+            self.note_exposed(object, span);
             let words =
                 Span { at: span.at.plus(Offsets::steps(self.word(), span.size)), size: self.word().min(span.size) };
             // A reference count has no room for a pointer.

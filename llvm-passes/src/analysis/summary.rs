@@ -10,7 +10,7 @@ use super::objects::Origin;
 use super::offsets::UNBOUNDED;
 use crate::ir::{ModRef, Module, Op, Value};
 use crate::known::declared::is_inactive;
-use crate::known::library::{Effect, effect_of, is_standard};
+use crate::known::library::{Effect, bytes_of_numbers, effect_of, is_standard};
 
 /// What a call may do to the memory that one argument leads to.
 #[derive(Clone, Copy)]
@@ -41,6 +41,8 @@ pub struct Summary {
     pub globals: Vec<Value>,
     /// Whether it is a routine of the C library. Those fill buffers, and walk none of the program's structures.
     pub takes_buffers: bool,
+    /// Whether it writes no pointer, and follows none.
+    pub writes_only_numbers: bool,
 }
 
 impl Summary {
@@ -54,12 +56,13 @@ impl Summary {
         let has_row = callee.is_some_and(|callee| !is_inactive(callee) && effect_of(callee).is_some());
         let changes = if let Action::Library(Effect::Bookkeeping { changes }) = action { changes } else { usize::MAX };
         let is_harmless = conduct.is_some_and(|conduct| !conduct.may_write_arguments());
-        let mut arguments = Vec::new();
+        let (mut arguments, numbers) = (Vec::new(), has_row.then(|| bytes_of_numbers(call)).flatten());
         for (index, value) in call.arguments().into_iter().enumerate() {
             let returned = call.argument_type_attribute(index, "sret");
             let may_write = returned.is_some() || (index < changes && !is_harmless && may_write_through(call, index));
             let extent = match returned {
                 Some(ty) => Some(call.block().function().module().size(ty)),
+                None if let Some(bytes) = numbers => Some(bytes.min(UNBOUNDED)),
                 None if has_row => Some(extent_of_library_object(call, index).unwrap_or(UNBOUNDED)),
                 None => None,
             };
@@ -75,7 +78,8 @@ impl Summary {
             None => effect_outside(call),
         };
         let takes_buffers = has_row && callee.is_some_and(|callee| !callee.name().starts_with('_'));
-        Self { arguments, outside, takes_buffers, globals: conduct.map_or(Vec::new(), Conduct::written_globals) }
+        let globals = conduct.map_or(Vec::new(), Conduct::written_globals);
+        Self { arguments, outside, globals, takes_buffers, writes_only_numbers: numbers.is_some() }
     }
 
     pub fn written(&self) -> impl Iterator<Item = &Passed> {

@@ -74,6 +74,8 @@ pub const FEWEST_PRUNED_STEPS: usize = 5_000;
 pub const MOST_KNOWN_VALUES: usize = 6;
 /// Operations between a branch and the loads that decide it.
 pub const DEEPEST_KNOWN_VALUE: u32 = 6;
+/// Phis, parameters and results between two of those.
+pub const MOST_FOLLOWED_COPIES: usize = 64;
 /// Targets that the points-to solver reads, for each instruction and in all, before large sets lose their offsets.
 pub const PRECISE_WORK_PER_STEP: usize = 300;
 pub const SPARE_PRECISE_WORK: usize = 2_000_000;

@@ -4,7 +4,7 @@
 //! prototype out, result first: `p` is a pointer, `i` an integer, `f` a float, `v` void, and `.` further arguments.
 
 use super::{END_CATCH, Effect, fortran};
-use crate::ir::{Function, Type};
+use crate::ir::{Function, Target, Type, Value};
 
 const ROWS: [(Effect, &str); 10] = [
     (Effect::Allocate { size: &[0] }, "malloc valloc"),
@@ -42,6 +42,30 @@ const ROWS: [(Effect, &str); 10] = [
          __isoc23_strtol:ippi __isoc23_strtoul:ippi fgets",
     ),
 ];
+
+/// The routines above that write only numbers or text, with the most bytes behind each pointer on any target.
+const NUMBER_WRITERS: [(u64, &str); 5] = [
+    (4, "rand_r"),
+    (8, "time erand48 __cxa_guard_acquire __cxa_guard_release __cxa_guard_abort"),
+    (16, "gettimeofday clock_gettime nanosleep"),
+    (144, "getrusage"),
+    (u64::MAX, "sprintf vsprintf __sprintf_chk strcpy strcat"),
+];
+/// The same, with the argument that gives the bytes.
+const SIZED_WRITERS: [(u32, &str); 2] = [(1, "snprintf vsnprintf __snprintf_chk getrandom"), (2, "strncpy")];
+
+/// For a call with a row: if it writes no pointer and follows none, the most bytes that it writes behind an argument.
+pub fn bytes_of_numbers(call: Value) -> Option<u64> {
+    let symbol = call.callee_name();
+    let has = |names: &str| names.split(' ').any(|name| name == symbol);
+    if let Some(&(size, _)) = SIZED_WRITERS.iter().find(|(_, names)| has(names)) {
+        return Some(call.operand(size).as_integer().map_or(u64::MAX, |bytes| bytes as u64));
+    }
+    if ["pthread_mutex_lock", "pthread_mutex_unlock"].contains(&symbol.as_str()) {
+        return Some(if call.block().function().module().target() == Target::AArch64 { 48 } else { 40 });
+    }
+    NUMBER_WRITERS.iter().find(|(_, names)| has(names)).map(|&(bytes, _)| bytes)
+}
 
 fn letter(ty: Type) -> char {
     match ty {

@@ -8,7 +8,7 @@ mod cxx;
 pub mod fortran;
 pub mod text;
 
-pub use c::lists;
+pub use c::{bytes_of_numbers, lists};
 pub use cxx::{calls_facet, is_stream_function};
 
 use super::math::intrinsic_name;
