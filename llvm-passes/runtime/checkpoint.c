@@ -183,6 +183,7 @@ static void begin_reversing(Tape *tape, Loop *loop) {
 static void finish(Tape *tape, Loop *loop) {
   __adjoin_drop_snapshot(tape, loop, &loop->snapshots);
   tape->journal_position = tape->journal.count = loop->older_entries;
+  tape->polls_left = 0;
   tape->unreversed = loop->outer;
   tape->replaying_loops--;
   if (loop->is_relocated) tape->relocations = (List){0};

@@ -34,7 +34,7 @@ typedef struct Carried {
 
 typedef struct Snapshot {
   struct Snapshot *earlier;
-  size_t segment, journal_position, pieces, carried;
+  size_t segment, journal_position, polls_left, pieces, carried;
   _Alignas(16) char bytes[];
 } Snapshot;
 

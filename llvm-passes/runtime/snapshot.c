@@ -1,5 +1,5 @@
-// The state of a checkpointed loop: the memory that it has touched, the objects that it carries from one
-// iteration to the next, and the results of calls that must not be made twice.
+// The state of a checkpointed loop: the memory that it has touched, and the objects that it carries from one
+// iteration to the next.
 #include "checkpoint.h"
 
 // Heads each block of the store.
@@ -74,7 +74,8 @@ NOINLINE void __adjoin_take_snapshot(Tape *tape, Loop *loop, size_t segment) {
   for (size_t i = 0; i < loop->carried.count; i++)
     if (carried[i]->is_live) live++, bytes += sizeof *carried + carried[i]->capacity;
   Snapshot *snapshot = __adjoin_grab(tape, bytes);
-  *snapshot = (Snapshot){loop->snapshots, segment, tape->journal_position, pieces, live};
+  *snapshot = (Snapshot){loop->snapshots, segment, tape->journal_position, tape->polls_left, pieces, live};
+  tape->open_polls = 0;
   char *at = save(snapshot->bytes, loop->state, loop->state_bytes);
   for (Piece *run = loop->runs.items; runs--; run++) at = save(at, run->address, run->bytes);
   for (size_t i = loop->merged; i < pieces; i++) at = save(at, ITEMS(Piece, loop->pieces)[i].address, ITEMS(Piece, loop->pieces)[i].bytes);
@@ -108,17 +109,7 @@ NOINLINE void __adjoin_restore_snapshot(Tape *tape, Loop *loop) {
     at = load(at, object + 1, object->capacity);
     object->is_live = true;
   }
-  tape->journal_position = snapshot->journal_position;
-}
-
-// If a call was made before, gives its result. Otherwise the caller makes it, and reports the result.
-NOINLINE int __adjoin_recall(Tape *tape, uint64_t *result) {
-  if (tape->journal_position == tape->journal.count) return 0;
-  return *result = ITEMS(uint64_t, tape->journal)[tape->journal_position++], 1;
-}
-
-NOINLINE void __adjoin_remember(Tape *tape, uint64_t result) {
-  if (tape->first_sweep) PUSH(tape, uint64_t, tape->journal) = result, tape->journal_position++;
+  tape->journal_position = snapshot->journal_position, tape->polls_left = snapshot->polls_left;
 }
 
 // Free objects of one size and one layout.
@@ -156,11 +147,13 @@ NOINLINE void *__adjoin_carry(Tape *tape, size_t bytes, size_t alignment, size_t
   Loop *loop = tape->first_sweep;
   uint64_t address;
   if (!__adjoin_recall(tape, &address)) {
-    if (!loop) {
-      if (shadow) *shadow = memset(__adjoin_reserve_object(tape, bytes, 16), 0, bytes);
-      return __adjoin_reserve_object(tape, bytes, alignment);
-    }
     if (bytes > PTRDIFF_MAX / 8) __adjoin_stop("out of memory: cannot allocate an object on the tape");
+    if (!loop) {
+      if (!bytes) bytes = 1;
+      if (shadow) *shadow = memset(__adjoin_reserve_object(tape, bytes, 16), 0, bytes);
+      char *object = (char *)__adjoin_reserve_object(tape, alignment + bytes, alignment) + alignment;
+      return ((size_t *)object)[-1] = bytes, object;
+    }
     unsigned size = 64 - (unsigned)__builtin_clzll((bytes > 64 ? bytes : 64) - 1);
     size_t pool = pool_for(tape, loop, (size_t)1 << size, layout);
     Carried *object = ITEMS(Pool, loop->pools)[pool].first;
@@ -175,6 +168,12 @@ NOINLINE void *__adjoin_carry(Tape *tape, size_t bytes, size_t alignment, size_t
   object->is_live = true;
   if (shadow) *shadow = (char *)(object + 1) + object->capacity;
   return object + 1;
+}
+
+// What `realloc` may copy of an object from `__adjoin_carry`. Zero for any other.
+NOINLINE size_t __adjoin_carried_bytes(const Tape *tape, const char *pointer) {
+  if (__adjoin_holds(tape, pointer)) return ((const size_t *)pointer)[-1];
+  return tape->store && __adjoin_holds(tape->store, pointer) ? ((const Carried *)pointer - 1)->capacity : 0;
 }
 
 // An address is used again only in a later segment, since the reverse of this one may still read it.

@@ -81,6 +81,8 @@ typedef struct Tape {
   // The windows of relocation.c, while a loop replays in the reverse half of a split derivative.
   List relocations;
   size_t journal_position;
+  // What a replay has left of a run of polls, and where the run that may still grow ends.
+  size_t polls_left, open_polls;
   // What mpi_call.c has under way.
   struct Exchange *exchange;
   // A thread of a parallel region has a tape of its own. Those hang in a chain from their leader, the request's.

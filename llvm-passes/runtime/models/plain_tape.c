@@ -57,7 +57,7 @@ typedef struct {
   Reserved *reserved;
   PlainMark start;
 } PlainTape;
-_Static_assert(sizeof(PlainMark) == 5 * sizeof(void *) && sizeof(PlainTape) <= 48 * 8, "`emit` gives them this much room");
+_Static_assert(sizeof(PlainMark) == 5 * sizeof(void *) && sizeof(PlainTape) <= 56 * 8, "`emit` gives them this much room");
 
 NOT_INLINED void *MODEL(scratch_reserve_object)(PlainTape *plain, size_t bytes, size_t alignment) {
   size_t padded = bytes ? bytes : 1;

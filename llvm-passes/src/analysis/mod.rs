@@ -61,7 +61,7 @@ pub use teams::Teams;
 use typing::Typing;
 
 use crate::ir::{Function, Op, Value};
-use crate::known::library::Effect;
+use crate::known::library::{Effect, USABLE_SIZE};
 use crate::model::limits::{FEWEST_PRUNED_STEPS, MOST_GUARDED_TARGETS};
 use crate::model::{Activity, Diagnostic, Element, Mode, Progress};
 use crate::prepare::{BodyId, Instances, LoopId, Program, ROOT};
@@ -307,10 +307,10 @@ impl Analysis {
             points_to.reachable_from(all.clone().filter(|&object| points_to.origin(object).is_shadowed_by_caller()));
         // A variable is gone by the time that the caller looks.
         given.retain(|&object| matches!(points_to.origin(object), Origin::Heap(_) | Origin::Shadowed { .. }));
-        let is_outside =
-            |&object: &ObjectId| !points_to.origin(object).is_own() || !points_to.objects[object].exposed.is_empty();
+        let is_outside = |&object: &ObjectId| !points_to.origin(object).is_own() || points_to.objects[object].is_walked;
         let returned = root.result().into_iter().flat_map(|result| points_to.objects_of(result));
-        let escaped = points_to.reachable_from(all.filter(is_outside).chain(returned));
+        let mut escaped = points_to.reachable_from(all.clone().filter(is_outside).chain(returned));
+        escaped.extend(all.filter(|&object| !points_to.objects[object].exposed.is_empty()));
 
         let typing = Typing {
             outside: &outside,
@@ -446,8 +446,17 @@ impl Analysis {
         these.iter().any(|&a| those.iter().any(|&b| a == b || (self.is_given(a) && self.is_given(b))))
     }
 
-    /// Whether the code may use more of an allocation than it asked for, as a lowered `realloc` does.
-    pub fn uses_spare_bytes(&self) -> bool {
-        self.steps.iter().any(|step| step.instruction.callee_name() == "malloc_usable_size")
+    /// The allocations of which the code may use more than it asked for, as a lowered `realloc` does.
+    pub fn measured_objects(&self) -> FxHashSet<ObjectId> {
+        let mut measured = FxHashSet::default();
+        for step in self.steps.iter().filter(|step| step.instruction.callee_name() == USABLE_SIZE) {
+            measured.extend(self.points_to.objects_of(step.instruction.operand(0)));
+        }
+        if measured.iter().any(|object| self.escaped.contains(object)) {
+            measured.extend(&self.escaped);
+        }
+        let is_of_c = |site: Value| site.callee().is_some_and(|callee| !callee.name().starts_with('_'));
+        measured.retain(|&object| self.points_to.origin(object).site().is_some_and(is_of_c));
+        measured
     }
 }

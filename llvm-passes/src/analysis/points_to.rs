@@ -32,6 +32,8 @@ pub struct Object {
     pub cells: Cells<Targets>,
     /// The bytes that unseen code may change.
     pub exposed: Vec<Span>,
+    /// Whether that code may also follow the pointers in it.
+    pub is_walked: bool,
     /// Whether unseen code may keep its address for a later call.
     pub is_kept: bool,
     /// For the caller's memory, the object that points to it.
@@ -200,6 +202,7 @@ impl PointsTo {
             size,
             cells: Cells::default(),
             exposed: Vec::new(),
+            is_walked: false,
             is_kept: false,
             parent: None,
             readers: FxHashSet::default(),

@@ -382,6 +382,7 @@ impl Solver<'_> {
             if known.origin.is_read_only() {
                 continue;
             }
+            known.is_walked = true;
             known.is_kept |= keeps;
             self.note_exposed(object, span);
             let words =

@@ -4,8 +4,8 @@ use rustc_hash::FxHashSet;
 
 use super::signatures::Edits;
 use crate::analysis::Analysis;
-use crate::ir::{Builder, Value};
-use crate::known::library::alignment_of;
+use crate::ir::{Builder, Function, Op, Value};
+use crate::known::library::{USABLE_SIZE, alignment_of};
 use crate::linear::{Linearised, ObjectShadow};
 use crate::plan::{Lifetime, Lifetimes};
 use crate::runtime;
@@ -59,6 +59,7 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, lifetimes: &Lifetimes,
     }
     let carried = lifetimes.changed.iter().filter(|(_, lifetime)| matches!(lifetime, Lifetime::Carried));
     let carried: FxHashSet<_> = carried.map(|(step, _)| step.instruction).collect();
+    measure_carried(analysis, linearised, &carried);
     let has_only_adjoints = |site| {
         !carried.contains(&site)
             && analysis.points_to.made_by(site).is_some_and(|object| !analysis.has_shadow_pointers(object))
@@ -69,6 +70,24 @@ pub fn emit(analysis: &Analysis, linearised: &Linearised, lifetimes: &Lifetimes,
         .filter(|(site, _)| has_only_adjoints(**site))
         .map(|(_, shadow)| shadow.clear)
         .collect()
+}
+
+/// The allocator knows nothing of a carried object, so it is asked the size of null instead.
+fn measure_carried(analysis: &Analysis, linearised: &Linearised, carried: &FxHashSet<Value>) {
+    let (program, points_to) = (&analysis.program, &analysis.points_to);
+    let is_carried = |object| points_to.origin(object).site().is_some_and(|site| carried.contains(&site));
+    for call in program.module.function(USABLE_SIZE).map_or(Vec::new(), Function::calls) {
+        let (builder, pointer) = (Builder::before(call), call.operand(0));
+        if !points_to.objects_of(pointer).any(is_carried) {
+            continue;
+        }
+        let tape = linearised.bodies[program.body_of(call)].tape();
+        let bytes = builder.resize_unsigned(runtime::call(&builder, "carried_bytes", &[tape, pointer]), call.ty());
+        call.set_operand(0, builder.select(builder.is_zero(bytes), pointer, pointer.ty().zero()));
+        let sum = Builder::after(call).binary(Op::Add, call.ty().poison(), bytes);
+        call.replace_uses_with(sum);
+        sum.set_operand(0, call);
+    }
 }
 
 /// A carried object comes with its shadow, which a replay must not clear.

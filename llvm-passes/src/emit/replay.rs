@@ -300,12 +300,13 @@ fn journal(call: Value, tape: Value) {
     let builder = Builder::before(call);
     let (module, slot) = (builder.module, builder.variable(builder.module.integer(64)));
     builder.store(module.word(0), slot);
-    let is_known = runtime::call(&builder, "recall", &[tape, slot]);
+    let kind = if call.is_poll() { "_poll" } else { "" };
+    let is_known = runtime::call(&builder, &format!("recall{kind}"), &[tape, slot]);
     let remember = |builder: &Builder, made: Value| {
         if !made.ty().is_void() {
             builder.store(made, slot);
         }
-        runtime::call(builder, "remember", &[tape, builder.load(module.integer(64), slot)]);
+        runtime::call(builder, &format!("remember{kind}"), &[tape, builder.load(module.integer(64), slot)]);
     };
     let result = |before| if call.ty().is_void() { call } else { Builder::before(before).load(call.ty(), slot) };
     if call.op() == Op::Invoke {

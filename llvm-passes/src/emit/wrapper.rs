@@ -139,7 +139,7 @@ impl Interface<'_> {
             if !is_plain(root.forward) {
                 return runtime::call(builder, "begin", &[]);
             }
-            const PLAIN_TAPE_WORDS: u64 = 48;
+            const PLAIN_TAPE_WORDS: u64 = 56;
             let tape = builder.variable(builder.module.integer(64).array(PLAIN_TAPE_WORDS));
             builder.call(runtime::model(builder.module, "plain_begin").expect("it has a model"), &[tape]);
             tape

@@ -231,6 +231,11 @@ impl Value {
         (unsafe { LLVMGetVolatile(self.raw_instruction()) }) == 0 && !self.is_atomic()
     }
 
+    /// Whether it is a volatile or an atomic load.
+    pub fn is_poll(self) -> bool {
+        self.op() == Op::Load && !self.is_plain_access()
+    }
+
     /// What a load reads or a store writes.
     pub fn accessed_value(self) -> Value {
         if self.op() == Op::Load { self } else { self.operand(0) }

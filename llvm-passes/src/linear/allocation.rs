@@ -7,7 +7,7 @@ use super::{Lineariser, ObjectShadow};
 use crate::analysis::{Action, Analysis, ObjectId, Origin, Step};
 use crate::ir::{Builder, Function, Op, Value, types_of};
 use crate::known::declared::is_custom_allocation;
-use crate::known::library::{Effect, SCRATCH};
+use crate::known::library::{Effect, SCRATCH, USABLE_SIZE};
 use crate::known::marks::is_plain;
 use crate::model::Mode;
 use crate::model::limits::LARGEST_SHADOW_ON_STACK;
@@ -68,16 +68,15 @@ impl Lineariser<'_> {
             return step.allocated_bytes(builder);
         }
         if self.has_spare_bytes(at) {
-            return builder.call(self.module.declare("malloc_usable_size", word.function(&[at.ty()])), &[at]);
+            return builder.call(self.module.declare(USABLE_SIZE, word.function(&[at.ty()])), &[at]);
         }
         let bytes = step.allocated_bytes(builder);
         builder.select(builder.is_zero(at), word.zero(), bytes)
     }
 
     fn has_spare_bytes(&self, allocation: Value) -> bool {
-        self.uses_spare_bytes
-            && !is_custom_allocation(allocation)
-            && allocation.callee().is_some_and(|callee| !callee.name().starts_with('_'))
+        let object = self.analysis.points_to.made_by(allocation);
+        object.is_some_and(|object| self.measured.contains(&object)) && !is_custom_allocation(allocation)
     }
 
     pub(super) fn allocate_shadow(&mut self, step: Step) -> Value {

@@ -126,7 +126,7 @@ struct Lineariser<'a> {
     actions: FxHashMap<Value, Action>,
     kinks: kinks::Kinks,
     /// A `realloc` copies all the bytes that a block can hold, so its shadow must hold as many.
-    uses_spare_bytes: bool,
+    measured: FxHashSet<ObjectId>,
 }
 
 impl Entry {
@@ -197,7 +197,7 @@ pub fn linearise(analysis: &Analysis, mode: Mode) -> Linearised {
         global_offsets,
         actions: analysis.steps.iter().map(|step| (step.instruction, step.action)).collect(),
         kinks: kinks::Kinks::of(analysis),
-        uses_spare_bytes: analysis.uses_spare_bytes(),
+        measured: analysis.measured_objects(),
     };
     // Taken before anything is added, so that each step's additions stay between it and the next.
     let successor = |step: &Step| match step.instruction.op() {

@@ -118,7 +118,7 @@ pub enum Cause {
     Exception,
     #[error("an allocation outlives its iteration, and has a shadow that the caller sees or several shadows")]
     LastingAllocation,
-    #[error("it has a volatile or an atomic access to active data, or in its inner loops")]
+    #[error("it has a volatile or an atomic access to active data, or such a write in its inner loops")]
     Volatile,
     #[error("it calls `{function}`, which cannot be run again")]
     UnrepeatableCall { function: String },

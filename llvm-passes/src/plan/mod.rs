@@ -37,7 +37,7 @@ use undo_log::UndoLog;
 pub use undo_log::{LoggedWrite, Saving};
 pub use values::{Lifetime, Lifetimes, Record};
 
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, ObjectId};
 use crate::ir::{Block, Value};
 use crate::linear::{Entry, Linearised};
 use crate::model::Options;
@@ -115,8 +115,8 @@ pub struct Planner<'a> {
     fused: Option<LoopId>,
     /// The bodies that have something to reverse.
     reversed: IndexSet<BodyId>,
-    /// Whether the program asks its allocator how large a block is.
-    uses_spare_bytes: bool,
+    /// The blocks whose sizes the program asks of its allocator.
+    measured: FxHashSet<ObjectId>,
     /// The program's own instructions, as opposed to those added for its derivative.
     originals: FxHashSet<Value>,
 }
@@ -135,7 +135,7 @@ impl<'a> Planner<'a> {
             logged: UndoLog::default(),
             fused: None,
             reversed: IndexSet::new(),
-            uses_spare_bytes: analysis.uses_spare_bytes(),
+            measured: analysis.measured_objects(),
             originals: analysis.steps.iter().map(|step| step.instruction).collect(),
         }
     }

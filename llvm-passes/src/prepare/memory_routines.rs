@@ -2,7 +2,7 @@
 
 use crate::ir::{Builder, Function, Op, Target, Value, demangle};
 use crate::known::declared::{MOST_FREE_ARGUMENTS, Registered};
-use crate::known::library::lists;
+use crate::known::library::{USABLE_SIZE, lists};
 use crate::runtime;
 
 const ROUTINES: &str = "memcpy memmove memset mempcpy bzero bcopy realloc reallocarray posix_memalign explicit_bzero:vpi \
@@ -95,7 +95,7 @@ pub fn lower_library(call: Value, callee: Function) {
                 builder.resize_unsigned(builder.apply("umin", &[bytes, wide(word.integer(-1))]), word)
             };
             let bytes = arguments.get(2).map_or(arguments[1], |&size| product(arguments[1], size));
-            let usable = module.declare("malloc_usable_size", word.function(&[module.pointer()]));
+            let usable = module.declare(USABLE_SIZE, word.function(&[module.pointer()]));
             let new = builder.call(module.declare("malloc", module.pointer().function(&[word])), &[bytes]);
             let free = module.declare("free", module.void().function(&[module.pointer()]));
             move_allocation(call, new, [builder.call(usable, &[arguments[0]]), bytes], free, &arguments[..1])

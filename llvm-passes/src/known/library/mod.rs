@@ -46,6 +46,7 @@ impl Effect {
 /// Starts the names that stand for routines of the tape, in an inner gradient. See `prepare/scratch.rs`.
 pub const SCRATCH: &str = "__adjoin_scratch_";
 
+pub const USABLE_SIZE: &str = "malloc_usable_size";
 pub const END_CATCH: &str = "__cxa_end_catch";
 
 fn of_intrinsic(name: &str) -> Option<Effect> {

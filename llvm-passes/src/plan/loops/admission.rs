@@ -196,7 +196,7 @@ impl Planner<'_> {
 
     /// A carried object has room for one shadow.
     fn can_carry(&self, object: ObjectId) -> bool {
-        !self.linearised.is_wide && self.can_live_on_tape(object)
+        !self.linearised.is_wide && self.can_leave_heap(object)
     }
 
     fn is_allocated_once(&self, object: ObjectId) -> bool {
@@ -216,8 +216,9 @@ impl Planner<'_> {
         let written = analysis.points_to.accesses(step).1;
         is_inactive
             && written.is_none_or(|written| !analysis.is_mirrored(&written))
-            && self.timeline.frequency(step.body, at.block())
-                <= MOST_JOURNALED_REPEATS * self.timeline.frequency(extent.body, header)
+            && (at.is_poll()
+                || self.timeline.frequency(step.body, at.block())
+                    <= MOST_JOURNALED_REPEATS * self.timeline.frequency(extent.body, header))
     }
 
     fn replayed(&self, step: Step, access: Option<&Access>, checkpoint: &mut Checkpoint) -> Result<Replayed, Cause> {

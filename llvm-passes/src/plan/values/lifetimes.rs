@@ -32,13 +32,14 @@ pub struct Lifetimes {
 
 impl Planner<'_> {
     /// Nothing but the program's own frees may learn where such an object came from.
-    pub(in crate::plan) fn can_live_on_tape(&self, object: ObjectId) -> bool {
-        let is_plain = |site: crate::ir::Value| {
-            let is_c = site.callee().is_some_and(|callee| !callee.name().starts_with('_'));
-            alignment_of(site).is_some() && !(is_c && self.uses_spare_bytes)
-        };
-        matches!(self.analysis.points_to.origin(object), Origin::Heap(site) if is_plain(site))
+    pub(in crate::plan) fn can_leave_heap(&self, object: ObjectId) -> bool {
+        matches!(self.analysis.points_to.origin(object), Origin::Heap(site) if alignment_of(site).is_some())
             && !self.analysis.escaped.contains(&object)
+    }
+
+    /// Unlike a carried object, one on the tape does not know its size.
+    pub(in crate::plan) fn can_live_on_tape(&self, object: ObjectId) -> bool {
+        self.can_leave_heap(object) && !self.measured.contains(&object)
     }
 
     pub(in crate::plan) fn lifetimes(&self, mut kept: FxHashSet<ObjectId>, checkpoints: &[&Checkpoint]) -> Lifetimes {
@@ -75,7 +76,7 @@ impl Planner<'_> {
                 (Action::Library(Effect::Free), _) if freed().any(is_kept) => {
                     if freed().all(|object| is_on_tape(object) && !carried.contains(&object)) {
                         Lifetime::NoFree
-                    } else if freed().any(|object| is_on_tape(object) || replayed.contains(&object)) {
+                    } else if freed().any(|object| is_on_tape(object) || replayed.contains(&object) || carried.contains(&object)) {
                         Lifetime::Released
                     } else {
                         Lifetime::Deferred
