@@ -91,7 +91,9 @@ impl Analysis {
                 rivals.iter().any(|store| analyses.constant_distance(read.pointer, store.operand(1)).is_some());
             let can_test =
                 !is_updated && rivals.iter().all(|&store| cfg.always_runs(id, store) && cfg.has_range(store));
-            if can_test && (is_fixed || (wanted.contains(&at) && cfg.has_range(at))) {
+            let is_repeated =
+                || read.pointer.users().iter().filter(|&&user| user.op() == Op::Load && shape.makes(user)).count() > 1;
+            if can_test && (is_fixed || ((wanted.contains(&at) || is_repeated()) && cfg.has_range(at))) {
                 pays |= wanted.contains(&at) && !rivals.is_empty();
                 contested.pairs.extend(rivals.into_iter().map(|store| (at, store)));
                 contested.fixed.extend(is_fixed.then_some(at));

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use crate::ir::{Builder, Member, Op, Value, ordered_range};
+use crate::known::math::Rule;
 use crate::linear::Linearised;
 use crate::plan::{Addresses, Keeping, Relocation, Replay, Touch};
 use crate::prepare::{BodyId, Program};
@@ -48,19 +49,49 @@ impl Calls<'_> {
     }
 }
 
+fn is_value(bytes: Value) -> bool {
+    bytes.as_integer().is_some_and(|bytes| (1..=LARGEST_VALUE).contains(&bytes))
+}
+
+/// The next instruction that may not go on to the one after it.
+fn end_of_run(at: Value) -> Value {
+    let mut later = std::iter::successors(Some(at), |at| at.next());
+    later.find(|at| at.is_call() && Rule::of(*at).is_none()).unwrap_or(at.block().terminator())
+}
+
 fn touch_all(program: &Program, touches: &[Touch], calls: &mut Calls) {
     let (module, mut by_loop) = (program.module, IndexMap::<_, Vec<&Touch>>::new());
+    let mut by_run = IndexMap::<_, Vec<&Touch>>::new();
     for touch in touches {
         match touch.addresses {
+            Addresses::One(_)
+                if !touch.at.is_call() && touch.before == touch.at && is_value(touch.bytes) && !touch.is_foreign =>
+            {
+                by_run.entry((touch.body, end_of_run(touch.at), touch.keeping)).or_default().push(touch)
+            }
             Addresses::Across(id) => {
                 by_loop.entry((touch.body, id, touch.keeping, touch.is_foreign)).or_default().push(touch)
             }
             Addresses::One(address) => {
                 let builder = Builder::before(touch.before);
                 let bytes = builder.resize_unsigned(touch.bytes, module.integer(64));
-                let is_value = bytes.as_integer().is_some_and(|bytes| (1..=LARGEST_VALUE).contains(&bytes));
                 let ends = [address, builder.offset(address, bytes)];
-                calls.touch(&builder, touch, ends, (!is_value).then(|| module.word(0)), bytes);
+                calls.touch(&builder, touch, ends, (!is_value(bytes)).then(|| module.word(0)), bytes);
+            }
+        }
+    }
+    // The fields of a struct are touched together, which also leaves their stores side by side for the vectoriser.
+    for ((body, ..), alike) in by_run {
+        let member = |touch: &&Touch| match (touch.addresses, touch.bytes.as_integer()) {
+            (Addresses::One(pointer), Some(bytes)) => Member { at: touch.at, pointer, bytes: bytes as u64 },
+            _ => unreachable!("it is one value"),
+        };
+        for stream in program.bodies[body].cfg.analyses.streams(alike.iter().map(member)) {
+            let builder = Builder::before(stream.members[0].0.at);
+            for part in stream.without_gaps() {
+                let (ends, span) = (part.bounds(&builder, [part.leader; 2]), part.span());
+                let bytes = module.word((span.end - span.start) as u64);
+                calls.touch(&builder, alike[0], ends, (!is_value(bytes)).then(|| module.word(0)), bytes);
             }
         }
     }

@@ -45,6 +45,8 @@ pub const LARGEST_CLEARED_OBJECT: u64 = 1024;
 pub const LARGEST_RESHAPED_LOOP: usize = 400;
 /// Shorter loops would spend their time on the tests.
 pub const FEWEST_RESHAPED_TRIPS: u32 = 16;
+/// Operations on floats before a cutoff, for the iterations that it skips to get a loop of their own.
+pub const LEAST_SEARCHED_ARITHMETIC: usize = 3;
 /// Conditions that a loop does not change, and that it gets a version for each value of.
 pub const MOST_UNSWITCHED_CONDITIONS: usize = 2;
 /// Instances of a function become one if that saves this many instructions.
@@ -138,7 +140,7 @@ pub const MOST_NOTED_OBJECTS: usize = 64;
 pub const LONGEST_TAIL: usize = 64;
 /// Linear operations in a loop whose order is reconsidered.
 pub const LARGEST_REORDERED_LOOP: usize = 500;
-/// Pairs of arrays that are tested before one loop.
+/// Pairs of arrays that are tested before one loop: this many, or one for each of its instructions.
 pub const MOST_OVERLAP_TESTS: usize = 24;
 /// A loop with this many accesses that may have no shadow gets a version in which all have one.
 pub const FEWEST_VERSIONED_GUARDS: usize = 5;
@@ -167,6 +169,8 @@ pub const LONGEST_ADDRESS_CHAIN: usize = 32;
 pub const LARGEST_FRAME_IN_REGISTERS: u64 = 1024;
 /// Fewer partials are each guarded, and not tested together.
 pub const FEWEST_TESTED_PARTIALS: usize = 3;
+/// So are those that meet the same adjoint, if there are this many for each.
+pub const FEWEST_PARTIALS_OF_ONE_GUARD: usize = 5;
 /// Operations whose partials are tested together. All their values are live at once.
 pub const LONGEST_TESTED_RUN: usize = 96;
 /// Values that are followed back from one that is tested to be finite.

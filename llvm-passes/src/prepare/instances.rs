@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::cfg::{Cfg, reaching};
 use super::dispatch::Dispatchers;
 use super::reshape::apart::{ContestedLoop, keep_apart};
-use super::reshape::{boundaries, recurrences, selects};
+use super::reshape::{boundaries, cutoffs, recurrences, selects};
 use super::template::Templates;
 use super::{ServeNested, Settings, aggregates, canonical, extraction, extrema, lower};
 use crate::ir::{Block, Builder, Function, Module, Op, Type, Value};
@@ -158,6 +158,7 @@ impl Instances {
         if self.reshapes {
             recurrences::reload_carried(function, &self.templates.optimiser);
             boundaries::split_boundaries(function, &self.templates.optimiser);
+            cutoffs::split_searches(function, &self.templates.optimiser);
             selects::phis_to_selects(function);
         }
         extrema::reveal(function);

@@ -3,13 +3,18 @@
 //! A guard on each product is cheap in vector code and slow in scalar code. There, one test of all the
 //! partials picks between a version without guards and a rarely taken one with them.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Point, ReverseSweep};
-use crate::ir::{Builder, FloatTest, Op, Type, Value};
-use crate::known::math::{Rule, is_positive, root_behind_slope};
+use crate::ir::{Builder, FloatKind, IntTest, Op, Value};
+use crate::known::math::{Rule, root_behind_slope};
+use crate::linear::arithmetic::is_finite;
 use crate::linear::{Factor, Linear, Operation};
-use crate::model::limits::{FEWEST_TESTED_PARTIALS, LONGEST_OPTIMISED_BLOCK, LONGEST_TESTED_RUN, MOST_IMPLIED_FINITE};
+use crate::model::limits::{
+    FEWEST_PARTIALS_OF_ONE_GUARD, FEWEST_TESTED_PARTIALS, LONGEST_OPTIMISED_BLOCK, LONGEST_TESTED_RUN,
+    MOST_IMPLIED_FINITE,
+};
 use crate::prepare::ROOT;
 
 /// LLVM takes quadratic time over such a block, unless it is told not to optimise it. Cutting it into pieces, as
@@ -22,6 +27,22 @@ fn doubtful_factors(operation: &Operation) -> impl Iterator<Item = Value> {
     let terms = if let Operation::Combine { terms, .. } = operation { &terms[..] } else { &[] };
     let factors = terms.iter().flat_map(|term| [term.factor, term.second]);
     factors.filter_map(|factor| if let Factor::Any(factor) = factor { Some(factor) } else { None })
+}
+
+/// How many different adjoints meet doubtful factors. The terms of a sum share one, and so share their guard.
+fn guarded_adjoints(run: &[&Operation]) -> usize {
+    let (mut passed_from, mut guarded) = (FxHashMap::default(), FxHashSet::default());
+    for operation in run {
+        let Operation::Combine { result, terms } = operation else { continue };
+        let adjoint = passed_from.get(result).copied().unwrap_or(*result);
+        guarded.extend(doubtful_factors(operation).map(|_| adjoint));
+        for term in terms {
+            let is_plain = matches!(term.factor, Factor::One | Factor::MinusOne) && term.mask.is_none();
+            let own = term.source;
+            passed_from.entry(own).and_modify(|shared| *shared = own).or_insert(if is_plain { adjoint } else { own });
+        }
+    }
+    guarded.len()
 }
 
 /// The operands that are finite if the result is.
@@ -68,27 +89,25 @@ fn worth_testing(factors: &IndexSet<Value>) -> Vec<Value> {
     tested.into_iter().collect()
 }
 
-/// Whether a value is plainly not below zero.
-fn has_no_sign(value: Value, depth: u32) -> bool {
-    let operands_have_none = || depth > 0 && value.operands().all(|operand| has_no_sign(operand, depth - 1));
-    match value.op() {
-        Op::FMul => value.operand(0) == value.operand(1) || operands_have_none(),
-        Op::FAdd | Op::FDiv if operands_have_none() => true,
-        _ => is_positive(value) || Rule::of(value).is_some_and(|rule| matches!(rule.name(), "sqrt" | "exp")),
+/// Whether any of some floats is not finite. Their exponents are compared as integers, which is quick and cannot trap.
+fn any_not_finite(builder: &Builder, floats: &[Value]) -> Value {
+    let (word, mut tests) = (builder.module.integer(32), Vec::new());
+    let words = word.vector(4);
+    for (kind, lanes, top, infinity) in [(FloatKind::Float, 4, 0, 0x7f80_0000), (FloatKind::Double, 2, 1, 0x7ff0_0000)]
+    {
+        // As a vector, each stays in its register.
+        let size = |&float: &Value| {
+            let vector = builder.with_lane(float.ty().vector(lanes).poison(), 0, float);
+            builder.binary(Op::And, builder.cast(Op::BitCast, vector, words), words.integer(i32::MAX.into()))
+        };
+        let sizes = floats.iter().filter(|float| float.ty().float_kind() == Some(kind)).map(size);
+        if let Some(largest) = sizes.reduce(|a, b| builder.apply("umax", &[a, b])) {
+            tests.push(builder.compare(IntTest::LLVMIntSGE, builder.lane(largest, top), word.integer(infinity)));
+        }
     }
-}
-
-/// Whether some size is not finite. The sum is scaled down and has no negative term, so the test itself cannot trap.
-fn any_not_finite(builder: &Builder, sizes: &[Value]) -> Value {
-    let mut sums = IndexMap::new();
-    for &size in sizes {
-        let scale = size.ty().float(1.0 / 1024.0);
-        let sum = sums.entry(size.ty()).or_insert(scale);
-        *sum = builder.apply("fmuladd", &[size, scale, *sum]);
-    }
-    let is_not_finite =
-        |(ty, sum): (Type, Value)| builder.compare_floats(FloatTest::LLVMRealUEQ, sum, ty.float(f64::INFINITY));
-    sums.into_iter().map(is_not_finite).reduce(|a, b| builder.binary(Op::Or, a, b)).expect("there are values")
+    let is_rare = |float: &&Value| !matches!(float.ty().float_kind(), Some(FloatKind::Float | FloatKind::Double));
+    tests.extend(floats.iter().filter(is_rare).map(|&float| builder.not(is_finite(builder, float))));
+    tests.into_iter().reduce(|a, b| builder.binary(Op::Or, a, b)).expect("there are values")
 }
 
 impl ReverseSweep<'_> {
@@ -96,7 +115,8 @@ impl ReverseSweep<'_> {
     pub(super) fn undo_all(&mut self, operations: &[&Operation], point: Point) {
         let is_repeated =
             self.lookup.cfg.loop_of(point.block).is_some() || self.lookup.cfg.loops.is_empty() || self.body != ROOT;
-        let stays_straight = self.reversal_at(point.block).is_some_and(|(_, reversal)| reversal.may_vectorise);
+        let stays_straight =
+            self.reversal_at(point.block).is_some_and(|(_, known)| known.may_vectorise || known.maps_structs);
         // These change the memory that later values are read from, or are too large to write twice.
         let ends_run = |operation: &&Operation| {
             matches!(
@@ -116,6 +136,7 @@ impl ReverseSweep<'_> {
                 && are_scalars
                 && is_repeated
                 && !stays_straight
+                && factors.len() < FEWEST_PARTIALS_OF_ONE_GUARD * guarded_adjoints(run)
                 && !self.is_unoptimised
             {
                 self.undo_both_ways(run, &factors, point);
@@ -137,12 +158,8 @@ impl ReverseSweep<'_> {
         let (cfg, mut factors) = (self.lookup.cfg, worth_testing(factors));
         // The part of the test that a loop does not change can then be hoisted.
         factors.sort_by_key(|&factor| cfg.nest(cfg.scope_of(factor)).count());
-        let (builder, mut sizes) = (Builder::before(point.before), Vec::new());
-        for factor in factors {
-            let found = self.lookup.value(factor, point);
-            sizes.push(if has_no_sign(factor, 3) { found } else { builder.apply("fabs", &[found]) });
-        }
-        let is_doubtful = any_not_finite(&builder, &sizes);
+        let found: Vec<_> = factors.into_iter().map(|factor| self.lookup.value(factor, point)).collect();
+        let is_doubtful = any_not_finite(&Builder::before(point.before), &found);
         let pending = std::mem::take(&mut self.pending);
         for (before, has_guards) in point.before.insert_unlikely_if_else(is_doubtful).into_iter().zip([true, false]) {
             let known = self.lookup.known.get(&point.before).cloned().unwrap_or_default();

@@ -150,7 +150,7 @@ fn one_minus_square(x: Expression) -> Expression {
 }
 
 /// Whether a value is plainly a sum of squares and a positive constant.
-pub fn is_positive(mut sum: Value) -> bool {
+fn is_positive(mut sum: Value) -> bool {
     let is_square = |product: Value| product.operand(0) == product.operand(1);
     let mut has_constant = false;
     loop {

@@ -38,6 +38,8 @@ pub struct Reversal {
     pub only_adds: bool,
     /// Its accesses are contiguous, so it should stay free of branches.
     pub may_vectorise: bool,
+    /// It only maps one array of structs to others, which may vectorise too.
+    pub maps_structs: bool,
 }
 
 pub struct ReversalRecipe {
@@ -113,6 +115,9 @@ impl Planner<'_> {
             may_vectorise: is_counted
                 && sums.is_some()
                 && streams.iter().all(|stream| stream.step.is_some_and(|step| step.unsigned_abs() <= 2 * size(stream))),
+            maps_structs: is_counted
+                && sums.is_some()
+                && streams.iter().all(|stream| stream.step.is_some_and(|step| step != 0)),
             ..Reversal::default()
         };
         let stores_move_on = stores
@@ -224,7 +229,7 @@ impl Planner<'_> {
             };
             groups.entry((store, key)).or_default().push(other);
         }
-        if groups.len() > MOST_OVERLAP_TESTS {
+        if groups.len() > MOST_OVERLAP_TESTS.max(cfg.instructions_in(id).count()) {
             return None;
         }
         let side = |leaders: Vec<Option<usize>>| leaders.into_iter().map(stretch).collect::<Option<Vec<_>>>();

@@ -76,7 +76,9 @@ impl Planner<'_> {
                 (Action::Library(Effect::Free), _) if freed().any(is_kept) => {
                     if freed().all(|object| is_on_tape(object) && !carried.contains(&object)) {
                         Lifetime::NoFree
-                    } else if freed().any(|object| is_on_tape(object) || replayed.contains(&object) || carried.contains(&object)) {
+                    } else if freed()
+                        .any(|object| is_on_tape(object) || replayed.contains(&object) || carried.contains(&object))
+                    {
                         Lifetime::Released
                     } else {
                         Lifetime::Deferred

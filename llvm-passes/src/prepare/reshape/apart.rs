@@ -4,9 +4,10 @@
 //! otherwise store each value.
 
 use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxHashMap;
 
 use crate::ir::cloning::Copy;
-use crate::ir::{Analyses, Block, Builder, Function, IntTest, Loop, Member, Stream, Value};
+use crate::ir::{Analyses, Block, Builder, Function, IntTest, Loop, Member, Op, Stream, Value};
 use crate::model::limits::MOST_OVERLAP_TESTS;
 
 /// An innermost loop in which all these addresses move evenly.
@@ -59,7 +60,7 @@ fn test(analyses: &Analyses, shape: &Loop, pairs: &IndexSet<(Value, Value)>, hoi
             }
         }
     }
-    if groups.len() > MOST_OVERLAP_TESTS {
+    if groups.len() > MOST_OVERLAP_TESTS.max(shape.instructions().count()) {
         return None;
     }
     let bounds = |all: &[Stream]| all.iter().map(|stream| stream.expand_bounds(analyses, shape)).collect::<Vec<_>>();
@@ -92,12 +93,38 @@ pub fn keep_apart(function: Function, loops: Vec<ContestedLoop>) -> Vec<(Value, 
     }
     drop(analyses);
     let mut apart = Vec::new();
-    for (shape, condition, hoisted, pairs) in tested {
+    for (shape, condition, hoisted, mut pairs) in tested {
         Copy::unless(shape, condition).blocks[&shape.latch].terminator().mark_fallback();
-        apart.extend(pairs.into_iter().filter(|(load, _)| !hoisted.contains_key(load)));
+        pairs.retain(|(load, _)| !hoisted.contains_key(load));
         for (value, copy) in hoisted {
             value.replace_with(copy);
         }
+        apart.extend(merge_repeated_loads(shape, pairs));
     }
     apart
+}
+
+/// The host loads an element again after each store that may have changed it. Gives the pairs of the loads that stay.
+fn merge_repeated_loads(shape: &Loop, mut pairs: IndexSet<(Value, Value)>) -> IndexSet<(Value, Value)> {
+    for block in &shape.blocks {
+        let (mut firsts, mut stores) = (FxHashMap::<_, (Value, usize)>::default(), Vec::new());
+        for at in block.instructions() {
+            stores.extend((at.op() == Op::Store).then_some(at));
+            if at.op() != Op::Load {
+                continue;
+            }
+            let key = (at.operand(0), at.ty());
+            let is_unchanged = |&(first, since): &(Value, usize)| {
+                stores[since..].iter().all(|&store| pairs.contains(&(first, store)) && pairs.contains(&(at, store)))
+            };
+            match firsts.get(&key).copied().filter(is_unchanged) {
+                Some((first, _)) => {
+                    pairs.retain(|pair| pair.0 != at);
+                    at.replace_with(first);
+                }
+                None => _ = firsts.insert(key, (at, stores.len())),
+            }
+        }
+    }
+    pairs
 }

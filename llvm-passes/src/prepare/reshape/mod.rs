@@ -2,6 +2,7 @@
 
 pub mod apart;
 pub mod boundaries;
+pub mod cutoffs;
 mod edges;
 mod narrow;
 pub mod recurrences;
