@@ -52,3 +52,10 @@ fn a_linear_recursion_needs_no_tape() {
     let peaks: Vec<_> = peaks.split_whitespace().collect();
     assert!(matches!(peaks[..], [short, long] if short == long), "{peaks:?}");
 }
+
+#[test]
+fn pairs_beyond_a_cutoff_take_no_tape() {
+    let (_, peak) = check("cutoffs", "");
+    // A thousand rows have four pairs each within the cutoff, of a million.
+    assert!(peak.parse::<u32>().unwrap() < 500_000, "{peak}");
+}

@@ -54,6 +54,14 @@ void IN_TURN(_ZNSt3__16thread4joinEv)(uintptr_t *thread) { take_result(*thread),
 void IN_TURN(_ZNSt3__16thread6detachEv)(uintptr_t *thread) { take_result(*thread), *thread = 0; }
 void IN_TURN(_ZNSt3__16threadD1Ev)(uintptr_t *thread) { if (*thread) abort(); }
 
+void _ZNSt15__exception_ptr13exception_ptr10_M_releaseEv(void *);
+
+// libstdc++'s futures. A result starts with its methods, and the exception that stands in for it.
+void MODEL(_ZNSt13__future_base12_Result_baseC2Ev)(void **result) { result[1] = NULL; }
+void MODEL(_ZNSt13__future_base12_Result_baseD2Ev)(void **result) {
+  if (result[1]) _ZNSt15__exception_ptr13exception_ptr10_M_releaseEv(result + 1);
+}
+
 // glibc's mutex says who holds it. Threads outside the derivative may hold it too.
 typedef struct {
   int lock, count, owner;
@@ -94,3 +102,7 @@ int MODEL(once_in_c)(atomic_int *flag, void (*work)(void)) {
 // std::call_once passes its work in a variable of the thread's.
 extern _Thread_local void (*_ZSt11__once_call)(void);
 int MODEL(once_in_cpp)(atomic_int *flag, void *proxy) { return MODEL(once_in_c)(flag, _ZSt11__once_call); }
+
+bool IN_TURN(_ZNSt28__atomic_futex_unsigned_base19_M_futex_wait_untilEPjjbNSt6chrono8durationIlSt5ratioILl1ELl1EEEENS2_IlS3_ILl1ELl1000000000EEEE)(void) {
+  return MODEL(in_turn_wait)(), true;
+}

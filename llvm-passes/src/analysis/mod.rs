@@ -214,7 +214,7 @@ impl Analysis {
             outlines.add_all(&program)?;
             let steps = steps_of(&program, &outlines);
             distrust_types_if_disguised(&steps);
-            let prunes = may_prune && (steps.len() >= FEWEST_PRUNED_STEPS || instances.tests_for_tables());
+            let prunes = may_prune && (steps.len() >= FEWEST_PRUNED_STEPS || instances.needs_pruning());
             let effort = points_to::Effort { prunes, is_patient: goal.is_patient };
             let points_to = PointsTo::solve(&program, &steps, &goal.activities, &outside, &joined, effort);
             instances.has_blurred |= points_to.may_be_blurred;

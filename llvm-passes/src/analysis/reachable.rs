@@ -39,6 +39,11 @@ fn is_plain_constant(value: Value) -> bool {
     !value.ty().is_vector() && (value.is_zero() || value.as_integer().is_some() || value.as_float().is_some())
 }
 
+/// That of a member function, as a pointer to a member holds it.
+fn is_even_address(value: Value) -> bool {
+    value.op() == Op::PtrToInt && value.operand(0).as_function().is_some() && value.operand(0).alignment() >= 2
+}
+
 fn lane_of(vector: Value, lane: u32) -> Option<Value> {
     match vector.op() {
         Op::InsertElement if vector.operand(2).as_integer()? == lane.into() => Some(vector.operand(1)),
@@ -198,10 +203,27 @@ impl Solver<'_> {
             Action::Store => self.constants(at.operand(0), DEEPEST_KNOWN_VALUE),
             Action::Library(Effect::Fill) => at.operand(1).is_zero().then(Vec::new),
             _ if at.operand(1).is_read_only_global() => at.operand(1).initializer().map(|defaults| vec![defaults]),
+            _ if let Some(parts) = self.parts_copied(step) => return parts,
             _ => None,
         };
         let is_whole = |_: &Vec<Value>| at.op() == Op::Store || at.operand(1).is_zero() || at.operand(2).is_constant();
         vec![(0, UNBOUNDED, whole.filter(is_whole))]
+    }
+
+    /// `None` unless the source is at known places in the program's own objects.
+    fn parts_copied(&mut self, step: Step) -> Option<Vec<(i64, u64, Constants)>> {
+        let (source, mut parts) = (self.facts.accesses(step).0.filter(|source| source.size < UNBOUNDED)?, Vec::new());
+        for (object, span) in source.places {
+            let known = Some(&mut self.facts.objects[object]).filter(|known| known.origin.is_own())?;
+            known.readers.insert(self.current);
+            let cells = self.facts.reachable.as_ref()?.written.get(&object).into_iter().flatten();
+            for (cell, constants) in cells.filter(|(cell, _)| cell.overlaps(span)) {
+                let offset =
+                    cell.at.minus(span.at).exact().filter(|&at| at >= 0 && at as u64 + cell.size <= span.size)?;
+                parts.push((offset, cell.size, constants.clone()));
+            }
+        }
+        Some(parts)
     }
 
     fn forget_contents(&mut self, pointer: Value) {
@@ -239,7 +261,7 @@ impl Solver<'_> {
 
     fn constants(&mut self, value: Value, depth: u32) -> Constants {
         if value.is_constant() {
-            return is_plain_constant(value).then(|| vec![value]);
+            return (is_plain_constant(value) || is_even_address(value)).then(|| vec![value]);
         }
         let depth = depth.checked_sub(1).filter(|_| !value.ty().is_vector())?;
         if let Some(sources) = self.copied_by(value) {
@@ -254,7 +276,11 @@ impl Solver<'_> {
             }
             Op::ZExt | Op::SExt | Op::Trunc => {
                 let (sources, builder) = (self.constants(value.operand(0), depth)?, Builder::before(value));
-                Some(sources.into_iter().map(|source| builder.cast(value.op(), source, value.ty())).collect())
+                let cast = |source| match is_even_address(source) {
+                    true => (value.ty().integer_bits() == Some(1)).then(|| value.ty().zero()),
+                    false => Some(builder.cast(value.op(), source, value.ty())),
+                };
+                sources.into_iter().map(cast).collect()
             }
             Op::ICmp if value.operand(1).is_global_variable() => self.compared_with_global(value),
             Op::ICmp | Op::FCmp | Op::And | Op::Or | Op::Xor | Op::Add => self.combined(value, depth),
@@ -297,6 +323,10 @@ impl Solver<'_> {
         for left in lefts? {
             for &right in &rights {
                 results.push(match (value.integer_test(), value.float_test()) {
+                    _ if is_even_address(left) && value.op() == Op::And && right.as_integer() == Some(1) => {
+                        left.ty().zero()
+                    }
+                    _ if is_even_address(left) || is_even_address(right) => return None,
                     (Some(test), _) => builder.compare(test, left, right),
                     (_, Some(test)) => builder.compare_floats(test, left, right),
                     _ => builder.binary(value.op(), left, right),

@@ -271,6 +271,12 @@ impl Solver<'_> {
                 }
             }
             Action::Library(effect) => self.visit_library(step, effect),
+            // A count or a flag.
+            Action::Atomic if module.stored_size(at.operand(1).ty()) < self.word() || is_counting(at) => {
+                for (object, start) in self.read(at.operand(0)).iter() {
+                    self.note_exposed(object, Span { at: start, size: module.stored_size(at.operand(1).ty()) });
+                }
+            }
             Action::Atomic => {
                 self.expose(at.operand(0), module.stored_size(at.operand(1).ty()));
                 for value in at.operands().skip(1) {
@@ -550,6 +556,12 @@ impl Solver<'_> {
 /// Whether a call through a pointer to such an object may be of code that the program does not show.
 pub fn may_be_unseen(origin: Origin) -> bool {
     origin == Origin::World || origin.is_behind_pointer() || origin.parameter().is_some()
+}
+
+fn is_counting(atomic: Value) -> bool {
+    atomic.op() == Op::AtomicUpdate
+        && !atomic.is_atomic_exchange()
+        && matches!(atomic.operand(1).as_integer(), Some(1 | -1))
 }
 
 pub fn is_address(value: Value) -> bool {

@@ -23,6 +23,10 @@ pub const MOST_WRAPPERS: usize = 8;
 
 /// Instructions in a callee that is inlined.
 pub const LARGEST_INLINED: usize = 250;
+/// Instructions that all the calls of one callee add to a caller, as in a loop that the host has unrolled.
+pub const MOST_INLINED_OF_ONE: usize = 1500;
+/// Instructions in a callee that is inlined however often it is called.
+pub const LARGEST_ACCESSOR: usize = 80;
 /// Instructions in a caller that takes more callees.
 pub const LARGEST_INLINED_INTO: usize = 10_000;
 /// Instructions in a function that gets the slower passes.

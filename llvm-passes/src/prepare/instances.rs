@@ -9,7 +9,7 @@ use super::dispatch::Dispatchers;
 use super::reshape::apart::{ContestedLoop, keep_apart};
 use super::reshape::{boundaries, cutoffs, recurrences, selects};
 use super::template::Templates;
-use super::{ServeNested, Settings, aggregates, canonical, extraction, extrema, lower};
+use super::{ServeNested, Settings, aggregates, canonical, extraction, extrema, lower, member_pointers};
 use crate::ir::{Block, Builder, Function, Module, Op, Type, Value};
 use crate::known::math::Rule;
 use crate::known::supplied::as_root;
@@ -60,6 +60,7 @@ pub struct Instances {
     guesses: FxHashMap<Function, String>,
     /// For the symbols of such functions that were refused, the message with which a call of them stops.
     pub refused_guesses: IndexMap<String, String>,
+    has_member_calls: bool,
     /// Whether instances have been shared, which blurs what the analysis knows.
     pub has_shared: bool,
     /// Whether an analysis of them has given up offsets to save time.
@@ -140,6 +141,7 @@ impl Instances {
             cuts: FxHashMap::default(),
             guesses: FxHashMap::default(),
             refused_guesses: IndexMap::new(),
+            has_member_calls: false,
             has_shared: false,
             has_blurred: false,
         };
@@ -170,6 +172,7 @@ impl Instances {
         self.ready.insert(template, ready);
         let function =
             ready.map_or_else(|| self.reshaped(template), |ready| ready.clone_as(ready.signature(), &template.name()));
+        self.has_member_calls |= member_pointers::branch_on_adjustments(function);
         let exit = canonical::join_exits(function, self.templates.known[&template].is_caught);
         self.size += self.templates.known[&template].size;
         let id = self.list.push(Instance { function, template, exit, caller, is_inactive });
@@ -310,9 +313,10 @@ impl Instances {
         self.changed.insert(body);
     }
 
-    /// Whether the program tries each of the module's derived types somewhere.
-    pub fn tests_for_tables(&self) -> bool {
-        self.list.iter().any(|instance| self.templates.tables.takes_table(instance.template))
+    /// Whether the program has branches that were made for the analysis to decide: on a pointer to a member, or on each
+    /// of the module's derived types.
+    pub fn needs_pruning(&self) -> bool {
+        self.has_member_calls || self.list.iter().any(|instance| self.templates.tables.takes_table(instance.template))
     }
 
     pub fn cuts_of(&self, body: BodyId) -> &[[usize; 2]] {

@@ -6,7 +6,7 @@ use super::cfg::reaching;
 use super::openmp::{lower_atomics, lower_openmp};
 use super::reshape::{recurrences, recursion};
 use super::tables::{self, Tables};
-use super::{aggregates, closures, fortran, lower, shortcuts, signature, signgam, threads};
+use super::{aggregates, closures, faer, fortran, lower, shortcuts, signature, signgam, threads};
 use crate::ir::{Block, FloatKind, Function, Module, Op, Optimiser, Type, Value, demangle};
 use crate::known::library::fortran::is_routine;
 use crate::known::library::{Effect, effect_of};
@@ -15,7 +15,8 @@ use crate::known::math::Rule;
 use crate::known::openmp;
 use crate::known::supplied::{Choice, has_rule};
 use crate::model::limits::{
-    DEEPEST_CALL, INLINING_ROUNDS, LARGEST_INLINED, LARGEST_INLINED_INTO, LARGEST_PROGRAM, LARGEST_SIMPLIFIED,
+    DEEPEST_CALL, INLINING_ROUNDS, LARGEST_ACCESSOR, LARGEST_INLINED, LARGEST_INLINED_INTO, LARGEST_PROGRAM,
+    LARGEST_SIMPLIFIED, MOST_INLINED_OF_ONE,
 };
 use crate::model::{Diagnostic, Kind, Mode};
 use crate::runtime;
@@ -68,6 +69,7 @@ pub struct Templates {
     pub total_size: usize,
     depth: usize,
     pub tables: Tables,
+    has_faer: bool,
 }
 
 /// The blocks from which the request may still finish.
@@ -119,6 +121,7 @@ impl Templates {
             total_size: 0,
             depth: 0,
             tables: Tables::default(),
+            has_faer: faer::has_assembly_kernels(module),
         }
     }
 
@@ -208,6 +211,10 @@ impl Templates {
         signgam::add_stores(function);
         self.optimiser.run(function, TIDY);
         lower_atomics(function);
+        if self.has_faer {
+            faer::hide_features(function);
+            self.optimiser.run(function, TIDY);
+        }
         let mut passed_over = FxHashSet::default();
         // Inlining turns calls through pointers into direct ones, which the next round takes up.
         for round in 0.. {
@@ -265,6 +272,7 @@ impl Templates {
         {
             return None;
         }
+        let callee = faer::model_for(call, callee).unwrap_or(callee);
         let body = if callee.has_body() { Some(callee) } else { runtime::model(callee.module(), &callee.name()) };
         body.filter(|&body| !body.is_interposable() && signature::call_fits(call, body))
     }
@@ -309,11 +317,16 @@ impl Templates {
     }
 
     fn inline(&self, function: Function, calls: Vec<Value>) {
-        let mut size = function.instructions().len();
+        let (mut size, mut counts) = (function.instructions().len(), FxHashMap::<_, usize>::default());
+        for call in &calls {
+            *counts.entry(call.callee()).or_default() += 1;
+        }
         for call in calls.into_iter().rev() {
             let Some(callee) = call.callee().filter(|&callee| openmp::Role::of(callee).is_none()) else { continue };
             let template = &self.known[&callee];
-            let fits = (1..=LARGEST_INLINED).contains(&template.size) && size < LARGEST_INLINED_INTO;
+            let is_repeated =
+                template.size > LARGEST_ACCESSOR && template.size * counts[&Some(callee)] > MOST_INLINED_OF_ONE;
+            let fits = (1..=LARGEST_INLINED).contains(&template.size) && size < LARGEST_INLINED_INTO && !is_repeated;
             // Inlining a function that never returns is what shows that the path is a dead end.
             let folds = template.is_always_inlined && size < LARGEST_SIMPLIFIED;
             if (template.never_returns || folds || (self.settings.inlines && fits && !self.tables.takes_table(callee)))

@@ -8,9 +8,8 @@ use crate::runtime;
 pub const FIX: &str = "start the threads outside, take the gradient inside each task, and add the gradients up";
 const WAITS: &str = "a thread waits for another, but inside a derivative each runs to its end when it is started";
 
-/// These make sense only for threads that run at the same time, or are more than the analysis can follow.
-const MEETINGS: [&str; 9] = [
-    "_ZNSt13__future_base",
+/// These make sense only for threads that run at the same time.
+const MEETINGS: [&str; 8] = [
     "pthread_cond_",
     "pthread_barrier_wait",
     "cnd_wait",

@@ -101,6 +101,7 @@ const EXCEPTIONS: &[&str] = &[
     "St17rethrow_exception",
     "St15future_category",
     "St3_V216generic_category",
+    "St28__atomic_futex_unsigned_base19_M_futex_notify_all",
 ];
 
 pub fn is_stream_function(function: Function) -> bool {

@@ -260,5 +260,6 @@ pub fn is_thread_library(callee: Function) -> bool {
     };
     is_rust
         || symbol.starts_with("_ZNSt6thread15_M_start_thread")
+        || symbol.starts_with("_ZNSt28__atomic_futex_unsigned_base19_M_futex_wait_until")
         || ["pthread_create", "thrd_create"].contains(&&*symbol)
 }
