@@ -99,6 +99,11 @@ int MODEL(once_in_c)(atomic_int *flag, void (*work)(void)) {
   return 0;
 }
 
+int MODEL(once_in_closure)(atomic_int *flag, void (*work)(void *), void *closure) {
+  if (CALL_RULED(claim_once)(flag)) work(closure), CALL_RULED(finish_once)(flag);
+  return 0;
+}
+
 // std::call_once passes its work in a variable of the thread's.
 extern _Thread_local void (*_ZSt11__once_call)(void);
 int MODEL(once_in_cpp)(atomic_int *flag, void *proxy) { return MODEL(once_in_c)(flag, _ZSt11__once_call); }

@@ -138,6 +138,7 @@ impl Solver<'_> {
 
     fn may_be_large(&mut self, body: BodyId, number: Value) -> bool {
         let range = self.number(body, number);
-        range.low < i32::MIN.into() || range.high > u32::MAX.into()
+        // The optimiser may move a pointer as an integer, and that may be null so far.
+        (range.low < i32::MIN.into() || range.high > u32::MAX.into()) && !self.is_always_zero(number)
     }
 }

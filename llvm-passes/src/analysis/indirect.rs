@@ -13,6 +13,20 @@ pub struct Callees {
     pub is_open: bool,
 }
 
+fn is_virtual_call(call: Value) -> bool {
+    let table = (call.called().op() == Op::Load).then(|| call.called().operand(0).underlying_object());
+    table.is_some_and(|table| {
+        table.op() == Op::Load && table.tbaa_fields().iter().any(|field| field.name == "vtable pointer")
+    })
+}
+
+fn is_in_vtable(constant: Value) -> bool {
+    constant.users().into_iter().any(|user| match user.is_global_variable() {
+        true => ["_ZTV", "_ZTC"].iter().any(|prefix| user.name().starts_with(prefix)),
+        false => (user.is_constant_aggregate() || user.aliasee().is_some()) && is_in_vtable(user),
+    })
+}
+
 pub fn callees(call: Value, points_to: &PointsTo, users_functions: &[Function]) -> Callees {
     let function =
         |object| if let Origin::Function(function) = points_to.origin(object) { Some(function) } else { None };
@@ -20,7 +34,12 @@ pub fn callees(call: Value, points_to: &PointsTo, users_functions: &[Function]) 
     let is_open = points_to.objects_of(call.called()).any(|object| may_be_unseen(points_to.origin(object)));
     let known = all.len();
     if is_open {
-        let fits = |function: &&Function| function.signature() == call.call_signature() && function.address_is_taken();
+        let is_virtual = is_virtual_call(call);
+        let fits = |function: &&Function| {
+            function.signature() == call.call_signature()
+                && function.address_is_taken()
+                && (!is_virtual || is_in_vtable(function.value()))
+        };
         let mut libm = call.block().function().module().functions();
         libm.retain(|function| !function.has_body() && Rule::named(&function.name()).is_some());
         all.extend(users_functions.iter().chain(&libm).filter(fits));

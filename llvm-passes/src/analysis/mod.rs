@@ -205,7 +205,7 @@ impl Analysis {
         let mut outlines = Outlines::new(goal.mode, true);
         let (outside, mut joined) = (Rc::new(Outside::of(goal, users_functions)), IndexSet::new());
         let (mut may_share, mut may_version) = (goal.shares_instances, goal.versions_loops);
-        let (mut may_prune, mut progress) = (true, Progress::default());
+        let (mut may_prune, mut may_refuse_early, mut progress) = (true, true, Progress::default());
         loop {
             let program = instances.program()?;
             progress.check(|| {
@@ -218,6 +218,12 @@ impl Analysis {
             let effort = points_to::Effort { prunes, is_patient: goal.is_patient };
             let points_to = PointsTo::solve(&program, &steps, &goal.activities, &outside, &joined, effort);
             instances.has_blurred |= points_to.may_be_blurred;
+            // Such a start exposes all that it is handed, and calls would then seem to have every target there is.
+            if steps.iter().any(|step| threads::could_take_turns(*step)) && take(&mut may_refuse_early) {
+                let (early, ..) = Self::of_program(program, outlines.clone(), steps, points_to, outside.clone(), goal)?;
+                early.refuse_other_threads()?;
+                continue;
+            }
             let reachable = points_to.reachable.as_ref();
             let mut reached = steps.clone();
             reached.retain(|step| reachable.is_none_or(|known| known.blocks.contains(&step.instruction.block())));

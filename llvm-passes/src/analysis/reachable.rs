@@ -259,6 +259,11 @@ impl Solver<'_> {
         Some(tests.into_iter().map(|test| successors[usize::from(test.is_zero())]).collect())
     }
 
+    pub(super) fn is_always_zero(&mut self, value: Value) -> bool {
+        self.facts.reachable.is_some()
+            && self.constants(value, DEEPEST_KNOWN_VALUE).is_some_and(|all| all.iter().all(|one| one.is_zero()))
+    }
+
     fn constants(&mut self, value: Value, depth: u32) -> Constants {
         if value.is_constant() {
             return (is_plain_constant(value) || is_even_address(value)).then(|| vec![value]);

@@ -12,7 +12,7 @@ use super::objects::{Declared, EXCEPTION, ObjectId, Origin, SCRAMBLED, SOME_DIST
 use super::offsets::{Fact, Offsets, Span, UNBOUNDED};
 use super::outside::Outside;
 use super::points_to::{PointsTo, Step};
-use super::vtables::vtable_slot;
+use super::vtables::{Method, vtable_slot};
 use crate::ir::{ModRef, Op, Value};
 use crate::known::library::{END_CATCH, Effect};
 use crate::model::Progress;
@@ -263,8 +263,12 @@ impl Solver<'_> {
             Action::Load | Action::Store => self.visit_access(step),
             Action::Call(callee) => {
                 let body = &self.program.bodies[callee];
+                let method = Method::called_by(at, module);
                 for (from, to) in at.arguments().into_iter().zip(body.function.parameters()) {
-                    self.pass(from, to, zero);
+                    match &method {
+                        Some(method) if method.object == from => self.pass_receivers(method, to),
+                        _ => self.pass(from, to, zero),
+                    }
                 }
                 if let Some(result) = body.result() {
                     self.pass(result, at, zero);

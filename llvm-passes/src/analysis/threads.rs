@@ -32,6 +32,11 @@ pub fn unseen_threads(callee: Function) -> Option<Diagnostic> {
     is_openmp(&symbol).then(|| unsupported_call(&symbol, "active data reaches"))
 }
 
+pub(super) fn could_take_turns(step: Step) -> bool {
+    let is_start = |callee| is_thread_library(callee) && threads::has_model(callee);
+    matches!(step.action, Action::Unknown) && step.instruction.callee().is_some_and(is_start)
+}
+
 impl Analysis {
     /// A call that is given no active data may still put the threads' work in an order that is not recorded.
     pub fn refuse_unseen_order(&self) -> Result<(), Diagnostic> {

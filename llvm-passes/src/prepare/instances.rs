@@ -314,9 +314,11 @@ impl Instances {
     }
 
     /// Whether the program has branches that were made for the analysis to decide: on a pointer to a member, or on each
-    /// of the module's derived types.
+    /// of the module's derived types. The classes round a thread are full of such branches too.
     pub fn needs_pruning(&self) -> bool {
-        self.has_member_calls || self.list.iter().any(|instance| self.templates.tables.takes_table(instance.template))
+        self.has_member_calls
+            || self.templates.settings.threads_take_turns
+            || self.list.iter().any(|instance| self.templates.tables.takes_table(instance.template))
     }
 
     pub fn cuts_of(&self, body: BodyId) -> &[[usize; 2]] {

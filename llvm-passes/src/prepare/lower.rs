@@ -99,7 +99,7 @@ pub fn lower_calls(function: Function) {
                     super::fortran::restore_bessel_argument(instruction, &symbol)
                 }
                 None if !callee.has_body() && names(&symbol, "iter") => lengthen_bound(instruction),
-                None if symbol == "pthread_once" && !callee.has_body() => _ = super::threads::lower_once(instruction),
+                None if symbol == "pthread_once" && !callee.has_body() => _ = super::once::lower(instruction),
                 None if Rule::of(instruction).is_some() => _ = instruction.into_call(),
                 None if let Some(routine) =
                     mpi::Routine::named(&symbol).filter(|_| !callee.has_body() && !is_inactive(callee)) =>

@@ -20,6 +20,7 @@ mod member_pointers;
 mod memory_routines;
 mod mpi;
 mod neon;
+mod once;
 pub mod openmp;
 mod print;
 mod reshape;

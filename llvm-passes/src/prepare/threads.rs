@@ -1,5 +1,6 @@
 //! Makes the threads that a function starts run one after another. See `runtime/models/threads.c`.
 
+use super::once;
 use super::openmp::make_plain;
 use crate::ir::{Analyses, Builder, Function, Op, Value, demangle};
 use crate::model::Diagnostic;
@@ -19,9 +20,6 @@ const MEETINGS: [&str; 8] = [
     "_ZNSt3__118condition_variable4wait",
     "thrd_exit",
 ];
-const CLAIM: &str = "__adjoin_ruled_claim_once";
-/// `std::call_once` sets these just before they are read.
-const ONCE_VARIABLES: [&str; 2] = ["_ZSt11__once_call", "_ZSt15__once_callable"];
 
 pub fn has_model(callee: Function) -> bool {
     runtime::has_model(&format!("in_turn_{}", callee.name()))
@@ -37,7 +35,7 @@ pub fn run_in_turn(function: Function, name: &str) -> Result<(), Diagnostic> {
         if let Some(variable) = at.operands().find(|value| value.is_global_variable() && value.is_thread_local()) {
             if variable.name().starts_with("adjoin.") {
                 continue;
-            } else if ONCE_VARIABLES.contains(&&*variable.name()) {
+            } else if once::VARIABLES.contains(&&*variable.name()) {
                 let module = function.module();
                 // What a library's variable points to counts as in reach of all unseen code.
                 let private = module.thread_variable(&format!("adjoin.{}", variable.name()), module.pointer());
@@ -109,13 +107,4 @@ pub fn lower_atomics(function: Function) {
             make_plain(&Builder::before(at), at);
         }
     }
-}
-
-/// Gives a call of `pthread_once` its model, once it is known what that is to run.
-pub fn lower_once(call: Value) -> Option<()> {
-    let (module, work) = (call.block().function().module(), call.arguments().get(1)?.as_function()?);
-    call.set_callee(runtime::model(module, if work.name() == "__once_proxy" { "once_in_cpp" } else { "once_in_c" })?);
-    // So LLVM still knows afterwards what the work was given.
-    module.function(CLAIM)?.confine_to_arguments();
-    Some(())
 }
