@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::Effect;
 use crate::ir::Function;
 
-/// Paths in namespace `std`, mangled: streams, text, errors and hashing.
+/// Paths in namespace `std`, mangled: streams, text, errors and hashing. And Kokkos's labels.
 const BOOKKEEPING: &[&str] = &[
     "So",
     "Stls",
@@ -58,6 +58,8 @@ const BOOKKEEPING: &[&str] = &[
     "St15__thread_struct",
     "St19__thread_local_data",
     "St6thread20hardware_concurrency",
+    "6Kokkos4Impl28SharedAllocationRecordCommonINS_9HostSpaceEE9get_label",
+    "6Kokkos9HostSpaceC",
     "St3pmr15memory_resource8allocate",
     "St3pmr15memory_resource10deallocate",
     "St3pmr15memory_resource8is_equal",
@@ -92,6 +94,9 @@ const KOKKOS: &[&str] = &[
     "6Kokkos4Impl23throw_runtime_exception",
     "6Kokkos4Impl14SerialInternal",
     "6Kokkos6SerialC",
+    "6Kokkos6Serial19impl_is_initialized",
+    "6Kokkos4Impl30serial_resize_thread_team_data",
+    "6Kokkos4Impl27serial_get_thread_team_data",
 ];
 
 /// These count the references to an exception, or name its kind. What holds that reference is left alone.
