@@ -85,7 +85,7 @@ bench-sparse: build python-env
 	$(PYTHON_ENV)/bin/python benches/sparse/beside_casadi.py $(ADJOIN)
 
 real-projects: build
-	@scripts/install-packages flang-22 cmake autoconf automake libtool dpkg-dev python3-pip
+	@scripts/install-packages flang-22 libomp-22-dev git cmake autoconf automake libtool dpkg-dev python3-pip
 	benches/real/run $(ADJOIN) $(TARGET)/real-projects $(ONLY)
 
 gpu-check: build cuda-tools

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Effect;
-use crate::ir::Function;
+use crate::ir::{Function, demangle};
 
 /// Paths in namespace `std`, mangled: streams, text, errors and hashing. And Kokkos's labels.
 const BOOKKEEPING: &[&str] = &[
@@ -149,6 +149,10 @@ fn may_serve_program(path: &str) -> bool {
         || (path.starts_with("Stls") && !prints)
 }
 
+fn is_template(symbol: &str) -> bool {
+    demangle(symbol).split('(').next().is_some_and(|name| name.ends_with('>'))
+}
+
 pub fn effect_of(function: Function, symbol: &str) -> Option<Effect> {
     // LLVM's table has the operators that a program may replace but not redefine, and no placement form.
     match symbol.get(..4)? {
@@ -157,10 +161,12 @@ pub fn effect_of(function: Function, symbol: &str) -> Option<Effect> {
         _ => {}
     }
     let path = path_of(symbol)?;
-    if !function.has_body() && EXCEPTIONS.iter().chain(KOKKOS).any(|prefix| path.starts_with(prefix)) {
+    let is_in = |table: &[&str]| table.iter().any(|prefix| path.starts_with(prefix));
+    // A project may build Kokkos from its source. Its templates are given the kernel, and are what they say.
+    if (!function.has_body() && is_in(EXCEPTIONS)) || (is_in(KOKKOS) && !(function.has_body() && is_template(symbol))) {
         return Some(Effect::Inspect);
     }
-    let is_listed = BOOKKEEPING.iter().any(|prefix| path.starts_with(prefix));
+    let is_listed = is_in(BOOKKEEPING);
     let is_known = match function.has_body() {
         true => is_listed && !may_serve_program(&path),
         false => {
