@@ -44,6 +44,7 @@ pub const ADAPTER: &str = "adjoin.adapter";
 
 /// See `runtime/models/model.h`.
 pub const REFUSE_IF: &str = "__adjoin_refuse_if";
+pub const INSPECTS: &str = "__adjoin_inspects_";
 pub const IS_KNOWN: &str = "__adjoin_is_known";
 /// Starts the name of a model whose first argument is a table. See `runtime/models/fortran_type.h`.
 pub const FOR_TABLE: &str = "__adjoin_model_for_table_";

@@ -12,6 +12,10 @@
 #define MODEL(name) MODEL_OF_EXPANDED(name)
 #define MODEL_OF_EXPANDED(name) __adjoin_model_##name
 
+// For helpers that the engine does not look into. They run once, and what they write means nothing to a derivative.
+#define INSPECTS(name) __attribute__((weak, noinline)) __adjoin_inspects_##name
+#define CALL_INSPECTS(name) __adjoin_inspects_##name
+
 // For helpers whose arguments select a variant, so that the memory analysis sees only the one in use.
 #define SPECIALISED static inline __attribute__((always_inline))
 

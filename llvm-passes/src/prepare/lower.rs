@@ -100,6 +100,9 @@ pub fn lower_calls(function: Function) {
                 }
                 None if !callee.has_body() && names(&symbol, "iter") => lengthen_bound(instruction),
                 None if symbol == "pthread_once" && !callee.has_body() => _ = super::once::lower(instruction),
+                None if let Some(routine) = super::kokkos::routine_of(instruction, &symbol) => {
+                    super::kokkos::lower(instruction, callee, routine)
+                }
                 None if Rule::of(instruction).is_some() => _ = instruction.into_call(),
                 None if let Some(routine) =
                     mpi::Routine::named(&symbol).filter(|_| !callee.has_body() && !is_inactive(callee)) =>

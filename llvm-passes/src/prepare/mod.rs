@@ -15,6 +15,7 @@ mod faer;
 pub mod fortran;
 mod half_words;
 mod instances;
+mod kokkos;
 mod lower;
 mod member_pointers;
 mod memory_routines;

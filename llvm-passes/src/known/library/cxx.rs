@@ -58,7 +58,6 @@ const BOOKKEEPING: &[&str] = &[
     "St15__thread_struct",
     "St19__thread_local_data",
     "St6thread20hardware_concurrency",
-    "6Kokkos4Impl28SharedAllocationRecordCommonINS_9HostSpaceEE9get_label",
     "6Kokkos9HostSpaceC",
     "St3pmr15memory_resource8allocate",
     "St3pmr15memory_resource10deallocate",
@@ -99,6 +98,8 @@ const KOKKOS: &[&str] = &[
     "6Kokkos4Impl27serial_get_thread_team_data",
 ];
 
+const VIEW_LABEL: &str = "6Kokkos4Impl23SharedAllocationTracker9get_label";
+
 /// These count the references to an exception, or name its kind. What holds that reference is left alone.
 const EXCEPTIONS: &[&str] = &[
     "St15__exception_ptr13exception_ptr10_M_release",
@@ -117,7 +118,8 @@ pub fn is_stream_function(function: Function) -> bool {
 pub fn calls_facet(function: Function) -> bool {
     let is_one = |path: &str| {
         let is_resource = path.starts_with("St3pmr") && BOOKKEEPING.iter().any(|prefix| path.starts_with(prefix));
-        is_resource || path.starts_with("St4endl") || (path.starts_with("St9basic_ios") && path.contains("5widen"))
+        let widens = path.starts_with("St4endl") || (path.starts_with("St9basic_ios") && path.contains("5widen"));
+        is_resource || widens || path.starts_with(VIEW_LABEL)
     };
     function.has_body() && path_of(&function.name()).is_some_and(|path| is_one(&path))
 }
@@ -165,6 +167,9 @@ pub fn effect_of(function: Function, symbol: &str) -> Option<Effect> {
     // A project may build Kokkos from its source. Its templates are given the kernel, and are what they say.
     if (!function.has_body() && is_in(EXCEPTIONS)) || (is_in(KOKKOS) && !(function.has_body() && is_template(symbol))) {
         return Some(Effect::Inspect);
+    }
+    if path.starts_with(VIEW_LABEL) {
+        return Some(Effect::Bookkeeping { changes: 1 });
     }
     let is_listed = is_in(BOOKKEEPING);
     let is_known = match function.has_body() {

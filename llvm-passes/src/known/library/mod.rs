@@ -103,7 +103,8 @@ pub fn effect_of(callee: Function) -> Option<Effect> {
     if let Some(registered) = super::declared::Registered::of(callee) {
         return registered.effect();
     }
-    if ["__adjoin_stop", "__adjoin_tape_peak", runtime::REFUSE_IF, super::marks::NOTE].contains(&symbol.as_str()) {
+    let notes = ["__adjoin_stop", "__adjoin_tape_peak", runtime::REFUSE_IF, super::marks::NOTE];
+    if notes.contains(&symbol.as_str()) || symbol.starts_with(runtime::INSPECTS) {
         return Some(Effect::Inspect);
     }
     if symbol == super::openmp::THREAD_COPY {
