@@ -33,21 +33,22 @@ fn the_example_takes_a_gradient_in_each_task() {
 }
 
 #[test]
-fn rust_threads_and_rayon_are_refused_with_a_hint() {
-    let program = "use rayon::prelude::*;
+fn rust_threads_and_parallel_iterators_take_turns_and_other_forks_are_refused() {
+    // The program's own way to a fork must not be taken for the iterator's, and closed.
+    let joined = "use rayon::prelude::*;
         fn main() {
-            let scoped = |x: &[f64]| std::thread::scope(|scope| scope.spawn(|| x[0] * x[1]).join().unwrap());
-            let spawned = |x: &[f64]| { let x = x.to_vec(); std::thread::spawn(move || x[0] * x[1]).join().unwrap() };
-            let pooled = |x: &[f64]| x.par_iter().map(|x| x * x).sum::<f64>();
-            let x = [1.0, 2.0];
-            println!(\"{:?}\", [adjoin_grad::grad(scoped, &x), adjoin_grad::grad(spawned, &x), adjoin_grad::grad(pooled, &x)]);
+            let term = |&x: &f64| if x > 1.0 { let (a, b) = rayon::join(|| x.sin(), || x.cos()); a * b } else { x };
+            let x = std::hint::black_box(vec![0.5, 2.0]);
+            println!(\"{:?}\", adjoin_grad::grad(|x: &[f64]| x.par_iter().map(term).sum::<f64>(), &x));
         }";
-    let scratch = Scratch::with(&[("src/main.rs", program)]);
-    let set_up = r#"cargo init -q --vcs none --name refused && cargo add -q adjoin-grad --path "$ROOT/bindings/rust"
+    let scratch = Scratch::with(&[("src/main.rs", include_str!("threads/in_turn.rs")), ("src/bin/joined.rs", joined)]);
+    let set_up = r#"cargo init -q --vcs none --name in_turn && cargo add -q adjoin-grad --path "$ROOT/bindings/rust"
                     cargo add -q rayon && adjoin init"#;
     scratch.build(set_up).succeeds();
     for profile in ["dev", "release"] {
-        let outcome = scratch.build(&format!("cargo run --profile {profile}"));
-        assert!(outcome.status == Some(101) && outcome.stderr.matches(HINT).count() == 3, "{outcome}");
+        let printed = scratch.build(&format!("cargo run --profile {profile} --bin in_turn")).succeeds();
+        assert_eq!(printed.matches("is right").count(), 4, "{printed}");
     }
+    let outcome = scratch.build("cargo run --release --bin joined");
+    assert!(outcome.status == Some(101) && outcome.stderr.contains(HINT), "{outcome}");
 }

@@ -73,16 +73,24 @@ static inline size_t stack_size_limit(void) {
   return soft_and_hard[0];
 }
 
-// Wakes the threads that the C library has put to sleep on a word.
-static inline void wake_waiters(void *word) {
 #ifdef __aarch64__
-  enum { FUTEX = 98 };
+enum { FUTEX = 98, MUTEX_BYTES = 48 };
 #else
-  enum { FUTEX = 202 };
+enum { FUTEX = 202, MUTEX_BYTES = 40 };
 #endif
+long syscall(long, ...);
+
+// Wakes some of the threads that a library has put to sleep on a word.
+static inline long wake_waiters(void *word, int most) {
   enum { WAKE_IN_PROCESS = 129 };
-  long syscall(long, ...);
-  syscall(FUTEX, word, WAKE_IN_PROCESS, __INT_MAX__);
+  return syscall(FUTEX, word, WAKE_IN_PROCESS, most);
+}
+
+// Sleeps while a word holds a value, until a time of the monotonic clock or, if that is null, for so many seconds.
+static inline long sleep_on(void *word, int value, const void *deadline, long seconds) {
+  enum { WAIT_FOR = 128, WAIT_UNTIL = 137 };
+  const long limit[2] = {seconds, 0};
+  return deadline ? syscall(FUTEX, word, WAIT_UNTIL, value, deadline, NULL, -1) : syscall(FUTEX, word, WAIT_FOR, value, limit);
 }
 
 // The definition that the program's own hides, if it is linked dynamically.

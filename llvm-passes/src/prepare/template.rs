@@ -151,6 +151,7 @@ impl Templates {
         let copy = signature::plain_copy(if self.settings.inlines { self.reshaped(body) } else { body });
         let name = demangle(shortcuts::first_name(original.name().trim_start_matches("__adjoin_model_")));
         (self.settings.serve_nested)(copy, &name, self.settings)?;
+        super::rayon::keep_ranges_whole(copy, original, &name);
         if self.settings.diagnoses {
             lower::pin_equalities(copy);
         }
@@ -215,6 +216,7 @@ impl Templates {
             faer::hide_features(function);
             self.optimiser.run(function, TIDY);
         }
+        super::rust_threads::lower_futexes(function, self.settings.threads_take_turns);
         let mut passed_over = FxHashSet::default();
         // Inlining turns calls through pointers into direct ones, which the next round takes up.
         for round in 0.. {
@@ -266,7 +268,7 @@ impl Templates {
         // A call through a pointer may turn out to be of such a routine.
         let callee = self.settings.threads_take_turns.then(|| threads::model_of(callee)).flatten().unwrap_or(callee);
         if crate::known::declared::is_inactive(callee)
-            || openmp::is_thread_library(callee)
+            || (openmp::is_thread_library(callee) && !(self.settings.threads_take_turns && threads::has_model(callee)))
             || has_rule(callee, self.settings.rules.custom)
             || Rule::of(call).is_some()
         {

@@ -1,8 +1,9 @@
 //! Makes the threads that a function starts run one after another. See `runtime/models/threads.c`.
 
-use super::once;
 use super::openmp::make_plain;
+use super::{once, rust_threads};
 use crate::ir::{Analyses, Builder, Function, Op, Value, demangle};
+use crate::known::openmp::routines::starts_rust_thread;
 use crate::model::Diagnostic;
 use crate::runtime;
 
@@ -22,18 +23,23 @@ const MEETINGS: [&str; 8] = [
 ];
 
 pub fn has_model(callee: Function) -> bool {
-    runtime::has_model(&format!("in_turn_{}", callee.name()))
+    runtime::has_model(&format!("in_turn_{}", callee.name())) || starts_rust_thread(callee)
 }
 
 pub fn model_of(callee: Function) -> Option<Function> {
     runtime::model(callee.module(), &format!("in_turn_{}", callee.name())).filter(|_| !callee.has_body())
 }
 
+fn is_libcxx_start(name: &str) -> bool {
+    ["std::__1::__libcpp_tls_set", "void* std::__1::__thread_proxy"].iter().any(|start| name.starts_with(start))
+}
+
 /// Refuses what needs real threads. `name` is the function's.
 pub fn run_in_turn(function: Function, name: &str) -> Result<(), Diagnostic> {
+    rust_threads::lower(function);
     for at in function.instructions() {
         if let Some(variable) = at.operands().find(|value| value.is_global_variable() && value.is_thread_local()) {
-            if variable.name().starts_with("adjoin.") {
+            if variable.name().starts_with("adjoin.") || rust_threads::is_own_variable(variable) {
                 continue;
             } else if once::VARIABLES.contains(&&*variable.name()) {
                 let module = function.module();
@@ -53,6 +59,8 @@ pub fn run_in_turn(function: Function, name: &str) -> Result<(), Diagnostic> {
         if MEETINGS.iter().any(|start| symbol.starts_with(start)) {
             let cause = format!("threads that are started inside the derivative meet in `{}`", demangle(&symbol));
             return Err(Diagnostic::unsupported(cause, FIX).through(at, name));
+        } else if symbol == "pthread_setspecific" && is_libcxx_start(name) {
+            at.set_callee(runtime::model(function.module(), "in_turn_end_at_once").expect("it has a model"));
         } else if let Some(model) = at.callee().and_then(model_of) {
             at.set_callee(model);
         }

@@ -33,7 +33,8 @@ const ROWS: [(Effect, &str); 10] = [
     (
         Effect::Bookkeeping { changes: 1 },
         "sprintf snprintf vsprintf vsnprintf __sprintf_chk __snprintf_chk strcpy strncpy strcat \
-         time:ip gettimeofday rand_r:ip erand48:fp getrandom:ipii pthread_mutex_lock:ip pthread_mutex_unlock:ip \
+         time:ip gettimeofday rand_r:ip erand48:fp getrandom:ipii pthread_attr_init:ip pthread_attr_setstacksize:ipi pthread_attr_destroy:ip \
+         pthread_mutex_lock:ip pthread_mutex_unlock:ip \
          __cxa_guard_acquire __cxa_guard_release __cxa_guard_abort",
     ),
     (

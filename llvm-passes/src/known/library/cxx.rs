@@ -100,11 +100,16 @@ const KOKKOS: &[&str] = &[
 
 const VIEW_LABEL: &str = "6Kokkos4Impl23SharedAllocationTracker9get_label";
 
-/// These count the references to an exception, or name its kind. What holds that reference is left alone.
+/// These count the references to an exception, name its kind, or tend a lock. What holds either is left alone.
 const EXCEPTIONS: &[&str] = &[
     "St15__exception_ptr13exception_ptr10_M_release",
     "St15__exception_ptr13exception_ptr9_M_addref",
     "St17rethrow_exception",
+    "St13exception_ptrC1",
+    "St13exception_ptrD1",
+    "St18condition_variable10notify_",
+    "St18condition_variableD1",
+    "St5mutex",
     "St15future_category",
     "St3_V216generic_category",
     "St28__atomic_futex_unsigned_base19_M_futex_notify_all",

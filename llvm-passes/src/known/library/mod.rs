@@ -79,6 +79,21 @@ fn of_rust(symbol: &str) -> Option<Effect> {
         "__rust_alloc" | "__rust_alloc_zeroed" => Effect::Allocate { size: &[0] },
         "__rust_dealloc" => Effect::Free,
         "__rust_no_alloc_shim_is_unstable_v2" | "std::io::stdio::_print" | "std::io::stdio::_eprint" => Effect::Inspect,
+        "rayon_core::current_num_threads" | "rayon_core::registry::global_registry" => Effect::Inspect,
+        "std::thread::current::init_current" | "std::sys::thread_local::guard::key::enable" => Effect::Inspect,
+        "std::env::_var_os" | "std::thread::spawnhook::run_spawn_hooks" => Effect::Bookkeeping { changes: 1 },
+        _ if is_in(&[
+            "<std::thread::spawnhook::",
+            "core::ptr::drop_in_place<std::thread::spawnhook::",
+            "core::ptr::drop_in_place::<std::thread::spawnhook::",
+        ]) =>
+        {
+            Effect::Inspect
+        }
+        // Such an error, or what a panic carries, may be of any type.
+        "core::ptr::drop_in_place<std::io::error::Error>"
+        | "core::ptr::drop_in_place::<std::io::error::Error>"
+        | "core::ptr::drop_in_place<alloc::boxed::Box<dyn core::any::Any+core::marker::Send>>" => Effect::Inspect,
         "core::fmt::write" | "alloc::fmt::format::format_inner" => Effect::Bookkeeping { changes: 1 },
         _ if text::parses_rust_float(&name) => Effect::Bookkeeping { changes: 1 },
         _ if is_in(&["core::panicking::", "std::panicking::panic_count", "std::sys::thread_local::destructors"]) => {

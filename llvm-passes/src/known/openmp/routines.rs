@@ -246,19 +246,24 @@ pub fn construct_of(symbol: &str) -> Option<&'static str> {
     CONSTRUCTS.iter().find(|(_, names)| is_among(names, symbol)).map(|&(construct, _)| construct)
 }
 
-/// Starts a thread, or hands work to one. Its body is never followed, since it does not show where the work goes.
+/// The path of a Rust function whose symbol has some text in it, or else nothing.
+fn rust_path_with(callee: Function, text: &str) -> String {
+    let symbol = callee.name();
+    let may_be = (symbol.starts_with("_ZN") || symbol.starts_with("_R")) && symbol.contains(text);
+    if may_be { demangle(&symbol).trim_start_matches('<').to_owned() } else { String::new() }
+}
+
+pub fn starts_rust_thread(callee: Function) -> bool {
+    let name = rust_path_with(callee, "6thread");
+    (name.starts_with("std::thread::") && (name.contains("spawn") || name.contains("scoped::scope")))
+        || (name.starts_with("std::sys::") && name.ends_with("::new") && name.contains("Thread"))
+}
+
+/// Starts a thread, or hands work to one. Its body does not show where the work goes, unless threads take turns.
 pub fn is_thread_library(callee: Function) -> bool {
     let symbol = callee.name();
-    let is_rust = (symbol.starts_with("_ZN") || symbol.starts_with("_R")) && {
-        let may_be = symbol.contains("rayon_core") || symbol.contains("6thread");
-        let name = if may_be { demangle(&symbol) } else { String::new() };
-        let name = name.trim_start_matches('<');
-        let is_spawn = name.starts_with("std::thread::") && (name.contains("spawn") || name.contains("scoped::scope"));
-        is_spawn
-            || name.starts_with("rayon_core::")
-            || (name.starts_with("std::sys::") && name.ends_with("::new") && name.contains("Thread"))
-    };
-    is_rust
+    starts_rust_thread(callee)
+        || rust_path_with(callee, "rayon_core").starts_with("rayon_core::")
         || symbol.starts_with("_ZNSt6thread15_M_start_thread")
         || symbol.starts_with("_ZNSt28__atomic_futex_unsigned_base19_M_futex_wait_until")
         || ["pthread_create", "thrd_create"].contains(&&*symbol)
