@@ -31,7 +31,7 @@ static double far_apart(int n, const double *x) {
   double energy = 0;
   for (int i = 0; i < n; i++)
     for (int j = 0; j < n; j++) {
-      double gap = x[0] * (i - j) + x[1], r = gap * gap + x[2];
+      double gap = x[0] * (i - j) + x[1], rise = x[1] * j - x[1] * i, r = gap * gap + rise * rise + x[2];
       if (r < 4) energy += exp(-r) * r * gap * x[2];
     }
   return energy * energy;
