@@ -1,4 +1,4 @@
-//! Makes the threads that a function starts run one after another. See `runtime/models/threads.c`.
+//! Makes the threads that a function starts run one after another. See `runtime/models/in_turn.h`.
 
 use super::openmp::make_plain;
 use super::{once, rust_threads};
