@@ -74,7 +74,9 @@ fn build_bitcode(tools: &Path, folder: &str, flags: &str, name: &Path) -> Result
     let (mut link, output) = (Command::new(tools.join("llvm-link")), name.with_extension("bc"));
     // WebAssembly has none of the libraries that the other models stand for.
     let is_for_library = |source: &Path| {
-        ["blas_", "fftw", "mpi_fortran", "threads", "futures", "once"].iter().any(|family| source.to_string_lossy().contains(family))
+        ["blas_", "fftw", "mpi_fortran", "threads", "futures", "once"]
+            .iter()
+            .any(|family| source.to_string_lossy().contains(family))
     };
     let is_wanted = |source: &&PathBuf| !flags.contains("wasm") || !is_for_library(source);
     for (index, source) in sources(folder, "c").iter().filter(is_wanted).enumerate() {

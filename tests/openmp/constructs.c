@@ -1,4 +1,6 @@
 // Each directive and clause.
+#include <sched.h>
+
 #include "case.h"
 
 CASE(parallel_by_thread_number) {
@@ -145,6 +147,21 @@ CASE(other_atomics) {
     copy = seen * seen;
   }
   return squares / n + copy;
+}
+
+// Each thread waits for the one before it. Only the fences put their work in order.
+CASE(hand_over_by_fences) {
+  int finished = 0;
+#pragma omp parallel
+  {
+    int own = omp_get_thread_num(), count = omp_get_num_threads();
+    while (__atomic_fetch_or(&finished, 0, __ATOMIC_RELAXED) != own) sched_yield();
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    for (int i = 1 + own * (n - 1) / count; i <= (own + 1) * (n - 1) / count; i++) y[i] = sin(y[i - 1]) + x[i];
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    __atomic_fetch_add(&finished, 1, __ATOMIC_RELAXED);
+  }
+  return y[n - 1];
 }
 
 CASE(simd) {

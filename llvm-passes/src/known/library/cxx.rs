@@ -100,8 +100,8 @@ const KOKKOS: &[&str] = &[
 
 const VIEW_LABEL: &str = "6Kokkos4Impl23SharedAllocationTracker9get_label";
 
-/// These count the references to an exception, name its kind, or tend a lock. What holds either is left alone.
-const EXCEPTIONS: &[&str] = &[
+/// These count the references to an exception, name its kind, or tend a lock or a barrier. What holds one is left alone.
+const ONLY_TENDING: &[&str] = &[
     "St15__exception_ptr13exception_ptr10_M_release",
     "St15__exception_ptr13exception_ptr9_M_addref",
     "St17rethrow_exception",
@@ -110,6 +110,7 @@ const EXCEPTIONS: &[&str] = &[
     "St18condition_variable10notify_",
     "St18condition_variableD1",
     "St5mutex",
+    "6Kokkos4Impl11HostBarrier29impl_backoff_wait_until_equal",
     "St15future_category",
     "St3_V216generic_category",
     "St28__atomic_futex_unsigned_base19_M_futex_notify_all",
@@ -170,7 +171,8 @@ pub fn effect_of(function: Function, symbol: &str) -> Option<Effect> {
     let path = path_of(symbol)?;
     let is_in = |table: &[&str]| table.iter().any(|prefix| path.starts_with(prefix));
     // A project may build Kokkos from its source. Its templates are given the kernel, and are what they say.
-    if (!function.has_body() && is_in(EXCEPTIONS)) || (is_in(KOKKOS) && !(function.has_body() && is_template(symbol))) {
+    if (!function.has_body() && is_in(ONLY_TENDING)) || (is_in(KOKKOS) && !(function.has_body() && is_template(symbol)))
+    {
         return Some(Effect::Inspect);
     }
     if path.starts_with(VIEW_LABEL) {

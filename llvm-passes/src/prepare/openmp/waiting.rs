@@ -40,7 +40,7 @@ fn leads_to_waiting(call: Value) -> bool {
     let (mut pending, mut seen) = (vec![call], FxHashSet::default());
     while let Some(at) = pending.pop() {
         match at.callee() {
-            None if at.is_indirect_call() || (at.is_atomic() && !at.is_blind_update()) => return true,
+            None if at.is_indirect_call() || is_fence(at) || (at.is_atomic() && !at.is_blind_update()) => return true,
             Some(callee) if never_waits(at, callee) => {}
             Some(callee) if !is_seen(callee) => return true,
             Some(callee) if seen.insert(callee) => pending.extend(callee.instructions()),
@@ -50,8 +50,13 @@ fn leads_to_waiting(call: Value) -> bool {
     false
 }
 
+/// With one, even a relaxed update hands a thread's work to another. Assembly may be an atomic operation too.
+fn is_fence(at: Value) -> bool {
+    at.op() == Op::Fence || (at.is_call() && at.assembly().is_some() && at.may_write_memory())
+}
+
 pub fn may_wait(call: Value) -> bool {
-    let Some(callee) = call.callee() else { return false };
+    let Some(callee) = call.callee() else { return is_fence(call) };
     let symbol = callee.name();
     let is_handled = is_seen(callee)
         || is_inert(callee)
@@ -63,7 +68,9 @@ pub fn may_wait(call: Value) -> bool {
 pub fn pass_around_waits(function: Function) {
     for call in function.instructions() {
         if may_wait(call) {
-            call.isolate_result();
+            if call.is_call() {
+                call.isolate_result();
+            }
             Role::Pass.mark(&Builder::before(call));
             Role::Pass.mark(&Builder::after(call));
         }
