@@ -1,5 +1,6 @@
 # make demo    differentiate an ODE solver
 # make test    run the tests: [ADJOIN_TEST_ALL=1]
+# make slow-test  run those that build Cargo projects and installations
 # make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ROUNDS=n] [ONLY=glob]
 #              [SET=applications|further|second] [MODE=forward] [CHART=file.svg]
 # make bench-parallel  time parallel gradients on one core and on two: [ONLY=glob]
@@ -34,7 +35,10 @@ CUDA_TOOLS := $(abspath $(TARGET))/cuda-tools
 SUNDIALS := $(TARGET)/tmp/sundials
 PYTHON_ENV := $(abspath $(TARGET))/python-env
 
-.PHONY: plugin matrix bench-sparse real-projects
+SLOW_TESTS := conformance_rust install rust solvers threads
+ALL_TESTS := $(basename $(notdir $(wildcard tests/*.rs llvm-passes/tests/*.rs))) $(patsubst tests/%/main.rs,%,$(wildcard tests/*/main.rs))
+
+.PHONY: slow-test plugin matrix bench-sparse real-projects
 .PHONY: wheel python-test python-bench python-env
 .PHONY: demo build dist test bench bench-parallel gpu-check lint build-packages test-packages cuda-tools
 
@@ -66,8 +70,12 @@ matrix: test-packages
 dist: build
 	@scripts/dist '$(ADJOIN)' '$(DIST)'
 
-test: test-packages $(SUNDIALS)/usr
-	cargo test --locked --no-fail-fast
+test: test-packages
+	cargo test --locked --no-fail-fast --lib --example minimize $(addprefix --test ,$(filter-out $(SLOW_TESTS),$(ALL_TESTS)))
+	cargo test --locked --doc
+
+slow-test: test-packages $(SUNDIALS)/usr
+	cargo test --locked --no-fail-fast $(addprefix --test ,$(SLOW_TESTS))
 
 # The compile-time benchmark is left out when ONLY, SET or MODE picks a part.
 bench: build-packages

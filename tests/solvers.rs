@@ -10,7 +10,7 @@ fn commands_for(example: &str) -> &'static str {
     blocks(PAGE, "sh").into_iter().find(|block| block.contains(example)).unwrap()
 }
 
-/// Commands that find the examples, and SUNDIALS where `make test` unpacks it, in case it is not installed.
+/// Commands that find the examples, and SUNDIALS where `make slow-test` unpacks it, in case it is not installed.
 fn beside_sundials() -> String {
     let unpacked = concat!(env!("CARGO_TARGET_TMPDIR"), "/sundials/usr");
     format!(
