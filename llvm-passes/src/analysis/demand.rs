@@ -16,7 +16,7 @@ impl Analysis {
         // Memory that the caller calls constant is always its own shadow.
         let may_have_shadow = |value| {
             let is_constant = |object| {
-                matches!(self.points_to.origin(object), Origin::World | Origin::Private | Origin::Constant { .. })
+                matches!(self.points_to.origin(object), Origin::World | Origin::Private(_) | Origin::Constant { .. })
             };
             !self.points_to.objects_of(value).all(is_constant)
         };

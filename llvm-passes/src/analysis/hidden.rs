@@ -44,7 +44,7 @@ impl Solver<'_> {
     fn addressed_by(&mut self, integer: Value) -> Vec<ObjectId> {
         let mut objects: Vec<_> = self.read(integer).objects().collect();
         objects.retain(|&object| match self.facts.origin(object) {
-            Origin::Shadowed { .. } | Origin::Constant { .. } | Origin::Private => is_address(integer),
+            Origin::Shadowed { .. } | Origin::Constant { .. } | Origin::Private(_) => is_address(integer),
             Origin::World | Origin::Token => false,
             origin => !origin.is_read_only(),
         });

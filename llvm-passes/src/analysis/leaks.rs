@@ -3,6 +3,7 @@
 //! The points-to analysis knows only the code that a request runs. What the rest of the program did beforehand, such
 //! as setting a global pointer or making a library's plan, decides which other names its memory has.
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
 use crate::ir::{Function, Op, Value};
@@ -25,20 +26,22 @@ const DEEPEST: u8 = 2;
 struct LeakSearch<'a> {
     /// The program's own functions, as opposed to the engine's copies of them.
     functions: &'a FxHashSet<Function>,
-    /// Globals that may hold the address.
-    homes: &'a FxHashSet<Value>,
+    /// Where it is no leak to be stored in a global, those that hold the address.
+    homes: Option<IndexSet<Value>>,
     pending: Vec<(Value, u8)>,
     seen: FxHashSet<(Value, u8)>,
     leaks: Leaks,
 }
 
 pub fn leaks_of(address: Value, functions: &FxHashSet<Function>) -> Leaks {
-    LeakSearch::run(vec![(address, 0)], &FxHashSet::default(), functions)
+    LeakSearch::run(vec![(address, 0)], None, functions).leaks
 }
 
-/// Whether addresses leak into nothing but some globals. Each comes with how many loads lead to it.
-pub fn stays_within(starts: Vec<(Value, u8)>, homes: &FxHashSet<Value>, functions: &FxHashSet<Function>) -> bool {
-    LeakSearch::run(starts, homes, functions).is_empty()
+/// The globals that some addresses are stored in, if they leak into nothing else. Each address comes with how many
+/// loads lead to it.
+pub fn only_homes(starts: Vec<(Value, u8)>, functions: &FxHashSet<Function>) -> Option<IndexSet<Value>> {
+    let search = LeakSearch::run(starts, Some(IndexSet::new()), functions);
+    search.homes.filter(|_| search.leaks.is_empty())
 }
 
 /// The same for whatever a pointer was made from.
@@ -66,11 +69,11 @@ pub fn leaks_behind(pointer: Value, functions: &FxHashSet<Function>) -> Leaks {
         }
     }
     origins.retain(|(value, _)| value.is_local() || value.is_global_variable());
-    LeakSearch::run(origins, &FxHashSet::default(), functions)
+    LeakSearch::run(origins, None, functions).leaks
 }
 
 impl<'a> LeakSearch<'a> {
-    fn run(pending: Vec<(Value, u8)>, homes: &'a FxHashSet<Value>, functions: &'a FxHashSet<Function>) -> Leaks {
+    fn run(pending: Vec<(Value, u8)>, homes: Option<IndexSet<Value>>, functions: &'a FxHashSet<Function>) -> Self {
         let mut search = Self { functions, homes, pending, seen: FxHashSet::default(), leaks: Leaks::empty() };
         while let Some((value, depth)) = search.pending.pop() {
             if search.seen.insert((value, depth)) && !search.leaks.is_all() {
@@ -79,7 +82,7 @@ impl<'a> LeakSearch<'a> {
                 }
             }
         }
-        search.leaks
+        search
     }
 
     fn visit(&mut self, user: Value, value: Value, depth: u8) {
@@ -121,8 +124,10 @@ impl<'a> LeakSearch<'a> {
 
     fn store(&mut self, address: Value, depth: u8) {
         let holder = address.underlying_object();
-        if holder.op() != Op::Alloca && !self.homes.contains(&holder) {
-            self.leaks |= Leaks::STORED;
+        match &mut self.homes {
+            Some(homes) if holder.is_global_variable() => _ = homes.insert(holder),
+            _ if holder.op() == Op::Alloca => {}
+            _ => self.leaks |= Leaks::STORED,
         }
         if holder.is_local() || holder.is_global_variable() {
             self.pending.push((holder, DEEPEST.min(depth + 1)));

@@ -23,8 +23,8 @@ pub const TOKENS: [ObjectId; 3] = [DIFFERENCE, SCRAMBLED, SOME_DISTANCE];
 pub enum Origin {
     World,
     Exception,
-    /// What static pointers lead to, where nothing else can. See `private.rs`.
-    Private,
+    /// What the pointers in this global and its family lead to, where nothing else can. See `private.rs`.
+    Private(Value),
     /// See `hidden.rs`.
     Token,
     /// Everything that one instruction allocates.

@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::leaks::{Leaks, leaks_behind, leaks_of};
-use super::private::holds_private_memory;
+use super::private::family_of;
 use super::records::named_records;
 use super::{Goal, Origin};
 use crate::ir::{Function, Op, Type, Value};
@@ -30,7 +30,7 @@ pub struct Outside {
     restricted: Vec<bool>,
     functions: FxHashSet<Function>,
     leaks: RefCell<FxHashMap<Value, Leaks>>,
-    private: RefCell<FxHashMap<Value, bool>>,
+    private: RefCell<FxHashMap<Value, Option<Origin>>>,
     records: OnceCell<IndexSet<Type>>,
     called_back: RefCell<FxHashMap<Value, bool>>,
     above_root: OnceCell<FxHashSet<Function>>,
@@ -64,9 +64,15 @@ impl Outside {
         !self.leaks.borrow_mut().entry(global).or_insert_with(|| leaks_of(global, &self.functions)).is_empty()
     }
 
-    pub fn holds_private_memory(&self, global: Value) -> bool {
-        let is_private = || !self.functions.is_empty() && holds_private_memory(global, &self.functions);
-        *self.private.borrow_mut().entry(global).or_insert_with(is_private)
+    /// What a global's pointers lead to, if only its family can reach that.
+    pub fn private_memory(&self, holder: Origin) -> Option<Origin> {
+        let Origin::Global(global) = holder else { return None };
+        let mut known = self.private.borrow_mut();
+        if !known.contains_key(&global) && !self.functions.is_empty() {
+            let family = family_of(global, &self.functions).into_iter().flatten();
+            known.extend(family.map(|member| (member, Some(Origin::Private(global)))));
+        }
+        *known.entry(global).or_default()
     }
 
     /// Whether no code writes a global by its name.
@@ -93,8 +99,9 @@ impl Outside {
 
     /// For objects that were there before the request. `Analysis::alias` adds the program's own.
     pub fn alias(&self, first: Origin, second: Origin) -> Alias {
-        let is_apart =
-            |origin: Origin| origin.is_read_only() || origin == Origin::Private || self.is_restricted(origin);
+        let is_apart = |origin: Origin| {
+            origin.is_read_only() || matches!(origin, Origin::Private(_)) || self.is_restricted(origin)
+        };
         let has_shadow = first.is_shadowed_by_caller() || second.is_shadowed_by_caller();
         match (first, second) {
             _ if is_apart(first) || is_apart(second) => Alias::No,
@@ -115,7 +122,7 @@ impl Outside {
             _ if origin.is_read_only() || origin.is_own() || self.is_restricted(origin) => false,
             Origin::Global(global) => !global.is_internal() || self.is_leaked(global) || self.is_called_back(global),
             Origin::Shadowed { .. } => *self.are_arguments_handed_out.get_or_init(|| self.find_handed_arguments()),
-            Origin::Exception | Origin::Private => false,
+            Origin::Exception | Origin::Private(_) => false,
             _ => true,
         }
     }

@@ -79,7 +79,7 @@ impl Analysis {
         let mut usages = IndexMap::<_, ObjectUsage>::new();
         let is_older = |&object: &ObjectId| {
             let origin = self.points_to.origin(object);
-            !origin.is_own() && !origin.is_read_only() && !matches!(origin, Origin::Exception | Origin::Private)
+            !origin.is_own() && !origin.is_read_only() && !matches!(origin, Origin::Exception | Origin::Private(_))
         };
         for &step in &self.steps {
             let (at, (read, written)) = (step.instruction, self.points_to.accesses(step));
@@ -124,7 +124,7 @@ impl Analysis {
         let is_own_or_given = |object| {
             anonymity(self.points_to.origin(object)) == 1
                 || self.points_to.origin(object).is_own()
-                || self.points_to.origin(object) == Origin::Private
+                || matches!(self.points_to.origin(object), Origin::Private(_))
         };
         // Pointers to constants and globals are covered by the world's own pairs.
         is_own_or_given(object) || self.points_to.reachable_from([object]).into_iter().any(is_own_or_given)

@@ -386,8 +386,8 @@ impl PointsTo {
             Origin::Global(global) if self.reachable.is_some() && self.holds_method(object, at, outside, global) => {
                 Targets::default()
             }
-            Origin::Global(global) if outside.holds_private_memory(global) => {
-                Targets::one(self.object(Origin::Private, None), Offsets::ANY)
+            origin if let Some(private) = outside.private_memory(origin) => {
+                Targets::one(self.object(private, None), Offsets::ANY)
             }
             origin if origin.is_own() => Targets::default(),
             _ => self.world.clone(),

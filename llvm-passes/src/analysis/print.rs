@@ -38,7 +38,7 @@ impl Display for Origin {
         match *self {
             Self::World => f.write_str("the world"),
             Self::Exception => f.write_str("the exception"),
-            Self::Private => f.write_str("what private globals point to"),
+            Self::Private(global) => write!(f, "what only {} and its family point to", global.label()),
             Self::Token => f.write_str("a hidden address"),
             Self::Stack(site) => write!(f, "the variable {}", site.label()),
             Self::Heap(site) => write!(f, "the allocation {}", site.label()),

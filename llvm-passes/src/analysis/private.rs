@@ -1,12 +1,12 @@
 //! Finds the static pointers whose memory nothing else can reach, such as arrays that a file allocates at start-up.
 //!
-//! Every pointer that the module stores in such a global is null, a new allocation, or loaded from another one of its
-//! kind. And none of those pointers leaks, other than into these globals.
+//! Such globals form *families*. Every pointer that the module stores in a family is null, a new allocation, or loaded
+//! from that family. And none of those pointers leaks, other than into the family. So each has memory of its own.
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
-use super::leaks::stays_within;
+use super::leaks::only_homes;
 use crate::ir::{Function, Op, Value};
 use crate::known::library::{Effect, effect_of};
 
@@ -18,14 +18,21 @@ struct PrivacySearch<'a> {
     pointers: IndexSet<Value>,
 }
 
-pub fn holds_private_memory(global: Value, functions: &FxHashSet<Function>) -> bool {
+/// The family of a global, if it has one.
+pub fn family_of(global: Value, functions: &FxHashSet<Function>) -> Option<Vec<Value>> {
     let mut search = PrivacySearch { functions, holders: IndexSet::new(), pointers: IndexSet::new() };
-    if !search.add_holder(global) {
-        return false;
+    let mut joining = IndexSet::from([global]);
+    while joining.iter().all(|&holder| search.add_holder(holder)) {
+        let family: Vec<_> = search.holders.iter().copied().filter(|holder| holder.is_global_variable()).collect();
+        let starts =
+            search.pointers.iter().map(|&pointer| (pointer, 0)).chain(family.iter().map(|&global| (global, 1)));
+        joining = only_homes(starts.collect(), functions)?;
+        joining.retain(|home| !search.holders.contains(home));
+        if joining.is_empty() {
+            return Some(family);
+        }
     }
-    let globals: FxHashSet<_> = search.holders.iter().copied().filter(|holder| holder.is_global_variable()).collect();
-    let starts = search.pointers.iter().map(|&pointer| (pointer, 0)).chain(globals.iter().map(|&global| (global, 1)));
-    stays_within(starts.collect(), &globals, functions)
+    None
 }
 
 fn starts_without_pointers(constant: Value) -> bool {

@@ -461,6 +461,13 @@ impl Solver<'_> {
                     self.outside,
                 ));
             }
+            // Only what is stored as a pointer is known to be private.
+            if has_words
+                && !value.ty().scalar().is_pointer()
+                && self.outside.private_memory(self.facts.origin(object)).is_some()
+            {
+                found.absorb(&self.facts.world);
+            }
         }
         self.add(at, &found);
     }

@@ -36,8 +36,9 @@ impl Analysis {
         let named = named_by(reached.iter().filter_map(callback).collect());
         let globals = named.into_iter().filter_map(|global| self.points_to.find(Origin::Global(global)));
         reached.extend(self.points_to.reachable_from(globals));
-        let holds_private = |&object: &ObjectId| matches!(self.points_to.origin(object), Origin::Global(global) if self.outside.holds_private_memory(global));
-        reached.extend(self.points_to.find(Origin::Private).filter(|_| reached.iter().any(holds_private)));
+        let private =
+            |&object: &ObjectId| self.points_to.find(self.outside.private_memory(self.points_to.origin(object))?);
+        reached.extend(reached.iter().filter_map(private).collect::<Vec<_>>());
         reached
     }
 
