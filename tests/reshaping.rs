@@ -59,3 +59,10 @@ fn pairs_beyond_a_cutoff_take_no_tape() {
     // A thousand rows have four pairs each within the cutoff, of a million.
     assert!(peak.parse::<u32>().unwrap() < 500_000, "{peak}");
 }
+
+#[test]
+fn complex_products_are_computed_again_and_keep_their_infinities() {
+    let (_, peak) = check("complex_products", "");
+    // Each of a thousand iterations may keep two addresses, but no product.
+    assert!(peak.parse::<u32>().unwrap() < 20_000, "{peak}");
+}

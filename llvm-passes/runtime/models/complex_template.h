@@ -16,6 +16,18 @@ COMPLEX MODEL(ARITH(mul))(REAL a, REAL b, REAL c, REAL d) {
   return PAIR(INFINITY * (a * c - b * d), INFINITY * (a * d + b * c));
 }
 
+__attribute__((cold, const, noinline)) static REAL F(part_again)(int is_imaginary, REAL a, REAL b, REAL c, REAL d) {
+  COMPLEX product = MODEL(ARITH(mul))(a, b, c, d);
+  return is_imaginary ? IM(product) : RE(product);
+}
+
+// A part of that product, given both as the plain formula has them. The engine has a rule for it.
+__attribute__((always_inline, const)) REAL MODEL(F(recovered_part))(REAL part, REAL other, int is_imaginary, REAL a, REAL b,
+                                                                    REAL c, REAL d) {
+  if (__builtin_expect(part == part, 1) || other == other) return part;
+  return F(part_again)(is_imaginary, a, b, c, d);
+}
+
 // Smith's method, which squares neither part of the divisor and so does not overflow early.
 COMPLEX MODEL(ARITH(div))(REAL a, REAL b, REAL c, REAL d) {
   if (F(is_infinite)(c, d) && F(fabs)(a) < INFINITY && F(fabs)(b) < INFINITY) return PAIR(0, 0);

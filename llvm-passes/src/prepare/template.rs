@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cfg::reaching;
 use super::openmp::{lower_atomics, lower_openmp};
-use super::reshape::{recurrences, recursion};
+use super::reshape::{complex_products, recurrences, recursion};
 use super::tables::{self, Tables};
 use super::{aggregates, closures, faer, fortran, lower, shortcuts, signature, signgam, threads};
 use crate::ir::{Block, FloatKind, Function, Module, Op, Optimiser, Type, Value, demangle};
@@ -211,6 +211,9 @@ impl Templates {
         lower::lower_calls(function);
         signgam::add_stores(function);
         self.optimiser.run(function, TIDY);
+        if self.settings.inlines && complex_products::straighten_products(function) {
+            self.optimiser.run(function, TIDY);
+        }
         lower_atomics(function);
         if self.has_faer {
             faer::hide_features(function);

@@ -15,6 +15,7 @@ pub use libdevice::{DETACHED, SLOPED};
 
 use super::declared::{Registered, is_inactive};
 use crate::ir::{Builder, FloatTest, Function, Op, Type, Value, types_of};
+use crate::runtime;
 
 const LN_2: &str = "0.693147180559945309417232121458176568";
 const LN_10: &str = "2.302585092994045684017991454684364208";
@@ -65,6 +66,9 @@ const fn steps(names: &'static [&'static str], operands: usize) -> Rule {
 const ROUNDING_SUM: &str = "rounding sum";
 const ROUNDING_PRODUCT: &str = "rounding product";
 
+/// The model that gives a part of a complex product. See `prepare/reshape/complex_products.rs`.
+pub const RECOVERED: &str = "recovered_part";
+
 const CHEAP: u32 = 3;
 pub const LIBRARY: u32 = 200;
 
@@ -75,6 +79,7 @@ static RULES: &[Rule] = &[
     rule(&["fpcast", "canonicalize", "arithmetic.fence"], 1, CHEAP, |_, _| vec![One]),
     rule(&["fmul"], 2, CHEAP, |_, x| vec![x[1].times(), x[0].times()]),
     rule(&["fma", "fmuladd"], 3, 2 * CHEAP, |_, x| vec![x[1].times(), x[0].times(), One]),
+    rule(&[RECOVERED], 7, CHEAP, |_, _| vec![One]),
     rule(&["fdiv"], 2, 18, |r, x| {
         let reciprocal = if x[0].value.as_float() == Some(1.0) { r } else { 1.0 / x[1] };
         vec![reciprocal.times(), reciprocal.times().then(-r).levelling_off()]
@@ -351,6 +356,7 @@ impl Rule {
             None if let Some((rule, _)) = special::of_gsl(&callee.name()).filter(|_| !is_inactive(callee)) => {
                 Some(rule).filter(|rule| rule.fits(&parameters, call.ty()))
             }
+            _ if runtime::modelled_by(callee).is_some_and(|routine| routine.starts_with(RECOVERED)) => find(RECOVERED),
             _ if callee.has_body() => libdevice::rule_for(callee),
             _ => Self::declared(&callee.name(), &parameters, call.ty()).or_else(|| libdevice::rule_for(callee)),
         }
@@ -371,6 +377,10 @@ impl Rule {
 
     pub fn has_derivative(&self) -> bool {
         !matches!(self.slope, Slope::None)
+    }
+
+    pub fn is_cheap(&self) -> bool {
+        self.cost <= 2 * CHEAP
     }
 
     pub fn kink(&self) -> Option<Kink> {

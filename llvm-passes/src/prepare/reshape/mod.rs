@@ -2,6 +2,7 @@
 
 pub mod apart;
 pub mod boundaries;
+pub mod complex_products;
 pub mod cutoffs;
 mod edges;
 mod narrow;
