@@ -66,3 +66,9 @@ fn complex_products_are_computed_again_and_keep_their_infinities() {
     // Each of a thousand iterations may keep two addresses, but no product.
     assert!(peak.parse::<u32>().unwrap() < 20_000, "{peak}");
 }
+
+#[test]
+fn a_lattice_that_is_updated_in_place_becomes_a_gather() {
+    let (remarks, _) = check("lattices", "");
+    assert!(remarks.matches("made a gather").count() >= 3, "{remarks}");
+}

@@ -19,3 +19,11 @@ NOINLINE bool __adjoin_are_apart(const Range *ranges, unsigned char *order, size
   }
   return true;
 }
+
+// A shorter loop is done before the test would be.
+enum { FEWEST_TRIPS = 12 };
+
+// `last` is the index of the loop's last iteration.
+INLINE bool __adjoin_is_worth_vectors(size_t last, const Range *ranges, unsigned char *order, size_t count, size_t written) {
+  return last >= FEWEST_TRIPS - 1 && __adjoin_are_apart(ranges, order, count, written);
+}

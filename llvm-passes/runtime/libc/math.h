@@ -17,3 +17,8 @@
 DECLARE_MATH(float, f)
 DECLARE_MATH(double, )
 DECLARE_MATH(long double, l)
+
+// Models are built without builtins, and these would stay calls.
+#define fabsf __builtin_fabsf
+#define fabs __builtin_fabs
+#define fabsl __builtin_fabsl

@@ -197,6 +197,11 @@ impl Analysis {
         reach
     }
 
+    /// Whether a load finds its shadow pointers at the shadow's address. Those in a constant are their own.
+    pub fn can_load_shadow(&self, access: &Access) -> bool {
+        access.objects().all(|object| self.is_shadowed(object) || self.points_to.origin(object).is_read_only())
+    }
+
     /// Whether shadow pointers here are always in a shadow.
     pub fn has_plain_shadow(&self, access: &Access) -> bool {
         access.objects().all(|object| self.is_shadowed(object))

@@ -11,7 +11,7 @@ impl Lineariser<'_> {
         let (load, access) = (step.instruction, self.analysis.points_to.accesses(step).0.expect("a load reads"));
         let address = self.shadow(step.body, access.pointer);
         let builder = Builder::after(load);
-        let shadow = if self.analysis.has_plain_shadow(&access) {
+        let shadow = if self.analysis.can_load_shadow(&access) {
             let shadow = builder.load_aligned(load.ty(), address, load.alignment().min(8));
             self.output.shadow_accesses.insert(shadow, (load, access));
             shadow

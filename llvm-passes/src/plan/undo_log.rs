@@ -9,7 +9,7 @@ use super::overwrites::{Write, WriteId};
 use super::values::cut::store_cost;
 use super::values::needs::Need;
 use crate::analysis::{ObjectId, Step, UNBOUNDED};
-use crate::ir::Value;
+use crate::ir::{Op, Value};
 use crate::model::Options;
 use crate::model::limits::{ASSUMED_TRIPS, MOST_REPLANNED_NEEDS};
 use crate::prepare::{BodyId, LoopId};
@@ -93,9 +93,20 @@ impl Planner<'_> {
             Saving::OnDemand => QUESTION_COST + always,
             // The caller's arrays are mostly apart, and then nothing is saved.
             Saving::BeforeLoop(_) if self.overwrites.is_seen_by_caller(id) => store_cost(bytes) - bytes / 2,
+            // To put back one element at a time would tie each iteration of the reverse to the next.
+            Saving::BeforeLoop(around) if self.loads_neighbours(write.step, around) => always - 1,
             Saving::BeforeLoop(_) => always,
         };
         cost as f64 * self.timeline.frequency(write.step.body, write.step.instruction.block())
+    }
+
+    /// Whether a loop loads what a store of another iteration writes.
+    fn loads_neighbours(&self, store: Step, around: LoopId) -> bool {
+        let (cfg, address) = (&self.analysis.program.bodies[store.body].cfg, store.instruction.accessed_address());
+        let Some(step) = cfg.analyses.constant_step(address, cfg.loops[around].header) else { return false };
+        let loads = cfg.instructions_in(around).filter(|at| at.op() == Op::Load);
+        let mut distances = loads.filter_map(|load| cfg.analyses.constant_distance(address, load.operand(0)));
+        distances.any(|bytes| bytes != 0 && bytes.checked_rem(step) == Some(0))
     }
 
     /// Plans a group's functions again, as if its writes were saved in these ways too.

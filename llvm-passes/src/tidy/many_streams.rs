@@ -65,7 +65,10 @@ fn test(analyses: &Analyses, shape: &Loop, streams: &[Stream]) -> Value {
         module.word(count),
     );
     let written = streams.iter().filter(|stream| stream.has_store()).count() as u64;
-    runtime::call(&builder, "are_apart", &[builder.spill_all(&bounds), order, module.word(count), module.word(written)])
+    // Where it is not known, the loop is taken to be long.
+    let last = analyses.expand_exit_count(shape.header, shape.latch).unwrap_or(module.word(u32::MAX.into()));
+    let arguments = [last, builder.spill_all(&bounds), order, module.word(count), module.word(written)];
+    runtime::call(&builder, "is_worth_vectors", &arguments)
 }
 
 pub fn version_many_streams(function: Function, optimiser: &Optimiser) {
@@ -88,6 +91,7 @@ pub fn version_many_streams(function: Function, optimiser: &Optimiser) {
         entrance.expect("it has a preheader").terminator().declare_apart(&groups);
     }
     if !tested.is_empty() {
+        runtime::inline_into(function, None);
         optimiser.run(function, "loop-mssa(licm)");
     }
 }

@@ -159,9 +159,7 @@ impl Sites {
             let lookups: Vec<_> = shape.instructions().filter(is_lookup).collect();
             let fits = |all: &Vec<Stream>| all.iter().all(|stream| can_hoist(&analyses, &shape, stream));
             let is_simple = shape.preheader.successors().len() == 1 && !shape.instructions().any(may_move_cells);
-            if let Some(all) =
-                streams(&analyses, &lookups).filter(|all| is_simple && !all.is_empty()).filter(fits)
-            {
+            if let Some(all) = streams(&analyses, &lookups).filter(|all| is_simple && !all.is_empty()).filter(fits) {
                 let starts = self.look_up_before(&analyses, &shape, &all);
                 done.extend(lookups.into_iter().chain(starts.iter().map(|start| start[0])));
                 hoisted.push((shape, all, starts));

@@ -147,13 +147,13 @@ impl Planner<'_> {
         if self.is_foreign(access) && !self.can_relocate(step, access, &checkpoint.extent) {
             return Err(Cause::ChangedUnseen);
         }
-        let has_pointers = if is_write {
-            analysis.is_mirrored(access)
+        let uses_side_table = if is_write {
+            analysis.is_mirrored(access) && !analysis.has_plain_shadow(access)
         } else {
-            analysis.needs_shadow(at) && !analysis.is_own_shadow(at)
+            analysis.needs_shadow(at) && !analysis.is_own_shadow(at) && !analysis.can_load_shadow(access)
         };
         let is_read_only = access.objects().all(|object| analysis.points_to.origin(object).is_read_only());
-        if has_pointers && !analysis.has_plain_shadow(access) && !is_read_only {
+        if uses_side_table && !is_read_only {
             return Err(Cause::UnshadowedPointers);
         }
         checkpoint.reached.extend(access.objects());

@@ -67,6 +67,20 @@ struct StridedAccess<'a> {
     step: Option<i64>,
 }
 
+impl Gather {
+    /// Whether a load's adjoint is added just after the reverse of the store that later replaces its element, as in
+    /// `v[i] = f(v[i], v[i + 1])`. That is where it belongs.
+    fn follows(&self, cfg: &Cfg, all: &[StridedAccess], store: &StridedAccess, load: &StridedAccess) -> bool {
+        let is_member = |access: &StridedAccess| access.loaded.is_some_and(|slot| self.leads.contains_key(&slot));
+        let mut later = all.iter().skip_while(|other| !std::ptr::eq(*other, store));
+        is_member(load)
+            && (store.place.offset, store.shape, store.step) == (0, self.shape, Some(self.step))
+            && store.place.guard == self.place.guard
+            && cfg.analyses.constant_distance(store.place.shadow, self.place.shadow) == Some(0)
+            && !later.any(|other| is_member(other) && distance(cfg, store, other) == Some(0))
+    }
+}
+
 impl Planner<'_> {
     pub(super) fn reversal(&self, body: BodyId, id: LoopId, is_counted: bool) -> Option<ReversalRecipe> {
         let (cfg, linear) = (&self.analysis.program.bodies[body].cfg, &self.linearised.bodies[body]);
@@ -139,12 +153,15 @@ impl Planner<'_> {
             size(a) <= ahead && ahead + size(b) <= step.unsigned_abs()
         };
         let pairs = stores.iter().flat_map(|&store| streams.iter().map(move |other| (store, other)));
-        let clashes: Vec<_> = pairs
+        let mut clashes: Vec<_> = pairs
             .filter(|(store, other)| self.may_meet(store, other) && !is_same(store, other) && !interleave(store, other))
             .collect();
         if blocks.len() == 1 && reversal.may_vectorise {
             reversal.gathers = gathers(cfg, &streams, size);
             reversal.updates = updates(&streams, is_same);
+            let is_gathered =
+                |store, load| reversal.gathers.iter().any(|gather| gather.follows(cfg, &streams, store, load));
+            clashes.retain(|(store, other)| !is_gathered(store, other));
         }
         // LLVM takes the tests for a shadow out of a small loop by itself.
         let guards =
