@@ -1,27 +1,21 @@
-// A long time loop stays within the budget although it makes a std::function in each step, and picks between a
-// constant struct of pointers and one of its own.
+// A long time loop stays within the budget although it makes a std::function in each step. For all that the analysis
+// knows, that may then point to a constant.
 // levels: -O2
 #include <functional>
-#include "scale/parts/rod.h"
+#include <valarray>
+#include "scale/parts/bounded.h"
 
-struct Material {
-  const double *conductivity;
-};
-static const double usual = 0.2;
-static const Material standard = {&usual};
+using Array = std::valarray<double>;
 
-__attribute__((noinline)) void apply(const std::function<void(double *)> &change, double *u) { change(u); }
-__attribute__((noinline)) double conductivity_of(const Material *material) { return *material->conductivity; }
+static Array midpoint(const std::function<Array(const Array &)> &slope, const Array &u, double h) {
+  Array first = slope(u), second = slope(u + first * (h / 2));
+  return u + second * h;
+}
 
 static double f(const double *x) {
-  double u[CELLS], own = x[0];
-  Material fitted = {&own};
-  const Material *material;
-  start(u, x[1]);
-  for (int step = 0; step < STEPS; step++) {
-    material = step % 3 ? &fitted : &standard;
-    apply([&](double *cells) { advance(cells, conductivity_of(material)); }, u);
-  }
-  return energy(u);
+  Array growth(x[0], 300), u(x[1], 300);
+  auto slope = [&](const Array &u) -> Array { return growth * u * (1.0 - u) + 0.5 * (u.cshift(1) - u); };
+  for (int step = 0; step < 10000; step++) u = midpoint(slope, u, 1e-4);
+  return (u * u).sum();
 }
 BOUNDED(f, 0.3, 0.5)
