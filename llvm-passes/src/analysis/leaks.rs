@@ -156,6 +156,11 @@ impl<'a> LeakSearch<'a> {
             self.leaks |= Leaks::STORED;
         } else if effect.is_some() || is_standard(callee) || is_modelled(&symbol) {
             self.pending.extend(call.ty().is_pointer().then_some((call, depth)));
+            // Such as a thread's function, or a comparison.
+            for callback in call.arguments().into_iter().filter_map(Value::as_function) {
+                let pointers = callback.parameters().into_iter().filter(|parameter| parameter.ty().is_pointer());
+                self.pending.extend(pointers.map(|parameter| (parameter, depth)));
+            }
         } else if depth > 0 || call.may_capture_argument(index) {
             self.leaks = Leaks::all();
         }
