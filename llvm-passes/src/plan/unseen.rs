@@ -1,6 +1,6 @@
 //! Which memory may be changed or freed by code that is not among the program's bodies, and until when.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{Access, Action, Analysis, ObjectId, Origin, Step, WORLD};
 use crate::ir::{ModRef, Op, Value};
@@ -15,7 +15,9 @@ pub struct UnseenChanges<'a> {
     analysis: &'a Analysis,
     /// Library code changes what it is handed, and what it owns.
     library_call: Time,
-    /// It may then be handed any of the memory that has no name.
+    /// A routine that writes only numbers or text keeps nothing, so it changes an object only when it is handed that.
+    last_handed: FxHashMap<ObjectId, Time>,
+    /// Library code may be handed any of the memory that has no name.
     call_with_world: Time,
     /// Other code changes all that unseen code can reach.
     open_call: Time,
@@ -38,6 +40,7 @@ impl<'a> UnseenChanges<'a> {
         let mut all = Self {
             analysis,
             library_call: 0,
+            last_handed: FxHashMap::default(),
             call_with_world: 0,
             open_call: 0,
             unbounded_call: 0,
@@ -58,6 +61,11 @@ impl<'a> UnseenChanges<'a> {
             let mut origins = analysis.points_to.objects_of(pointer).map(|object| analysis.points_to.origin(object));
             origins.all(|origin| origin.is_own() || origin.is_read_only())
         };
+        if matches!(step.action, Action::Atomic) || analysis.points_to.summary_of(at).is_some() {
+            for object in at.operands().flat_map(|operand| analysis.points_to.objects_of(operand)) {
+                raise(self.last_handed.entry(object).or_default());
+            }
+        }
         match step.action {
             Action::Ruled if let Some(outline) = analysis.outlines.of(at).filter(|outline| outline.rule.is_custom) => {
                 let given = outline.call.arguments().into_iter().flat_map(|value| analysis.points_to.objects_of(value));
@@ -152,12 +160,16 @@ impl<'a> UnseenChanges<'a> {
         };
         access.places.iter().any(|&(object, span)| {
             let (known, origin) = (&objects[object], objects[object].origin);
-            let is_exposed = known.exposed.iter().any(|exposed| exposed.overlaps(span))
-                || analysis.points_to.ancestors(object).any(|above| !objects[above].exposed.is_empty());
+            let is_below_exposed = analysis.points_to.ancestors(object).any(|above| !objects[above].exposed.is_empty());
+            let is_exposed = is_below_exposed || known.exposed.iter().any(|exposed| exposed.overlaps(span));
+            let last_change = match self.last_handed.get(&object) {
+                Some(&handed) if origin.is_own() && !known.is_walked && !analysis.is_outside(object) => handed,
+                _ => self.library_call,
+            };
             let has_escaped = analysis.escaped.contains(&object) && !analysis.outside.is_restricted(origin);
             origin == Origin::Exception
                 || matches!(origin, Origin::Heap(site) if is_custom_allocation(site))
-                || if object == WORLD { world_changes() } else { is_exposed && self.library_call > time }
+                || if object == WORLD { world_changes() } else { is_exposed && last_change > time }
                 || (self.open_call > time && !origin.is_read_only() && analysis.is_outside(object))
                 || (self.unbounded_call > time && (is_exposed || has_escaped) && !origin.is_read_only())
         })
