@@ -1,6 +1,6 @@
 # make demo    differentiate an ODE solver
 # make test    run the tests: [ADJOIN_TEST_ALL=1]
-# make slow-test  run those that build Cargo projects and installations
+# make slow-test  run those of Cargo projects, installations and large libraries
 # make bench   time the gradients: [PEER=plugin.so] [SCALE=n] [ROUNDS=n] [ONLY=glob]
 #              [SET=applications|further|second] [MODE=forward] [CHART=file.svg]
 # make bench-parallel  time parallel gradients on one core and on two: [ONLY=glob]
@@ -35,7 +35,7 @@ CUDA_TOOLS := $(abspath $(TARGET))/cuda-tools
 SUNDIALS := $(TARGET)/tmp/sundials
 PYTHON_ENV := $(abspath $(TARGET))/python-env
 
-SLOW_TESTS := conformance_rust install rust solvers threads
+SLOW_TESTS := blas conformance_rust install mpi rust solvers threads
 ALL_TESTS := $(basename $(notdir $(wildcard tests/*.rs llvm-passes/tests/*.rs))) $(patsubst tests/%/main.rs,%,$(wildcard tests/*/main.rs))
 
 .PHONY: slow-test plugin matrix bench-sparse real-projects
