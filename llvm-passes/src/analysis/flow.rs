@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use super::action::{Action, inputs};
+use super::addresses::carriers;
 use super::bytes::{
     holds_whole_floats, {self},
 };
@@ -12,7 +13,6 @@ use super::objects::{Access, Declared, ObjectId, Origin};
 use super::offsets::Span;
 use super::points_to::{PointsTo, Step};
 use super::ruled::Outline;
-use super::solver::carriers;
 use super::{Channels, Facts};
 use crate::ir::{Module, Value};
 use crate::known::library::Effect;

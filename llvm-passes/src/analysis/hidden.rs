@@ -5,10 +5,11 @@
 //! objects keep their derivatives by address.
 
 use super::action::inputs;
+use super::addresses::{carriers, is_address};
 use super::objects::{DIFFERENCE, ObjectId, Origin, SCRAMBLED, SOME_DISTANCE, TOKENS, Targets, WORLD};
 use super::offsets::{Fact, Offsets};
 use super::points_to::Step;
-use super::solver::{Solver, carriers, is_address};
+use super::solver::Solver;
 use crate::ir::{Op, Value};
 use crate::prepare::BodyId;
 

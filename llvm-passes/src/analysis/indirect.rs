@@ -1,6 +1,6 @@
 //! The functions that a call through a pointer may reach.
 
-use super::solver::may_be_unseen;
+use super::exposure::may_be_unseen;
 use super::{Origin, PointsTo};
 use crate::ir::{Function, Op, Value};
 use crate::known::math::Rule;

@@ -1,11 +1,13 @@
 //! What points where, what carries a derivative, and where that derivative is kept.
 
 pub mod action;
+mod addresses;
 mod alike;
 pub mod bytes;
 mod channels;
 mod contested;
 mod demand;
+mod exposure;
 mod facts;
 mod flow;
 mod footprint;
@@ -42,6 +44,7 @@ use std::mem::take;
 use std::rc::Rc;
 
 pub use action::Action;
+pub use addresses::{ADDRESS_BITS, carriers};
 pub use channels::Channels;
 use facts::Facts;
 use flow::{Direction, Graph};
@@ -55,7 +58,6 @@ pub use points_to::{PointsTo, Step};
 use ruled::Outlines;
 pub use ruled::scalar_adapters;
 use rustc_hash::{FxHashMap, FxHashSet};
-pub use solver::{ADDRESS_BITS, carriers};
 pub use storage::Reach;
 pub use teams::Teams;
 use typing::Typing;

@@ -7,8 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::action::Action;
 use super::bytes;
+use super::exposure::Exposure;
 use super::hidden::is_sum_of_integers;
-use super::objects::{Declared, EXCEPTION, ObjectId, Origin, SCRAMBLED, SOME_DISTANCE, Targets, WORLD};
+use super::objects::{Declared, EXCEPTION, ObjectId, Origin, Targets};
 use super::offsets::{Fact, Offsets, Span, UNBOUNDED};
 use super::outside::Outside;
 use super::points_to::{PointsTo, Step};
@@ -17,18 +18,7 @@ use crate::ir::{ModRef, Op, Value};
 use crate::known::library::{END_CATCH, Effect};
 use crate::model::Progress;
 use crate::model::limits::{LARGEST_ITEMISED_COPY, MOST_PRECISE_TARGETS, PRECISE_WORK_PER_STEP};
-use crate::prepare::{BodyId, IS_FLOAT, Program, ROOT, WAS_FLOAT};
-
-/// The bits above these are no part of an address, and may hold a tag.
-pub const ADDRESS_BITS: u32 = 47;
-
-#[derive(Clone, Copy, Default)]
-struct Exposure {
-    /// Whether the code may keep the pointers.
-    keeps: bool,
-    /// Whether it leaves alone the pointers that are in memory with no name.
-    spares_world: bool,
-}
+use crate::prepare::{IS_FLOAT, Program, ROOT, WAS_FLOAT};
 
 pub struct Solver<'a> {
     pub program: &'a Program,
@@ -39,15 +29,15 @@ pub struct Solver<'a> {
     queue: VecDeque<usize>,
     is_queued: Vec<bool>,
     pub current: usize,
-    index_facts: FxHashMap<Value, Offsets>,
+    pub index_facts: FxHashMap<Value, Offsets>,
     /// The objects whose addresses have become tokens.
     pub hidden: IndexSet<ObjectId>,
     /// Those at the ends of a `SOME_DISTANCE`. `None` if the program makes no pointer by adding integers.
     pub measured: Option<IndexSet<ObjectId>>,
     /// The objects that are exposed whole, with all that they point to, and whether they are also kept.
-    laid_open: FxHashMap<ObjectId, bool>,
+    pub laid_open: FxHashMap<ObjectId, bool>,
     /// Those of them that have been given more pointers since.
-    refilled: IndexSet<ObjectId>,
+    pub refilled: IndexSet<ObjectId>,
     /// The targets that may yet be read, before large sets lose their offsets.
     work_left: usize,
 }
@@ -194,12 +184,12 @@ impl Solver<'_> {
         }
     }
 
-    fn pass(&mut self, from: Value, to: Value, by: Offsets) {
+    pub fn pass(&mut self, from: Value, to: Value, by: Offsets) {
         let targets = self.read(from);
         self.add(to, &targets.moved(by));
     }
 
-    fn put(&mut self, object: ObjectId, span: Span, targets: &Targets) {
+    pub fn put(&mut self, object: ObjectId, span: Span, targets: &Targets) {
         let is_blurred = self.is_blurred(targets);
         let known = &mut self.facts.objects[object];
         if targets.is_empty() || known.origin.is_read_only() {
@@ -323,102 +313,6 @@ impl Solver<'_> {
         }
     }
 
-    fn return_anything(&mut self, instruction: Value) {
-        if instruction.ty().scalar().is_pointer() {
-            self.point_anywhere(instruction);
-        } else if instruction.ty().integer_bits() == Some(64) {
-            self.add(instruction, &Targets::one(SCRAMBLED, Offsets::exactly(0)));
-        }
-    }
-
-    fn visit_opaque(&mut self, call: Value) {
-        let called = if call.is_indirect_call() { self.read(call.called()) } else { self.facts.world.clone() };
-        if !called.objects().any(|object| may_be_unseen(self.facts.origin(object))) {
-            return;
-        }
-        let summary = self.facts.summary_of(call).expect("it was summarised").clone();
-        for passed in &summary.arguments {
-            let (targets, mut places) = (self.read(passed.value), Vec::new());
-            for (object, at) in targets.iter().filter(|_| passed.may_write || passed.may_keep) {
-                if passed.is_address_of(self.facts.origin(object)) {
-                    places.push((object, passed.extent.map_or(Span::EVERYTHING, |size| Span { at, size })));
-                }
-            }
-            if summary.writes_only_numbers {
-                for (object, span) in places {
-                    self.note_exposed(object, span);
-                }
-            } else {
-                self.expose_all(places, Exposure { keeps: passed.may_keep, spares_world: summary.takes_buffers });
-            }
-        }
-        for &global in &summary.globals {
-            let objects = self.read(global).objects().map(|object| (object, Span::EVERYTHING)).collect();
-            self.expose_all(objects, Exposure::default());
-        }
-        self.return_anything(call);
-    }
-
-    /// Unseen code may change these bytes, and all that they point to.
-    fn expose(&mut self, pointer: Value, extent: u64) {
-        let places = self.read(pointer).iter().map(|(object, at)| (object, Span { at, size: extent })).collect();
-        self.expose_all(places, Exposure::default());
-    }
-
-    fn note_exposed(&mut self, object: ObjectId, span: Span) {
-        let known = &mut self.facts.objects[object];
-        if !known.origin.is_read_only()
-            && !known.exposed.iter().any(|old| old.size == span.size && old.at.covers(span.at))
-        {
-            known.exposed.push(span);
-            self.note_written(object, span, None);
-        }
-    }
-
-    fn expose_refilled(&mut self) {
-        for object in std::mem::take(&mut self.refilled) {
-            let keeps = self.laid_open.remove(&object).expect("only those are noted");
-            self.expose_all(vec![(object, Span::EVERYTHING)], Exposure { keeps, spares_world: false });
-        }
-    }
-
-    fn expose_all(&mut self, mut pending: Vec<(ObjectId, Span)>, Exposure { keeps, spares_world }: Exposure) {
-        let mut seen = FxHashSet::default();
-        while let Some((object, span)) = pending.pop() {
-            if self.laid_open.get(&object).is_some_and(|&is_kept| is_kept || !keeps) {
-                continue;
-            }
-            let known = &mut self.facts.objects[object];
-            if known.origin.is_read_only() {
-                continue;
-            }
-            known.is_walked = true;
-            known.is_kept |= keeps;
-            self.note_exposed(object, span);
-            let words =
-                Span { at: span.at.plus(Offsets::steps(self.word(), span.size)), size: self.word().min(span.size) };
-            // A reference count has no room for a pointer.
-            if span.size >= self.word() || span == Span::EVERYTHING {
-                self.put(object, words, &self.facts.world.clone());
-            }
-            if spares_world && object == WORLD {
-                continue;
-            }
-            if span == Span::EVERYTHING && !spares_world {
-                self.laid_open.insert(object, keeps);
-            } else {
-                self.facts.objects[object].readers.insert(self.current);
-            }
-            for (next, at) in self.facts.objects[object].cells.overlapping(span).flat_map(|cell| cell.fact.iter()) {
-                // A string's pointer to its own buffer exposes nothing new.
-                let is_inside = next == object && Span { at, size: 1 }.overlaps(span);
-                if !is_inside && seen.insert(next) {
-                    pending.push((next, Span::EVERYTHING));
-                }
-            }
-        }
-    }
-
     /// The size of a pointer.
     pub(super) fn word(&self) -> u64 {
         self.program.module.pointer_bytes()
@@ -500,102 +394,10 @@ impl Solver<'_> {
             }
         }
     }
-
-    fn visit_arithmetic(&mut self, step: Step) {
-        let at = step.instruction;
-        self.visit_hiding(at);
-        for (carrier, other) in carriers(at) {
-            let between = |low: i64, high: i64| Offsets::ANY.within(low, high).unwrap_or(Offsets::ANY);
-            let spare = 64 - ADDRESS_BITS;
-            let by = match (at.op(), other.as_integer()) {
-                (Op::Add, Some(bytes)) => Offsets::exactly(bytes << spare >> spare),
-                (Op::Sub, Some(bytes)) => Offsets::exactly(-(bytes << spare >> spare)),
-                (Op::Add, None) => self.number(step.body, other),
-                (Op::Sub, None) => self.number(step.body, other).times(-1),
-                // The optimiser leaves holes in a mask where it knows the address's bits to be zero.
-                (Op::And, Some(mask)) if mask >> (ADDRESS_BITS - 1) & 1 == 1 => {
-                    between(-(!mask & ((1 << ADDRESS_BITS) - 1)), 0)
-                }
-                (Op::And, Some(mask)) => between(1 - (1 << mask.trailing_zeros().min(ADDRESS_BITS)), 0),
-                (Op::And, None) => between(Offsets::ANY.low, 0),
-                (_, Some(bits)) => {
-                    let most = bits & ((1 << ADDRESS_BITS) - 1);
-                    between(if at.op() == Op::Xor { -most } else { 0 }, most)
-                }
-                // The other piece of the same pointer.
-                _ if self.read(other).objects().any(|object| !self.facts.origin(object).is_read_only()) => {
-                    Offsets::exactly(0)
-                }
-                _ => self.number(step.body, other).join(Offsets::exactly(0)),
-            };
-            self.pass(carrier, at, by);
-        }
-    }
-
-    /// The values that an integer may have.
-    pub fn number(&mut self, body: BodyId, value: Value) -> Offsets {
-        if let Some(constant) = value.as_integer() {
-            return Offsets::exactly(constant);
-        }
-        if let Some(distance) = self.distance(value) {
-            return distance;
-        }
-        *self.index_facts.entry(value).or_insert_with(|| {
-            let facts = self.program.bodies[body].cfg.analyses.integer_facts(value);
-            Offsets::new(facts.low.into(), facts.high.into(), facts.multiple, facts.remainder).unwrap_or(Offsets::ANY)
-        })
-    }
-
-    /// Two pointers into an array are a whole number of elements apart.
-    fn distance(&mut self, value: Value) -> Option<Offsets> {
-        if value.op() != Op::Sub || !value.operands().all(is_address) {
-            return None;
-        }
-        let (end, start) = (self.read(value.operand(0)), self.read(value.operand(1)));
-        let is_vague = |object| object == SCRAMBLED || object == SOME_DISTANCE;
-        if !end.objects().chain(start.objects()).all(|object| self.facts.origin(object).is_own() || is_vague(object)) {
-            return None;
-        }
-        let gaps = end
-            .iter()
-            .filter(|target| !is_vague(target.0))
-            .filter_map(|(object, at)| Some(at.minus(start.get(object)?)));
-        Some(gaps.fold(Offsets::exactly(0), Offsets::join))
-    }
-}
-
-/// Whether a call through a pointer to such an object may be of code that the program does not show.
-pub fn may_be_unseen(origin: Origin) -> bool {
-    origin == Origin::World || origin.is_behind_pointer() || origin.parameter().is_some()
 }
 
 fn is_counting(atomic: Value) -> bool {
     atomic.op() == Op::AtomicUpdate
         && !atomic.is_atomic_exchange()
         && matches!(atomic.operand(1).as_integer(), Some(1 | -1))
-}
-
-pub fn is_address(value: Value) -> bool {
-    matches!(value.op(), Op::PtrToInt | Op::PtrToAddr)
-}
-
-/// The operands of integer arithmetic whose pointer may survive it, each with the other operand.
-pub fn carriers(instruction: Value) -> Vec<(Value, Value)> {
-    if !matches!(instruction.op(), Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor) {
-        return Vec::new();
-    }
-    let (left, right) = (instruction.operand(0), instruction.operand(1));
-    // A constant with an operation is computed from the address of a global.
-    let is_number = right.is_constant() && right.op() == Op::None;
-    let keeps_low_bits = |mask: i64| (0..1 << 16).contains(&mask) && mask != 0xff && mask != 0xffff;
-    let keeps_only_tag = |mask: i64| keeps_low_bits(mask) || !mask.to_le_bytes().contains(&u8::MAX);
-    match instruction.op() {
-        Op::Sub if is_address(right) => vec![],
-        Op::And if right.as_integer().is_some_and(keeps_only_tag) => vec![],
-        Op::Xor if !is_number => vec![],
-        Op::Sub => vec![(left, right)],
-        _ if is_address(left) || is_number => vec![(left, right)],
-        _ if is_address(right) => vec![(right, left)],
-        _ => vec![(left, right), (right, left)],
-    }
 }
