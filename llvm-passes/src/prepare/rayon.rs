@@ -3,8 +3,7 @@
 //! Such an iterator halves its range for as long as that seems worth it, and folds each piece in order. It may stop at any
 //! point, so inside a derivative it never starts.
 
-use rustc_hash::FxHashSet;
-
+use super::cfg::{reached, reaching};
 use crate::ir::{Block, Function, Op, Value};
 use crate::known::library::effect_of;
 use crate::known::openmp::is_thread_library;
@@ -22,17 +21,6 @@ fn forks(block: Block, halving: Option<Function>) -> bool {
     block.instructions().iter().filter_map(|at| at.callee()).any(|callee| is_fork(callee) || hands_over(callee))
 }
 
-/// The blocks that lead to one of `ends`, and are not `avoided` on the way.
-fn leading_to(mut ends: Vec<Block>, avoided: &[Block]) -> FxHashSet<Block> {
-    let mut found = FxHashSet::default();
-    while let Some(block) = ends.pop() {
-        if !avoided.contains(&block) && found.insert(block) {
-            ends.extend(block.predecessors());
-        }
-    }
-    found
-}
-
 /// Where the halving is inlined into its caller, only debug information tells its branches from the program's.
 fn is_splitters(branch: Value) -> bool {
     let frames = branch.source_frames();
@@ -46,16 +34,17 @@ pub fn keep_ranges_whole(function: Function, original: Function, name: &str) {
     }
     let (all, halving) = (function.blocks(), (name == HALVES).then_some(original));
     let exits: Vec<_> = all.iter().copied().filter(|block| block.terminator().op() == Op::Return).collect();
-    let returning = leading_to(exits.clone(), &[]);
+    let returning = reaching(exits.clone());
     let forking: Vec<_> = all.iter().copied().filter(|&at| returning.contains(&at) && forks(at, halving)).collect();
-    let folding = leading_to(exits, &forking);
+    let unforked = |blocks: Vec<Block>| blocks.into_iter().filter(|block| !forking.contains(block)).collect();
+    let folding = reached(unforked(exits), None, |block| unforked(block.predecessors()));
     let must_split = |to: &Block| returning.contains(to) && !folding.contains(to);
     let choices: Vec<_> = (all.iter().filter(|block| folding.contains(block) && block.terminator().op() == Op::Branch))
         .filter_map(|block| Some((block, block.successors().into_iter().find(must_split)?)))
         .collect();
     // The fold's closure may be inlined here, and its own way to a fork is not ours to close.
     let is_shared = |&fork: &Block| {
-        let before = leading_to(vec![fork], &[]);
+        let before = reaching(vec![fork]);
         choices.iter().all(|(_, split)| before.contains(split))
     };
     let are_all_its = halving.is_some() && forking.iter().any(is_shared);

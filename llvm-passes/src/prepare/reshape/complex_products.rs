@@ -58,8 +58,9 @@ impl Recovery {
         let (first, real) = test_before(second, join)?;
         let recovery = Self { call, tests: [first, second], parts: [real, imaginary], join };
         let is_pure = body_of(call.block()).into_iter().all(|other| other == call || !other.may_write_memory());
-        let is_movable = |operand: &Value| {
-            !operand.is_instruction() || operand.block() != call.block() || recovery.is_early_arithmetic(*operand)
+        // The negation in a conjugate may have sunk to the call, which alone needs it.
+        let is_movable = |&operand: &Value| {
+            !recovery.is_rare(operand) || (operand.op() == Op::FNeg && !recovery.is_rare(operand.operand(0)))
         };
         let fits = is_pure
             && body_of(second).into_iter().all(is_arithmetic)
@@ -68,10 +69,9 @@ impl Recovery {
         fits.then_some(recovery)
     }
 
-    /// Whether it is in the call's block only because the call alone needs it, as the negation in a conjugate is.
-    fn is_early_arithmetic(&self, value: Value) -> bool {
-        let is_earlier = |operand: Value| !operand.is_instruction() || operand.block() != self.call.block();
-        value.op() == Op::FNeg && value.operands().all(is_earlier)
+    /// Whether a value is made in the call's block.
+    fn is_rare(&self, value: Value) -> bool {
+        value.is_instruction() && value.block() == self.call.block()
     }
 
     /// Which part of the call's result a value is.
@@ -85,11 +85,10 @@ impl Recovery {
 
     /// Whether a value is only loaded again, since the host does not know that the routine writes nothing.
     fn is_reloaded(&self, value: Value) -> bool {
-        let is_here = |value: Value| value.is_instruction() && value.block() == self.call.block();
-        if !is_here(value) || value.is_call() {
+        if !self.is_rare(value) || value.is_call() {
             return false;
         }
-        let here: Vec<_> = value.operands().filter(|&operand| is_here(operand)).collect();
+        let here: Vec<_> = value.operands().filter(|&operand| self.is_rare(operand)).collect();
         (value.op() == Op::Load || !here.is_empty()) && here.into_iter().all(|operand| self.is_reloaded(operand))
     }
 
